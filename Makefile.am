@@ -1,0 +1,33 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(builddir) -I$(srcdir)/lib \
+	$(IBVERBS_CFLAGS) $(PROTOBUF_C_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -fstack-protector-strong $(WARNING_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro -Wl,-z,now
+
+# Each directory's local.mk adds to these.
+bin_PROGRAMS =
+sbin_PROGRAMS =
+pkglibexec_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+pkginclude_HEADERS =
+noinst_HEADERS =
+BUILT_SOURCES =
+CLEANFILES =
+TESTS =
+EXTRA_DIST = LICENSE
+
+include base/local.mk
+include proto/local.mk
+include lib/local.mk
+include daemon/device/local.mk
+include daemon/device/soft/local.mk
+include daemon/worker/local.mk
+include daemon/supervisor/local.mk
+include client/local.mk
+include doc/local.mk
+include tests/local.mk

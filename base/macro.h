@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/* What C lacks. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define _printf_(format_index, first) __attribute__((format(printf, format_index, first)))
+#define _unused_ __attribute__((unused))
+#define _cold_ __attribute__((cold))
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define container_of(pointer, type, member) \
+	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* These evaluate their arguments twice. */
+#ifndef MIN
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#endif
+
+#define KIB (UINT64_C(1) << 10)
+#define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
+
+#define CACHE_LINE 64
+
+/* `alignment` is a power of two. */
+static inline uint64_t align_down(uint64_t value, uint64_t alignment)
+{
+	return value & ~(alignment - 1);
+}
+
+static inline uint64_t align_up(uint64_t value, uint64_t alignment)
+{
+	return align_down(value + alignment - 1, alignment);
+}
+
+/* The least power of two that is `value` or more; `value` is at most 2^31. */
+static inline uint32_t round_up_pow2(uint32_t value)
+{
+	return value <= 1 ? 1 : UINT32_C(1) << (32 - __builtin_clz(value - 1));
+}
+
+/* Whether [start, start + length) lies in [outer, outer + outer_length). Nothing overflows. */
+static inline _Bool range_within(uint64_t start, uint64_t length, uint64_t outer,
+				 uint64_t outer_length)
+{
+	return start >= outer && length <= outer_length && start - outer <= outer_length - length;
+}
+
+/* Verbs carries addresses as integers. */
+static inline void *address_to_pointer(uint64_t address)
+{
+	return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}

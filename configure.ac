@@ -1,0 +1,44 @@
+AC_PREREQ([2.69])
+AC_INIT([verbsd], [0.1.0])
+AC_CONFIG_SRCDIR([proto/client.proto])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar dist-xz no-dist-gzip -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AC_PROG_CC
+AC_PROG_AWK
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_CHECK_PROGS([PROTOC_C], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing: install protobuf-c-compiler])])
+
+PKG_CHECK_MODULES([IBVERBS], [libibverbs >= 1.14])
+PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c >= 1.3])
+PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1])
+PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
+PKG_CHECK_MODULES([INIH], [inih])
+PKG_CHECK_MODULES([JSON_C], [json-c])
+PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
+PKG_CHECK_MODULES([CHECK], [check >= 0.15])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wvla -Wstrict-prototypes dnl
+-Wmissing-prototypes -Wold-style-definition -Wpointer-arith -Wwrite-strings dnl
+-Wimplicit-fallthrough -Wno-missing-field-initializers"
+AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+AC_SUBST([WARNING_CFLAGS])
+
+# Outside /usr, a program built with pkg-config must find the library with no variable set.
+AS_CASE([$prefix], [/usr], [PC_RPATH=], [PC_RPATH='-Wl,-rpath,${libdir}'])
+AC_SUBST([PC_RPATH])
+
+AC_CONFIG_FILES([Makefile lib/verbsd.pc])
+AC_OUTPUT

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The state machine of RC, UC and UD QPs. */
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+
+/* Bits of enum ibv_qp_attr_mask. IBV_QP_STATE is always among the allowed. */
+struct transition {
+	unsigned int required;
+	unsigned int allowed;
+};
+
+/* Returns false if a QP cannot go from the one state to the other, or either is no state. */
+bool transition_find(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to,
+		     struct transition *transition);

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* One protobuf message, and the descriptors that go with it, to a SOCK_SEQPACKET packet. */
+#pragma once
+
+#include <protobuf-c/protobuf-c.h>
+#include <stddef.h>
+
+#include "proto/arena.h"
+
+/* The version that goes into a Hello, in every protocol. */
+#define PROTOCOL_VERSION 1
+
+#define FRAME_MAX_BYTES 65536
+#define FRAME_MAX_FDS 4
+
+/* A received message. It starts as zeroes: `_cleanup_(frame_clear) struct frame frame = {};` */
+struct frame {
+	void *message;
+	/* Close-on-exec. Keep one with take_fd(). */
+	int fds[FRAME_MAX_FDS];
+	size_t n_fds;
+	struct arena arena;
+};
+
+/*
+ * Sends `message`, a protobuf-c message, and never raises SIGPIPE. `flags` are sendmsg()'s.
+ * Returns 0, -EMSGSIZE, or sendmsg()'s error.
+ */
+int frame_send(int socket, const void *message, const int *fds, size_t n_fds, int flags);
+
+/*
+ * Receives a message of the given type into an empty frame. `flags` are recvmsg()'s. Returns 0, or
+ *   -ECONNRESET  the peer has gone, and all that it sent has been read
+ *   -EMSGSIZE    more than FRAME_MAX_BYTES
+ *   -EBADMSG     it does not parse, or would take too much memory to
+ *   -EMFILE      descriptors were lost: there were too many, or this process has no room
+ * or recvmsg()'s error. Clear the frame in either case.
+ */
+int frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame,
+		  int flags);
+
+/* Frees the message, and closes the descriptors that were not taken. */
+void frame_clear(struct frame *frame);
+
+/* What an error of frame_receive() means, as a clause. */
+const char *frame_strerror(int error);

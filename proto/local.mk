@@ -1,0 +1,29 @@
+public_protocols = proto/common.proto proto/verbs.proto proto/client.proto
+protocols = $(public_protocols) proto/link.proto
+
+protodir = $(pkgdatadir)/proto
+proto_DATA = $(public_protocols)
+EXTRA_DIST += $(protocols)
+
+BUILT_SOURCES += $(protocols:.proto=.pb-c.h)
+CLEANFILES += $(protocols:.proto=.pb-c.h) $(protocols:.proto=.pb-c.c)
+
+%.pb-c.c %.pb-c.h: %.proto
+	$(AM_V_GEN)$(PROTOC_C) -I$(srcdir) --c_out=$(builddir) $<
+
+noinst_LTLIBRARIES += proto/libproto.la
+proto_libproto_la_SOURCES = \
+	proto/arena.c proto/arena.h \
+	proto/frame.c proto/frame.h \
+	proto/resource.c proto/resource.h \
+	proto/ring.h
+nodist_proto_libproto_la_SOURCES = \
+	proto/common.pb-c.c \
+	proto/verbs.pb-c.c \
+	proto/client.pb-c.c
+proto_libproto_la_LIBADD = $(PROTOBUF_C_LIBS)
+
+# What only the daemon speaks.
+noinst_LTLIBRARIES += proto/liblink.la
+proto_liblink_la_SOURCES = proto/link.h
+nodist_proto_liblink_la_SOURCES = proto/link.pb-c.c

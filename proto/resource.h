@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The resources that the ledger counts, and their names. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "proto/common.pb-c.h"
+
+#define RESOURCE_COUNT (VB__RESOURCE__ODP + 1)
+
+/* Indexed by Vb__Resource. */
+struct amounts {
+	uint64_t of[RESOURCE_COUNT];
+};
+
+/* "qps": its key in JSON. Its limit is "max_qps". */
+const char *resource_name(Vb__Resource resource);
+
+bool resource_is_bytes(Vb__Resource resource);
+
+/* From a list on the wire, which an older or newer peer makes shorter or longer. */
+struct amounts amounts_from_list(const uint64_t *list, size_t count);

@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The layout of what a client and its worker share: submission rings, completion rings, and the
+ * records in the event pipe. All of it is in the host's byte order, and starts as zeroes.
+ *
+ * Each ring has one producer and one consumer. Positions count slots from 0 and wrap at 2^32.
+ * The slot for position p is slots[p % size], and is ready when its `sequence` is p + 1, so a
+ * waiting consumer watches one cache line, the one that brings the data.
+ *
+ * The client can write to all of it at any time. The worker copies what it reads, and believes
+ * only the copy.
+ */
+#pragma once
+
+#include <assert.h>
+#include <infiniband/verbs.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/macro.h"
+
+/* Limits of verbsd. A device may have lower ones. */
+#define RING_MAX_SGE 32
+#define RING_MAX_INLINE 1024
+#define RING_MAX_DEPTH 32768
+#define RING_MAX_CQ_ENTRIES (1 << 22)
+#define RING_MAX_MESSAGE (UINT64_C(1) << 31)
+
+/* Processors fetch lines in pairs, so words with different writers stay two lines apart. */
+#define RING_APART (2 * CACHE_LINE)
+
+/* Submissions */
+
+#define SUBMISSION_SLOTS 512
+#define SUBMISSION_HEAD_PAYLOAD 16
+#define SUBMISSION_TAIL_PAYLOAD 60
+
+enum submission_kind {
+	SUBMIT_SEND = 1,
+	SUBMIT_RECV = 2,
+	SUBMIT_SRQ_RECV = 3,
+};
+
+/*
+ * A work request. Its payload is `count` struct ibv_sge or, with IBV_SEND_INLINE, `count` bytes.
+ * What does not fit here goes on in the following slots, which are written first.
+ *
+ * The wr_id stays with the client. The sends of a QP are numbered from 0 since its last reset. A
+ * receive has a tag of the client's choice, less than the queue's depth and not in use.
+ */
+struct submission {
+	uint32_t queue; /* The handle of a QP or an SRQ. */
+	uint8_t kind;
+	uint8_t opcode; /* enum ibv_wr_opcode */
+	uint16_t count;
+	uint32_t flags; /* enum ibv_send_flags */
+	uint32_t imm_data;
+	union {
+		uint32_t rkey;
+		uint32_t ah;
+		uint32_t tag;
+	};
+	union {
+		struct {
+			uint32_t remote_qpn;
+			uint32_t remote_qkey;
+		} ud;
+		uint64_t remote_addr;
+	};
+	uint64_t compare_add;
+	uint64_t swap;
+	uint8_t payload[SUBMISSION_HEAD_PAYLOAD];
+} __attribute__((packed, aligned(4)));
+
+struct submission_slot {
+	_Atomic uint32_t sequence;
+	union {
+		struct submission head;
+		uint8_t tail[SUBMISSION_TAIL_PAYLOAD];
+	};
+};
+
+struct submission_ring {
+	/* The worker's position. The device has every request before it. A futex. */
+	alignas(RING_APART) _Atomic uint32_t consumed;
+	/* Set by a worker about to sleep. The client that clears it writes to the doorbell. */
+	alignas(RING_APART) _Atomic uint32_t sleeping;
+	/* Set by a client about to wait on `consumed`. The worker clears it and wakes them all. */
+	_Atomic uint32_t waiting;
+	alignas(RING_APART) struct submission_slot slots[SUBMISSION_SLOTS];
+};
+
+static_assert(sizeof(struct submission_slot) == CACHE_LINE, "a slot is one cache line");
+static_assert(offsetof(struct submission_slot, head.remote_addr) == 24, "ring layout");
+static_assert(offsetof(struct submission_slot, head.payload) == 48, "ring layout");
+static_assert(offsetof(struct submission_ring, sleeping) == 128, "ring layout");
+static_assert(offsetof(struct submission_ring, slots) == 256, "ring layout");
+static_assert(sizeof(struct ibv_sge) == 16, "ring layout");
+static_assert(RING_MAX_SGE * sizeof(struct ibv_sge) <= RING_MAX_INLINE, "the largest payload");
+
+static inline size_t submission_payload_size(const struct submission *submission)
+{
+	if (submission->flags & IBV_SEND_INLINE)
+		return submission->count;
+	return submission->count * sizeof(struct ibv_sge);
+}
+
+static inline uint32_t submission_slot_count(size_t payload_size)
+{
+	const size_t rest = payload_size - MIN(payload_size, SUBMISSION_HEAD_PAYLOAD);
+
+	return 1 + (uint32_t)((rest + SUBMISSION_TAIL_PAYLOAD - 1) / SUBMISSION_TAIL_PAYLOAD);
+}
+
+#define SUBMISSION_SEND_FLAGS \
+	(IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
+
+/* A bit for each opcode that a type of QP carries. */
+static inline uint32_t opcodes_of_qp_type(enum ibv_qp_type type)
+{
+	const uint32_t ud = 1U << IBV_WR_SEND | 1U << IBV_WR_SEND_WITH_IMM;
+	const uint32_t uc = ud | 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM;
+	const uint32_t rc = uc | 1U << IBV_WR_RDMA_READ | 1U << IBV_WR_ATOMIC_CMP_AND_SWP |
+			    1U << IBV_WR_ATOMIC_FETCH_AND_ADD;
+
+	return type == IBV_QPT_RC ? rc : type == IBV_QPT_UC ? uc : ud;
+}
+
+static inline bool opcode_is_atomic(uint32_t opcode)
+{
+	return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
+
+/* Whether the request writes to its SGEs. Such a request cannot be inline. */
+static inline bool opcode_fetches(uint32_t opcode)
+{
+	return opcode == IBV_WR_RDMA_READ || opcode_is_atomic(opcode);
+}
+
+static inline bool qp_state_takes_sends(enum ibv_qp_state state)
+{
+	return state >= IBV_QPS_RTS;
+}
+
+/* Completions */
+
+/* From `status` on, these are the fields of struct ibv_wc. */
+struct completion {
+	uint32_t queue;
+	uint32_t tag; /* A send's number, or a receive's tag. */
+	uint8_t kind; /* enum submission_kind */
+	uint8_t status;
+	uint8_t opcode;
+	uint8_t sl;
+	uint32_t vendor_err;
+	uint32_t byte_len;
+	uint32_t imm_data;
+	uint32_t qp_num;
+	uint32_t src_qp;
+	uint32_t wc_flags;
+	uint16_t pkey_index;
+	uint16_t slid;
+	uint8_t dlid_path_bits;
+};
+
+struct completion_slot {
+	alignas(CACHE_LINE) _Atomic uint32_t sequence;
+	struct completion completion;
+};
+
+/* Bits of `armed`. */
+#define ARMED_SOLICITED 1U
+#define ARMED_ANY 2U
+
+/* A CQ that fires while this many of its events are unread adds no more. */
+#define RING_MAX_UNREAD_EVENTS 4
+
+struct completion_ring {
+	/* The client's position. */
+	alignas(RING_APART) _Atomic uint32_t consumed;
+	/* Set by the client. The worker clears it and writes to the channel. */
+	alignas(RING_APART) _Atomic uint32_t armed;
+	/* Events in the channel: the worker adds, the client subtracts. */
+	_Atomic uint32_t unread_events;
+	/* Set by the worker when a completion did not fit. No more follow. */
+	_Atomic uint32_t overrun;
+	/* As many as completion_slot_count() says. */
+	alignas(RING_APART) struct completion_slot slots[];
+};
+
+static_assert(sizeof(struct completion) == 44, "ring layout");
+static_assert(sizeof(struct completion_slot) == CACHE_LINE, "a slot is one cache line");
+static_assert(offsetof(struct completion_ring, armed) == 128, "ring layout");
+static_assert(offsetof(struct completion_ring, slots) == 256, "ring layout");
+
+static inline uint32_t completion_slot_count(uint32_t entries)
+{
+	return round_up_pow2(entries);
+}
+
+static inline size_t completion_ring_size(uint32_t entries)
+{
+	return sizeof(struct completion_ring) +
+	       completion_slot_count(entries) * sizeof(struct completion_slot);
+}
+
+/* Asynchronous events */
+
+struct event_record {
+	uint32_t type; /* enum ibv_event_type */
+	uint32_t handle; /* Of the CQ, QP or SRQ, or 0. */
+	uint32_t port; /* Or 0. */
+	uint32_t reserved;
+};
+
+static_assert(sizeof(struct event_record) == 16, "event layout");
