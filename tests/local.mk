@@ -1,0 +1,15 @@
+# Every test prints TAP. Scripts find the trees through $abs_top_srcdir and $abs_top_builddir.
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+AM_TESTS_ENVIRONMENT = \
+	export abs_top_srcdir='$(abs_top_srcdir)' abs_top_builddir='$(abs_top_builddir)';
+
+# For a test's _CFLAGS and _LDFLAGS. Without -no-install, libtool would make it a wrapper script.
+test_cflags = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_ldflags = $(AM_LDFLAGS) -no-install
+
+# For its _LDADD: tap.h, daemon.h, or both.
+tap_libs = tests/harness/libtap.la tests/harness/libscratch.la $(CHECK_LIBS)
+test_daemon_libs = tests/harness/libdaemon.la tests/harness/libscratch.la
+harness_libs = tests/harness/libdaemon.la $(tap_libs)
+
+include tests/harness/local.mk
