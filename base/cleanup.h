@@ -8,11 +8,11 @@
 #define _cleanup_(function) __attribute__((cleanup(function)))
 
 /* Defines functionp(), for _cleanup_(functionp) on a pointer that may be NULL. */
-#define DEFINE_CLEANUP(type, function)                \
-	static inline void function##p(type *pointer) \
-	{                                             \
-		if (*pointer)                         \
-			function(*pointer);           \
+#define DEFINE_CLEANUP(type, function)                            \
+	static inline void function##p(__typeof__(type) *pointer) \
+	{                                                         \
+		if (*pointer)                                     \
+			function(*pointer);                       \
 	}
 
 static inline void freep(void *pointer)
