@@ -19,7 +19,9 @@ noinst_HEADERS =
 BUILT_SOURCES =
 CLEANFILES =
 TESTS =
-EXTRA_DIST = LICENSE
+# Those of TESTS that use rings or threads, and so are worth running under TSan.
+THREAD_TESTS =
+EXTRA_DIST = LICENSE dev .clang-format .clang-tidy tests/lint/includes.awk
 
 include base/local.mk
 include proto/local.mk
@@ -31,3 +33,12 @@ include daemon/supervisor/local.mk
 include client/local.mk
 include doc/local.mk
 include tests/local.mk
+
+# Everything that `make check` would build.
+programs: all
+	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS) $(check_LTLIBRARIES)
+
+check-threads:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(THREAD_TESTS)'
+
+.PHONY: programs check-threads
