@@ -1,5 +1,5 @@
 public_protocols = proto/common.proto proto/verbs.proto proto/client.proto
-protocols = $(public_protocols) proto/link.proto
+protocols = $(public_protocols) proto/link.proto proto/fabric.proto
 
 protodir = $(pkgdatadir)/proto
 proto_DATA = $(public_protocols)
@@ -25,5 +25,5 @@ proto_libproto_la_LIBADD = $(PROTOBUF_C_LIBS)
 
 # What only the daemon speaks.
 noinst_LTLIBRARIES += proto/liblink.la
-proto_liblink_la_SOURCES = proto/link.h
-nodist_proto_liblink_la_SOURCES = proto/link.pb-c.c
+proto_liblink_la_SOURCES = proto/link.h proto/fabric.h
+nodist_proto_liblink_la_SOURCES = proto/link.pb-c.c proto/fabric.pb-c.c

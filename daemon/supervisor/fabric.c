@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: MIT */
+/* The soft devices' switch: it hands out QP numbers, and links between workers. */
+#include "daemon/supervisor/fabric.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <poll.h>
+#include <stdbool.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "proto/fabric.h"
+#include "proto/frame.h"
+
+struct block {
+	struct fabric_port *holder;
+	uint64_t device;
+};
+
+struct fabric {
+	struct event_base *events;
+	/* Blocks go out in turn, so that the numbers of a dead session stay dead for long. */
+	uint32_t last_leased;
+	struct block blocks[FABRIC_BLOCKS];
+};
+
+struct fabric_port {
+	struct fabric *fabric;
+	int fd;
+	/* At most one of the two is pending. */
+	struct event *readable, *writable;
+	uint32_t n_blocks;
+	uint32_t blocks[FABRIC_BLOCKS_PER_PORT];
+};
+
+/* A socket polls as writable while it is at most a quarter full, so a few sends then succeed. */
+static bool has_room(const struct fabric_port *port)
+{
+	struct pollfd request = { .fd = port->fd, .events = POLLOUT };
+
+	return poll(&request, 1, 0) == 1;
+}
+
+static int tell(const struct fabric_port *port, const Vb__Fabric__FromFabric *message, int fd)
+{
+	return frame_send(port->fd, message, &fd, fd >= 0, MSG_DONTWAIT);
+}
+
+/* Returns 0 if there is no block for this port. */
+static uint32_t take_block(struct fabric_port *port, uint64_t device)
+{
+	struct fabric *fabric = port->fabric;
+
+	if (port->n_blocks == FABRIC_BLOCKS_PER_PORT)
+		return 0;
+
+	for (uint32_t step = 1; step <= FABRIC_BLOCKS; step++) {
+		const uint32_t number = (fabric->last_leased + step) % FABRIC_BLOCKS;
+
+		if (number == 0 || fabric->blocks[number].holder)
+			continue;
+		fabric->blocks[number] = (struct block){ port, device };
+		port->blocks[port->n_blocks++] = number;
+		fabric->last_leased = number;
+		return number;
+	}
+	return 0;
+}
+
+static int serve_lease(struct fabric_port *port, const Vb__Fabric__Lease *lease)
+{
+	Vb__Fabric__FromFabric answer = VB__FABRIC__FROM_FABRIC__INIT;
+	Vb__Fabric__Lease leased = VB__FABRIC__LEASE__INIT;
+
+	leased.device = lease->device;
+	leased.block = take_block(port, lease->device);
+	leased.has_block = leased.block != 0;
+	answer.body_case = VB__FABRIC__FROM_FABRIC__BODY_LEASED;
+	answer.leased = &leased;
+	return tell(port, &answer, -1);
+}
+
+/* Gives the target its end of a new link. Returns the source's end, or -1. */
+static int offer_link(const struct fabric *fabric, Vb__Fabric__Link *link)
+{
+	const struct block *source = &fabric->blocks[link->source];
+	const struct block *target = &fabric->blocks[link->target];
+	Vb__Fabric__FromFabric offer = VB__FABRIC__FROM_FABRIC__INIT;
+	int ends[2];
+
+	if (!target->holder || target->device != source->device || !has_room(target->holder))
+		return -1;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+
+	offer.body_case = VB__FABRIC__FROM_FABRIC__BODY_INCOMING;
+	offer.incoming = link;
+	if (tell(target->holder, &offer, ends[1]) < 0)
+		closep(&ends[0]);
+	close(ends[1]);
+	return ends[0];
+}
+
+static int serve_connect(struct fabric_port *port, const Vb__Fabric__Link *request)
+{
+	Vb__Fabric__FromFabric answer = VB__FABRIC__FROM_FABRIC__INIT;
+	Vb__Fabric__Link link = VB__FABRIC__LINK__INIT;
+	_cleanup_(closep) int fd = -1;
+
+	if (request->source >= FABRIC_BLOCKS || request->target >= FABRIC_BLOCKS ||
+	    port->fabric->blocks[request->source].holder != port)
+		return -EBADMSG;
+
+	/* Not the request itself, whose unknown fields would be passed on. */
+	link.source = request->source;
+	link.target = request->target;
+	fd = offer_link(port->fabric, &link);
+
+	answer.body_case = VB__FABRIC__FROM_FABRIC__BODY_CONNECTED;
+	answer.connected = &link;
+	/* The kernel limits descriptors in flight. The worker can ask again. */
+	if (fd >= 0 && tell(port, &answer, fd) == 0)
+		return 0;
+	return tell(port, &answer, -1);
+}
+
+static int serve(struct fabric_port *port)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	const Vb__Fabric__ToFabric *request;
+	int r;
+
+	r = frame_receive(port->fd, &vb__fabric__to_fabric__descriptor, &frame, MSG_DONTWAIT);
+	if (r < 0)
+		return r == -EAGAIN ? 0 : r;
+	if (frame.n_fds > 0)
+		return -EBADMSG;
+
+	request = frame.message;
+	switch (request->body_case) {
+	case VB__FABRIC__TO_FABRIC__BODY_LEASE:
+		return serve_lease(port, request->lease);
+	case VB__FABRIC__TO_FABRIC__BODY_CONNECT:
+		return serve_connect(port, request->connect);
+	default:
+		return -EBADMSG;
+	}
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *argument)
+{
+	struct fabric_port *port = argument;
+	struct event *next = port->readable;
+	int r = 0;
+
+	if (!has_room(port))
+		next = port->writable;
+	else if (what & EV_READ)
+		r = serve(port);
+
+	/* The port keeps its blocks: its worker may still be using them. */
+	if (r < 0 || event_add(next, NULL) < 0)
+		shutdown(fd, SHUT_RDWR);
+}
+
+int fabric_new(struct event_base *events, struct fabric **out)
+{
+	struct fabric *fabric = calloc(1, sizeof(*fabric));
+
+	if (!fabric)
+		return -ENOMEM;
+	fabric->events = events;
+	*out = fabric;
+	return 0;
+}
+
+void fabric_free(struct fabric *fabric)
+{
+	free(fabric);
+}
+
+DEFINE_CLEANUP(struct fabric_port *, fabric_port_free)
+
+int fabric_port_new(struct fabric *fabric, int *worker_fd, struct fabric_port **out)
+{
+	_cleanup_(fabric_port_freep) struct fabric_port *port = calloc(1, sizeof(*port));
+	_cleanup_(closep) int theirs = -1;
+	int ends[2];
+
+	if (!port)
+		return -ENOMEM;
+	port->fabric = fabric;
+	port->fd = -1;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return -errno;
+	port->fd = ends[0];
+	theirs = ends[1];
+
+	port->readable = event_new(fabric->events, port->fd, EV_READ, on_ready, port);
+	port->writable = event_new(fabric->events, port->fd, EV_WRITE, on_ready, port);
+	if (!port->readable || !port->writable || event_add(port->readable, NULL) < 0)
+		return -ENOMEM;
+
+	*worker_fd = take_fd(&theirs);
+	*out = TAKE_PTR(port);
+	return 0;
+}
+
+void fabric_port_free(struct fabric_port *port)
+{
+	for (uint32_t i = 0; i < port->n_blocks; i++)
+		port->fabric->blocks[port->blocks[i]].holder = NULL;
+	if (port->readable)
+		event_free(port->readable);
+	if (port->writable)
+		event_free(port->writable);
+	closep(&port->fd);
+	free(port);
+}
