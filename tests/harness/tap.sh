@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: MIT
+# TAP for test scripts, which source this and end with tap_finish.
+# shellcheck shell=bash
+
+tap_count=0
+tap_failed=0
+
+# tap_test NAME COMMAND... passes if the command does. Its output is shown only if it fails.
+tap_test() {
+	local output
+
+	((++tap_count))
+	if output=$("${@:2}" 2>&1); then
+		echo "ok $tap_count - $1"
+	else
+		echo "not ok $tap_count - $1"
+		echo "# ${output//$'\n'/$'\n'# }"
+		tap_failed=1
+	fi
+}
+
+# tap_skip NAME REASON
+tap_skip() {
+	echo "ok $((++tap_count)) - $1 # SKIP $2"
+}
+
+tap_finish() {
+	echo "1..$tap_count"
+	exit "$tap_failed"
+}
