@@ -14,6 +14,9 @@ CLEANFILES += $(protocols:.proto=.pb-c.h) $(protocols:.proto=.pb-c.c)
 noinst_LTLIBRARIES += proto/libproto.la
 proto_libproto_la_SOURCES = \
 	proto/arena.c proto/arena.h \
+	proto/client.h \
+	proto/convert.c proto/convert.h \
+	proto/names.c proto/names.h \
 	proto/frame.c proto/frame.h \
 	proto/resource.c proto/resource.h \
 	proto/ring.h

@@ -55,6 +55,9 @@ void vb_disconnect(struct vb_session *session);
 /* Reports POLLHUP when the session ends. Poll it with no events, and do not read it. */
 int vb_session_fd(const struct vb_session *session);
 
+/* -ECONNRESET if it has ended, and vb_last_error() says why. Polls notice within 20 ms anyway. */
+int vb_check_session(struct vb_session *session);
+
 /* Devices */
 
 /* Returns how many there are. The list ends with NULL, and outlives the session. */

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+#include "lib/socket.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <verbsd/verbsd.h>
+
+#include "base/cleanup.h"
+#include "lib/error.h"
+
+const char *socket_path(const char *path)
+{
+	if (path)
+		return path;
+	path = secure_getenv("VERBSD_SOCKET");
+	return path && path[0] ? path : VB_DEFAULT_SOCKET;
+}
+
+static const char *cure(int error)
+{
+	switch (error) {
+	case ENOENT:
+	case ENOTDIR:
+	case ECONNREFUSED:
+		return "start verbsd, or set VERBSD_SOCKET to the socket of one that is running";
+	case EACCES:
+	case EPERM:
+		return "ask the operator for access to that socket and the directories above it";
+	case EPROTOTYPE:
+		return "that socket is not verbsd's, so check VERBSD_SOCKET";
+	default:
+		return "check that verbsd is running";
+	}
+}
+
+int socket_connect(const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	const size_t length = strlen(path);
+	_cleanup_(closep) int fd = -1;
+
+	if (length == 0 || length >= sizeof(address.sun_path))
+		return fail(length ? ENAMETOOLONG : EINVAL,
+			    "a socket's path has 1 to %zu bytes, and \"%s\" has %zu",
+			    sizeof(address.sun_path) - 1, path, length);
+	memcpy(address.sun_path, path, length + 1);
+
+	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return fail(errno, "cannot make a socket: %m");
+
+	while (connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+		if (errno != EINTR)
+			return fail(errno, "cannot reach verbsd at %s: %m; %s", path, cure(errno));
+	return take_fd(&fd);
+}

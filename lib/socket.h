@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: MIT */
+/* Reaching the daemon. */
+#pragma once
+
+/* `path` if there is one, else $VERBSD_SOCKET, else the default. */
+const char *socket_path(const char *path);
+
+/* Returns a connected, blocking socket, or fails with a sentence that says what to do. */
+int socket_connect(const char *path);

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* The client protocol's messages, and the constants that client.proto states. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "proto/client.pb-c.h"
+
+/* No two live handles of a session agree in these low bits. */
+#define HANDLE_INDEX_BITS 20
+
+#define MAX_MODIFY_STEPS 4
+#define MAX_ADVISE_RANGES 128
+#define MAX_GIDS_PER_PORT 256
+
+#define FEATURE_COUNT (VB__FEATURE__FEATURE_SRQ + 1)
+
+/* The lkeys from here up belong to implicit MRs, and to no others. */
+#define FIRST_IMPLICIT_KEY UINT32_C(0xffff0000)
+
+static inline uint32_t handle_index(uint32_t handle)
+{
+	return handle & ((UINT32_C(1) << HANDLE_INDEX_BITS) - 1);
+}
+
+static inline bool key_is_implicit(uint32_t lkey)
+{
+	return lkey >= FIRST_IMPLICIT_KEY;
+}
