@@ -4,3 +4,8 @@ noinst_HEADERS += \
 	base/clock.h \
 	base/list.h \
 	base/macro.h
+
+noinst_LTLIBRARIES += base/libbase.la
+base_libbase_la_SOURCES = \
+	base/quantity.c base/quantity.h \
+	base/text.c base/text.h

@@ -1,4 +1,4 @@
-public_protocols = proto/common.proto proto/verbs.proto proto/client.proto
+public_protocols = proto/common.proto proto/verbs.proto proto/client.proto proto/admin.proto
 protocols = $(public_protocols) proto/link.proto proto/fabric.proto
 
 protodir = $(pkgdatadir)/proto
@@ -22,6 +22,7 @@ proto_libproto_la_SOURCES = \
 	proto/ring.h
 nodist_proto_libproto_la_SOURCES = \
 	proto/common.pb-c.c \
+	proto/admin.pb-c.c \
 	proto/verbs.pb-c.c \
 	proto/client.pb-c.c
 proto_libproto_la_LIBADD = $(PROTOBUF_C_LIBS)

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/* What the operator has decided. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+#include "base/list.h"
+#include "daemon/supervisor/identity.h"
+#include "daemon/supervisor/reason.h"
+#include "proto/link.h"
+#include "proto/resource.h"
+
+/* Of a tenant or a device, with its NUL. The kernel allows a device as much. */
+#define CONFIG_NAME_SIZE 64
+/* A worker is told of them all in one frame. */
+#define CONFIG_MAX_DEVICES 256
+
+struct id_list {
+	id_t *ids;
+	size_t count;
+};
+
+struct device_config {
+	char name[CONFIG_NAME_SIZE];
+	Vb__Link__OdpMode odp;
+	/* 0 for a real device. */
+	Vb__Link__SoftProfile soft;
+};
+
+struct tenant_config {
+	struct list link;
+	char name[CONFIG_NAME_SIZE];
+	struct id_list users, groups;
+	struct amounts limits;
+};
+
+struct config {
+	Vb__Link__PollMode poll;
+	struct device_config devices[CONFIG_MAX_DEVICES];
+	size_t n_devices;
+	/* In the order of the files. Never empty. */
+	struct list tenants;
+};
+
+struct config_source {
+	const char *path;
+	bool may_be_missing;
+	bool add_soft_device;
+};
+
+/* Reads the file, and then the files in conf.d beside it. */
+int config_load(const struct config_source *source, struct config **out, struct reason *reason);
+void config_free(struct config *config);
+DEFINE_CLEANUP(struct config *, config_free)
+
+/* Every setting, defaults included, as a file that means the same. */
+void config_print(const struct config *config, FILE *stream);
+
+bool config_has_soft_device(const struct config *config);
+
+/* NULL if no tenant admits this peer. */
+const struct tenant_config *config_match(const struct config *config, const struct identity *peer);
+
+/* These find the section of that name, or add one with the defaults. NULL if they cannot. */
+struct device_config *config_device(struct config *config, const char *name);
+struct tenant_config *config_tenant(struct config *config, const char *name);
+
+int id_list_add(struct id_list *list, id_t id);

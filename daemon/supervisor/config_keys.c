@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: MIT */
+/* The sections of the configuration, and the keys of each. A new key is a line in `keys`. */
+#include "daemon/supervisor/config_keys.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/supervisor/config_value.h"
+#include "daemon/supervisor/suggest.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+
+struct section_kind {
+	const char *word;
+	const char *heading;
+};
+
+enum {
+	DAEMON,
+	DEVICE,
+	TENANT
+};
+
+static const struct section_kind kinds[] = {
+	[DAEMON] = { "daemon", "[daemon]" },
+	[DEVICE] = { "device", "[device NAME]" },
+	[TENANT] = { "tenant", "[tenant NAME]" },
+};
+
+struct key {
+	const struct section_kind *kind;
+	char name[32];
+	const struct value_type *type;
+	size_t offset;
+};
+
+static const struct key keys[] = {
+	{ &kinds[DAEMON], "poll", &value_poll, offsetof(struct config, poll) },
+	{ &kinds[DEVICE], "odp", &value_odp, offsetof(struct device_config, odp) },
+	{ &kinds[DEVICE], "soft", &value_soft, offsetof(struct device_config, soft) },
+	{ &kinds[TENANT], "users", &value_users, offsetof(struct tenant_config, users) },
+	{ &kinds[TENANT], "groups", &value_groups, offsetof(struct tenant_config, groups) },
+};
+
+/* Those of the table, and then a limit for each resource. */
+#define KEY_COUNT (ARRAY_SIZE(keys) + RESOURCE_COUNT)
+
+static struct key key_at(size_t index)
+{
+	struct key key = { .kind = &kinds[TENANT] };
+	Vb__Resource resource;
+
+	if (index < ARRAY_SIZE(keys))
+		return keys[index];
+
+	resource = (Vb__Resource)(index - ARRAY_SIZE(keys));
+	snprintf(key.name, sizeof(key.name), "max_%s", resource_name(resource));
+	key.type = resource_is_bytes(resource) ? &value_size : &value_count;
+	key.offset = offsetof(struct tenant_config, limits.of) + resource * sizeof(uint64_t);
+	return key;
+}
+
+static int find_kind(const char *word, const struct section_kind **kind, struct reason *reason)
+{
+	struct suggestion suggestion = { .typed = word };
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		*kind = &kinds[i];
+		if (strcasecmp(word, kinds[i].word) == 0)
+			return 0;
+		suggestion_offer(&suggestion, kinds[i].word);
+	}
+	return explain(reason, EINVAL, "\"%s\" is not a kind of section; %s", word,
+		       suggestion_text(&suggestion));
+}
+
+static int open_named(struct config *config, const char *name, struct section *section,
+		      struct reason *reason)
+{
+	if (!isalnum((unsigned char)*name) || name[strspn(name, NAME_CHARACTERS)] ||
+	    strlen(name) >= CONFIG_NAME_SIZE)
+		return explain(
+			reason, EINVAL,
+			"\"%s\" is not a name; write %s, with a letter or digit and then up to %d more, or \"_\", \"-\" and \".\"",
+			name, section->kind->heading, CONFIG_NAME_SIZE - 2);
+
+	if (section->kind == &kinds[TENANT]) {
+		section->object = config_tenant(config, name);
+		return section->object ? 0 : explain_no_memory(reason);
+	}
+	section->object = config_device(config, name);
+	if (!section->object)
+		return explain(reason, E2BIG, "there are more than %d devices; remove some",
+			       CONFIG_MAX_DEVICES);
+	return 0;
+}
+
+int section_open(struct config *config, char *heading, struct section *section,
+		 struct reason *reason)
+{
+	char *end = strchr(heading, ']'), *name;
+	int r;
+
+	if (!end || end[1])
+		return explain(
+			reason, EINVAL,
+			"a heading ends with \"]\" and has a line to itself, as in [tenant NAME]");
+	*end = '\0';
+	name = value_unwrap(heading + 1);
+	r = find_kind(strsep(&name, " \t"), &section->kind, reason);
+	if (r < 0)
+		return r;
+
+	if (section->kind != &kinds[DAEMON])
+		return open_named(config, name ? value_unwrap(name) : "", section, reason);
+	if (name)
+		return explain(reason, EINVAL, "this section has no name; write [daemon]");
+	section->object = config;
+	return 0;
+}
+
+static int set_key(const struct section *section, const struct key *key, char *value,
+		   struct reason *reason)
+{
+	int r;
+
+	if (key->kind != section->kind)
+		return explain(reason, EINVAL, "%s is in the wrong place; put it under %s",
+			       key->name, key->kind->heading);
+	r = key->type->parse(key->type, value_unwrap(value), (char *)section->object + key->offset,
+			     reason);
+	return r < 0 ? explain(reason, -r, "%s: %s", key->name, reason->text) : 0;
+}
+
+int section_set(const struct section *section, const char *name, char *value, struct reason *reason)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	for (size_t i = 0; i < KEY_COUNT; i++) {
+		const struct key key = key_at(i);
+
+		if (strcasecmp(name, key.name) == 0)
+			return set_key(section, &key, value, reason);
+		if (!section->kind || key.kind == section->kind)
+			suggestion_offer(&suggestion, key.name);
+	}
+	return explain(reason, EINVAL, "\"%s\" is not a key; %s", name,
+		       suggestion_text(&suggestion));
+}
+
+static void print_keys(const struct section_kind *kind, const void *object, FILE *stream)
+{
+	for (size_t i = 0; i < KEY_COUNT; i++) {
+		const struct key key = key_at(i);
+
+		if (key.kind == kind)
+			key.type->print(key.type, key.name, (const char *)object + key.offset,
+					stream);
+	}
+}
+
+void config_print(const struct config *config, FILE *stream)
+{
+	const struct tenant_config *tenant;
+
+	fputs("[daemon]\n", stream);
+	print_keys(&kinds[DAEMON], config, stream);
+	for (size_t i = 0; i < config->n_devices; i++) {
+		fprintf(stream, "\n[device %s]\n", config->devices[i].name);
+		print_keys(&kinds[DEVICE], &config->devices[i], stream);
+	}
+	list_for_each(tenant, &config->tenants, link) {
+		fprintf(stream, "\n[tenant %s]\n", tenant->name);
+		print_keys(&kinds[TENANT], tenant, stream);
+	}
+}

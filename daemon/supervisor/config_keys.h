@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* The sections of the configuration, and the keys of each. */
+#pragma once
+
+#include "daemon/supervisor/config.h"
+
+/* Zeroes before a file's first heading. */
+struct section {
+	const struct section_kind *kind;
+	/* What its keys set: the config, a device_config or a tenant_config. */
+	void *object;
+};
+
+/* `heading` is as typed: "[tenant training]". These two write over the text that they parse. */
+int section_open(struct config *config, char *heading, struct section *section,
+		 struct reason *reason);
+int section_set(const struct section *section, const char *name, char *value,
+		struct reason *reason);

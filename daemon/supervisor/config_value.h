@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* The types of value that a key can have. */
+#pragma once
+
+#include <stdio.h>
+
+#include "daemon/supervisor/reason.h"
+
+struct value_type {
+	/* It replaces what `field` held, and may write over `text`. */
+	int (*parse)(const struct value_type *type, char *text, void *field, struct reason *reason);
+	/* A whole line, or nothing if the key is not set. */
+	void (*print)(const struct value_type *type, const char *key, const void *field,
+		      FILE *stream);
+	const void *data;
+};
+
+/* Fields of uint64_t. */
+extern const struct value_type value_count, value_size;
+/* Fields of the link protocol's enums. */
+extern const struct value_type value_poll, value_odp, value_soft;
+/* Fields of struct id_list. */
+extern const struct value_type value_users, value_groups;
+
+/* Takes off the blanks and the pair of quotes around a text. */
+char *value_unwrap(char *text);

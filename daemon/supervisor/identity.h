@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Who is at the other end of a connection, by the kernel's word. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#define PROCESS_NAME_SIZE 16
+
+/* As they were at connect(). */
+struct identity {
+	uid_t uid;
+	pid_t pid;
+	/* The supplementary groups, then the effective one. */
+	gid_t *groups;
+	size_t n_groups;
+	/* The process chose it, so it is for display only. Empty if /proc hides it. */
+	char process[PROCESS_NAME_SIZE];
+};
+
+int identity_read(int connection, struct identity *identity);
+void identity_clear(struct identity *identity);

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* What each tenant holds, against its limits. */
+#include "daemon/supervisor/ledger.h"
+
+#include <assert.h>
+#include <errno.h>
+
+#include "base/quantity.h"
+
+static int refuse(const struct account *account, Vb__Resource resource, uint64_t more,
+		  struct reason *reason)
+{
+	struct quantity_text (*const show)(uint64_t) =
+		resource_is_bytes(resource) ? quantity_size : quantity_count;
+
+	return explain(
+		reason, EDQUOT,
+		"tenant \"%s\" has max_%s = %s, uses %s and asked for %s more; release some, or ask the operator to raise max_%s",
+		account->tenant, resource_name(resource), show(account->limits.of[resource]).text,
+		show(account->used.of[resource]).text, show(more).text, resource_name(resource));
+}
+
+static void settle(struct receipt *receipt, const struct amounts *totals)
+{
+	struct amounts *used = &receipt->account->used;
+
+	for (Vb__Resource i = 0; i < RESOURCE_COUNT; i++) {
+		assert(used->of[i] >= receipt->held.of[i]);
+		used->of[i] = used->of[i] - receipt->held.of[i] + totals->of[i];
+	}
+	receipt->held = *totals;
+}
+
+int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct reason *reason)
+{
+	const struct account *account = receipt->account;
+
+	for (Vb__Resource i = 0; i < RESOURCE_COUNT; i++) {
+		const uint64_t held = receipt->held.of[i], limit = account->limits.of[i];
+		const uint64_t room = limit - MIN(limit, account->used.of[i]);
+
+		if (wanted->of[i] > held && wanted->of[i] - held > room)
+			return refuse(account, i, wanted->of[i] - held, reason);
+	}
+	settle(receipt, wanted);
+	return 0;
+}
+
+void ledger_release(struct receipt *receipt)
+{
+	settle(receipt, &(const struct amounts){});
+}

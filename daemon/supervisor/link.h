@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* The supervisor's side of proto/link.proto. Nothing here waits, or trusts the worker. */
+#pragma once
+
+#include "daemon/supervisor/session.h"
+
+/* `fabric_fd` is -1 without a soft device. */
+int link_start(struct session *session, int connection, int fabric_fd);
+
+/*
+ * Serves one message. Returns 0, -EAGAIN if none waits, -ECONNRESET if the link has hung up, or
+ * -EPROTO with a clause that says what the worker did wrong.
+ */
+int link_serve(struct session *session, struct reason *offence);

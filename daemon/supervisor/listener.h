@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* A socket in the runtime directory, and accepting from it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "daemon/supervisor/identity.h"
+#include "daemon/supervisor/reason.h"
+
+struct event_base;
+struct listener;
+
+/* What is served on a socket. */
+struct service {
+	const char *name;
+	mode_t mode;
+	/* On success it owns `connection`, which is non-blocking. */
+	int (*admit)(void *data, int connection, const struct identity *peer,
+		     struct reason *reason);
+	/* Tells the peer why it is not served, without waiting. `error` is positive. */
+	void (*farewell)(int connection, int error, const char *reason);
+};
+
+/* The socket appears once it accepts connections, in place of any that a dead daemon left. */
+int listener_new(struct event_base *events, const char *directory, const struct service *service,
+		 void *data, struct listener **out, struct reason *reason);
+
+/* Removes the socket. Takes NULL. */
+void listener_free(struct listener *listener);

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Starting a worker process. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "daemon/supervisor/reason.h"
+
+/* Looks beside this program, and then where workers are installed. */
+int spawn_find_worker(char path[PATH_MAX], struct reason *reason);
+
+/* The worker gets `link` as LINK_FD, our stdout and stderr, and a process group of its own. */
+int spawn_worker(char *path, int link, pid_t *pid);
