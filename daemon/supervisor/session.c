@@ -49,9 +49,9 @@ static void report_failure(struct session *session, const char *what)
 	struct reason reason;
 
 	log_flush(&session->log);
-	log_limited(&session->log, LOG_ERR, "the worker %s", what);
+	log_limited(&session->log, LOG_ERR, "the worker died: %s", what);
 	explain(&reason, ECONNRESET,
-		"the session's worker %s; connect again, and tell the operator if this recurs",
+		"the session's worker died: %s; connect again, and tell the operator if this recurs",
 		what);
 	say_farewell(session, reason.text);
 }
@@ -60,7 +60,7 @@ static void kill_worker(struct session *session, const char *offence)
 {
 	struct reason what;
 
-	explain(&what, ECONNRESET, "was killed because %s", offence);
+	explain(&what, ECONNRESET, "it was killed because %s", offence);
 	report_failure(session, what.text);
 	session->is_killed = true;
 	event_del(session->link_readable);
@@ -229,10 +229,10 @@ static void judge_exit(struct session *session, int status)
 	char what[128];
 
 	if (WIFSIGNALED(status))
-		snprintf(what, sizeof(what), "died of signal %d (%s)", WTERMSIG(status),
+		snprintf(what, sizeof(what), "it got signal %d (%s)", WTERMSIG(status),
 			 strsignal(WTERMSIG(status)));
 	else if (WEXITSTATUS(status) != 0)
-		snprintf(what, sizeof(what), "failed with status %d", WEXITSTATUS(status));
+		snprintf(what, sizeof(what), "it exited with status %d", WEXITSTATUS(status));
 	else
 		return;
 	report_failure(session, what);
