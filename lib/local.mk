@@ -11,3 +11,6 @@ lib_libverbsd_la_LIBADD = proto/libproto.la
 lib_libverbsd_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 \
 	-Wl,--version-script=$(srcdir)/lib/libverbsd.sym
 EXTRA_lib_libverbsd_la_DEPENDENCIES = lib/libverbsd.sym
+
+pkginclude_HEADERS += lib/verbsd/admin.h
+lib_libverbsd_la_SOURCES += lib/admin_call.c lib/admin_call.h lib/admin_list.c

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: MIT */
+/* A connection to the admin socket. */
+#include "lib/admin_call.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "lib/error.h"
+#include "lib/socket.h"
+
+#define PATIENCE_SECONDS 30
+#define MAX_ERRNO 4095
+
+struct vb_admin {
+	/* -1 once the connection is over. */
+	int socket;
+};
+
+DEFINE_CLEANUP(struct vb_admin *, vb_admin_disconnect)
+
+/* A late reply would be taken for the next one, so the connection cannot go on. */
+static int fail_exchange(struct vb_admin *admin, int error)
+{
+	closep(&admin->socket);
+	if (error == -EAGAIN)
+		return fail(ETIMEDOUT, "verbsd did not answer within %d seconds; check its log",
+			    PATIENCE_SECONDS);
+	return fail(-error, "lost the admin connection: %s; check that verbsd is running",
+		    frame_strerror(error));
+}
+
+int admin_call(struct vb_admin *admin, const Vb__Admin__Request *request,
+	       Vb__Admin__Reply__BodyCase expected, struct frame *frame)
+{
+	const Vb__Admin__Reply *reply;
+	int r;
+
+	if (admin->socket < 0)
+		return fail(ECONNRESET, "this admin connection is over; connect again");
+
+	/* A daemon that has hung up may have left a farewell. */
+	r = frame_send(admin->socket, request, NULL, 0, 0);
+	if (r == 0 || r == -EPIPE || r == -ECONNRESET)
+		r = frame_receive(admin->socket, &vb__admin__reply__descriptor, frame, 0);
+	if (r < 0)
+		return fail_exchange(admin, r);
+
+	reply = frame->message;
+	if (reply->farewell)
+		closep(&admin->socket);
+	if (reply->refusal)
+		return fail((int)MIN(reply->refusal->error, MAX_ERRNO), "%s",
+			    reply->refusal->reason);
+	if (reply->body_case != expected)
+		return fail(EPROTO,
+			    "the reply does not fit the request; use verbsd's admin socket");
+	return 0;
+}
+
+static int greet(struct vb_admin *admin)
+{
+	static const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
+	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__Admin__Request request = VB__ADMIN__REQUEST__INIT;
+	Vb__Hello hello = VB__HELLO__INIT;
+
+	if (setsockopt(admin->socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0)
+		return fail(errno, "cannot set the socket's timeout: %m");
+	hello.version = PROTOCOL_VERSION;
+	request.body_case = VB__ADMIN__REQUEST__BODY_HELLO;
+	request.hello = &hello;
+	return admin_call(admin, &request, VB__ADMIN__REPLY__BODY_HELLO, &frame);
+}
+
+static int open_socket(const char *path)
+{
+	char beside[PATH_MAX];
+	int r;
+
+	if (!path) {
+		const char *clients = socket_path(NULL), *slash = strrchr(clients, '/');
+
+		snprintf(beside, sizeof(beside), "%.*sadmin",
+			 slash ? (int)(slash + 1 - clients) : 0, clients);
+		path = beside;
+	}
+	r = socket_connect(path);
+	if (r == -EACCES)
+		return fail(EACCES, "%s is for root and the daemon's own user; use sudo", path);
+	return r;
+}
+
+int vb_admin_connect(const char *socket, struct vb_admin **out)
+{
+	_cleanup_(vb_admin_disconnectp) struct vb_admin *admin = malloc(sizeof(*admin));
+	int r;
+
+	if (!admin)
+		return fail_no_memory();
+	admin->socket = open_socket(socket);
+	r = admin->socket < 0 ? admin->socket : greet(admin);
+	if (r < 0)
+		return r;
+
+	*out = TAKE_PTR(admin);
+	return 0;
+}
+
+void vb_admin_disconnect(struct vb_admin *admin)
+{
+	if (admin)
+		closep(&admin->socket);
+	free(admin);
+}
