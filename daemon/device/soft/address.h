@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* GIDs, address handles and GRHs. */
+#pragma once
+
+#include "daemon/device/soft/domain.h"
+#include "daemon/device/soft/packet.h"
+
+#define SOFT_GIDS 4
+
+/* Where an address vector leads. */
+struct soft_path {
+	struct soft_route route;
+	uint8_t service_level;
+	/* Whether its GID is the device's. */
+	bool reachable;
+};
+
+struct soft_ah {
+	struct ibv_ah ibv;
+	struct soft_path path;
+};
+
+static inline struct soft_ah *soft_ah(struct ibv_ah *ah)
+{
+	return container_of(ah, struct soft_ah, ibv);
+}
+
+/* These need no lock. */
+bool soft_address_is_valid(const struct ibv_ah_attr *attr);
+struct soft_path soft_path_find(struct ibv_context *context, const struct ibv_ah_attr *attr);
+bool soft_route_is_valid(const struct soft_route *route);
+
+/* Makes the GRH of a UD request. */
+void soft_grh_build(struct ibv_context *context, const struct soft_request *request,
+		    struct ibv_grh *grh);
+
+ssize_t soft_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
+			     size_t max_entries, uint32_t flags);
+struct ibv_ah *soft_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr);
+int soft_destroy_ah(struct ibv_ah *ah);

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* QP numbers, in blocks that are leased from the supervisor's fabric. */
+#pragma once
+
+#include "daemon/device/soft/qp.h"
+#include "proto/fabric.h"
+
+/* It lasts as long as the process. */
+struct soft_block {
+	struct list link;
+	uint32_t number;
+	__be64 device;
+	/* Places go out in turn, so that a destroyed QP's number stays dead for long. */
+	uint32_t n_qps, next_place;
+	/* The ends of its links. */
+	struct list links, inlets;
+	struct soft_qp *qps[FABRIC_BLOCK_QPS];
+};
+
+/* The block of a 24-bit QP number, or NULL if this process does not hold it. */
+struct soft_block *soft_block_of(uint32_t qp_num);
+
+/* May be NULL. Only the place in the block counts. */
+static inline struct soft_qp *soft_block_qp(const struct soft_block *block, uint32_t qp_num)
+{
+	return block->qps[qp_num % FABRIC_BLOCK_QPS];
+}
+
+/* Asks the fabric for a link. The answer goes to soft_link_connected(). */
+int soft_block_connect(const struct soft_block *block, uint32_t target);
+
+/* Sets the QP's number and block. It gives up the lock while it waits for the fabric. */
+int soft_number_assign(struct soft_qp *qp);
+void soft_number_release(const struct soft_qp *qp);

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening a soft device, and its tables of verbs. */
+#include "daemon/device/soft/context.h"
+
+#include <endian.h>
+#include <stdio.h>
+
+#include "daemon/device/soft/address.h"
+#include "daemon/device/soft/cq.h"
+#include "daemon/device/soft/qp.h"
+#include "proto/fabric.h"
+
+/* For what only memory limits. */
+#define MANY (1 << 20)
+
+#define FNV_OFFSET UINT64_C(0xcbf29ce484222325)
+#define FNV_PRIME UINT64_C(0x100000001b3)
+#define EUI64_LOCAL (UINT64_C(0x02) << 56)
+
+#define PHYS_STATE_LINK_UP 5
+#define WIDTH_1X 1
+#define SPEED_EDR 32
+
+__be64 soft_guid(const char *name)
+{
+	uint64_t hash = FNV_OFFSET;
+
+	for (; *name; name++)
+		hash = (hash ^ (uint8_t)*name) * FNV_PRIME;
+	return htobe64(EUI64_LOCAL | (hash & (UINT64_MAX >> 8)));
+}
+
+static struct ibv_device_attr describe_device(__be64 guid)
+{
+	return (struct ibv_device_attr){
+		.fw_ver = PACKAGE_VERSION,
+		.node_guid = guid,
+		.sys_image_guid = guid,
+		.max_mr_size = UINT64_MAX,
+		.page_size_cap = ~UINT64_C(0xfff),
+		.max_qp = FABRIC_BLOCKS_PER_PORT * FABRIC_BLOCK_QPS,
+		.max_qp_wr = SOFT_MAX_WR,
+		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID |
+				    IBV_DEVICE_RC_RNR_NAK_GEN,
+		.max_sge = SOFT_MAX_SGE,
+		.max_sge_rd = SOFT_MAX_SGE,
+		.max_cq = MANY,
+		.max_cqe = SOFT_MAX_CQE,
+		.max_mr = SOFT_MAX_MR,
+		.max_pd = MANY,
+		.max_qp_rd_atom = SOFT_MAX_RD_ATOMIC,
+		.max_res_rd_atom = MANY,
+		.max_qp_init_rd_atom = SOFT_MAX_RD_ATOMIC,
+		.atomic_cap = IBV_ATOMIC_GLOB,
+		.max_ah = MANY,
+		.max_srq = MANY,
+		.max_srq_wr = SOFT_MAX_WR,
+		.max_srq_sge = SOFT_MAX_SGE,
+		.max_pkeys = 1,
+		.phys_port_cnt = 1,
+	};
+}
+
+/* The caller's struct may be of an older or a newer libibverbs. */
+static void copy_sized(void *to, size_t to_size, const void *from, size_t from_size)
+{
+	memset(to, 0, to_size);
+	memcpy(to, from, MIN(to_size, from_size));
+}
+
+static int query_device(struct ibv_context *context,
+			_unused_ const struct ibv_query_device_ex_input *input,
+			struct ibv_device_attr_ex *out, size_t size)
+{
+	const uint32_t all = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_WRITE |
+			     IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC |
+			     IBV_ODP_SUPPORT_SRQ_RECV;
+	struct ibv_device_attr_ex attr = {
+		.orig_attr = describe_device(soft_context(context)->guid),
+		.phys_port_cnt_ex = 1,
+	};
+
+	attr.device_cap_flags_ex = attr.orig_attr.device_cap_flags;
+	if (soft_context(context)->profile == SOFT_PROFILE_FULL)
+		attr.odp_caps = (struct ibv_odp_caps){
+			.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+			.per_transport_caps = { .rc_odp_caps = all,
+						.uc_odp_caps = all,
+						.ud_odp_caps = IBV_ODP_SUPPORT_SEND },
+		};
+	copy_sized(out, size, &attr, sizeof(attr));
+	return 0;
+}
+
+static int query_port(_unused_ struct ibv_context *context, uint8_t port, struct ibv_port_attr *out,
+		      size_t size)
+{
+	static const struct ibv_port_attr attr = {
+		.state = IBV_PORT_ACTIVE,
+		.max_mtu = IBV_MTU_4096,
+		.active_mtu = IBV_MTU_4096,
+		.gid_tbl_len = SOFT_GIDS,
+		.port_cap_flags = IBV_PORT_IP_BASED_GIDS,
+		.max_msg_sz = SOFT_MAX_MESSAGE_BYTES,
+		.pkey_tbl_len = 1,
+		.max_vl_num = 1,
+		.active_width = WIDTH_1X,
+		.active_speed = SPEED_EDR,
+		.phys_state = PHYS_STATE_LINK_UP,
+		.link_layer = IBV_LINK_LAYER_ETHERNET,
+		.flags = IBV_QPF_GRH_REQUIRED,
+	};
+
+	if (port != SOFT_PORT)
+		return EINVAL;
+	copy_sized(out, size, &attr, sizeof(attr));
+	return 0;
+}
+
+static int query_pkey(_unused_ struct ibv_context *context, uint8_t port, int index, __be16 *pkey)
+{
+	if (port != SOFT_PORT || index != 0) {
+		errno = EINVAL;
+		return -1;
+	}
+	*pkey = htobe16(0xffff);
+	return 0;
+}
+
+static int get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+	return soft_events_get(&soft_context(context)->events, event);
+}
+
+static void ack_async_event(struct ibv_async_event *event)
+{
+	if (event->event_type == IBV_EVENT_CQ_ERR)
+		soft_event_acknowledge(&soft_cq(event->element.cq)->overran, 1);
+	else if (event->event_type == IBV_EVENT_SRQ_LIMIT_REACHED)
+		soft_event_acknowledge(&soft_srq(event->element.srq)->ran_low, 1);
+	else
+		soft_event_acknowledge(soft_qp_event(soft_qp(event->element.qp), event->event_type),
+				       1);
+}
+
+static void set_inline_verbs(struct verbs_context *verbs, enum soft_profile profile)
+{
+	verbs->sz = sizeof(*verbs);
+	verbs->context.abi_compat = __VERBS_ABI_IS_EXTENDED; /* NOLINT(performance-no-int-to-ptr) */
+	verbs->context.ops.poll_cq = soft_poll_cq;
+	verbs->context.ops.req_notify_cq = soft_req_notify_cq;
+	verbs->context.ops.post_send = soft_post_send;
+	verbs->context.ops.post_recv = soft_post_recv;
+	verbs->context.ops.post_srq_recv = soft_post_srq_recv;
+	verbs->query_device_ex = query_device;
+	verbs->query_port = query_port;
+	if (profile == SOFT_PROFILE_BARE)
+		return;
+	verbs->alloc_td = soft_alloc_td;
+	verbs->dealloc_td = soft_dealloc_td;
+	verbs->alloc_parent_domain = soft_alloc_parent_domain;
+	verbs->create_cq_ex = soft_create_cq_ex;
+	verbs->advise_mr = soft_advise_mr;
+}
+
+struct ibv_context *soft_open(const char *name, enum soft_profile profile)
+{
+	_cleanup_(freep) struct soft_context *context = calloc(1, sizeof(*context));
+
+	if (!context || soft_events_open(&context->events) < 0)
+		return NULL;
+
+	context->guid = soft_guid(name);
+	context->profile = profile;
+	context->device.node_type = IBV_NODE_CA;
+	context->device.transport_type = IBV_TRANSPORT_IB;
+	snprintf(context->device.name, sizeof(context->device.name), "%s", name);
+	context->verbs.context.device = &context->device;
+	context->verbs.context.cmd_fd = -1;
+	context->verbs.context.async_fd = context->events.fd;
+	context->verbs.context.num_comp_vectors = 1;
+	set_inline_verbs(&context->verbs, profile);
+	return &TAKE_PTR(context)->verbs.context;
+}
+
+static int close_device(struct ibv_context *ibv)
+{
+	struct soft_context *context = soft_context(ibv);
+	SOFT_LOCKED;
+
+	if (context->users > 0) {
+		errno = EBUSY;
+		return -1;
+	}
+	close(context->events.fd);
+	free(context);
+	return 0;
+}
+
+const struct device_ops soft_ops = {
+	.close_device = close_device,
+	.get_async_event = get_async_event,
+	.ack_async_event = ack_async_event,
+	.query_gid_table = soft_query_gid_table,
+	.query_pkey = query_pkey,
+	.alloc_pd = soft_alloc_pd,
+	.dealloc_pd = soft_dealloc_pd,
+	.reg_mr_iova2 = soft_reg_mr,
+	.dereg_mr = soft_dereg_mr,
+	.create_comp_channel = soft_create_comp_channel,
+	.destroy_comp_channel = soft_destroy_comp_channel,
+	.get_cq_event = soft_get_cq_event,
+	.ack_cq_events = soft_ack_cq_events,
+	.create_cq = soft_create_cq,
+	.destroy_cq = soft_destroy_cq,
+	.create_srq = soft_create_srq,
+	.modify_srq = soft_modify_srq,
+	.query_srq = soft_query_srq,
+	.destroy_srq = soft_destroy_srq,
+	.create_qp = soft_create_qp,
+	.modify_qp = soft_modify_qp,
+	.query_qp = soft_query_qp,
+	.query_qp_data_in_order = soft_query_qp_data_in_order,
+	.destroy_qp = soft_destroy_qp,
+	.create_ah = soft_create_ah,
+	.destroy_ah = soft_destroy_ah,
+};

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* A context of the soft device, and the device's limits. */
+#pragma once
+
+#include <errno.h>
+
+#include "daemon/device/soft/event.h"
+#include "daemon/device/soft/soft.h"
+
+#define SOFT_PORT 1
+#define SOFT_MAX_WR 32768
+#define SOFT_MAX_SGE 32
+#define SOFT_MAX_CQE (1 << 22)
+#define SOFT_MIN_INLINE 64U
+#define SOFT_MAX_INLINE 1024U
+#define SOFT_MAX_RD_ATOMIC 128
+
+struct soft_context {
+	struct ibv_device device;
+	__be64 guid;
+	enum soft_profile profile;
+	struct soft_events events;
+	/* Domains, channels and CQs. */
+	unsigned int users;
+	struct verbs_context verbs;
+};
+
+static inline struct soft_context *soft_context(struct ibv_context *context)
+{
+	return container_of(context, struct soft_context, verbs.context);
+}
+
+/* How a verb that makes an object fails. `error` is positive. */
+static inline void *soft_refuse(int error)
+{
+	errno = error;
+	return NULL;
+}

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: MIT */
+/* Completion queues and channels. */
+#include "daemon/device/soft/cq.h"
+
+#include "daemon/device/soft/engine.h"
+
+struct soft_channel {
+	struct ibv_comp_channel ibv;
+	struct soft_events events;
+};
+
+static struct soft_channel *soft_channel(struct ibv_comp_channel *channel)
+{
+	return container_of(channel, struct soft_channel, ibv);
+}
+
+struct ibv_comp_channel *soft_create_comp_channel(struct ibv_context *context)
+{
+	_cleanup_(freep) struct soft_channel *channel = calloc(1, sizeof(*channel));
+	SOFT_LOCKED;
+
+	if (!channel || soft_events_open(&channel->events) < 0)
+		return NULL;
+	channel->ibv.context = context;
+	channel->ibv.fd = channel->events.fd;
+	soft_context(context)->users++;
+	return &TAKE_PTR(channel)->ibv;
+}
+
+int soft_destroy_comp_channel(struct ibv_comp_channel *ibv)
+{
+	SOFT_LOCKED;
+
+	if (ibv->refcnt > 0)
+		return EBUSY;
+	soft_context(ibv->context)->users--;
+	close(ibv->fd);
+	free(soft_channel(ibv));
+	return 0;
+}
+
+int soft_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
+{
+	struct ibv_async_event event;
+
+	if (soft_events_get(&soft_channel(channel)->events, &event) < 0)
+		return -1;
+	*cq = event.element.cq;
+	*cq_context = event.element.cq->cq_context;
+	return 0;
+}
+
+void soft_ack_cq_events(struct ibv_cq *cq, unsigned int count)
+{
+	soft_event_acknowledge(&soft_cq(cq)->completed, count);
+}
+
+static int check_attr(const struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr)
+{
+	if (attr->cqe < 1 || attr->cqe > SOFT_MAX_CQE || attr->comp_vector != 0)
+		return EINVAL;
+	if (attr->channel && attr->channel->context != context)
+		return EINVAL;
+	if (attr->comp_mask & ~(uint32_t)(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
+		return EINVAL;
+	if ((attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) &&
+	    (!attr->parent_domain || attr->parent_domain->context != context ||
+	     !soft_pd(attr->parent_domain)->parent.pd))
+		return EINVAL;
+	if ((attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) &&
+	    (attr->flags & ~(uint32_t)IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
+		return EOPNOTSUPP;
+	return attr->wc_flags & ~(uint64_t)IBV_WC_STANDARD_FLAGS ? EOPNOTSUPP : 0;
+}
+
+static void init_cq(struct soft_cq *cq, struct ibv_context *context,
+		    const struct ibv_cq_init_attr_ex *attr)
+{
+	const struct ibv_async_event what = { .element.cq = &cq->ibv,
+					      .event_type = IBV_EVENT_CQ_ERR };
+	struct soft_guard *shared = cq->parent ? soft_pd_guard(cq->parent) : NULL;
+	SOFT_LOCKED;
+
+	cq->ibv.context = context;
+	cq->ibv.channel = attr->channel;
+	cq->ibv.cq_context = attr->cq_context;
+	cq->ibv.cqe = (int)attr->cqe;
+	pthread_mutex_init(&cq->polling, NULL);
+	if ((attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) &&
+	    (attr->flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
+		cq->guard = shared ? shared : &cq->own_guard;
+
+	soft_event_init(&cq->overran, &soft_context(context)->events, what);
+	if (attr->channel) {
+		soft_event_init(&cq->completed, &soft_channel(attr->channel)->events, what);
+		attr->channel->refcnt++;
+	}
+	if (cq->parent)
+		cq->parent->users++;
+	soft_context(context)->users++;
+}
+
+struct ibv_cq_ex *soft_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+{
+	_cleanup_(freep) struct soft_cq *cq = NULL;
+	const int error = check_attr(context, attr);
+
+	if (error)
+		return soft_refuse(error);
+	cq = calloc(1, sizeof(*cq));
+	if (!cq)
+		return NULL;
+
+	if (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD)
+		cq->parent = soft_pd(attr->parent_domain);
+	cq->mask = round_up_pow2(attr->cqe) - 1;
+	if (soft_memory_alloc(&cq->memory, cq->parent, (cq->mask + 1) * sizeof(struct ibv_wc),
+			      SOFT_RESOURCE_CQ) < 0)
+		return soft_refuse(ENOMEM);
+	init_cq(cq, context, attr);
+	return &TAKE_PTR(cq)->ex;
+}
+
+struct ibv_cq *soft_create_cq(struct ibv_context *context, int entries, void *cq_context,
+			      struct ibv_comp_channel *channel, int comp_vector)
+{
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = (uint32_t)entries,
+		.cq_context = cq_context,
+		.channel = channel,
+		.comp_vector = (uint32_t)comp_vector,
+	};
+
+	return ibv_cq_ex_to_cq(soft_create_cq_ex(context, &attr));
+}
+
+static int unlink_cq(struct soft_cq *cq)
+{
+	SOFT_LOCKED;
+
+	if (cq->users > 0)
+		return EBUSY;
+	soft_event_cancel(&cq->completed);
+	soft_event_cancel(&cq->overran);
+	if (cq->ibv.channel)
+		cq->ibv.channel->refcnt--;
+	if (cq->parent)
+		cq->parent->users--;
+	soft_context(cq->ibv.context)->users--;
+	return 0;
+}
+
+int soft_destroy_cq(struct ibv_cq *ibv)
+{
+	struct soft_cq *cq = soft_cq(ibv);
+	const int error = unlink_cq(cq);
+
+	if (error)
+		return error;
+	pthread_mutex_destroy(&cq->polling);
+	soft_memory_free(&cq->memory);
+	free(cq);
+	return 0;
+}
+
+static struct ibv_wc *entry(const struct soft_cq *cq, uint32_t index)
+{
+	return (struct ibv_wc *)cq->memory.start + (index & cq->mask);
+}
+
+void soft_cq_push(struct soft_cq *cq, const struct ibv_wc *wc, bool solicited)
+{
+	const uint32_t tail = atomic_load_explicit(&cq->tail, memory_order_relaxed);
+	/* Pairs with the release in soft_poll_cq(): an entry is read before it is reused. */
+	const uint32_t head = atomic_load_explicit(&cq->head, memory_order_acquire);
+
+	if (unlikely(cq->broken))
+		return;
+	if (unlikely(tail - head == (uint32_t)cq->ibv.cqe)) {
+		cq->broken = true;
+		soft_event_raise(&cq->overran);
+		return;
+	}
+
+	*entry(cq, tail) = *wc;
+	/* Pairs with the acquire in soft_poll_cq(): the entry and its data come first. */
+	atomic_store_explicit(&cq->tail, tail + 1, memory_order_release);
+
+	if (cq->arming == SOFT_ARMED ||
+	    (cq->arming == SOFT_ARMED_SOLICITED && (solicited || wc->status != IBV_WC_SUCCESS))) {
+		cq->arming = SOFT_UNARMED;
+		soft_event_raise(&cq->completed);
+	}
+}
+
+void soft_cq_purge(struct soft_cq *cq, uint32_t qp_num)
+{
+	uint32_t kept;
+
+	pthread_mutex_lock(&cq->polling);
+	kept = cq->tail;
+	for (uint32_t i = kept; i != cq->head;)
+		if (entry(cq, --i)->qp_num != qp_num)
+			*entry(cq, --kept) = *entry(cq, i);
+	cq->head = kept;
+	pthread_mutex_unlock(&cq->polling);
+}
+
+int soft_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
+{
+	struct soft_cq *cq = soft_cq(ibv);
+	SOFT_GUARDED(cq->guard);
+	uint32_t head = atomic_load_explicit(&cq->head, memory_order_relaxed);
+	uint32_t tail = atomic_load_explicit(&cq->tail, memory_order_relaxed);
+	int polled = 0;
+
+	if (head == tail)
+		return 0;
+
+	pthread_mutex_lock(&cq->polling);
+	head = atomic_load_explicit(&cq->head, memory_order_relaxed);
+	tail = atomic_load_explicit(&cq->tail, memory_order_acquire);
+	while (polled < count && head != tail)
+		wc[polled++] = *entry(cq, head++);
+	atomic_store_explicit(&cq->head, head, memory_order_release);
+	pthread_mutex_unlock(&cq->polling);
+	return polled;
+}
+
+int soft_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
+{
+	const enum soft_arming arming = solicited_only ? SOFT_ARMED_SOLICITED : SOFT_ARMED;
+	struct soft_cq *cq = soft_cq(ibv);
+	SOFT_LOCKED;
+
+	if (ibv->channel)
+		cq->arming = MAX(cq->arming, arming);
+	return 0;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* Completion queues and channels. */
+#pragma once
+
+#include "daemon/device/soft/domain.h"
+
+enum soft_arming {
+	SOFT_UNARMED,
+	SOFT_ARMED_SOLICITED,
+	SOFT_ARMED,
+};
+
+struct soft_cq {
+	union {
+		struct ibv_cq ibv;
+		struct ibv_cq_ex ex;
+	};
+	struct soft_memory memory;
+	uint32_t mask;
+	/* The engine's lock guards the tail. `polling`, which comes after it, guards the head. */
+	_Atomic uint32_t head, tail;
+	pthread_mutex_t polling;
+	enum soft_arming arming;
+	bool broken;
+	/* NULL unless the CQ is single-threaded: its thread domain's guard, or else its own. */
+	struct soft_guard *guard, own_guard;
+	struct soft_pd *parent;
+	struct soft_event completed, overran;
+	unsigned int users;
+};
+
+static inline struct soft_cq *soft_cq(struct ibv_cq *cq)
+{
+	return container_of(cq, struct soft_cq, ibv);
+}
+
+void soft_cq_push(struct soft_cq *cq, const struct ibv_wc *wc, bool solicited);
+
+/* Removes one QP's completions. */
+void soft_cq_purge(struct soft_cq *cq, uint32_t qp_num);
+
+struct ibv_comp_channel *soft_create_comp_channel(struct ibv_context *context);
+int soft_destroy_comp_channel(struct ibv_comp_channel *ibv);
+int soft_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context);
+void soft_ack_cq_events(struct ibv_cq *cq, unsigned int count);
+struct ibv_cq *soft_create_cq(struct ibv_context *context, int entries, void *cq_context,
+			      struct ibv_comp_channel *channel, int comp_vector);
+/* The result is for ibv_cq_ex_to_cq(): it has no ibv_start_poll(). */
+struct ibv_cq_ex *soft_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
+int soft_destroy_cq(struct ibv_cq *ibv);
+int soft_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc);
+int soft_req_notify_cq(struct ibv_cq *ibv, int solicited_only);

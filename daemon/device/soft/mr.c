@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: MIT */
+/* Memory regions, and the checks on their keys. */
+#include "daemon/device/soft/mr.h"
+
+#include "daemon/device/soft/engine.h"
+
+/* A key is a slot's index, and below it the slot's generation, which is never 0. */
+#define GENERATIONS (UINT32_C(1) << 12)
+#define FIRST_SLOTS 64U
+
+#define REMOTE_STORES (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+#define KNOWN_ACCESS                                                                            \
+	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | REMOTE_STORES | IBV_ACCESS_MW_BIND | \
+	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB)
+/* From IBV_ACCESS_OPTIONAL_FIRST on, ten flags that a device may ignore. */
+#define OPTIONAL_ACCESS (UINT32_C(0x3ff) * IBV_ACCESS_OPTIONAL_FIRST)
+
+struct soft_mr {
+	struct ibv_mr ibv;
+	const struct soft_pd *protection;
+	uint64_t iova;
+	unsigned int access;
+};
+
+struct slot {
+	struct soft_mr *mr;
+	uint32_t generation;
+	uint32_t next_free;
+};
+
+/* For the whole process, so that one context's key is never another's. */
+static struct {
+	struct slot *slots;
+	uint32_t size;
+	/* `size` if there is none. */
+	uint32_t first_free;
+} keys;
+
+static int grow_keys(void)
+{
+	const uint32_t size = MAX(FIRST_SLOTS, 2 * keys.size);
+	struct slot *slots;
+
+	if (size > SOFT_MAX_MR)
+		return -ENOMEM;
+	slots = reallocarray(keys.slots, size, sizeof(*slots));
+	if (!slots)
+		return -ENOMEM;
+	for (uint32_t i = keys.size; i < size; i++)
+		slots[i] = (struct slot){ .next_free = i + 1 };
+	keys.slots = slots;
+	keys.size = size;
+	return 0;
+}
+
+static int assign_key(struct soft_mr *mr)
+{
+	const uint32_t index = keys.first_free;
+	struct slot *slot;
+
+	if (index == keys.size && grow_keys() < 0)
+		return -ENOMEM;
+	slot = &keys.slots[index];
+	keys.first_free = slot->next_free;
+	slot->mr = mr;
+	slot->generation = slot->generation % (GENERATIONS - 1) + 1;
+	mr->ibv.lkey = mr->ibv.rkey = index * GENERATIONS + slot->generation;
+	return 0;
+}
+
+/* The MR that holds all of `sge` and allows `access`, or NULL. */
+static const struct soft_mr *find(const struct soft_pd *pd, const struct ibv_sge *sge,
+				  unsigned int access)
+{
+	const uint32_t index = sge->lkey / GENERATIONS;
+	const struct soft_mr *mr = index < keys.size ? keys.slots[index].mr : NULL;
+
+	if (!mr || mr->ibv.lkey != sge->lkey || mr->protection != pd->protection)
+		return NULL;
+	if (access & ~mr->access)
+		return NULL;
+	return range_within(sge->addr, sge->length, mr->iova, mr->ibv.length) ? mr : NULL;
+}
+
+enum ibv_wc_status soft_resolve(const struct soft_sges *sges, uint32_t offset, uint32_t length,
+				unsigned int access, struct soft_payload *out)
+{
+	out->count = 0;
+	for (uint32_t i = 0; i < sges->count && length > 0; i++) {
+		const struct ibv_sge *sge = &sges->list[i];
+		const struct soft_mr *mr;
+		uint32_t part;
+
+		if (offset >= sge->length) {
+			offset -= sge->length;
+			continue;
+		}
+		mr = find(sges->pd, sge, access);
+		if (!mr)
+			return IBV_WC_LOC_PROT_ERR;
+
+		part = MIN(length, sge->length - offset);
+		out->spans[out->count++] = (struct iovec){
+			address_to_pointer((uintptr_t)mr->ibv.addr + (sge->addr - mr->iova) +
+					   offset),
+			part,
+		};
+		length -= part;
+		offset = 0;
+	}
+	return length > 0 ? IBV_WC_LOC_LEN_ERR : IBV_WC_SUCCESS;
+}
+
+static int check_region(enum soft_profile profile, uintptr_t address, size_t length, uint64_t iova,
+			unsigned int access)
+{
+	if (access & ~(KNOWN_ACCESS | OPTIONAL_ACCESS))
+		return EINVAL;
+	if ((access & REMOTE_STORES) && !(access & IBV_ACCESS_LOCAL_WRITE))
+		return EINVAL;
+	if (length > UINTPTR_MAX - address || length > UINT64_MAX - iova)
+		return EINVAL;
+	if (!(access & IBV_ACCESS_ON_DEMAND))
+		return address == 0 && length > 0 ? EFAULT : 0;
+	if (profile == SOFT_PROFILE_BARE)
+		return EOPNOTSUPP;
+	return iova == address ? 0 : EINVAL;
+}
+
+struct ibv_mr *soft_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
+			   unsigned int access)
+{
+	const int error = check_region(soft_context(pd->context)->profile, (uintptr_t)address,
+				       length, iova, access);
+	_cleanup_(freep) struct soft_mr *mr = NULL;
+	SOFT_LOCKED;
+
+	if (error)
+		return soft_refuse(error);
+	mr = malloc(sizeof(*mr));
+	if (!mr)
+		return NULL;
+	*mr = (struct soft_mr){
+		.ibv = { .context = pd->context, .pd = pd, .addr = address, .length = length },
+		.protection = soft_pd(pd)->protection,
+		.iova = iova,
+		.access = access & IBV_ACCESS_ON_DEMAND ? access : access | SOFT_ACCESS_RESIDENT,
+	};
+	if (assign_key(mr) < 0)
+		return soft_refuse(ENOMEM);
+	soft_pd(pd)->users++;
+	return &TAKE_PTR(mr)->ibv;
+}
+
+int soft_dereg_mr(struct ibv_mr *ibv)
+{
+	const uint32_t index = ibv->lkey / GENERATIONS;
+	SOFT_LOCKED;
+
+	soft_pd(ibv->pd)->users--;
+	free(TAKE_PTR(keys.slots[index].mr));
+	keys.slots[index].next_free = keys.first_free;
+	keys.first_free = index;
+	return 0;
+}
+
+/* There is nothing to fetch, since the device uses the process's own page tables. */
+int soft_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+		   struct ibv_sge *sges, uint32_t count)
+{
+	unsigned int access = IBV_ACCESS_ON_DEMAND;
+	SOFT_LOCKED;
+
+	if (advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE)
+		access |= IBV_ACCESS_LOCAL_WRITE;
+	else if (advice != IBV_ADVISE_MR_ADVICE_PREFETCH &&
+		 advice != IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+		return EOPNOTSUPP;
+	if (count == 0 || (flags & ~(uint32_t)IBV_ADVISE_MR_FLAG_FLUSH))
+		return EINVAL;
+
+	for (uint32_t i = 0; i < count; i++)
+		if (!find(soft_pd(pd), &sges[i], access))
+			return EINVAL;
+	return 0;
+}

@@ -1,0 +1,418 @@
+/* SPDX-License-Identifier: MIT */
+/* The side of a queue pair that works through its send queue. */
+#include "daemon/device/soft/requester.h"
+
+#include "base/clock.h"
+#include "daemon/device/soft/block.h"
+#include "daemon/device/soft/cq.h"
+#include "daemon/device/soft/link.h"
+#include "daemon/device/soft/responder.h"
+
+#define RNR_RETRY_FOR_EVER 7
+#define RNR_TIMER_MASK 0x1fU
+#define TIMEOUT_UNIT_NS UINT64_C(4096)
+/* A peer is a process, which needs a turn on a CPU before it can get ready. */
+#define MIN_RNR_NS (100 * NSEC_PER_USEC)
+#define MIN_TIMEOUT_NS NSEC_PER_MSEC
+/* A peer that says nothing at all is more likely slow than gone: its end would hang up. */
+#define MIN_SILENCE_NS (500 * NSEC_PER_MSEC)
+/* Packets that a QP sends before the others on its link have their turn. */
+#define BURST 32
+
+static const enum ibv_wc_opcode wc_opcodes[] = {
+	[SOFT_SEND] = IBV_WC_SEND,	     [SOFT_WRITE] = IBV_WC_RDMA_WRITE,
+	[SOFT_READ] = IBV_WC_RDMA_READ,	     [SOFT_COMPARE_SWAP] = IBV_WC_COMP_SWAP,
+	[SOFT_FETCH_ADD] = IBV_WC_FETCH_ADD,
+};
+
+/* For the whole process, so that a reply to a QP's earlier life never passes for current. */
+static uint32_t last_epoch;
+
+static bool is_reliable(const struct soft_qp *qp)
+{
+	return qp->ibv.qp_type == IBV_QPT_RC;
+}
+
+static bool is_in_flight(const struct soft_requester *requester)
+{
+	return requester->sent > 0 || requester->sent_bytes > requester->done_bytes;
+}
+
+static bool is_waiting_for_link(const struct soft_requester *requester)
+{
+	return !list_is_empty(&requester->link_waiter);
+}
+
+static struct soft_send *oldest(const struct soft_qp *qp)
+{
+	return soft_queue_at(&qp->requester.queue, 0);
+}
+
+static void complete(struct soft_qp *qp, enum ibv_wc_status status)
+{
+	const struct soft_send *send = oldest(qp);
+
+	if (send->signaled || status != IBV_WC_SUCCESS) {
+		const struct ibv_wc wc = {
+			.wr_id = send->wr_id,
+			.status = status,
+			.opcode = wc_opcodes[send->request.operation],
+			.byte_len = status == IBV_WC_SUCCESS ? send->request.total : 0,
+			.qp_num = qp->ibv.qp_num,
+		};
+
+		soft_cq_push(soft_cq(qp->ibv.send_cq), &wc, false);
+	}
+	soft_queue_pop(&qp->requester.queue);
+}
+
+static void fail(struct soft_qp *qp, enum ibv_wc_status status)
+{
+	complete(qp, status);
+	soft_qp_fail(qp);
+}
+
+static void report_drained(struct soft_qp *qp)
+{
+	if (qp->attr.en_sqd_async_notify)
+		soft_event_raise(soft_qp_event(qp, IBV_EVENT_SQ_DRAINED));
+}
+
+/* `length` more bytes of the oldest request are done. */
+static void acknowledge(struct soft_qp *qp, uint32_t length)
+{
+	struct soft_requester *requester = &qp->requester;
+	const uint32_t total = oldest(qp)->request.total;
+
+	requester->retries = requester->rnr_retries = 0;
+	requester->done_bytes += length;
+	if (requester->done_bytes < total)
+		return;
+
+	requester->sent--;
+	requester->done_bytes = 0;
+	requester->first_psn = soft_psn_after(qp, requester->first_psn, total);
+	complete(qp, IBV_WC_SUCCESS);
+	if (qp->attr.qp_state == IBV_QPS_SQD && --requester->draining == 0)
+		report_drained(qp);
+}
+
+/* Goes back to the start of the oldest request. Replies that are on their way no longer count. */
+static void start_over(struct soft_qp *qp, enum soft_pause pause)
+{
+	struct soft_requester *requester = &qp->requester;
+
+	requester->sent = requester->sent_bytes = requester->done_bytes = 0;
+	requester->epoch = ++last_epoch;
+	requester->pause = pause;
+	soft_timer_stop(&requester->timer);
+	soft_link_leave(qp);
+}
+
+static uint64_t timeout_ns(const struct soft_qp *qp)
+{
+	return MAX(TIMEOUT_UNIT_NS << qp->attr.timeout, MIN_TIMEOUT_NS);
+}
+
+static void await_timeout(struct soft_qp *qp)
+{
+	start_over(qp, SOFT_PAUSED_TIMEOUT);
+	qp->attr.sq_psn = qp->requester.first_psn;
+	/* A timeout of 0 is infinite. */
+	if (qp->attr.timeout > 0)
+		soft_timer_start(&qp->requester.timer, timeout_ns(qp));
+}
+
+/* In tens of microseconds, codes from 1 on mean 1, 2, 3, 4, 6, 8, 12 and so on. 0 follows 31. */
+static uint64_t rnr_ns(unsigned int code)
+{
+	const unsigned int step = code ? code : RNR_TIMER_MASK + 1;
+	const uint64_t tens = ((UINT64_C(2) + step % 2) << (step / 2)) / 2;
+
+	return MAX(tens * 10 * NSEC_PER_USEC, MIN_RNR_NS);
+}
+
+static void await_receiver(struct soft_qp *qp, unsigned int code)
+{
+	if (qp->attr.rnr_retry != RNR_RETRY_FOR_EVER &&
+	    qp->requester.rnr_retries++ >= qp->attr.rnr_retry) {
+		fail(qp, IBV_WC_RNR_RETRY_EXC_ERR);
+		return;
+	}
+	start_over(qp, SOFT_PAUSED_RNR);
+	qp->attr.sq_psn = qp->requester.first_psn;
+	qp->requester.retries = 0;
+	soft_timer_start(&qp->requester.timer, rnr_ns(code & RNR_TIMER_MASK));
+}
+
+static enum ibv_wc_status resolve(const struct soft_qp *qp, struct soft_send *send, uint32_t offset,
+				  uint32_t length, struct soft_payload *out)
+{
+	const struct soft_sges sges = { soft_pd(qp->ibv.pd), send->sges, send->n_sges };
+
+	if (send->is_inline) {
+		soft_payload_set(out, (uint8_t *)send->sges + offset, length);
+		return IBV_WC_SUCCESS;
+	}
+	return soft_resolve(&sges, offset, length,
+			    soft_request_has_data(&send->request) ? 0 : IBV_ACCESS_LOCAL_WRITE,
+			    out);
+}
+
+static void take_result(struct soft_qp *qp, const struct soft_reply *reply,
+			const struct soft_payload *data)
+{
+	if (data->count > 0) {
+		struct soft_payload to;
+		const enum ibv_wc_status status =
+			resolve(qp, oldest(qp), reply->offset, reply->length, &to);
+
+		if (status != IBV_WC_SUCCESS) {
+			fail(qp, status);
+			return;
+		}
+		soft_payload_copy(&to, data);
+	}
+	acknowledge(qp, reply->length);
+}
+
+/* `reply` answers the oldest segment in flight. */
+static void take_reply(struct soft_qp *qp, const struct soft_reply *reply,
+		       const struct soft_payload *data)
+{
+	if (likely(reply->verdict == SOFT_DONE))
+		take_result(qp, reply, data);
+	else if (reply->verdict == SOFT_IGNORED)
+		await_timeout(qp);
+	else if (reply->verdict == SOFT_NOT_READY)
+		await_receiver(qp, reply->rnr_timer);
+	else if (reply->verdict == SOFT_INVALID)
+		fail(qp, IBV_WC_REM_INV_REQ_ERR);
+	else if (reply->verdict == SOFT_DENIED)
+		fail(qp, IBV_WC_REM_ACCESS_ERR);
+	else
+		fail(qp, IBV_WC_REM_OP_ERR);
+}
+
+/* `length` more bytes of the next request have gone out. */
+static void advance(struct soft_qp *qp, uint32_t length)
+{
+	struct soft_requester *requester = &qp->requester;
+	const struct soft_send *send = soft_queue_at(&requester->queue, requester->sent);
+
+	qp->attr.sq_psn = soft_psn_after(qp, qp->attr.sq_psn, length);
+	requester->sent_bytes += length;
+	if (requester->sent_bytes == send->request.total) {
+		requester->sent_bytes = 0;
+		requester->sent++;
+	}
+	if (!is_reliable(qp))
+		acknowledge(qp, length);
+}
+
+/* The oldest request has nowhere to go. */
+static void lose(struct soft_qp *qp)
+{
+	if (is_reliable(qp))
+		await_timeout(qp);
+	else
+		advance(qp, oldest(qp)->request.total - qp->requester.sent_bytes);
+}
+
+static void deliver(struct soft_qp *qp, struct soft_qp *target, const struct soft_request *request,
+		    const struct soft_payload *data)
+{
+	struct soft_response response;
+
+	soft_respond(target, request, data, &response);
+	advance(qp, request->length);
+	if (is_reliable(qp))
+		take_reply(qp, &response.reply, &response.data);
+	soft_responder_conclude(target, &response);
+}
+
+static void forward(struct soft_qp *qp, const struct soft_request *request,
+		    struct soft_payload *data)
+{
+	int r;
+
+	if (!soft_request_has_data(request))
+		data->count = 0;
+	r = soft_link_send(qp, request, data);
+	if (r == 0)
+		advance(qp, request->length);
+	else if (r == -EAGAIN && (is_reliable(qp) || !qp->requester.link->stuck))
+		soft_link_wait(qp);
+	else
+		lose(qp);
+}
+
+/* Sends as much of the next request as fits a packet. Returns false if it has to wait its turn. */
+static bool transmit(struct soft_qp *qp, unsigned int *packets)
+{
+	struct soft_requester *requester = &qp->requester;
+	struct soft_send *send = soft_queue_at(&requester->queue, requester->sent);
+	struct soft_request *request = &send->request;
+	/* A connected QP that has a link keeps to it, whoever has leased the block since. */
+	const bool datagram = qp->ibv.qp_type == IBV_QPT_UD;
+	const struct soft_block *block =
+		datagram || !requester->link ? soft_block_of(request->target) : NULL;
+	enum ibv_wc_status status = send->status;
+	struct soft_payload data;
+
+	request->epoch = requester->epoch;
+	request->psn = qp->attr.sq_psn;
+	request->offset = requester->sent_bytes;
+	request->length = request->total - request->offset;
+	if (!block)
+		request->length = MIN(request->length, SOFT_SEGMENT_BYTES);
+	if (status == IBV_WC_SUCCESS)
+		status = resolve(qp, send, request->offset, request->length, &data);
+
+	/* An error completes after all that came before it. */
+	if (requester->sent > 0 && (send->fenced || status != IBV_WC_SUCCESS))
+		return false;
+
+	if (status != IBV_WC_SUCCESS) {
+		fail(qp, status);
+	} else if (!(datagram ? send->reachable : qp->path.reachable) ||
+		   (block && block->device != qp->block->device)) {
+		lose(qp);
+	} else if (block) {
+		deliver(qp, soft_block_qp(block, request->target), request, &data);
+	} else {
+		forward(qp, request, &data);
+		++*packets;
+	}
+	return true;
+}
+
+static bool can_transmit(const struct soft_qp *qp)
+{
+	const struct soft_requester *requester = &qp->requester;
+	const uint32_t limit =
+		qp->attr.qp_state == IBV_QPS_SQD ? requester->draining : requester->queue.count;
+
+	return requester->sent < limit && requester->pause == SOFT_RUNNING &&
+	       !is_waiting_for_link(requester);
+}
+
+static void watch_link(struct soft_qp *qp)
+{
+	struct soft_requester *requester = &qp->requester;
+
+	if (!is_in_flight(requester) && !is_waiting_for_link(requester)) {
+		soft_timer_stop(&requester->timer);
+	} else if (!soft_timer_runs(&requester->timer) &&
+		   (!is_reliable(qp) || qp->attr.timeout > 0)) {
+		requester->link_progress = requester->link->progress;
+		soft_timer_start(&requester->timer, MAX(timeout_ns(qp), MIN_SILENCE_NS));
+	}
+}
+
+void soft_requester_run(struct soft_qp *qp)
+{
+	struct soft_requester *requester = &qp->requester;
+	unsigned int packets = 0;
+
+	while (can_transmit(qp)) {
+		if (packets >= BURST && requester->link && !requester->link->stuck)
+			soft_link_wait(qp);
+		else if (!transmit(qp, &packets))
+			break;
+	}
+	if (requester->link)
+		watch_link(qp);
+}
+
+static void on_timer(struct soft_timer *timer)
+{
+	struct soft_qp *qp = container_of(timer, struct soft_qp, requester.timer);
+	struct soft_requester *requester = &qp->requester;
+	const bool silent =
+		requester->link && requester->link->progress == requester->link_progress;
+
+	if (silent && !is_reliable(qp)) {
+		requester->link->stuck = true;
+		soft_link_leave(qp);
+	} else if ((silent || requester->pause == SOFT_PAUSED_TIMEOUT) &&
+		   requester->retries++ >= qp->attr.retry_cnt) {
+		fail(qp, IBV_WC_RETRY_EXC_ERR);
+	}
+	requester->pause = SOFT_RUNNING;
+	soft_requester_run(qp);
+}
+
+bool soft_requester_hear(struct soft_qp *qp, const struct soft_reply *reply,
+			 const struct iovec *data)
+{
+	const struct soft_requester *requester = &qp->requester;
+	const struct soft_request *request;
+	struct soft_payload payload;
+	bool brings_data;
+
+	if (reply->epoch != requester->epoch)
+		return true;
+	if (!is_reliable(qp) || !is_in_flight(requester))
+		return false;
+
+	request = &oldest(qp)->request;
+	brings_data = reply->verdict == SOFT_DONE && !soft_request_has_data(request);
+	if (reply->offset != requester->done_bytes ||
+	    reply->length != MIN(request->total - reply->offset, SOFT_SEGMENT_BYTES) ||
+	    data->iov_len != (brings_data ? reply->length : 0))
+		return false;
+
+	soft_payload_set(&payload, data->iov_base, data->iov_len);
+	take_reply(qp, reply, &payload);
+	soft_requester_run(qp);
+	return true;
+}
+
+void soft_requester_lose_link(struct soft_qp *qp)
+{
+	const struct soft_requester *requester = &qp->requester;
+	/* A UD QP that was only letting others have their turn may be bound elsewhere next. */
+	const bool was_busy =
+		(is_in_flight(requester) || is_waiting_for_link(requester)) &&
+		oldest(qp)->request.target / FABRIC_BLOCK_QPS == requester->link->target;
+
+	soft_timer_stop(&qp->requester.timer);
+	soft_link_leave(qp);
+	if (was_busy)
+		lose(qp);
+	soft_requester_run(qp);
+}
+
+void soft_requester_drain(struct soft_qp *qp)
+{
+	struct soft_requester *requester = &qp->requester;
+	const bool next_has_begun = requester->sent_bytes > 0 || requester->pause != SOFT_RUNNING ||
+				    is_waiting_for_link(requester);
+
+	requester->draining = requester->sent + next_has_begun;
+	if (requester->draining == 0)
+		report_drained(qp);
+}
+
+void soft_requester_flush(struct soft_qp *qp)
+{
+	start_over(qp, SOFT_RUNNING);
+	while (qp->requester.queue.count > 0)
+		complete(qp, IBV_WC_WR_FLUSH_ERR);
+}
+
+void soft_requester_reset(struct soft_qp *qp)
+{
+	start_over(qp, SOFT_RUNNING);
+	qp->requester.queue.first = qp->requester.queue.count = 0;
+	qp->requester.retries = qp->requester.rnr_retries = 0;
+}
+
+void soft_requester_init(struct soft_qp *qp)
+{
+	list_init(&qp->requester.timer.link);
+	list_init(&qp->requester.link_user);
+	list_init(&qp->requester.link_waiter);
+	qp->requester.timer.expire = on_timer;
+}
