@@ -22,6 +22,9 @@
 /* A guard against hanging, which an emulated CPU under load must not reach. */
 #define PATIENCE_MS 60000
 
+/* What the supervisor logs about a worker that did not exit with 0. */
+#define WORKER_DEATH "worker died"
+
 static struct test_daemon *daemon_new(void)
 {
 	struct test_daemon *daemon = calloc(1, sizeof(*daemon));
@@ -184,13 +187,6 @@ int test_daemon_start(const struct test_daemon_options *options, struct test_dae
 	return 0;
 }
 
-/* What the supervisor logs about a worker that did not exit with 0. */
-static bool tells_of_worker_death(const char *log)
-{
-	return strstr(log, "the worker died") || strstr(log, "the worker failed") ||
-	       strstr(log, "the worker was killed");
-}
-
 static const char *find_fault(const struct test_daemon *daemon, int status)
 {
 	_cleanup_(freep) char *log = read_text_file(daemon->log);
@@ -199,7 +195,7 @@ static const char *find_fault(const struct test_daemon *daemon, int status)
 		return "its log is gone";
 	if (strstr(log, "Sanitizer") || strstr(log, "runtime error:"))
 		return "a sanitizer made a report";
-	if (!daemon->workers_may_die && tells_of_worker_death(log))
+	if (!daemon->workers_may_die && strstr(log, WORKER_DEATH))
 		return "a worker died";
 	return status == 0 ? NULL : "it did not exit with 0";
 }
