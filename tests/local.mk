@@ -15,3 +15,4 @@ harness_libs = tests/harness/libdaemon.la $(tap_libs)
 include tests/harness/local.mk
 include tests/dma/local.mk
 include tests/install/local.mk
+include tests/unit/soft.mk
