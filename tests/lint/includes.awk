@@ -28,6 +28,9 @@ function complain(reason) {
 FILENAME !~ /^tests\// && /^[ \t]*#[ \t]*include[ \t]*("|<(verbsd|base|proto|lib|client|daemon)\/)/ {
 	split($0, fields, /["<>]/)
 	from = layer_of(FILENAME)
+	# An example is built where it is installed, with only its neighbours.
+	if (from == "doc" && fields[2] !~ /\//)
+		next
 	to = layer_of(fields[2])
 	if (!(from in below))
 		complain(from " is in no layer: add it to tests/lint/includes.awk")
