@@ -165,10 +165,12 @@ static void set_inline_verbs(struct verbs_context *verbs, enum soft_profile prof
 
 struct ibv_context *soft_open(const char *name, enum soft_profile profile)
 {
-	_cleanup_(freep) struct soft_context *context = calloc(1, sizeof(*context));
+	struct soft_context *context = calloc(1, sizeof(*context));
 
-	if (!context || soft_events_open(&context->events) < 0)
+	if (!context || soft_events_open(&context->events) < 0) {
+		free(context);
 		return NULL;
+	}
 
 	context->guid = soft_guid(name);
 	context->profile = profile;
@@ -180,7 +182,7 @@ struct ibv_context *soft_open(const char *name, enum soft_profile profile)
 	context->verbs.context.async_fd = context->events.fd;
 	context->verbs.context.num_comp_vectors = 1;
 	set_inline_verbs(&context->verbs, profile);
-	return &TAKE_PTR(context)->verbs.context;
+	return &context->verbs.context;
 }
 
 static int close_device(struct ibv_context *ibv)
