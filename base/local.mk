@@ -3,6 +3,7 @@ noinst_HEADERS += \
 	base/cleanup.h \
 	base/clock.h \
 	base/list.h \
+	base/lock.h \
 	base/macro.h
 
 noinst_LTLIBRARIES += base/libbase.la

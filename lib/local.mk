@@ -4,9 +4,37 @@ EXTRA_DIST += lib/libverbsd.sym
 
 lib_LTLIBRARIES += lib/libverbsd.la
 lib_libverbsd_la_SOURCES = \
+	lib/advise.c \
+	lib/ah.c \
+	lib/bounce.c lib/bounce.h \
+	lib/buffer.c lib/buffer.h \
+	lib/channel.c \
+	lib/context.c lib/context.h \
+	lib/cq.c lib/cq.h \
+	lib/device.c \
+	lib/domain.c lib/domain.h \
+	lib/endpoint.c \
 	lib/error.c lib/error.h \
+	lib/event.c \
+	lib/feature.c \
+	lib/guard.c lib/guard.h \
+	lib/implicit.c lib/implicit.h \
+	lib/mapping.c lib/mapping.h \
+	lib/mr.c lib/mr.h \
+	lib/object.c lib/object.h \
+	lib/pages.c lib/pages.h \
+	lib/poll.c \
+	lib/port.c lib/port.h \
+	lib/post_recv.c \
+	lib/post_send.c \
+	lib/qp.c lib/qp.h \
+	lib/queue.c lib/queue.h \
+	lib/session.c lib/session.h \
 	lib/sized.c lib/sized.h \
-	lib/socket.c lib/socket.h
+	lib/socket.c lib/socket.h \
+	lib/srq.c \
+	lib/stage.c lib/stage.h \
+	lib/submitter.c lib/submitter.h
 lib_libverbsd_la_LIBADD = proto/libproto.la
 lib_libverbsd_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 \
 	-Wl,--version-script=$(srcdir)/lib/libverbsd.sym

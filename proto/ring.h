@@ -31,6 +31,17 @@
 /* Processors fetch lines in pairs, so words with different writers stay two lines apart. */
 #define RING_APART (2 * CACHE_LINE)
 
+/* Orders a store before a later load. ThreadSanitizer cannot see the other process anyway. */
+static inline void full_fence(void)
+{
+#pragma GCC diagnostic push
+#if defined(__SANITIZE_THREAD__) && __GNUC__ >= 11
+#pragma GCC diagnostic ignored "-Wtsan"
+#endif
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+#pragma GCC diagnostic pop
+}
+
 /* Submissions */
 
 #define SUBMISSION_SLOTS 512
@@ -142,6 +153,12 @@ static inline bool opcode_fetches(uint32_t opcode)
 static inline bool qp_state_takes_sends(enum ibv_qp_state state)
 {
 	return state >= IBV_QPS_RTS;
+}
+
+/* QPs 0 and 1 manage the subnet, and are not for clients to reach. */
+static inline bool qp_number_is_ordinary(uint32_t number)
+{
+	return number > 1 && number <= 0xffffff;
 }
 
 /* Completions */

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: MIT */
+/* Completion channels, and arming a CQ. */
+#include "base/lock.h"
+#include "lib/cq.h"
+#include "lib/session.h"
+
+struct vb_channel {
+	struct object object;
+	int fd;
+};
+
+static void channel_release(struct object *object)
+{
+	closep(&((struct vb_channel *)object)->fd);
+	free(object);
+}
+
+int vb_create_comp_channel(struct vb_context *context, struct vb_channel **out)
+{
+	HOLD(&context->object.session->control);
+	_cleanup_(object_releasep) struct vb_channel *channel = NULL;
+	Vb__CreateChannel create = VB__CREATE_CHANNEL__INIT;
+	CALL(.request = REQUEST(CREATE_CHANNEL, create_channel, &create),
+	     .answer = VB__REPLY__BODY_CREATED, .answer_fds = 1);
+	int r;
+
+	channel = context_new_object(context, sizeof(*channel), VB__KIND__KIND_CHANNEL,
+				     channel_release);
+	if (!channel)
+		return -ENOMEM;
+	channel->fd = -1;
+
+	create.context = context->object.handle;
+	r = context_create(&channel->object, &call);
+	if (r < 0)
+		return r;
+	channel->fd = take_fd(&call.frame.fds[0]);
+
+	*out = TAKE_PTR(channel);
+	return 0;
+}
+
+int vb_destroy_comp_channel(struct vb_channel *channel)
+{
+	return object_destroy(&channel->object);
+}
+
+int vb_channel_fd(const struct vb_channel *channel)
+{
+	return channel->fd;
+}
+
+int vb_req_notify_cq(struct vb_cq *cq, int solicited_only)
+{
+	struct completion_ring *ring = cq->mapping.data;
+
+	if (session_has_ended(cq->object.session))
+		return session_fail_ended(cq->object.session);
+	if (!cq->channel)
+		return fail(EINVAL,
+			    "the CQ has no completion channel; give it one at its creation");
+
+	atomic_fetch_or(&ring->armed, solicited_only ? ARMED_SOLICITED : ARMED_ANY);
+	/* Pairs with the fence in the worker's cq_notify(): it sees this, or our next poll its
+	 * slot. */
+	full_fence();
+	return 0;
+}
+
+/* NULL if the CQ has been destroyed since. */
+static struct vb_cq *claim_event(struct vb_session *session, uint32_t handle)
+{
+	struct vb_cq *cq;
+
+	HOLD(&session->objects.lock);
+
+	cq = (struct vb_cq *)object_find(&session->objects, handle);
+	if (!cq || cq->object.kind != VB__KIND__KIND_CQ)
+		return NULL;
+	atomic_fetch_sub(&((struct completion_ring *)cq->mapping.data)->unread_events, 1);
+	return cq;
+}
+
+int vb_get_cq_event(struct vb_channel *channel, struct vb_cq **out)
+{
+	struct vb_cq *cq = NULL;
+
+	while (!cq) {
+		uint32_t handle;
+		const int r = session_read_record(channel->object.session, channel->fd, &handle,
+						  sizeof(handle));
+
+		if (r < 0)
+			return r;
+		cq = claim_event(channel->object.session, handle);
+	}
+	*out = cq;
+	return 0;
+}

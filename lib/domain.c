@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: MIT */
+#include "lib/domain.h"
+
+#include "base/lock.h"
+#include "lib/session.h"
+#include "lib/sized.h"
+
+static void td_release(struct object *object)
+{
+	submitter_clear(&((struct vb_td *)object)->submitter);
+	free(object);
+}
+
+int vb_alloc_td(struct vb_context *context, struct vb_td **out)
+{
+	struct vb_session *session = context->object.session;
+	HOLD(&session->control);
+	_cleanup_(object_releasep) struct vb_td *td = NULL;
+	_cleanup_(closep) int ring = -1;
+	Vb__AllocTd alloc = VB__ALLOC_TD__INIT;
+	CALL(.request = REQUEST(ALLOC_TD, alloc_td, &alloc), .fd = &ring,
+	     .answer = VB__REPLY__BODY_CREATED, .answer_fds = 1);
+	int r;
+
+	td = context_new_object(context, sizeof(*td), VB__KIND__KIND_TD, td_release);
+	if (!td)
+		return -ENOMEM;
+	ring = submitter_init(&td->submitter, session,
+			      session->check_threads ? GUARD_CHECK : GUARD_TRUST);
+	if (ring < 0)
+		return ring;
+
+	alloc.context = context->object.handle;
+	r = context_create(&td->object, &call);
+	if (r < 0)
+		return r;
+	td->submitter.doorbell = take_fd(&call.frame.fds[0]);
+
+	*out = TAKE_PTR(td);
+	return 0;
+}
+
+int vb_dealloc_td(struct vb_td *td)
+{
+	return object_destroy(&td->object);
+}
+
+enum vb_support vb_td_support(const struct vb_td *td)
+{
+	return td->object.support;
+}
+
+static int pd_create(struct vb_context *context, const Vb__Request *request,
+		     const struct vb_parent_domain_attr *parent, struct vb_pd **out)
+{
+	HOLD(&context->object.session->control);
+	_cleanup_(object_releasep) struct vb_pd *pd = NULL;
+	CALL(.request = request, .answer = VB__REPLY__BODY_CREATED);
+	int r;
+
+	pd = context_new_object(context, sizeof(*pd), VB__KIND__KIND_PD, object_free);
+	if (!pd)
+		return -ENOMEM;
+	pd->parent = *parent;
+
+	r = context_create(&pd->object, &call);
+	if (r < 0)
+		return r;
+	*out = TAKE_PTR(pd);
+	return 0;
+}
+
+int vb_alloc_pd(struct vb_context *context, struct vb_pd **pd)
+{
+	const struct vb_parent_domain_attr none = {};
+	Vb__AllocPd alloc = VB__ALLOC_PD__INIT;
+
+	alloc.context = context->object.handle;
+	return pd_create(context, REQUEST(ALLOC_PD, alloc_pd, &alloc), &none, pd);
+}
+
+int vb_alloc_parent_domain(struct vb_pd *pd, const struct vb_parent_domain_attr *given,
+			   struct vb_pd **domain)
+{
+	Vb__AllocParentDomain alloc = VB__ALLOC_PARENT_DOMAIN__INIT;
+	struct vb_parent_domain_attr attr;
+	int r;
+
+	r = sized_import(&attr, sizeof(attr), given,
+			 SIZE_THROUGH(struct vb_parent_domain_attr, pd_context),
+			 "VB_PARENT_DOMAIN_ATTR");
+	if (r < 0)
+		return r;
+	if (!attr.alloc != !attr.free)
+		return fail(
+			EINVAL,
+			"a parent domain has only one of alloc and free; give both, or neither");
+	r = context_check_owns(pd->object.context, attr.td, "the thread domain");
+	if (r < 0)
+		return r;
+
+	alloc.pd = pd->object.handle;
+	alloc.has_td = attr.td != NULL;
+	alloc.td = object_handle(attr.td);
+	return pd_create(pd->object.context,
+			 REQUEST(ALLOC_PARENT_DOMAIN, alloc_parent_domain, &alloc), &attr, domain);
+}
+
+int vb_dealloc_pd(struct vb_pd *pd)
+{
+	return object_destroy(&pd->object);
+}
+
+enum vb_support vb_pd_support(const struct vb_pd *pd)
+{
+	return pd->object.support;
+}
+
+struct submitter *domain_submitter(struct vb_pd *pd)
+{
+	return pd->parent.td ? &pd->parent.td->submitter : &pd->object.context->submitter;
+}
+
+int domain_alloc(struct vb_pd *pd, size_t size, uint64_t resource, struct allocation *out)
+{
+	void *const use_default = IBV_ALLOCATOR_USE_DEFAULT; /* NOLINT(performance-no-int-to-ptr) */
+	struct allocation block = { .data = use_default, .supplier = pd, .resource = resource };
+
+	size = align_up(size, CACHE_LINE);
+	if (pd && pd->parent.alloc)
+		block.data =
+			pd->parent.alloc(pd, pd->parent.pd_context, size, CACHE_LINE, resource);
+	if (!block.data)
+		return fail(
+			ENOMEM,
+			"the parent domain's alloc callback returned NULL for %zu bytes; return memory, or IBV_ALLOCATOR_USE_DEFAULT",
+			size);
+
+	if (block.data == use_default) {
+		block = (struct allocation){ .data = aligned_alloc(CACHE_LINE, size) };
+		if (!block.data)
+			return fail_no_memory();
+	} else if ((uintptr_t)block.data % CACHE_LINE != 0) {
+		domain_free(block);
+		return fail(
+			EINVAL,
+			"the parent domain's alloc callback returned memory that is not aligned to %d bytes; use aligned_alloc()",
+			CACHE_LINE);
+	}
+
+	memset(block.data, 0, size);
+	*out = block;
+	return 0;
+}
+
+void domain_free(struct allocation allocation)
+{
+	struct vb_pd *pd = allocation.supplier;
+
+	if (pd)
+		pd->parent.free(pd, pd->parent.pd_context, allocation.data, allocation.resource);
+	else
+		free(allocation.data);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+#include "lib/guard.h"
+
+#include "lib/error.h"
+#include "lib/qp.h"
+#include "proto/names.h"
+
+int guard_fail(const struct object *object)
+{
+	const bool is_qp = object->kind == VB__KIND__KIND_QP;
+
+	return fail(
+		EDEADLK,
+		"%s %u (%p) was used while another thread was inside its thread domain; give each thread a domain of its own",
+		kind_name(object->kind),
+		is_qp ? vb_qp_num((const struct vb_qp *)object) : object->handle,
+		(const void *)object);
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+#include "lib/mapping.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "lib/error.h"
+
+int memfd_new(const char *name, size_t *size, bool huge)
+{
+	_cleanup_(closep) int fd =
+		memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | (huge ? MFD_HUGETLB : 0));
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return fail(errno, "cannot make a memfd%s: %m", huge ? " of huge pages" : "");
+
+	*size = align_up(*size, huge ? (uint64_t)status.st_blksize : (uint64_t)getpagesize());
+	if (ftruncate(fd, (off_t)*size) < 0 ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
+		return fail(errno, "cannot make a sealed memfd of %zu bytes: %m", *size);
+	return take_fd(&fd);
+}
+
+int mapping_map(struct mapping *mapping, int fd, size_t size, uint64_t address)
+{
+	void *data = mmap(address_to_pointer(address), size, PROT_READ | PROT_WRITE,
+			  MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0), fd, 0);
+
+	if (data == MAP_FAILED)
+		return fail(errno, "cannot map %zu bytes: %m", size);
+
+	/* Old kernels, and sanitizers, take the address as a hint. */
+	if (address && (uintptr_t)data != address) {
+		munmap(data, size);
+		return fail(EEXIST, "cannot map %zu bytes at %p", size,
+			    address_to_pointer(address));
+	}
+
+	/* A child that wrote to these pages would write to its parent's. */
+	(void)madvise(data, size, MADV_DONTFORK);
+	*mapping = (struct mapping){ data, size };
+	return 0;
+}
+
+int mapping_new_ring(struct mapping *mapping, size_t size)
+{
+	_cleanup_(closep) int fd = memfd_new("verbsd-ring", &size, false);
+	int r;
+
+	if (fd < 0)
+		return fd;
+	r = mapping_map(mapping, fd, size, 0);
+	return r < 0 ? r : take_fd(&fd);
+}
+
+void mapping_clear(struct mapping *mapping)
+{
+	if (mapping->data)
+		munmap(mapping->data, mapping->size);
+	*mapping = (struct mapping){};
+}

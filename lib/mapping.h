@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Memory to share with the worker: a sealed memfd, mapped here. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Starts as zeroes. */
+struct mapping {
+	void *data;
+	size_t size;
+};
+
+/* Returns a sealed memfd of `*size` bytes or more, and sets `*size` to what it has. */
+int memfd_new(const char *name, size_t *size, bool huge);
+
+/* Maps a memfd at exactly `address`, or anywhere if that is 0. -EEXIST if it is taken. */
+int mapping_map(struct mapping *mapping, int fd, size_t size, uint64_t address);
+
+/* Makes and maps a ring. Returns its memfd. */
+int mapping_new_ring(struct mapping *mapping, size_t size);
+
+void mapping_clear(struct mapping *mapping);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* Touching the program's memory through the kernel, so that a bad address is an error. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * Allocates the pages of a range, as if each had been read or written, and changes no byte.
+ * Returns 0, or -EFAULT if that access would fault, or -ENOMEM. It sets no sentence.
+ */
+int pages_populate(uint64_t address, size_t length, bool writable);
+
+/* Copies between this process's addresses, of which `checked` may be bad: -EFAULT. */
+int pages_copy_from(void *to, uint64_t checked, size_t length);
+int pages_copy_to(uint64_t checked, const void *from, size_t length);

@@ -1,0 +1,301 @@
+/* SPDX-License-Identifier: MIT */
+/* Making, changing and querying QPs. */
+#include "lib/qp.h"
+
+#include "base/lock.h"
+#include "lib/cq.h"
+#include "lib/session.h"
+#include "lib/sized.h"
+#include "proto/convert.h"
+
+#define QP_FLAGS (VB_QP_SIGNAL_ALL | VB_QP_NO_RECV_WAIT)
+#define QP_ATTR_LEAST SIZE_THROUGH(struct vb_qp_attr, qp_context)
+
+/* Any value without bit 31 would do. */
+#define DEFAULT_QKEY 0x11111111
+
+uint32_t native_odp_of(const struct vb_context *context, enum ibv_qp_type type)
+{
+	if (type == IBV_QPT_RC)
+		return context->native_odp.per_transport_caps.rc_odp_caps;
+	if (type == IBV_QPT_UC)
+		return context->native_odp.per_transport_caps.uc_odp_caps;
+	return context->native_odp.per_transport_caps.ud_odp_caps;
+}
+
+/* Forgets the QP's work and completions. The worker has forgotten them already. */
+static void qp_purge(struct vb_qp *qp, bool leave)
+{
+	struct vb_cq *send_cq = qp->attr.send_cq, *recv_cq = qp->attr.recv_cq;
+
+	guard_lock(send_cq->guard);
+	cq_purge(send_cq, qp);
+	send_queue_reset(&qp->send);
+	if (leave)
+		list_remove(&qp->send_cq_link);
+	guard_unlock(send_cq->guard);
+
+	guard_lock(recv_cq->guard);
+	cq_purge(recv_cq, qp);
+	recv_queue_reset(&qp->recv);
+	if (leave)
+		list_remove(&qp->recv_cq_link);
+	guard_unlock(recv_cq->guard);
+}
+
+static void qp_release(struct object *object)
+{
+	struct vb_qp *qp = (struct vb_qp *)object;
+
+	if (object->handle)
+		qp_purge(qp, true);
+	recv_queue_clear(&qp->recv);
+	send_queue_clear(&qp->send);
+	domain_free(qp->memory);
+}
+
+static void fill_in_defaults(const struct ibv_device_attr *device, struct vb_qp_attr *attr)
+{
+	const uint32_t depth = MIN(DEFAULT_DEPTH, (uint32_t)device->max_qp_wr);
+	const uint32_t sges = MIN(DEFAULT_SGE, (uint32_t)device->max_sge);
+	struct ibv_qp_cap *cap = &attr->cap;
+
+	cap->max_send_wr = cap->max_send_wr ? cap->max_send_wr : depth;
+	cap->max_send_sge = cap->max_send_sge ? cap->max_send_sge : sges;
+	cap->max_recv_wr = cap->max_recv_wr ? cap->max_recv_wr : depth;
+	cap->max_recv_sge = cap->max_recv_sge ? cap->max_recv_sge : sges;
+	if (attr->srq)
+		cap->max_recv_wr = cap->max_recv_sge = 0;
+}
+
+static int read_attr(const struct vb_context *context, const struct vb_qp_attr *given,
+		     struct vb_qp_attr *attr)
+{
+	int r = sized_import(attr, sizeof(*attr), given, QP_ATTR_LEAST, "VB_QP_ATTR");
+
+	if (r < 0)
+		return r;
+	if (attr->flags & ~QP_FLAGS)
+		return fail(EINVAL, "0x%x are not flags of a QP; use VB_QP_* values",
+			    attr->flags & ~QP_FLAGS);
+	if (!attr->send_cq || !attr->recv_cq)
+		return fail(EINVAL, "a QP needs both send_cq and recv_cq; they may be the same CQ");
+	if (attr->port > context->attr.phys_port_cnt)
+		return fail(EINVAL, "there is no port %u; %s has ports 1 to %u", attr->port,
+			    context->device.name, context->attr.phys_port_cnt);
+
+	/* The worker checks the rest. These size what is allocated before it is asked. */
+	fill_in_defaults(&context->attr, attr);
+	if (MAX(attr->cap.max_send_wr, attr->cap.max_recv_wr) > (uint32_t)context->attr.max_qp_wr)
+		return fail(EINVAL, "max_send_wr is %u and max_recv_wr %u; %s allows %d",
+			    attr->cap.max_send_wr, attr->cap.max_recv_wr, context->device.name,
+			    context->attr.max_qp_wr);
+
+	r = context_check_owns(context, attr->send_cq, "send_cq");
+	if (r == 0)
+		r = context_check_owns(context, attr->recv_cq, "recv_cq");
+	return r < 0 ? r : context_check_owns(context, attr->srq, "the SRQ");
+}
+
+static int init_queues(struct vb_qp *qp)
+{
+	const struct vb_qp_attr *attr = &qp->attr;
+	const int r = send_queue_init(&qp->send, qp->pd, attr->cap.max_send_wr);
+
+	if (r < 0 || attr->srq)
+		return r;
+
+	qp->recv.owner = &qp->object;
+	qp->recv.kind = SUBMIT_RECV;
+	qp->recv.submitter = qp->submitter;
+	qp->recv.may_page = native_odp_of(qp->object.context, attr->type) & IBV_ODP_SUPPORT_RECV;
+	qp->recv.no_wait = attr->flags & VB_QP_NO_RECV_WAIT;
+	return recv_queue_init(&qp->recv, qp->pd, attr->cap.max_recv_wr, attr->cap.max_recv_sge);
+}
+
+static int qp_open(struct vb_qp *qp)
+{
+	Vb__CreateQp create = VB__CREATE_QP__INIT;
+	CALL(.request = REQUEST(CREATE_QP, create_qp, &create), .answer = VB__REPLY__BODY_QP);
+	Vb__QpCap cap;
+	int r;
+
+	qp_cap_to_wire(&cap, &qp->attr.cap);
+	create.cap = &cap;
+	create.pd = qp->pd->object.handle;
+	create.type = qp->attr.type;
+	create.send_cq = object_handle(qp->attr.send_cq);
+	create.recv_cq = object_handle(qp->attr.recv_cq);
+	create.has_srq = create.has_signal_all = true;
+	create.srq = object_handle(qp->attr.srq);
+	create.signal_all = (qp->attr.flags & VB_QP_SIGNAL_ALL) != 0;
+	r = session_call(qp->object.session, &call);
+	if (r < 0)
+		return r;
+
+	qp->number = call.reply->qp->qp_num;
+	qp->attr.cap.max_inline_data = MIN(call.reply->qp->cap->max_inline_data, RING_MAX_INLINE);
+	qp->object.support = (enum vb_support)call.reply->qp->support;
+	return object_adopt(&qp->object, call.reply->qp->handle, &qp->object.context->objects);
+}
+
+static void join(struct vb_cq *cq, struct list *members, struct list *link)
+{
+	guard_lock(cq->guard);
+	list_append(members, link);
+	guard_unlock(cq->guard);
+}
+
+int vb_create_qp(struct vb_pd *pd, const struct vb_qp_attr *given, struct vb_qp **out)
+{
+	HOLD(&pd->object.session->control);
+	_cleanup_(object_releasep) struct vb_qp *qp = NULL;
+	struct allocation memory;
+	struct vb_qp_attr attr;
+	int r;
+
+	r = read_attr(pd->object.context, given, &attr);
+	if (r < 0)
+		return r;
+	r = domain_alloc(pd, sizeof(*qp), VB_RESOURCE_QP, &memory);
+	if (r < 0)
+		return r;
+
+	qp = memory.data;
+	object_init(&qp->object, pd->object.session, pd->object.context, VB__KIND__KIND_QP,
+		    qp_release);
+	qp->memory = memory;
+	qp->pd = pd;
+	qp->attr = attr;
+	qp->submitter = domain_submitter(pd);
+	qp->qkey = DEFAULT_QKEY;
+
+	r = init_queues(qp);
+	if (r < 0)
+		return r;
+	r = qp_open(qp);
+	if (r < 0)
+		return r;
+
+	join(attr.send_cq, &attr.send_cq->senders, &qp->send_cq_link);
+	join(attr.recv_cq, &attr.recv_cq->receivers, &qp->recv_cq_link);
+	*out = TAKE_PTR(qp);
+	return 0;
+}
+
+int vb_destroy_qp(struct vb_qp *qp)
+{
+	return object_destroy(&qp->object);
+}
+
+static void note_step(struct vb_qp *qp, const struct qp_step *step)
+{
+	if (step->mask & IBV_QP_STATE)
+		qp->state = step->attr.qp_state;
+	if (step->mask & IBV_QP_QKEY)
+		qp->qkey = step->attr.qkey;
+	if (step->mask & IBV_QP_SQ_PSN)
+		qp->psn = step->attr.sq_psn;
+	if ((step->mask & IBV_QP_PORT) && step->attr.port_num != qp->route.port) {
+		qp->attr.port = step->attr.port_num;
+		qp->route.port = 0;
+	}
+}
+
+int qp_modify_steps(struct vb_qp *qp, const struct qp_step *steps, size_t count)
+{
+	Vb__ModifyQp__Step messages[MAX_MODIFY_STEPS], *pointers[MAX_MODIFY_STEPS];
+	struct wire_qp_attr attrs[MAX_MODIFY_STEPS];
+	Vb__ModifyQp modify = VB__MODIFY_QP__INIT;
+	CALL(.request = REQUEST(MODIFY_QP, modify_qp, &modify), .answer = VB__REPLY__BODY_VALUE);
+	int r;
+
+	assert(count <= MAX_MODIFY_STEPS);
+	for (size_t i = 0; i < count; i++) {
+		vb__modify_qp__step__init(pointers[i] = &messages[i]);
+		qp_attr_to_wire(&attrs[i], &steps[i].attr);
+		messages[i].attr = &attrs[i].attr;
+		messages[i].mask = (uint32_t)steps[i].mask;
+	}
+	modify.qp = qp->object.handle;
+	modify.steps = pointers;
+	modify.n_steps = count;
+
+	HOLD(&qp->object.session->control);
+	r = session_call(qp->object.session, &call);
+	if (call.reply && call.reply->body_case == VB__REPLY__BODY_VALUE)
+		for (size_t i = 0; i < MIN(count, call.reply->value); i++)
+			note_step(qp, &steps[i]);
+	return r;
+}
+
+int vb_modify_qp(struct vb_qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	const struct qp_step step = { *attr, mask };
+	int r;
+
+	if (!(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_RESET)
+		return qp_modify_steps(qp, &step, 1);
+
+	/* A post that came between the worker's reset and ours would be a violation. */
+	guard_lock(&qp->submitter->guard);
+	r = qp_modify_steps(qp, &step, 1);
+	if (r == 0)
+		qp_purge(qp, false);
+	guard_unlock(&qp->submitter->guard);
+	return r;
+}
+
+int vb_query_qp(struct vb_qp *qp, struct ibv_qp_attr *out, size_t size,
+		struct vb_qp_attr *init_attr)
+{
+	Vb__QueryQp query = VB__QUERY_QP__INIT;
+	CALL(.request = REQUEST(QUERY_QP, query_qp, &query), .answer = VB__REPLY__BODY_QP_ATTR);
+	struct ibv_qp_attr attr;
+	int r;
+
+	r = init_attr ? sized_check(init_attr, QP_ATTR_LEAST, "VB_QP_ATTR") : 0;
+	if (r < 0)
+		return r;
+
+	HOLD(&qp->object.session->control);
+	query.qp = qp->object.handle;
+	r = session_call(qp->object.session, &call);
+	if (r < 0)
+		return r;
+
+	qp_attr_from_wire(&attr, call.reply->qp_attr);
+	r = out ? sized_copy(out, size, &attr, sizeof(attr)) : 0;
+	if (r == 0 && init_attr)
+		sized_export(init_attr, &qp->attr, sizeof(qp->attr));
+	return r;
+}
+
+int vb_query_qp_data_in_order(struct vb_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
+{
+	Vb__QueryDataInOrder query = VB__QUERY_DATA_IN_ORDER__INIT;
+	CALL(.request = REQUEST(QUERY_DATA_IN_ORDER, query_data_in_order, &query),
+	     .answer = VB__REPLY__BODY_VALUE);
+	int r;
+
+	query.qp = qp->object.handle;
+	query.opcode = opcode;
+	query.flags = flags;
+	r = session_call(qp->object.session, &call);
+	return r < 0 ? r : call.reply->value == 1;
+}
+
+uint32_t vb_qp_num(const struct vb_qp *qp)
+{
+	return qp->number;
+}
+
+void *vb_qp_context(const struct vb_qp *qp)
+{
+	return qp->attr.qp_context;
+}
+
+enum vb_support vb_qp_support(const struct vb_qp *qp)
+{
+	return qp->object.support;
+}

@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: MIT */
+#include "lib/session.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "lib/socket.h"
+
+#define WATCH_INTERVAL_NS (10 * NSEC_PER_MSEC)
+
+/* Long enough for a worker to unpin terabytes. */
+#define HANG_UP_TIMEOUT_MS 30000
+
+#define REASON_UNKNOWN "the daemon hung up; its log may say why"
+
+/* Waits until the daemon has released everything, and keeps its last words if there are no others.
+ */
+static void await_hang_up(struct vb_session *session)
+{
+	struct pollfd readable = { .fd = session->fd, .events = POLLIN };
+
+	shutdown(session->fd, SHUT_WR);
+	for (;;) {
+		_cleanup_(frame_clear) struct frame frame = {};
+		const int ready = poll(&readable, 1, HANG_UP_TIMEOUT_MS);
+		const Vb__Reply *reply;
+
+		if (ready < 0 && errno == EINTR)
+			continue;
+		if (ready <= 0 ||
+		    frame_receive(session->fd, &vb__reply__descriptor, &frame, MSG_DONTWAIT) < 0)
+			return;
+
+		reply = frame.message;
+		if (reply->farewell && reply->refusal && !session->end_reason[0])
+			(void)snprintf(session->end_reason, sizeof(session->end_reason), "%s",
+				       reply->refusal->reason);
+	}
+}
+
+int session_fail_ended(const struct vb_session *session)
+{
+	return fail(ECONNRESET, "the session has ended: %s",
+		    session->end_reason[0] ? session->end_reason : REASON_UNKNOWN);
+}
+
+int session_end(struct vb_session *session, const char *reason)
+{
+	HOLD(&session->control);
+
+	if (!session_has_ended(session)) {
+		if (reason)
+			(void)snprintf(session->end_reason, sizeof(session->end_reason), "%s",
+				       reason);
+		await_hang_up(session);
+		atomic_store_explicit(&session->ended, true, memory_order_release);
+	}
+	return session_fail_ended(session);
+}
+
+static int fail_refused(const Vb__Refusal *refusal)
+{
+	return fail((int)refusal->error, "%s", refusal->reason);
+}
+
+static int exchange(struct vb_session *session, struct call *call)
+{
+	int r = frame_send(session->fd, call->request, call->fd, call->fd ? 1 : 0, 0);
+
+	/* A daemon that has hung up may have said why. */
+	if (r < 0 && r != -EPIPE && r != -ECONNRESET)
+		return fail(-r, "cannot send a request to verbsd: %s", frame_strerror(r));
+
+	r = frame_receive(session->fd, &vb__reply__descriptor, &call->frame, 0);
+	if (r < 0)
+		return session_end(session, r == -ECONNRESET ? NULL : frame_strerror(r));
+	call->reply = call->frame.message;
+	return 0;
+}
+
+int session_call(struct vb_session *session, struct call *call)
+{
+	const Vb__Reply *reply;
+	int r;
+
+	HOLD(&session->control);
+
+	if (session_has_ended(session))
+		return session_fail_ended(session);
+	r = exchange(session, call);
+	if (r < 0)
+		return r;
+
+	reply = call->reply;
+	if (reply->refusal) {
+		if (reply->farewell && call->answer != VB__REPLY__BODY_HELLO)
+			return session_end(session, reply->refusal->reason);
+		return fail_refused(reply->refusal);
+	}
+
+	/* Where no body is expected, a newer daemon may add one. */
+	if ((call->answer && reply->body_case != call->answer) ||
+	    call->frame.n_fds < call->answer_fds)
+		return session_end(session, "a reply did not answer its request");
+	return 0;
+}
+
+int vb_check_session(struct vb_session *session)
+{
+	struct pollfd hang_up = { .fd = session->fd };
+
+	if (session_has_ended(session) || poll(&hang_up, 1, 0) > 0)
+		return session_end(session, NULL);
+	return 0;
+}
+
+void session_watch(struct vb_session *session)
+{
+	const uint64_t now = clock_coarse();
+
+	if (now < atomic_load_explicit(&session->next_check, memory_order_relaxed))
+		return;
+	atomic_store_explicit(&session->next_check, now + WATCH_INTERVAL_NS, memory_order_relaxed);
+	(void)vb_check_session(session);
+}
+
+int session_read_record(struct vb_session *session, int fd, void *record, size_t size)
+{
+	const ssize_t got = read(fd, record, size);
+
+	if (got < 0 && errno == EAGAIN)
+		return fail(EAGAIN, "no event is waiting; poll the descriptor first");
+	if (got < 0)
+		return fail(errno, "cannot read an event: %m");
+	if (got == 0)
+		return session_end(session, NULL);
+	if ((size_t)got != size)
+		return session_end(session, "the program read from an event descriptor itself");
+	return 0;
+}
+
+static int say_hello(struct vb_session *session)
+{
+	Vb__Hello hello = VB__HELLO__INIT;
+	CALL(.request = REQUEST(HELLO, hello, &hello), .answer = VB__REPLY__BODY_HELLO);
+
+	hello.version = PROTOCOL_VERSION;
+	return session_call(session, &call);
+}
+
+static int read_debug_switch(struct vb_session *session)
+{
+	const char *value = secure_getenv("VERBSD_DEBUG");
+
+	if (!value || !value[0])
+		return 0;
+	if (strcmp(value, "threads") != 0)
+		return fail(EINVAL, "VERBSD_DEBUG is \"%s\"; unset it, or set it to \"threads\"",
+			    value);
+	session->check_threads = true;
+	return 0;
+}
+
+static struct vb_session *session_new(void)
+{
+	struct vb_session *session = calloc(1, sizeof(*session));
+
+	if (!session)
+		return NULL;
+	session->fd = -1;
+	session->pid = getpid();
+	session->control = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	session->memory = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	list_init(&session->contexts);
+	list_init(&session->buffers);
+	object_table_init(&session->objects);
+	return session;
+}
+
+static void session_free(struct vb_session *session)
+{
+	object_release_all(&session->contexts);
+	object_release_all(&session->buffers);
+	object_table_clear(&session->objects);
+	closep(&session->fd);
+	free(session);
+}
+DEFINE_CLEANUP(struct vb_session *, session_free)
+
+int vb_connect(const char *socket, struct vb_session **out)
+{
+	_cleanup_(session_freep) struct vb_session *session = session_new();
+	int r;
+
+	if (!session)
+		return fail_no_memory();
+	r = read_debug_switch(session);
+	if (r < 0)
+		return r;
+
+	r = socket_connect(socket_path(socket));
+	if (r < 0)
+		return r;
+	session->fd = r;
+
+	r = say_hello(session);
+	if (r < 0)
+		return r;
+	*out = TAKE_PTR(session);
+	return 0;
+}
+
+void vb_disconnect(struct vb_session *session)
+{
+	if (!session)
+		return;
+
+	/* In a child of fork(), the session is the parent's, and its mappings are gone. */
+	if (session->pid != getpid()) {
+		closep(&session->fd);
+		return;
+	}
+
+	if (!atomic_exchange(&session->ended, true))
+		await_hang_up(session);
+	session_free(session);
+}
+
+int vb_session_fd(const struct vb_session *session)
+{
+	return session->fd;
+}

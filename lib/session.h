@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A connection to the daemon, and calls over it.
+ *
+ * Locks are taken in this order: a submitter's guard, the session's `control`, a CQ's guard, and
+ * last the session's `memory` or the table's lock.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <verbsd/verbsd.h>
+
+#include "base/cleanup.h"
+#include "lib/error.h"
+#include "lib/object.h"
+#include "proto/client.h"
+#include "proto/frame.h"
+
+struct vb_session {
+	int fd;
+	pid_t pid;
+	bool check_threads;
+
+	/* Set once, after `end_reason`. The worker and its device no longer touch our memory. */
+	atomic_bool ended;
+	char end_reason[ERROR_MAX_BYTES];
+	_Atomic uint64_t next_check;
+
+	/*
+	 * Held over a call and the change that it causes here, so that a handle is forgotten before
+	 * it can be given out again. It is recursive: a parent domain's callbacks may call in.
+	 */
+	pthread_mutex_t control;
+	struct list contexts;
+	struct list buffers;
+
+	/* For what posts and polls use of buffers and implicit MRs. Never held over a call. */
+	pthread_mutex_t memory;
+	void *buffers_by_address;
+
+	struct object_table objects;
+};
+
+/* A request with the given body: REQUEST(ALLOC_PD, alloc_pd, &message). */
+#define REQUEST(CASE, member, body)                                               \
+	(&(const Vb__Request){ PROTOBUF_C_MESSAGE_INIT(&vb__request__descriptor), \
+			       VB__REQUEST__BODY_##CASE,                          \
+			       { .member = (body) } })
+
+struct call {
+	const Vb__Request *request;
+	/* A descriptor to send, or NULL. */
+	const int *fd;
+	/* What a reply that is no refusal must have. */
+	Vb__Reply__BodyCase answer;
+	size_t answer_fds;
+
+	/* Set if there was a reply, even a refusal. Its descriptors are in `frame`. */
+	const Vb__Reply *reply;
+	struct frame frame;
+};
+
+#define CALL(...) _cleanup_(call_clear) struct call call = { __VA_ARGS__ }
+
+static inline void call_clear(struct call *call)
+{
+	frame_clear(&call->frame);
+}
+
+int session_call(struct vb_session *session, struct call *call);
+
+/* Ends the session, if it has not ended. Fails with -ECONNRESET and the first reason. */
+int session_end(struct vb_session *session, const char *reason);
+
+/* Fails as session_end() does, in a session that has ended. */
+int session_fail_ended(const struct vb_session *session);
+
+static inline bool session_has_ended(const struct vb_session *session)
+{
+	return atomic_load_explicit(&session->ended, memory_order_acquire);
+}
+
+/* For those who wait in shared memory: notices a hang-up, with 100 system calls a second. */
+void session_watch(struct vb_session *session);
+
+/* Reads one record from a pipe of the worker's. Its end is the session's. */
+int session_read_record(struct vb_session *session, int fd, void *record, size_t size);

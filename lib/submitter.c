@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+#include "lib/submitter.h"
+
+#include <linux/futex.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include "lib/session.h"
+
+/* A worker that takes longer than this is asleep or has lost its core. */
+#define YIELD_LIMIT_NS (200 * NSEC_PER_USEC)
+
+/* A worker that has died wakes nobody, so a sleeper looks at the socket this often. */
+static const struct timespec sleep_limit = { .tv_nsec = 10 * NSEC_PER_MSEC };
+
+_Thread_local struct backoff thread_backoff;
+
+int submitter_init(struct submitter *submitter, struct vb_session *session, enum guard_mode mode)
+{
+	*submitter = (struct submitter){ .session = session, .doorbell = -1 };
+	guard_init(&submitter->guard, mode);
+	return mapping_new_ring(&submitter->mapping, sizeof(struct submission_ring));
+}
+
+void submitter_clear(struct submitter *submitter)
+{
+	mapping_clear(&submitter->mapping);
+	closep(&submitter->doorbell);
+}
+
+void submitter_ring_doorbell(struct submitter *submitter)
+{
+	struct submission_ring *ring = submitter->mapping.data;
+
+	if (atomic_exchange(&ring->sleeping, 0))
+		(void)eventfd_write(submitter->doorbell, 1);
+}
+
+void submitter_write_tail(struct submitter *submitter, const uint8_t *bytes, size_t size)
+{
+	struct submission_ring *ring = submitter->mapping.data;
+	uint32_t position = submitter->produced + 1;
+
+	for (size_t done = 0; done < size; done += SUBMISSION_TAIL_PAYLOAD, position++) {
+		struct submission_slot *slot = &ring->slots[position % SUBMISSION_SLOTS];
+
+		memcpy(slot->tail, bytes + done, MIN(size - done, SUBMISSION_TAIL_PAYLOAD));
+		atomic_store_explicit(&slot->sequence, position + 1, memory_order_relaxed);
+	}
+}
+
+int submitter_wait(struct submitter *submitter, uint32_t position)
+{
+	struct submission_ring *ring = submitter->mapping.data;
+
+	for (;;) {
+		/* Pairs with the release in the worker's intake_publish(). */
+		const uint32_t seen = atomic_load_explicit(&ring->consumed, memory_order_acquire);
+
+		if ((int32_t)(seen - position) >= 0)
+			break;
+		if (backoff_step(&thread_backoff) < YIELD_LIMIT_NS)
+			continue;
+
+		/* The futex compares `consumed` after this store, and the worker does the reverse.
+		 */
+		atomic_store(&ring->waiting, 1);
+		syscall(SYS_futex, &ring->consumed, FUTEX_WAIT, seen, &sleep_limit);
+
+		session_watch(submitter->session);
+		if (session_has_ended(submitter->session))
+			return session_fail_ended(submitter->session);
+	}
+	backoff_reset(&thread_backoff);
+	return 0;
+}
+
+int submitter_wait_for_room(struct submitter *submitter, uint32_t slots)
+{
+	const struct submission_ring *ring = submitter->mapping.data;
+	const uint32_t needed = submitter->produced + slots - SUBMISSION_SLOTS;
+
+	submitter->consumed = atomic_load_explicit(&ring->consumed, memory_order_acquire);
+	if ((int32_t)(submitter->consumed - needed) >= 0)
+		return 0;
+
+	submitter_kick(submitter);
+	return submitter_wait(submitter, needed);
+}

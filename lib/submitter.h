@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* The producer's end of a submission ring. */
+#pragma once
+
+#include <string.h>
+
+#include "base/backoff.h"
+#include "lib/guard.h"
+#include "lib/mapping.h"
+#include "proto/ring.h"
+
+struct vb_session;
+
+struct submitter {
+	struct guard guard;
+	struct vb_session *session;
+	struct mapping mapping;
+	int doorbell;
+	uint32_t produced;
+	/* The worker's position when we last looked. */
+	uint32_t consumed;
+};
+
+/* How this thread waits for a worker. Any progress resets it. */
+extern _Thread_local struct backoff thread_backoff;
+
+/* Returns the ring's memfd. The caller sets `doorbell`, and clears the submitter in any case. */
+int submitter_init(struct submitter *submitter, struct vb_session *session, enum guard_mode mode);
+void submitter_clear(struct submitter *submitter);
+
+/* Waits until the device has every request before `position`. Needs no guard. */
+int submitter_wait(struct submitter *submitter, uint32_t position);
+
+void submitter_ring_doorbell(struct submitter *submitter);
+int submitter_wait_for_room(struct submitter *submitter, uint32_t slots);
+void submitter_write_tail(struct submitter *submitter, const uint8_t *bytes, size_t size);
+
+/* Waits, if it must, until a request with this much payload fits. */
+static inline int submitter_reserve(struct submitter *submitter, size_t payload_size)
+{
+	const uint32_t slots = submission_slot_count(payload_size);
+
+	if (likely(submitter->produced - submitter->consumed <= SUBMISSION_SLOTS - slots))
+		return 0;
+	return submitter_wait_for_room(submitter, slots);
+}
+
+/* Publishes a request for which there is room. */
+static inline void submitter_push(struct submitter *submitter, const struct submission *head,
+				  const void *payload, size_t size)
+{
+	struct submission_ring *ring = submitter->mapping.data;
+	struct submission_slot *slot = &ring->slots[submitter->produced % SUBMISSION_SLOTS];
+
+	if (size > SUBMISSION_HEAD_PAYLOAD)
+		submitter_write_tail(submitter, (const uint8_t *)payload + SUBMISSION_HEAD_PAYLOAD,
+				     size - SUBMISSION_HEAD_PAYLOAD);
+
+	memcpy(&slot->head, head, offsetof(struct submission, payload));
+	if (likely(size >= SUBMISSION_HEAD_PAYLOAD))
+		memcpy(slot->head.payload, payload, SUBMISSION_HEAD_PAYLOAD);
+	else if (size > 0)
+		memcpy(slot->head.payload, payload, size);
+
+	/* Pairs with the acquire in the worker's intake_next(): the slots are whole when seen. */
+	atomic_store_explicit(&slot->sequence, submitter->produced + 1, memory_order_release);
+	submitter->produced += submission_slot_count(size);
+}
+
+/* Makes sure that the worker will see what has been pushed. */
+static inline void submitter_kick(struct submitter *submitter)
+{
+	struct submission_ring *ring = submitter->mapping.data;
+
+	/* Pairs with the fence in the worker's server_sleep(): it sees our slot, or we its flag. */
+	full_fence();
+	if (unlikely(atomic_load_explicit(&ring->sleeping, memory_order_relaxed)))
+		submitter_ring_doorbell(submitter);
+	backoff_reset(&thread_backoff);
+}
