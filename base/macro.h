@@ -52,6 +52,14 @@ static inline _Bool range_within(uint64_t start, uint64_t length, uint64_t outer
 	return start >= outer && length <= outer_length && start - outer <= outer_length - length;
 }
 
+/* Orders ranges that are not empty, for a search tree. Those that overlap are equal. */
+static inline int range_compare(uint64_t a, uint64_t a_length, uint64_t b, uint64_t b_length)
+{
+	if (a < b)
+		return b - a < a_length ? 0 : -1;
+	return a - b < b_length ? 0 : 1;
+}
+
 /* Verbs carries addresses as integers. */
 static inline void *address_to_pointer(uint64_t address)
 {

@@ -98,14 +98,11 @@ int buffer_share(struct vb_session *session, size_t size, bool huge, struct mapp
 	return r;
 }
 
-/* Ranges that overlap are equal. */
 static int compare_ranges(const void *left, const void *right)
 {
 	const struct mapping *a = left, *b = right;
 
-	if ((uintptr_t)a->data < (uintptr_t)b->data)
-		return (uintptr_t)b->data - (uintptr_t)a->data < a->size ? 0 : -1;
-	return (uintptr_t)a->data - (uintptr_t)b->data < b->size ? 0 : 1;
+	return range_compare((uintptr_t)a->data, a->size, (uintptr_t)b->data, b->size);
 }
 
 struct buffer *buffer_find(struct vb_session *session, uint64_t address, uint64_t length)

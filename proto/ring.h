@@ -180,6 +180,7 @@ struct completion {
 	uint16_t pkey_index;
 	uint16_t slid;
 	uint8_t dlid_path_bits;
+	uint8_t reserved[3];
 };
 
 struct completion_slot {

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/device/device.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "daemon/device/quirks.h"
+#include "daemon/device/soft/soft.h"
+
+static ssize_t query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
+			       size_t max_entries, uint32_t flags)
+{
+	return ibv_query_gid_table(context, entries, max_entries, flags);
+}
+
+static const struct device_ops libibverbs_ops = {
+	.close_device = ibv_close_device,
+	.get_async_event = ibv_get_async_event,
+	.ack_async_event = ibv_ack_async_event,
+	.query_gid_table = query_gid_table,
+	.query_pkey = ibv_query_pkey,
+	.alloc_pd = ibv_alloc_pd,
+	.dealloc_pd = ibv_dealloc_pd,
+	.reg_mr_iova2 = ibv_reg_mr_iova2,
+	.dereg_mr = ibv_dereg_mr,
+	.create_comp_channel = ibv_create_comp_channel,
+	.destroy_comp_channel = ibv_destroy_comp_channel,
+	.get_cq_event = ibv_get_cq_event,
+	.ack_cq_events = ibv_ack_cq_events,
+	.create_cq = ibv_create_cq,
+	.destroy_cq = ibv_destroy_cq,
+	.create_srq = ibv_create_srq,
+	.modify_srq = ibv_modify_srq,
+	.query_srq = ibv_query_srq,
+	.destroy_srq = ibv_destroy_srq,
+	.create_qp = ibv_create_qp,
+	.modify_qp = ibv_modify_qp,
+	.query_qp = ibv_query_qp,
+	.query_qp_data_in_order = ibv_query_qp_data_in_order,
+	.destroy_qp = ibv_destroy_qp,
+	.create_ah = ibv_create_ah,
+	.destroy_ah = ibv_destroy_ah,
+};
+
+DEFINE_CLEANUP(struct ibv_device **, ibv_free_device_list)
+
+static const Vb__Link__DeviceSettings *settings_of(const Vb__Link__Policy *policy, const char *name)
+{
+	static const Vb__Link__DeviceSettings defaults = VB__LINK__DEVICE_SETTINGS__INIT;
+
+	for (size_t i = 0; i < policy->n_devices; i++)
+		if (strcmp(policy->devices[i]->name, name) == 0)
+			return policy->devices[i];
+	return &defaults;
+}
+
+static int read_numa_node(const struct ibv_device *real)
+{
+	char path[IBV_SYSFS_PATH_MAX + sizeof("/device/numa_node")], text[16];
+	bool found;
+	FILE *file;
+
+	(void)snprintf(path, sizeof(path), "%s/device/numa_node", real->ibdev_path);
+	file = fopen(path, "re");
+	if (!file)
+		return -1;
+	found = fgets(text, sizeof(text), file) != NULL;
+	(void)fclose(file);
+	return found ? (int)strtol(text, NULL, 10) : -1;
+}
+
+static void identify_real(struct device_identity *identity, struct ibv_device *real)
+{
+	*identity = (struct device_identity){ .guid = ibv_get_device_guid(real),
+					      .numa_node = read_numa_node(real) };
+	(void)snprintf(identity->name, sizeof(identity->name), "%s", ibv_get_device_name(real));
+}
+
+static void identify_soft(struct device_identity *identity, const char *name)
+{
+	*identity =
+		(struct device_identity){ .guid = soft_guid(name), .numa_node = -1, .soft = true };
+	(void)snprintf(identity->name, sizeof(identity->name), "%s", name);
+}
+
+int device_list(const Vb__Link__Policy *policy, struct device_identity **out)
+{
+	int n_real = 0, count = 0;
+	_cleanup_(ibv_free_device_listp) struct ibv_device **real = ibv_get_device_list(&n_real);
+	struct device_identity *list;
+
+	/* ENOSYS is a kernel without RDMA. */
+	if (!real && errno != ENOSYS)
+		return -verb_errno();
+
+	list = calloc((size_t)n_real + policy->n_devices + 1, sizeof(*list));
+	if (!list)
+		return -ENOMEM;
+	for (int i = 0; real && i < n_real; i++)
+		if (!settings_of(policy, ibv_get_device_name(real[i]))->has_soft)
+			identify_real(&list[count++], real[i]);
+	for (size_t i = 0; i < policy->n_devices; i++)
+		if (policy->devices[i]->has_soft)
+			identify_soft(&list[count++], policy->devices[i]->name);
+
+	*out = list;
+	return count;
+}
+
+static int open_real(struct device *device, const char *name)
+{
+	_cleanup_(ibv_free_device_listp) struct ibv_device **list = ibv_get_device_list(NULL);
+
+	for (struct ibv_device **real = list; real && *real; real++) {
+		if (strcmp(ibv_get_device_name(*real), name) != 0)
+			continue;
+		identify_real(&device->identity, *real);
+		device->ops = &libibverbs_ops;
+		device->verbs = ibv_open_device(*real);
+		return device->verbs ? 0 : -verb_errno();
+	}
+	return -ENODEV;
+}
+
+static int open_soft(struct device *device, const Vb__Link__DeviceSettings *settings)
+{
+	const bool bare = settings->soft == VB__LINK__SOFT_PROFILE__BARE;
+
+	identify_soft(&device->identity, settings->name);
+	device->ops = &soft_ops;
+	device->verbs = soft_open(settings->name, bare ? SOFT_PROFILE_BARE : SOFT_PROFILE_FULL);
+	return device->verbs ? 0 : -verb_errno();
+}
+
+int device_open(const Vb__Link__Policy *policy, const char *name, struct device *out)
+{
+	const Vb__Link__DeviceSettings *settings = settings_of(policy, name);
+	struct ibv_device_attr_ex attr = {};
+	struct device device = {};
+	int r;
+
+	r = settings->has_soft ? open_soft(&device, settings) : open_real(&device, name);
+	if (r < 0)
+		return r;
+	r = ibv_query_device_ex(device.verbs, NULL, &attr);
+	if (r != 0) {
+		device_close(&device);
+		return -abs(r);
+	}
+
+	device.attr = attr.orig_attr;
+	quirks_judge_odp(&device, &attr.odp_caps, settings->odp);
+	*out = device;
+	return 0;
+}
+
+void device_close(struct device *device)
+{
+	if (device->verbs)
+		device->ops->close_device(device->verbs);
+	device->verbs = NULL;
+}
+
+uint8_t device_active_port(const struct device *device)
+{
+	for (unsigned int port = 1; port <= device->attr.phys_port_cnt; port++) {
+		struct ibv_port_attr attr;
+
+		if (ibv_query_port(device->verbs, (uint8_t)port, &attr) == 0 &&
+		    attr.state == IBV_PORT_ACTIVE)
+			return (uint8_t)port;
+	}
+	return 0;
+}

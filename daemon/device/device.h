@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* The devices that a worker can open: those that libibverbs lists, and then the soft ones. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "daemon/device/ops.h"
+#include "proto/link.h"
+
+struct device_identity {
+	char name[IBV_SYSFS_NAME_MAX];
+	__be64 guid;
+	int numa_node;
+	bool soft;
+};
+
+struct device {
+	struct device_identity identity;
+	const struct device_ops *ops;
+	struct ibv_context *verbs;
+	struct ibv_device_attr attr;
+	/* The on-demand paging that is trusted. Without any, zeroes, and `no_odp` says why. */
+	struct ibv_odp_caps odp;
+	const char *no_odp;
+	uint64_t max_odp_length;
+};
+
+/* Returns how many there are. The caller frees the list. */
+int device_list(const Vb__Link__Policy *policy, struct device_identity **list);
+
+/* -ENODEV if there is none of that name. */
+int device_open(const Vb__Link__Policy *policy, const char *name, struct device *device);
+
+/* Harmless on zeroes. */
+void device_close(struct device *device);
+
+/* The number of the first active port, or 0. */
+uint8_t device_active_port(const struct device *device);
+
+/* What a verb that returned NULL or -1 has left in errno, as a positive number. */
+static inline int verb_errno(void)
+{
+	return errno > 0 ? errno : EIO;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/device/quirks.h"
+
+#include "base/macro.h"
+
+#define RXE_VENDOR_ID 0xffffff
+
+/* Newer kernels have more, for operations that verbsd lacks. */
+#define KNOWN_TRANSPORT_CAPS (2 * IBV_ODP_SUPPORT_SRQ_RECV - 1)
+
+static bool is_soft_roce(const struct device *device)
+{
+	return !device->identity.soft && device->attr.vendor_id == RXE_VENDOR_ID;
+}
+
+static const char *reason_against_odp(const struct device *device,
+				      const struct ibv_odp_caps *advertised, Vb__Link__OdpMode mode)
+{
+	if (!(advertised->general_caps & IBV_ODP_SUPPORT))
+		return "it has no on-demand paging";
+	if (mode == VB__LINK__ODP_MODE__OFF)
+		return "the daemon's configuration has odp = off for it";
+	/* An access at a non-zero page offset moves the wrong bytes, and completes with success. */
+	if (mode != VB__LINK__ODP_MODE__NATIVE && is_soft_roce(device))
+		return "Soft-RoCE's on-demand paging corrupts data, so it is used only with odp = native";
+	return NULL;
+}
+
+void quirks_judge_odp(struct device *device, const struct ibv_odp_caps *advertised,
+		      Vb__Link__OdpMode mode)
+{
+	device->no_odp = reason_against_odp(device, advertised, mode);
+	if (device->no_odp)
+		return;
+
+	device->odp = *advertised;
+	device->odp.general_caps &= IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT;
+	device->odp.per_transport_caps.rc_odp_caps &= KNOWN_TRANSPORT_CAPS;
+	device->odp.per_transport_caps.uc_odp_caps &= KNOWN_TRANSPORT_CAPS;
+	device->odp.per_transport_caps.ud_odp_caps &= KNOWN_TRANSPORT_CAPS;
+	device->max_odp_length = is_soft_roce(device) ? 4 * GIB - 1 : device->attr.max_mr_size;
+}

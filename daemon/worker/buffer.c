@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/buffer.h"
+
+#include <inttypes.h>
+#include <search.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/call.h"
+#include "daemon/worker/queue.h"
+#include "daemon/worker/server.h"
+
+/* A null pointer must go on faulting, even in a daemon that may map page 0. */
+#define LOWEST_ADDRESS (64 * KIB)
+#define HIGHEST_ADDRESS (UINT64_C(1) << 56)
+
+/*
+ * A provider may write a small message to its SGE with the CPU, while it is being polled. So the
+ * mapping outlives the buffer, and stays charged, until no posted work points into it.
+ */
+struct remains {
+	struct list link;
+	struct shared memory;
+	struct amounts receipt;
+};
+
+struct buffer {
+	struct object object;
+	/* Made first, so that destroying cannot fail. */
+	struct remains *remains;
+	struct shared memory;
+};
+
+static int compare(const void *left, const void *right)
+{
+	const struct shared *a = left, *b = right;
+
+	return range_compare((uintptr_t)a->data, a->size, (uintptr_t)b->data, b->size);
+}
+
+static struct buffer *buffer_at(const struct session *session, uint64_t address)
+{
+	const struct shared key = { address_to_pointer(address), 1 };
+	struct shared **found = tfind(&key, &session->buffers, compare);
+
+	return found ? container_of(*found, struct buffer, memory) : NULL;
+}
+
+/* Adds `users` to each buffer of the range, and returns false at a gap. */
+static bool walk(const struct session *session, uint64_t address, uint64_t length, int users)
+{
+	if (!range_within(address, length, 0, HIGHEST_ADDRESS))
+		return false;
+
+	for (uint64_t at = address; at < address + length;) {
+		struct buffer *buffer = buffer_at(session, at);
+
+		if (!buffer)
+			return false;
+		buffer->object.users += (uint32_t)users;
+		at = (uintptr_t)buffer->memory.data + buffer->memory.size;
+	}
+	return true;
+}
+
+bool buffers_cover(const struct session *session, uint64_t address, uint64_t length)
+{
+	return walk(session, address, length, 0);
+}
+
+void buffers_hold(const struct session *session, uint64_t address, uint64_t length)
+{
+	walk(session, address, length, 1);
+}
+
+void buffers_let_go(const struct session *session, uint64_t address, uint64_t length)
+{
+	walk(session, address, length, -1);
+}
+
+static bool is_written_to(const struct session *session, const struct shared *memory)
+{
+	const struct server *server;
+	const struct queue *queue;
+
+	list_for_each(server, &session->servers, link)
+		list_for_each(queue, &server->queues, link)
+			if (queue_writes_to(queue, (uintptr_t)memory->data, memory->size))
+				return true;
+	return false;
+}
+
+void buffers_reap(struct session *session)
+{
+	struct remains *remains;
+
+	if (list_is_empty(&session->retiring_buffers))
+		return;
+
+	servers_pause(session, NULL);
+	list_for_each(remains, &session->retiring_buffers, link) {
+		if (is_written_to(session, &remains->memory))
+			continue;
+		shared_unmap(&remains->memory);
+		receipt_refund(&remains->receipt);
+		list_remove(&remains->link);
+		free(remains);
+	}
+}
+
+static void buffer_finish(struct object *object)
+{
+	struct buffer *buffer = (struct buffer *)object;
+
+	if (!buffer->memory.data) {
+		free(buffer->remains);
+		return;
+	}
+
+	tdelete(&buffer->memory, &object->session->buffers, compare);
+	buffer->remains->memory = buffer->memory;
+	buffer->remains->receipt = object->receipt;
+	object->receipt = (struct amounts){};
+	list_append(&object->session->retiring_buffers, &buffer->remains->link);
+}
+
+static const struct object_type buffer_type = { VB__KIND__KIND_BUFFER, sizeof(struct buffer),
+						buffer_finish };
+
+static int check_range(uint64_t address, uint64_t length)
+{
+	if (length == 0 || (address | length) % (uint64_t)getpagesize() != 0 ||
+	    !range_within(address, length, LOWEST_ADDRESS, HIGHEST_ADDRESS - LOWEST_ADDRESS))
+		return refuse(EINVAL,
+			      "%" PRIu64 " bytes at 0x%" PRIx64
+			      " cannot be a buffer; use whole pages between 64 KiB and 2^56",
+			      length, address);
+	return 0;
+}
+
+int on_map_buffer(struct session *session, struct call *call)
+{
+	const Vb__MapBuffer *request = call->request->map_buffer;
+	_cleanup_(object_freep) struct buffer *buffer = NULL;
+	int r;
+
+	r = check_range(request->address, request->length);
+	if (r < 0)
+		return r;
+
+	buffers_reap(session);
+	servers_resume(session);
+	r = object_new(
+		session, &buffer_type, NULL,
+		AMOUNTS([VB__RESOURCE__BUFFERS] = 1, [VB__RESOURCE__MEMORY] = request->length),
+		&buffer);
+	if (r < 0)
+		return r;
+
+	buffer->remains = malloc(sizeof(*buffer->remains));
+	if (!buffer->remains)
+		return refuse_no_memory();
+	r = shared_map(&buffer->memory, call->frame->fds[0], request->length, request->address);
+	if (r < 0)
+		return r;
+	if (!tsearch(&buffer->memory, &session->buffers, compare)) {
+		shared_unmap(&buffer->memory);
+		return refuse_no_memory();
+	}
+
+	call_answer_created(call, &TAKE_PTR(buffer)->object);
+	return 0;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* A request, and the reply that is being made for it. */
+#pragma once
+
+#include "daemon/worker/refusal.h"
+#include "daemon/worker/session.h"
+#include "proto/frame.h"
+
+struct object;
+
+struct call {
+	const Vb__Request *request;
+	/* Has as many descriptors as the request should. */
+	struct frame *frame;
+
+	Vb__Reply reply;
+	struct arena arena;
+	int fds[FRAME_MAX_FDS];
+	size_t n_fds;
+};
+
+/* Checks the request against the table, runs its handler, and leaves the reply in `call`. */
+void call_dispatch(struct session *session, struct call *call);
+
+void call_clear(struct call *call);
+
+/* Memory that lasts until the reply has been sent. Never NULL. */
+void *call_alloc(struct call *call, size_t size);
+
+/* Gives the reply an empty body, and returns it: ANSWER(call, CQ, cq, cq). */
+#define ANSWER(call, CASE, member, type)                                         \
+	((call)->reply.body_case = VB__REPLY__BODY_##CASE,                       \
+	 (call)->reply.member = call_alloc(call, sizeof(*(call)->reply.member)), \
+	 vb__##type##__init((call)->reply.member), (call)->reply.member)
+
+void call_answer_value(struct call *call, uint32_t value);
+void call_answer_created(struct call *call, const struct object *object);
+
+/* Sends a descriptor with the reply, and then closes it. */
+void call_give_fd(struct call *call, int fd);
+
+/* Each returns 0, or a refusal. It may pause servers, which go on when it returns. */
+typedef int handler_fn(struct session *session, struct call *call);
+
+handler_fn on_destroy;
+handler_fn on_list_devices, on_open_device, on_query_features, on_query_port, on_query_pkey;
+handler_fn on_alloc_pd, on_alloc_td, on_alloc_parent_domain;
+handler_fn on_map_buffer, on_reg_mr, on_advise_mr;
+handler_fn on_create_channel, on_create_cq;
+handler_fn on_create_srq, on_modify_srq, on_query_srq;
+handler_fn on_create_qp, on_modify_qp, on_query_qp, on_query_data_in_order;
+handler_fn on_create_ah;

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/catalog.h"
+
+#include <endian.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+static int list(const struct session *session, struct device_identity **devices)
+{
+	const int count = device_list(session->policy, devices);
+
+	if (count < 0)
+		return refuse(-count, "the daemon cannot list the devices: %s", strerror(-count));
+	return count;
+}
+
+static int refuse_no_device(const struct session *session, const char *name)
+{
+	_cleanup_(freep) struct device_identity *devices = NULL;
+	const int count = list(session, &devices);
+	char names[REASON_MAX_BYTES / 2] = "";
+
+	if (count < 0)
+		return count;
+	if (count == 0)
+		return refuse(
+			ENODEV,
+			"the daemon sees no RDMA device; load a driver, add one with \"rdma link add\", or start verbsd with --soft");
+
+	for (int i = 0; i < count; i++) {
+		const size_t used = strlen(names);
+
+		(void)snprintf(names + used, sizeof(names) - used, "%s%s", i ? ", " : "",
+			       devices[i].name);
+	}
+	return refuse(ENODEV, "there is no device \"%.64s\"; choose from %s", name, names);
+}
+
+static int open_named(const struct session *session, const char *name, struct device *device)
+{
+	const int r = device_open(session->policy, name, device);
+
+	if (r == -ENODEV)
+		return refuse_no_device(session, name);
+	if (r < 0)
+		return refuse(
+			-r,
+			"the daemon cannot open %.64s: %s; check that its user may use /dev/infiniband",
+			name, strerror(-r));
+	return 0;
+}
+
+int catalog_open(const struct session *session, const char *name, struct device *device)
+{
+	_cleanup_(freep) struct device_identity *devices = NULL;
+	int count;
+
+	if (name)
+		return open_named(session, name, device);
+
+	count = list(session, &devices);
+	if (count <= 0)
+		return count < 0 ? count : refuse_no_device(session, "");
+
+	for (int i = 0; i < count; i++) {
+		/* To go on to the next would be to fall back silently. */
+		const int r = open_named(session, devices[i].name, device);
+
+		if (r < 0 || count == 1 || device_active_port(device))
+			return r;
+		device_close(device);
+	}
+	return open_named(session, devices[0].name, device);
+}
+
+Vb__Device *catalog_describe(struct call *call, const struct device_identity *identity)
+{
+	Vb__Device *device = call_alloc(call, sizeof(*device));
+
+	vb__device__init(device);
+	device->name = memcpy(call_alloc(call, sizeof(identity->name)), identity->name,
+			      sizeof(identity->name));
+	device->has_guid = device->has_numa_node = device->has_soft = true;
+	device->guid = be64toh(identity->guid);
+	device->numa_node = identity->numa_node;
+	device->soft = identity->soft;
+	return device;
+}
+
+int on_list_devices(struct session *session, struct call *call)
+{
+	_cleanup_(freep) struct device_identity *devices = NULL;
+	const int count = list(session, &devices);
+	Vb__DeviceList *answer;
+
+	if (count < 0)
+		return count;
+
+	answer = ANSWER(call, DEVICES, devices, device_list);
+	answer->n_devices = (size_t)count;
+	answer->devices = call_alloc(call, answer->n_devices * sizeof(Vb__Device *));
+	for (int i = 0; i < count; i++)
+		answer->devices[i] = catalog_describe(call, &devices[i]);
+	return 0;
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* Completion channels. */
+#include <fcntl.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/call.h"
+#include "daemon/worker/cq.h"
+#include "daemon/worker/farewell.h"
+
+/* What an unprivileged process may ask for by default: the unread events of 65536 CQs. */
+#define LARGEST_PIPE_BYTES (1 << 20)
+
+static void channel_finish(struct object *object)
+{
+	closep(&((struct channel *)object)->pipe);
+}
+
+static const struct object_type channel_type = { VB__KIND__KIND_CHANNEL, sizeof(struct channel),
+						 channel_finish };
+
+int on_create_channel(struct session *session, struct call *call)
+{
+	_cleanup_(object_freep) struct channel *channel = NULL;
+	struct context *context;
+	int r, client_end;
+
+	r = object_get(session, call->request->create_channel->context, VB__KIND__KIND_CONTEXT,
+		       &context);
+	if (r == 0)
+		r = object_new(session, &channel_type, context,
+			       AMOUNTS([VB__RESOURCE__CHANNELS] = 1), &channel);
+	if (r < 0)
+		return r;
+	channel->pipe = -1;
+
+	r = shared_pipe(&client_end, &channel->pipe);
+	if (r < 0)
+		return r;
+	call_give_fd(call, client_end);
+	call_answer_created(call, &TAKE_PTR(channel)->object);
+	return 0;
+}
+
+/* A client that has closed its end loses nothing that it wanted. */
+static bool try_post(const struct channel *channel, uint32_t cq)
+{
+	return write(channel->pipe, &cq, sizeof(cq)) >= 0 || errno != EAGAIN;
+}
+
+void channel_post(const struct channel *channel, uint32_t cq)
+{
+	if (try_post(channel, cq))
+		return;
+	(void)fcntl(channel->pipe, F_SETPIPE_SZ, LARGEST_PIPE_BYTES);
+	if (!try_post(channel, cq))
+		violation("it goes on arming CQs, and does not read their completion channel");
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* An open device. */
+#pragma once
+
+#include "daemon/device/device.h"
+#include "daemon/device/probe.h"
+#include "daemon/worker/keys.h"
+#include "daemon/worker/object.h"
+
+struct context {
+	struct object object;
+	struct device device;
+	/* The device's attributes, within verbsd's limits and the tenant's. */
+	struct ibv_device_attr offered;
+	/* Serves what is outside thread domains. */
+	struct server *server;
+	struct key_table keys;
+
+	/* MRs through which data may come out of order. */
+	uint32_t unordered_mrs;
+	bool is_probed;
+	struct probed probed;
+
+	int event_pipe;
+	struct event *device_events;
+};
+
+static inline const char *context_name(const struct context *context)
+{
+	return context->device.identity.name;
+}
+
+static inline const struct device_ops *ops_of(const struct object *object)
+{
+	return object->context->device.ops;
+}
+
+/* The refusal for a verb that failed with `error`. `what` is "create a QP" or the like. */
+int context_refuse(const struct context *context, int error, const char *what);
+
+/* Makes one of the device's descriptors non-blocking. */
+int context_unblock(const struct context *context, int fd);

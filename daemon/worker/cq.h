@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* Completion queues and channels. Unless it says otherwise, a function is its server's to call. */
+#pragma once
+
+#include "daemon/worker/domain.h"
+#include "daemon/worker/server.h"
+
+struct channel {
+	struct object object;
+	int pipe;
+};
+
+struct cq {
+	struct object object;
+	struct ibv_cq *verbs;
+	/* One for each CQ, since its server is not known yet when it is made. */
+	struct ibv_comp_channel *verbs_channel;
+	struct channel *channel;
+
+	struct shared ring;
+	uint32_t entries, mask;
+	uint32_t produced;
+	/* The client's position when we last looked. */
+	uint32_t consumed;
+	/* Bits of `armed` that the completions since the last cq_notify() would fire. */
+	uint32_t news;
+	bool overrun;
+
+	/* NULL while neither a thread domain nor a QP binds it to one. */
+	struct server *server;
+	uint32_t bindings;
+	struct list hot_link;
+	uint32_t empty_polls;
+	/* The device will signal its next completion, or has. */
+	bool armed;
+	bool broken;
+};
+
+/* For the main thread, with that server paused. */
+int cq_bind(struct cq *cq, struct server *server);
+void cq_unbind(struct cq *cq);
+
+/* Has the server poll it from now on. */
+static inline void cq_heat(struct cq *cq)
+{
+	cq->empty_polls = 0;
+	if (unlikely(list_is_empty(&cq->hot_link))) {
+		list_append(&cq->server->hot, &cq->hot_link);
+		cq->server->n_hot++;
+	}
+}
+
+/* Arms it and stops polling it, unless something comes meanwhile. */
+void cq_cool(struct cq *cq);
+
+/* Its channel is readable. */
+void cq_take_event(struct cq *cq);
+
+/* Moves a batch of the device's completions to the client. Returns how many there were. */
+int cq_poll(struct cq *cq);
+
+/* Moves all that the device's CQ holds now. */
+void cq_drain(struct cq *cq);
+
+/* Puts a completion into the client's ring. A cq_notify() must follow. */
+void cq_deliver(struct cq *cq, const struct completion *completion);
+void cq_notify(struct cq *cq);
+
+/* A completion has been lost: tells the client, and stops the QPs. */
+void cq_overrun(struct cq *cq);
+
+/* Tells the client that a CQ has fired. */
+void channel_post(const struct channel *channel, uint32_t cq);

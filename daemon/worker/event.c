@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/event.h"
+
+#include <event2/event.h>
+#include <unistd.h>
+
+#include "daemon/worker/cq.h"
+#include "daemon/worker/qp.h"
+
+void events_post(const struct context *context, enum ibv_event_type type, uint32_t handle,
+		 uint32_t port)
+{
+	const struct event_record record = { .type = type, .handle = handle, .port = port };
+
+	/* Many programs never read these. Once the pipe is full, theirs are dropped. */
+	_unused_ const ssize_t written = write(context->event_pipe, &record, sizeof(record));
+}
+
+static void forward_cq_error(struct cq *cq)
+{
+	if (cq->server) {
+		server_pause(cq->server);
+		cq_drain(cq);
+	}
+	cq_overrun(cq);
+}
+
+static void forward_qp_event(struct qp *qp, enum ibv_event_type type)
+{
+	if (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_QP_REQ_ERR ||
+	    type == IBV_EVENT_QP_ACCESS_ERR) {
+		server_pause(qp->server);
+		qp_notice_error(qp);
+	}
+	events_post(qp->object.context, type, qp->object.handle, 0);
+}
+
+static void forward(const struct context *context, const struct ibv_async_event *event)
+{
+	const enum ibv_event_type type = event->event_type;
+
+	switch (type) {
+	case IBV_EVENT_CQ_ERR:
+		forward_cq_error(event->element.cq->cq_context);
+		break;
+	case IBV_EVENT_QP_FATAL:
+	case IBV_EVENT_QP_REQ_ERR:
+	case IBV_EVENT_QP_ACCESS_ERR:
+	case IBV_EVENT_COMM_EST:
+	case IBV_EVENT_SQ_DRAINED:
+	case IBV_EVENT_PATH_MIG:
+	case IBV_EVENT_PATH_MIG_ERR:
+	case IBV_EVENT_QP_LAST_WQE_REACHED:
+		forward_qp_event(event->element.qp->qp_context, type);
+		break;
+	case IBV_EVENT_SRQ_ERR:
+	case IBV_EVENT_SRQ_LIMIT_REACHED:
+		events_post(context, type,
+			    ((struct srq *)event->element.srq->srq_context)->object.handle, 0);
+		break;
+	case IBV_EVENT_PORT_ACTIVE:
+	case IBV_EVENT_PORT_ERR:
+	case IBV_EVENT_LID_CHANGE:
+	case IBV_EVENT_PKEY_CHANGE:
+	case IBV_EVENT_SM_CHANGE:
+	case IBV_EVENT_CLIENT_REREGISTER:
+	case IBV_EVENT_GID_CHANGE:
+		events_post(context, type, 0, (uint32_t)event->element.port_num);
+		break;
+	case IBV_EVENT_DEVICE_FATAL:
+		events_post(context, type, 0, 0);
+		break;
+	default:
+		break;
+	}
+}
+
+static void on_device_event(_unused_ evutil_socket_t fd, _unused_ short what, void *argument)
+{
+	struct context *context = argument;
+	struct ibv_async_event event;
+
+	if (context->device.ops->get_async_event(context->device.verbs, &event) != 0) {
+		/* The descriptor of a device that has gone stays readable. */
+		if (errno != EAGAIN && errno != EINTR)
+			event_del(context->device_events);
+		return;
+	}
+
+	/* Only this thread destroys objects, so the one that the event names will stay. */
+	context->device.ops->ack_async_event(&event);
+	forward(context, &event);
+	servers_resume(context->object.session);
+}
+
+int events_start(struct context *context, int *client_end)
+{
+	const int fd = context->device.verbs->async_fd;
+	int r;
+
+	r = shared_pipe(client_end, &context->event_pipe);
+	if (r == 0)
+		r = context_unblock(context, fd);
+	if (r < 0)
+		return r;
+
+	context->device_events = event_new(context->object.session->events, fd,
+					   EV_READ | EV_PERSIST, on_device_event, context);
+	if (!context->device_events || event_add(context->device_events, NULL) < 0)
+		return refuse_no_memory();
+	return 0;
+}

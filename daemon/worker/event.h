@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* Asynchronous events, from the device to the client. */
+#pragma once
+
+#include "daemon/worker/context.h"
+
+/* Starts listening to the device, and gives the client's end of the pipe. */
+int events_start(struct context *context, int *client_end);
+
+/* From any thread. `handle` and `port` may be 0. */
+void events_post(const struct context *context, enum ibv_event_type type, uint32_t handle,
+		 uint32_t port);

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/* Queue pairs, shared receive queues and address handles. */
+#pragma once
+
+#include "daemon/worker/cq.h"
+#include "daemon/worker/queue.h"
+
+struct ah {
+	struct object object;
+	struct ibv_ah *verbs;
+	const struct pd *root;
+};
+
+struct srq {
+	struct object object;
+	struct ibv_srq *verbs;
+	struct pd *pd;
+	struct queue queue;
+	/* That of its QPs, while it has any. Its posts come through its domain's. */
+	struct server *server;
+};
+
+/* A send that the device must not get: see fault.h. */
+struct fault {
+	/* IBV_WC_SUCCESS if there is none. */
+	enum ibv_wc_status status;
+	uint32_t number;
+	/* The decoy waits until this many sends have retired. */
+	uint32_t after;
+	bool decoy_posted;
+	/* For a decoy on UD. */
+	uint32_t ah, remote_qpn;
+};
+
+struct qp {
+	struct object object;
+	struct ibv_qp *verbs;
+	struct server *server;
+	enum ibv_qp_type type;
+	/* As far as we know: the device goes to ERR by itself. */
+	enum ibv_qp_state state;
+	struct ibv_qp_cap cap;
+	bool signal_all;
+	uint8_t port;
+	uint32_t qkey;
+
+	/* NULL until they are bound. */
+	struct cq *send_cq, *recv_cq;
+	struct srq *srq;
+	struct queue send, recv;
+	struct fault fault;
+};
+
+/* These are its server's to call. */
+
+/* Moves it to ERR. On one that is there, this has the device flush receives posted since. */
+void qp_fail(struct qp *qp);
+
+/* Something has gone wrong, and the device may have moved it to ERR. */
+void qp_notice_error(struct qp *qp);
+
+/* The device has dropped its work: so do we, with the completions that are on their way. */
+void qp_forget_work(struct qp *qp);

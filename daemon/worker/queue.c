@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/queue.h"
+
+#include <stdlib.h>
+
+uint64_t queue_cost(uint32_t depth)
+{
+	return (uint64_t)round_up_pow2(depth) * sizeof(struct work);
+}
+
+int queue_init(struct queue *queue)
+{
+	const uint32_t size = round_up_pow2(queue->depth);
+
+	queue->work = calloc(size, sizeof(*queue->work));
+	if (!queue->work)
+		return refuse_no_memory();
+	queue->mask = size - 1;
+	list_init(&queue->link);
+	return 0;
+}
+
+void queue_forget(struct queue *queue)
+{
+	for (uint32_t i = 0; queue->work && i <= queue->mask; i++)
+		if (queue->work[i].busy)
+			queue->work[i].busy = false;
+	queue->posted = queue->retired = 0;
+}
+
+void queue_clear(struct queue *queue)
+{
+	if (!queue->work)
+		return;
+	list_remove(&queue->link);
+	free(queue->work);
+	queue->work = NULL;
+}
+
+bool queue_writes_to(const struct queue *queue, uint64_t address, uint64_t length)
+{
+	for (const struct work *work = queue->work; work <= queue->work + queue->mask; work++)
+		if (work->busy && work->low < address + length && address < work->high)
+			return true;
+	return false;
+}

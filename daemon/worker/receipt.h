@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* What objects cost the tenant. Each holds a receipt: the amounts that were charged for it. */
+#pragma once
+
+#include "proto/resource.h"
+
+/* AMOUNTS([VB__RESOURCE__QPS] = 1) */
+#define AMOUNTS(...) (&(const struct amounts){ .of = { __VA_ARGS__ } })
+
+/* Adds `cost` to the receipt, if the supervisor agrees. */
+int receipt_charge(struct amounts *receipt, const struct amounts *cost);
+
+/* Empties the receipt. The supervisor hears of it at receipts_settle(). */
+void receipt_refund(struct amounts *receipt);
+
+/* Call it before each reply, with no server paused: the supervisor may take its time. */
+void receipts_settle(void);
+
+/* Returns 0, or the refusal that a charge would get now. */
+int receipts_would_allow(const struct amounts *cost);

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/server.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/cq.h"
+#include "daemon/worker/intake.h"
+
+#define STACK_BYTES (512 * KIB)
+
+/* An adaptive server sleeps after this long with nothing to do. */
+#define IDLE_NS (1 * NSEC_PER_MSEC)
+
+/* How often a server that is awake looks for events of the CQs that it does not poll. */
+#define LOOK_INTERVAL_NS (20 * NSEC_PER_USEC)
+#define ROUNDS_PER_CLOCK 16
+
+/* With more CQs than this to poll, one that has been empty this many times is armed instead. */
+#define MAX_IDLE_HOT 8
+#define EMPTY_POLLS_TO_COOL 256
+
+#define EVENTS_AT_ONCE 32
+
+/* An event's data is a CQ's handle, or 0 for a doorbell. The CQ may have gone meanwhile. */
+static void heat_signalled(struct server *server, const struct epoll_event *events, int count)
+{
+	for (int i = 0; i < count; i++) {
+		struct object *object =
+			handle_find_lent(server->handles, events[i].data.u32, server);
+
+		if (object && object->type->kind == VB__KIND__KIND_CQ)
+			cq_take_event((struct cq *)object);
+	}
+}
+
+static void look_for_events(struct server *server)
+{
+	struct epoll_event events[EVENTS_AT_ONCE];
+	uint64_t now;
+
+	if (server->n_hot == server->n_cqs || ++server->rounds % ROUNDS_PER_CLOCK != 0)
+		return;
+	now = clock_now();
+	if (now < server->next_look)
+		return;
+
+	heat_signalled(server, events, epoll_wait(server->epoll, events, EVENTS_AT_ONCE, 0));
+	/* Where system calls are slow, this keeps their share small. */
+	server->next_look = now + LOOK_INTERVAL_NS + 8 * (clock_now() - now);
+}
+
+static bool poll_hot(struct server *server)
+{
+	bool progress = false;
+	struct cq *cq;
+
+	list_for_each(cq, &server->hot, hot_link) {
+		if (cq_poll(cq) > 0) {
+			cq->empty_polls = 0;
+			progress = true;
+		} else if (++cq->empty_polls >= EMPTY_POLLS_TO_COOL &&
+			   server->n_hot > MAX_IDLE_HOT) {
+			cq_cool(cq);
+		}
+	}
+	return progress;
+}
+
+static void server_sleep(struct server *server)
+{
+	struct submission_ring *ring = server->ring.data;
+	struct epoll_event events[EVENTS_AT_ONCE];
+	struct cq *cq;
+	int count = 0;
+
+	list_for_each(cq, &server->hot, hot_link)
+		cq_cool(cq);
+	if (server->n_hot > 0)
+		return;
+
+	atomic_store_explicit(&ring->sleeping, 1, memory_order_relaxed);
+	/* Pairs with the fence in the client's submitter_kick(): it sees our flag, or we its slot.
+	 */
+	full_fence();
+	if (!intake_run(server)) {
+		server->asleep = true;
+		pthread_mutex_unlock(&server->lock);
+		count = epoll_wait(server->epoll, events, EVENTS_AT_ONCE, -1);
+		pthread_mutex_lock(&server->lock);
+		server->asleep = false;
+	}
+	atomic_store_explicit(&ring->sleeping, 0, memory_order_relaxed);
+
+	heat_signalled(server, events, count);
+	backoff_reset(&server->backoff);
+}
+
+static bool wants_sleep(struct server *server)
+{
+	if (server->mode == VB__LINK__POLL_MODE__SLEEP || list_is_empty(&server->queues))
+		return true;
+	return backoff_step(&server->backoff) > IDLE_NS &&
+	       server->mode != VB__LINK__POLL_MODE__BUSY;
+}
+
+static void *serve(void *argument)
+{
+	struct server *server = argument;
+
+	pthread_mutex_lock(&server->lock);
+	for (;;) {
+		bool progress;
+
+		while (atomic_load_explicit(&server->pause_wanted, memory_order_relaxed))
+			pthread_cond_wait(&server->resumed, &server->lock);
+		if (server->stopping)
+			break;
+
+		progress = intake_run(server);
+		progress |= poll_hot(server);
+		look_for_events(server);
+
+		if (progress)
+			backoff_reset(&server->backoff);
+		else if (wants_sleep(server))
+			server_sleep(server);
+	}
+	pthread_mutex_unlock(&server->lock);
+	return NULL;
+}
+
+void server_pause(struct server *server)
+{
+	uint32_t start;
+
+	if (server->paused)
+		return;
+	server->pause_wanted = true;
+	pthread_mutex_lock(&server->lock);
+	server->paused = true;
+
+	/* What was posted before the request is within one lap, however fast the client goes on. */
+	start = server->consumed;
+	while (server->consumed - start < SUBMISSION_SLOTS && intake_run(server))
+		continue;
+}
+
+static void server_resume(struct server *server)
+{
+	if (!server->paused)
+		return;
+	if (server->asleep && (server->n_hot > 0 || server->stopping))
+		(void)eventfd_write(server->wake, 1);
+
+	server->paused = false;
+	server->pause_wanted = false;
+	pthread_mutex_unlock(&server->lock);
+	pthread_cond_signal(&server->resumed);
+}
+
+void servers_pause(struct session *session, const struct context *context)
+{
+	struct server *server;
+
+	list_for_each(server, &session->servers, link)
+		if (!context || server->context == context)
+			server_pause(server);
+}
+
+void servers_resume(struct session *session)
+{
+	struct server *server;
+
+	list_for_each(server, &session->servers, link)
+		server_resume(server);
+}
+
+void server_free(struct server *server)
+{
+	if (server->started) {
+		server_pause(server);
+		server->stopping = true;
+		server_resume(server);
+		pthread_join(server->thread, NULL);
+	}
+	list_remove(&server->link);
+	closep(&server->epoll);
+	closep(&server->doorbell);
+	closep(&server->wake);
+	shared_unmap(&server->ring);
+	pthread_cond_destroy(&server->resumed);
+	pthread_mutex_destroy(&server->lock);
+	free(server);
+}
+DEFINE_CLEANUP(struct server *, server_free)
+
+/* Edge-triggered and never read, so that a client that shares it cannot make us block on it. */
+static int add_doorbell(const struct server *server, int *fd)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+
+	*fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	return *fd < 0 ? -1 : epoll_ctl(server->epoll, EPOLL_CTL_ADD, *fd, &event);
+}
+
+static int start_thread(struct server *server)
+{
+	pthread_attr_t attr;
+	int error;
+
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, STACK_BYTES);
+	error = pthread_create(&server->thread, &attr, serve, server);
+	pthread_attr_destroy(&attr);
+	if (error != 0)
+		return refuse(
+			error,
+			"the daemon cannot start a thread: %s; have the operator raise its TasksMax",
+			strerror(error));
+	server->started = true;
+	return 0;
+}
+
+int server_new(struct context *context, int ring, int *doorbell, struct server **out)
+{
+	_cleanup_(server_freep) struct server *server = malloc(sizeof(*server));
+	struct session *session = context->object.session;
+	_cleanup_(closep) int copy = -1;
+	int r;
+
+	if (!server)
+		return refuse_no_memory();
+	*server = (struct server){
+		.context = context,
+		.handles = &session->handles,
+		.mode = session->policy->poll,
+		.epoll = epoll_create1(EPOLL_CLOEXEC),
+		.doorbell = -1,
+		.wake = -1,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.resumed = PTHREAD_COND_INITIALIZER,
+	};
+	list_init(&server->queues);
+	list_init(&server->hot);
+	list_append(&session->servers, &server->link);
+
+	if (server->epoll >= 0 && add_doorbell(server, &server->doorbell) == 0 &&
+	    add_doorbell(server, &server->wake) == 0)
+		copy = fcntl(server->doorbell, F_DUPFD_CLOEXEC, 0);
+	if (copy < 0)
+		return refuse(
+			errno,
+			"the daemon cannot make a doorbell: %m; have the operator raise its LimitNOFILE");
+
+	r = shared_map(&server->ring, ring, sizeof(struct submission_ring), 0);
+	if (r == 0)
+		r = start_thread(server);
+	if (r < 0)
+		return r;
+
+	*doorbell = take_fd(&copy);
+	*out = TAKE_PTR(server);
+	return 0;
+}

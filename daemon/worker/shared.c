@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/shared.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "daemon/worker/refusal.h"
+
+#define REQUIRED_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+uint64_t shared_cost(uint64_t size)
+{
+	return align_up(size, (uint64_t)getpagesize());
+}
+
+static int check_memfd(int fd, uint64_t size)
+{
+	const int seals = fcntl(fd, F_GET_SEALS);
+	struct statfs filesystem;
+	struct stat status;
+
+	if (seals < 0 || (seals & REQUIRED_SEALS) != REQUIRED_SEALS)
+		return refuse(
+			EINVAL,
+			"the descriptor is not a sealed memfd; add F_SEAL_SHRINK, F_SEAL_GROW and F_SEAL_SEAL");
+	if (fstat(fd, &status) < 0 || fstatfs(fd, &filesystem) < 0)
+		return refuse(errno, "cannot examine the memfd: %m");
+	if ((uint64_t)status.st_size < size)
+		return refuse(EINVAL, "the memfd has %jd bytes; it needs %" PRIu64,
+			      (intmax_t)status.st_size, size);
+
+	/* The kernel would round the mapping up, past what is charged. */
+	if (shared_cost(size) % (uint64_t)filesystem.f_bsize != 0)
+		return refuse(EINVAL,
+			      "%" PRIu64 " bytes are not whole pages of this memfd, which have %jd",
+			      size, (intmax_t)filesystem.f_bsize);
+	return 0;
+}
+
+int shared_map(struct shared *shared, int fd, uint64_t size, uint64_t address)
+{
+	const int r = check_memfd(fd, size);
+	void *data;
+
+	if (r < 0)
+		return r;
+
+	data = mmap(address_to_pointer(address), size, PROT_READ | PROT_WRITE,
+		    MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0), fd, 0);
+	if (data == MAP_FAILED && errno != EEXIST)
+		return refuse(errno,
+			      "the daemon cannot map %" PRIu64
+			      " bytes of the memfd for writing: %m",
+			      size);
+
+	/* Old kernels, and sanitizers, take the address as a hint. */
+	if (data == MAP_FAILED || (address && (uintptr_t)data != address)) {
+		if (data != MAP_FAILED)
+			munmap(data, size);
+		return refuse(EEXIST,
+			      "the worker uses the range at 0x%" PRIx64 "; choose another address",
+			      address);
+	}
+
+	*shared = (struct shared){ data, size };
+	return 0;
+}
+
+void shared_unmap(struct shared *shared)
+{
+	if (shared->data)
+		munmap(shared->data, shared->size);
+	*shared = (struct shared){};
+}
+
+int shared_pipe(int *read_end, int *write_end)
+{
+	int fds[2];
+
+	if (pipe2(fds, O_CLOEXEC) < 0)
+		return refuse(errno, "the daemon cannot make a pipe: %m; raise its LimitNOFILE");
+	(void)fcntl(fds[1], F_SETFL, O_NONBLOCK);
+	*read_end = fds[0];
+	*write_end = fds[1];
+	return 0;
+}

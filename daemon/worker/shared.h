@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Memory and pipes that are shared with the client. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Starts as zeroes. */
+struct shared {
+	void *data;
+	size_t size;
+};
+
+/* What mapping `size` bytes is charged as. */
+uint64_t shared_cost(uint64_t size);
+
+/* Maps a client's memfd, if it cannot shrink under us: at `address`, or anywhere if that is 0. */
+int shared_map(struct shared *shared, int fd, uint64_t size, uint64_t address);
+
+void shared_unmap(struct shared *shared);
+
+/* A pipe whose writing end never blocks, whatever the client does with the other. */
+int shared_pipe(int *read_end, int *write_end);
