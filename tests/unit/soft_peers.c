@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The fabric and the soft device, against a peer that is stuck, dead or wrong. */
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -233,6 +234,19 @@ START_TEST(a_bad_responder_exhausts_the_retries)
 }
 END_TEST
 
+/* Replies to nothing must not pass for progress. */
+static void chatter_until_readable(int link, int fd)
+{
+	const struct soft_reply reply = { .requester = near.qp->qp_num + 1 };
+	const int interval_ms = 50;
+
+	for (int waited = 0; poll(&(struct pollfd){ fd, POLLIN }, 1, interval_ms) == 0;
+	     waited += interval_ms) {
+		ck_assert_int_lt(waited, RIG_GUARD_MS);
+		ck_assert_int_eq(send(link, &reply, sizeof(reply), 0), sizeof(reply));
+	}
+}
+
 START_TEST(datagrams_get_past_a_stuck_peer)
 {
 	struct ibv_send_wr wr;
@@ -247,7 +261,9 @@ START_TEST(datagrams_get_past_a_stuck_peer)
 		rig_post(wr);
 
 	end_receive(&far, 2, end_sge(&far, 0, 128));
+	ck_assert_int_eq(ibv_req_notify_cq(far.cq, 0), 0);
 	rig_start(IBV_WR_SEND, 1, 8);
+	chatter_until_readable(take_link(VB__FABRIC__FROM_FABRIC__BODY_INCOMING), far.channel->fd);
 	end_expect(&far, 2, IBV_WC_SUCCESS);
 	end_expect(&near, 1, IBV_WC_SUCCESS);
 }

@@ -38,7 +38,6 @@ static int receive_reply(struct soft_link *link)
 
 	if (r < 0)
 		return r;
-	link->progress++;
 	qp = soft_block_qp(link->block, reply.requester);
 	if (qp && qp->requester.link == link && !soft_requester_hear(qp, &reply, &data))
 		return -EBADMSG;

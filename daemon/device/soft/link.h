@@ -12,7 +12,7 @@ struct soft_link {
 	struct list in_block;
 	/* The QPs that use it, and those of them that are waiting for their turn to send. */
 	struct list users, waiters;
-	/* Packets sent and received. */
+	/* Requests sent, and requests answered. */
 	uint64_t progress;
 	bool full;
 	/* It has been full for so long that UC and UD no longer wait. */

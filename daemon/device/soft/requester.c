@@ -363,6 +363,7 @@ bool soft_requester_hear(struct soft_qp *qp, const struct soft_reply *reply,
 	    data->iov_len != (brings_data ? reply->length : 0))
 		return false;
 
+	requester->link->progress++;
 	soft_payload_set(&payload, data->iov_base, data->iov_len);
 	take_reply(qp, reply, &payload);
 	soft_requester_run(qp);
