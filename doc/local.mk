@@ -1,0 +1,33 @@
+examplesdir = $(docdir)/examples
+dist_examples_DATA = $(example_programs:=.c) doc/examples/example.h
+
+example_programs = \
+	doc/examples/allocators \
+	doc/examples/demo \
+	doc/examples/dma \
+	doc/examples/explicit-odp \
+	doc/examples/implicit-odp \
+	doc/examples/qp-queries \
+	doc/examples/thread-domains
+noinst_PROGRAMS += $(example_programs)
+
+# Without -no-install, libtool would make each a wrapper script.
+example_ldflags = $(AM_LDFLAGS) -no-install
+
+doc_examples_allocators_LDFLAGS = $(example_ldflags)
+doc_examples_allocators_LDADD = lib/libverbsd.la
+
+doc_examples_demo_LDFLAGS = $(example_ldflags)
+doc_examples_demo_LDADD = lib/libverbsd.la
+
+doc_examples_explicit_odp_LDFLAGS = $(example_ldflags)
+doc_examples_explicit_odp_LDADD = lib/libverbsd.la
+
+doc_examples_implicit_odp_LDFLAGS = $(example_ldflags)
+doc_examples_implicit_odp_LDADD = lib/libverbsd.la
+
+doc_examples_qp_queries_LDFLAGS = $(example_ldflags)
+doc_examples_qp_queries_LDADD = lib/libverbsd.la
+
+doc_examples_thread_domains_LDFLAGS = $(example_ldflags)
+doc_examples_thread_domains_LDADD = lib/libverbsd.la

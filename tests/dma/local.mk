@@ -1,5 +1,5 @@
 dma_tests = tests/dma/access tests/dma/access-fallback
-check_PROGRAMS += $(dma_tests) doc/examples/dma
+check_PROGRAMS += $(dma_tests)
 TESTS += $(dma_tests) tests/dma/compile
 THREAD_TESTS += $(dma_tests)
 EXTRA_DIST += tests/dma/compile tests/harness/tap.sh
@@ -14,5 +14,3 @@ tests_dma_access_fallback_LDADD = $(tap_libs)
 
 check_LTLIBRARIES += tests/dma/libprobe.la
 tests_dma_libprobe_la_SOURCES = tests/dma/probe.c
-
-doc_examples_dma_SOURCES = doc/examples/dma.c
