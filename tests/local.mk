@@ -13,6 +13,8 @@ test_daemon_libs = tests/harness/libdaemon.la tests/harness/libscratch.la
 harness_libs = tests/harness/libdaemon.la $(tap_libs)
 
 include tests/harness/local.mk
+include tests/harness/raw.mk
+include tests/bench/local.mk
 include tests/dma/local.mk
 include tests/install/local.mk
 include tests/unit/soft.mk

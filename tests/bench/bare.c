@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The floor for any proxy: two processes and two rings of verbsd's layout, with no checks, no
+ * sleep, and a device that completes at once and moves nothing.
+ */
+#include <err.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/ring.h"
+#include "tests/bench/timing.h"
+
+/* Far longer than an answer takes, so only a side that shares its core ever yields. */
+#define SPINS_PER_YIELD 16384
+
+/* The client's depth keeps both rings from overflowing, so neither needs a consumer's position. */
+struct rings {
+	alignas(RING_APART) struct submission_slot submissions[SUBMISSION_SLOTS];
+	alignas(RING_APART) struct completion_slot completions[SUBMISSION_SLOTS];
+};
+
+struct client {
+	struct rings *rings;
+	uint32_t posted, done;
+};
+
+static void await(_Atomic uint32_t *sequence, uint32_t position)
+{
+	/* Pairs with publish(): the slot is whole before it is seen. */
+	for (uint32_t spins = 1;
+	     atomic_load_explicit(sequence, memory_order_acquire) != position + 1; spins++)
+		if (spins % SPINS_PER_YIELD == 0)
+			sched_yield();
+}
+
+static void publish(_Atomic uint32_t *sequence, uint32_t position)
+{
+	atomic_store_explicit(sequence, position + 1, memory_order_release);
+}
+
+static _Noreturn void serve(struct rings *rings)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (uint32_t position = 0;; position++) {
+		struct submission_slot *in = &rings->submissions[position % SUBMISSION_SLOTS];
+		struct completion_slot *out = &rings->completions[position % SUBMISSION_SLOTS];
+
+		await(&in->sequence, position);
+		out->completion =
+			(struct completion){ .queue = in->head.queue, .tag = in->head.tag };
+		publish(&out->sequence, position);
+	}
+}
+
+static void post(struct client *client)
+{
+	const uint32_t position = client->posted++;
+	struct submission_slot *slot = &client->rings->submissions[position % SUBMISSION_SLOTS];
+
+	slot->head = (struct submission){ .kind = SUBMIT_SEND, .tag = position };
+	publish(&slot->sequence, position);
+}
+
+static void reap(struct client *client)
+{
+	const uint32_t position = client->done++;
+	struct completion_slot *slot = &client->rings->completions[position % SUBMISSION_SLOTS];
+
+	await(&slot->sequence, position);
+	if (slot->completion.tag != position)
+		errx(EXIT_FAILURE, "the bare rings lost their order");
+}
+
+static void run_batch(void *subject, uint32_t depth, uint32_t count)
+{
+	struct client *client = subject;
+	const uint32_t end = client->done + count;
+
+	while (client->done != end) {
+		while (client->posted != end && client->posted - client->done < depth)
+			post(client);
+		reap(client);
+	}
+}
+
+static double time_rings(const struct bench *bench, uint32_t depth)
+{
+	struct rings *rings = mmap(NULL, sizeof(*rings), PROT_READ | PROT_WRITE,
+				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	const pid_t server = rings == MAP_FAILED ? -1 : fork();
+	double nanoseconds;
+
+	if (server < 0)
+		err(EXIT_FAILURE, "cannot start the bare rings");
+	if (server == 0)
+		serve(rings);
+
+	nanoseconds = time_batches(bench, run_batch, &(struct client){ .rings = rings }, depth);
+	kill(server, SIGKILL);
+	waitpid(server, NULL, 0);
+	munmap(rings, sizeof(*rings));
+	return nanoseconds;
+}
+
+double bare_round_trip(const struct bench *bench)
+{
+	return time_rings(bench, 1);
+}
+
+double bare_rate(const struct bench *bench)
+{
+	return millions_per_second(time_rings(bench, BENCH_DEPTH));
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* What the benchmark's table and its measurements share. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "tests/harness/daemon.h"
+
+#define BENCH_DEPTH 128
+
+struct bench {
+	const struct test_daemon *daemon;
+	const char *device;
+	uint64_t duration; /* Of one measurement, in nanoseconds. */
+};
+
+/* Sets up, warms up, takes one figure, and leaves nothing running. A failure ends the program. */
+typedef double measurement(const struct bench *bench);
+
+/* Returns why a row cannot be measured here, or NULL. */
+typedef const char *obstacle(const struct bench *bench);
+
+/* bare.c: nanoseconds, and millions of messages a second. */
+measurement bare_round_trip, bare_rate;
+
+/* rate.c: the same units. */
+measurement round_trip, rate_in_domain, rate_without_domain, rate_staged, rate_zero_copy;
+obstacle unless_soft;
+
+/* syscalls.c: system calls for each operation. */
+measurement syscalls_per_write, syscalls_per_query;
+obstacle unless_traceable;
+
+/* idle.c: microseconds of CPU, and wake-ups, each second. */
+measurement idle_cpu, trickle_cpu, idle_wakeups, trickle_wakeups;
+
+/* registration.c: microseconds. */
+measurement register_odp, register_pinned;
+obstacle unless_native_odp;

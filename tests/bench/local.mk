@@ -1,0 +1,16 @@
+check_PROGRAMS += tests/bench/bench
+TESTS += tests/bench/smoke
+EXTRA_DIST += tests/bench/smoke
+
+tests_bench_bench_SOURCES = \
+	tests/bench/bare.c \
+	tests/bench/bench.h \
+	tests/bench/idle.c \
+	tests/bench/main.c \
+	tests/bench/rate.c \
+	tests/bench/registration.c \
+	tests/bench/syscalls.c \
+	tests/bench/timing.h \
+	tests/bench/writer.c tests/bench/writer.h
+tests_bench_bench_LDFLAGS = $(test_ldflags)
+tests_bench_bench_LDADD = tests/harness/libledger.la lib/libverbsd.la $(test_daemon_libs)

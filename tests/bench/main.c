@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: MIT */
+/* The benchmark: a table of comparisons, each measured in interleaved pairs within one run. */
+#include <err.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/macro.h"
+#include "tests/bench/bench.h"
+#include "tests/harness/scratch.h"
+
+#define MAX_PAIRS 999
+#define MAX_MILLISECONDS 60000
+#define EXIT_USAGE 2
+
+struct side {
+	const char *name;
+	measurement *measure;
+};
+
+static const struct row {
+	const char *name;
+	const char *what;
+	struct side subject, against;
+	obstacle *obstacle;
+} rows[] = {
+	/* clang-format off */
+	{ "round-trip", "ns from post to completion of an 8-byte write",
+	  { "verbsd", round_trip }, { "bare rings", bare_round_trip }, unless_soft },
+	{ "rate", "million 8-byte writes a second, at depth 128",
+	  { "verbsd", rate_in_domain }, { "bare rings", bare_rate }, unless_soft },
+	{ "thread-domain", "million 8-byte writes a second, at depth 128",
+	  { "with", rate_in_domain }, { "without", rate_without_domain } },
+	{ "staging", "million 4 KiB writes a second under an implicit MR, at depth 128",
+	  { "staged", rate_staged }, { "zero-copy", rate_zero_copy } },
+	{ "registration", "us to register a fresh buffer of 64 MiB",
+	  { "ODP", register_odp }, { "pinned", register_pinned }, unless_native_odp },
+	{ "syscalls", "system calls of a busy client for each operation",
+	  { "write", syscalls_per_write }, { "QP query", syscalls_per_query }, unless_traceable },
+	{ "idle-cpu", "us of the worker's CPU each second",
+	  { "idle", idle_cpu }, { "a write a ms", trickle_cpu } },
+	{ "idle-wakeups", "wake-ups of the worker each second",
+	  { "idle", idle_wakeups }, { "a write a ms", trickle_wakeups } },
+	{ "control", "the round trip against itself: how far noise alone moves a ratio",
+	  { "verbsd", round_trip }, { "verbsd", round_trip } },
+	/* clang-format on */
+};
+
+struct options {
+	const char *device;
+	const char *odp;
+	unsigned int pairs;
+	unsigned int milliseconds;
+	bool selected[ARRAY_SIZE(rows)];
+};
+
+static _Noreturn void usage(FILE *to, int status)
+{
+	fputs("usage: bench [OPTION...] [ROW...]\n\n"
+	      "  --device NAME   the device to run on (soft0)\n"
+	      "  --odp MODE      its odp setting: auto, native or off (auto)\n"
+	      "  --pairs N       how many times each side is measured (11)\n"
+	      "  --time MS       how long each measurement lasts (100)\n\n"
+	      "The rows, all of which run by default:\n",
+	      to);
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		fprintf(to, "  %-15s %s\n", rows[i].name, rows[i].what);
+	exit(status);
+}
+
+static unsigned int parse_count(const char *option, const char *text, unsigned int max)
+{
+	char *end;
+	const unsigned long count = strtoul(text, &end, 10);
+
+	if (*end || count < 1 || count > max)
+		errx(EXIT_USAGE, "%s takes a number from 1 to %u, not \"%s\"", option, max, text);
+	return (unsigned int)count;
+}
+
+static size_t find_row(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		if (strcmp(rows[i].name, name) == 0)
+			return i;
+	errx(EXIT_USAGE, "there is no row \"%s\"; --help lists them", name);
+}
+
+static struct options parse_options(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "device", required_argument, NULL, 'd' },
+		{ "odp", required_argument, NULL, 'o' },
+		{ "pairs", required_argument, NULL, 'p' },
+		{ "time", required_argument, NULL, 't' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
+	};
+	struct options options = { "soft0", "auto", .pairs = 11, .milliseconds = 100 };
+
+	for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) >= 0;) {
+		if (option == 'd')
+			options.device = optarg;
+		else if (option == 'o')
+			options.odp = optarg;
+		else if (option == 'p')
+			options.pairs = parse_count("--pairs", optarg, MAX_PAIRS);
+		else if (option == 't')
+			options.milliseconds = parse_count("--time", optarg, MAX_MILLISECONDS);
+		else if (option == 'h')
+			usage(stdout, EXIT_SUCCESS);
+		else
+			usage(stderr, EXIT_USAGE);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		options.selected[i] = optind == argc;
+	for (int i = optind; i < argc; i++)
+		options.selected[find_row(argv[i])] = true;
+	return options;
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+	const double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+/* Sorts the values. */
+static double quantile(double *values, unsigned int count, double fraction)
+{
+	const double position = fraction * (count - 1);
+	const unsigned int below = (unsigned int)position, above = MIN(below + 1, count - 1);
+
+	qsort(values, count, sizeof(*values), compare_doubles);
+	return values[below] + (values[above] - values[below]) * (position - below);
+}
+
+static void run_row(const struct row *row, const struct bench *bench, unsigned int pairs)
+{
+	const char *reason = row->obstacle ? row->obstacle(bench) : NULL;
+	double subject[MAX_PAIRS], against[MAX_PAIRS], ratio[MAX_PAIRS];
+
+	if (reason) {
+		printf("%-14s skipped: %s\n", row->name, reason);
+		return;
+	}
+
+	/* The sides take turns to go first, so that a drift favours neither. */
+	for (unsigned int i = 0; i < pairs; i++) {
+		if (i % 2 == 0)
+			subject[i] = row->subject.measure(bench);
+		against[i] = row->against.measure(bench);
+		if (i % 2 == 1)
+			subject[i] = row->subject.measure(bench);
+		ratio[i] = subject[i] / against[i];
+	}
+
+	printf("%-14s %-7s %10.5g   %-12s %10.5g   %8.3g   %.3g to %.3g\n%-14s (%s)\n", row->name,
+	       row->subject.name, quantile(subject, pairs, 0.5), row->against.name,
+	       quantile(against, pairs, 0.5), quantile(ratio, pairs, 0.5),
+	       quantile(ratio, pairs, 0.25), quantile(ratio, pairs, 0.75), "", row->what);
+}
+
+static struct test_daemon *start_daemon(const struct options *options)
+{
+	_cleanup_(freep) char *config =
+		format_string("[device %s]\nodp = %s\n", options->device, options->odp);
+	struct test_daemon *daemon;
+
+	if (test_daemon_start(&(struct test_daemon_options){ .config = config, .soft = true },
+			      &daemon) < 0)
+		exit(EXIT_FAILURE);
+	return daemon;
+}
+
+int main(int argc, char **argv)
+{
+	const struct options options = parse_options(argc, argv);
+	struct test_daemon *daemon = start_daemon(&options);
+	const struct bench bench = { daemon, options.device, options.milliseconds * NSEC_PER_MSEC };
+
+	/* A child that fails must not print what its parent had buffered. */
+	setlinebuf(stdout);
+	printf("Medians of %u interleaved pairs on %s. The spread is the middle half of the ratios.\n\n",
+	       options.pairs, options.device);
+	printf("%-14s %-18s   %-23s   %8s   %s\n", "row", "subject", "against", "ratio", "spread");
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		if (options.selected[i])
+			run_row(&rows[i], &bench, options.pairs);
+	return test_daemon_stop(daemon) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

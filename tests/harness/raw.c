@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: MIT */
+/* The raw client's side of the socket. */
+#include "tests/harness/raw.h"
+
+#include <check.h>
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/cleanup.h"
+
+struct raw raw_connect(const char *path)
+{
+	struct raw raw = { socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), .reason = "" };
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	ck_assert_uint_lt(strlen(path), sizeof(address.sun_path));
+	memcpy(address.sun_path, path, strlen(path));
+	if (connect(raw.socket, (struct sockaddr *)&address, sizeof(address)) < 0)
+		ck_abort_msg("cannot connect to %s: %s", path, strerror(errno));
+	return raw;
+}
+
+struct raw raw_open(const char *path)
+{
+	struct raw raw = raw_connect(path);
+
+	raw_call(&raw, RAW_MESSAGE(Hello, hello, .version = PROTOCOL_VERSION), -1);
+	return raw;
+}
+
+static void forget_answer(struct raw *raw)
+{
+	frame_clear(&raw->frame);
+	*raw = (struct raw){ raw->socket, .reason = "" };
+}
+
+void raw_close(struct raw *raw)
+{
+	forget_answer(raw);
+	closep(&raw->socket);
+}
+
+Vb__Request raw_request(void *body)
+{
+	const ProtobufCMessageDescriptor *type = ((ProtobufCMessage *)body)->descriptor;
+	Vb__Request request = VB__REQUEST__INIT;
+
+	for (unsigned int i = 0; i < vb__request__descriptor.n_fields; i++)
+		if (vb__request__descriptor.fields[i].descriptor == type)
+			request.body_case = vb__request__descriptor.fields[i].id;
+	ck_assert_msg(request.body_case, "%s is no request", type->name);
+	/* The bodies share one pointer. */
+	request.hello = body;
+	return request;
+}
+
+void raw_send_bytes(struct raw *raw, const void *bytes, size_t size, const int *fds, size_t n_fds)
+{
+	struct iovec iov = { (void *)bytes, size };
+	struct msghdr header = { .msg_iov = &iov, .msg_iovlen = 1 };
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(RAW_MAX_FDS * sizeof(int))];
+	} control = {};
+
+	ck_assert_uint_le(n_fds, RAW_MAX_FDS);
+	if (n_fds > 0) {
+		header.msg_control = &control;
+		header.msg_controllen = CMSG_SPACE(n_fds * sizeof(int));
+		control.header.cmsg_level = SOL_SOCKET;
+		control.header.cmsg_type = SCM_RIGHTS;
+		control.header.cmsg_len = CMSG_LEN(n_fds * sizeof(int));
+		memcpy(CMSG_DATA(&control.header), fds, n_fds * sizeof(int));
+	}
+	if (sendmsg(raw->socket, &header, MSG_NOSIGNAL) < 0 && errno != EPIPE &&
+	    errno != ECONNRESET)
+		ck_abort_msg("cannot send %zu bytes: %s", size, strerror(errno));
+}
+
+void raw_send(struct raw *raw, const Vb__Request *request, const int *fds, size_t n_fds)
+{
+	_cleanup_(freep) uint8_t *bytes = malloc(vb__request__get_packed_size(request) + 1);
+
+	ck_assert_ptr_nonnull(bytes);
+	raw_send_bytes(raw, bytes, vb__request__pack(request, bytes), fds, n_fds);
+}
+
+int raw_await(int fd, short events)
+{
+	struct pollfd watch = { fd, events };
+
+	if (TEMP_FAILURE_RETRY(poll(&watch, 1, RAW_PATIENCE_MS)) <= 0)
+		ck_abort_msg("nothing came in %d ms", RAW_PATIENCE_MS);
+	return watch.revents;
+}
+
+enum raw_outcome raw_receive(struct raw *raw)
+{
+	int r;
+
+	forget_answer(raw);
+	raw_await(raw->socket, POLLIN);
+	r = frame_receive(raw->socket, &vb__reply__descriptor, &raw->frame, 0);
+	if (r == -ECONNRESET)
+		return RAW_ENDED;
+	ck_assert_msg(r == 0, "a bad reply: %s", frame_strerror(r));
+
+	raw->reply = raw->frame.message;
+	if (!raw->reply->refusal) {
+		ck_assert_msg(!raw->reply->farewell, "a farewell gave no reason");
+		return RAW_DONE;
+	}
+
+	raw->reason = raw->reply->refusal->reason;
+	raw->error = (int)raw->reply->refusal->error;
+	ck_assert_msg(raw->error > 0 && *raw->reason, "a refusal lacks its errno or its reason");
+	if (!raw->reply->farewell)
+		return RAW_REFUSED;
+	ck_assert(raw_await(raw->socket, 0) & POLLHUP);
+	return RAW_ENDED;
+}
+
+enum raw_outcome raw_try(struct raw *raw, void *body, int fd)
+{
+	const Vb__Request request = raw_request(body);
+
+	raw_send(raw, &request, &fd, fd >= 0);
+	return raw_receive(raw);
+}
+
+const Vb__Reply *raw_call(struct raw *raw, void *body, int fd)
+{
+	const enum raw_outcome outcome = raw_try(raw, body, fd);
+
+	ck_assert_msg(outcome == RAW_DONE, "%s %s: %s",
+		      ((ProtobufCMessage *)body)->descriptor->short_name,
+		      outcome == RAW_ENDED ? "ended the session" : "was refused", raw->reason);
+	return raw->reply;
+}

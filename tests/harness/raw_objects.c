@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: MIT */
+/* Makes a raw client's objects, and works their rings. */
+#include "tests/harness/raw_objects.h"
+
+#include <check.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#define REMOTE_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+
+int raw_memfd(size_t size, int seals)
+{
+	const int fd = memfd_create("raw", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	ck_assert_int_ge(fd, 0);
+	ck_assert_int_eq(ftruncate(fd, (off_t)size), 0);
+	ck_assert_int_eq(fcntl(fd, F_ADD_SEALS, seals), 0);
+	return fd;
+}
+
+/* Makes a request that takes a memfd, and returns our mapping of that. */
+static void *call_with_memory(struct raw *raw, void *body, size_t size)
+{
+	const size_t pages = align_up(size, (uint64_t)getpagesize());
+	_cleanup_(closep) int fd = raw_memfd(pages, RAW_SEALS);
+	void *memory = mmap(NULL, pages, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	ck_assert_ptr_ne(memory, MAP_FAILED);
+	raw_call(raw, body, fd);
+	return memory;
+}
+
+static int take_answer_fd(struct raw *raw, size_t index)
+{
+	ck_assert_uint_lt(index, raw->frame.n_fds);
+	return take_fd(&raw->frame.fds[index]);
+}
+
+static uint32_t create(struct raw *raw, void *body)
+{
+	return raw_call(raw, body, -1)->created->handle;
+}
+
+static struct raw_ring make_ring(struct raw *raw, void *body)
+{
+	struct raw_ring ring = { call_with_memory(raw, body, sizeof(struct submission_ring)) };
+
+	ring.doorbell = take_answer_fd(raw, 0);
+	return ring;
+}
+
+static struct raw_cq make_cq(struct raw *raw, Vb__CreateCq *request)
+{
+	struct raw_cq cq = {};
+
+	request->entries = RAW_CQ_ENTRIES;
+	cq.shared = call_with_memory(raw, request, completion_ring_size(RAW_CQ_ENTRIES));
+	cq.handle = raw->reply->cq->handle;
+	return cq;
+}
+
+static struct raw_qp make_qp(struct raw *raw, uint32_t pd, const struct raw_cq *cq,
+			     enum ibv_qp_type type)
+{
+	Vb__QpCap *cap = RAW_MESSAGE(
+		QpCap, qp_cap, RAW_SET(max_send_wr, RAW_DEPTH), RAW_SET(max_recv_wr, RAW_DEPTH),
+		RAW_SET(max_send_sge, RAW_MAX_SGE), RAW_SET(max_recv_sge, RAW_MAX_SGE));
+	Vb__CreateQp *request =
+		RAW_MESSAGE(CreateQp, create_qp, .pd = pd, .type = type, .send_cq = cq->handle,
+			    .recv_cq = cq->handle, .cap = cap);
+	const Vb__Qp *qp = raw_call(raw, request, -1)->qp;
+
+	return (struct raw_qp){ qp->handle, qp->qp_num };
+}
+
+Vb__AhAttr raw_own_address(const struct raw_objects *objects)
+{
+	return *RAW_MESSAGE(AhAttr, ah_attr, RAW_SET(is_global, 1), RAW_SET(port_num, 1),
+			    RAW_SET(hop_limit, 1), RAW_SET(sgid_index, objects->gid_index),
+			    .has_dgid = 1,
+			    .dgid = { sizeof(objects->gid), (uint8_t *)objects->gid });
+}
+
+Vb__ModifyQp *raw_connection(struct raw_connection *c, const struct raw_objects *objects,
+			     const struct raw_qp *qp, const struct raw_qp *peer)
+{
+	static const uint32_t masks[] = {
+		IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+		IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+			IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+		IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+			IBV_QP_MAX_QP_RD_ATOMIC,
+	};
+
+	c->address = raw_own_address(objects);
+	for (uint32_t i = 0; i < ARRAY_SIZE(c->steps); i++) {
+		c->attrs[i] = *RAW_MESSAGE(
+			QpAttr, qp_attr, RAW_SET(qp_state, IBV_QPS_INIT + i), RAW_SET(port_num, 1),
+			RAW_SET(qp_access_flags, REMOTE_ACCESS), RAW_SET(qkey, RAW_QKEY),
+			.ah_attr = &c->address, RAW_SET(path_mtu, IBV_MTU_1024),
+			RAW_SET(dest_qp_num, peer->number), RAW_SET(max_dest_rd_atomic, 1),
+			RAW_SET(max_rd_atomic, 1), RAW_SET(min_rnr_timer, 12), RAW_SET(timeout, 14),
+			RAW_SET(retry_cnt, 7), RAW_SET(rnr_retry, 7));
+		c->steps[i] = *RAW_MESSAGE(ModifyQp__Step, modify_qp__step, .attr = &c->attrs[i],
+					   .mask = IBV_QP_STATE | masks[i]);
+		c->step_list[i] = &c->steps[i];
+	}
+	c->request = *RAW_MESSAGE(ModifyQp, modify_qp, .qp = qp->handle,
+				  .n_steps = ARRAY_SIZE(c->steps), .steps = c->step_list);
+	return &c->request;
+}
+
+static void connect_rc(struct raw *raw, const struct raw_objects *objects, const struct raw_qp *qp,
+		       const struct raw_qp *peer)
+{
+	struct raw_connection connection;
+
+	raw_call(raw, raw_connection(&connection, objects, qp, peer), -1);
+}
+
+void raw_reset_qp(struct raw *raw, const struct raw_qp *qp)
+{
+	Vb__QpAttr *attr = RAW_MESSAGE(QpAttr, qp_attr, RAW_SET(qp_state, IBV_QPS_RESET));
+	Vb__ModifyQp__Step *step =
+		RAW_MESSAGE(ModifyQp__Step, modify_qp__step, .attr = attr, .mask = IBV_QP_STATE);
+
+	raw_call(raw,
+		 RAW_MESSAGE(ModifyQp, modify_qp, .qp = qp->handle, .n_steps = 1, .steps = &step),
+		 -1);
+}
+
+void raw_reconnect(struct raw *raw, const struct raw_objects *objects)
+{
+	raw_reset_qp(raw, &objects->rc);
+	raw_reset_qp(raw, &objects->peer);
+	connect_rc(raw, objects, &objects->rc, &objects->peer);
+	connect_rc(raw, objects, &objects->peer, &objects->rc);
+}
+
+static void start_ud(struct raw *raw, const struct raw_objects *objects)
+{
+	struct raw_connection connection;
+
+	raw_connection(&connection, objects, &objects->ud, &objects->ud);
+	connection.steps[0].mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;
+	connection.steps[1].mask = IBV_QP_STATE;
+	connection.steps[2].mask = IBV_QP_STATE | IBV_QP_SQ_PSN;
+	raw_call(raw, &connection.request, -1);
+}
+
+static void make_context(struct raw *raw, struct raw_objects *o)
+{
+	const Vb__Port *port;
+
+	o->ring = make_ring(raw, RAW_MESSAGE(OpenDevice, open_device, .name = (char *)"soft0"));
+	o->async_fd = take_answer_fd(raw, 1);
+	o->context = raw->reply->context->handle;
+	o->pd = create(raw, RAW_MESSAGE(AllocPd, alloc_pd, .context = o->context));
+
+	port = raw_call(raw, RAW_MESSAGE(QueryPort, query_port, .context = o->context), -1)->port;
+	ck_assert_uint_gt(port->n_gids, 0);
+	o->gid_index = port->gids[port->n_gids - 1]->gid_index;
+	memcpy(o->gid, port->gids[port->n_gids - 1]->gid.data, sizeof(o->gid));
+}
+
+static void make_memory(struct raw *raw, struct raw_objects *o)
+{
+	Vb__MapBuffer *map = RAW_MESSAGE(MapBuffer, map_buffer, .address = RAW_ADDRESS,
+					 .length = RAW_BUFFER_SIZE);
+	Vb__RegMr *reg = RAW_MESSAGE(RegMr, reg_mr, .pd = o->pd, .address = RAW_ADDRESS,
+				     .length = RAW_MR_SIZE,
+				     .access = IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS);
+
+	o->data = call_with_memory(raw, map, RAW_BUFFER_SIZE);
+	o->buffer = raw->reply->created->handle;
+	o->mr = raw_call(raw, reg, -1)->mr->handle;
+	o->lkey = raw->reply->mr->lkey;
+	o->rkey = raw->reply->mr->rkey;
+
+	reg->access = IBV_ACCESS_ON_DEMAND;
+	o->odp_mr = raw_call(raw, reg, -1)->mr->handle;
+	o->odp_lkey = raw->reply->mr->lkey;
+}
+
+static void make_queues(struct raw *raw, struct raw_objects *o)
+{
+	Vb__SrqAttr *srq = RAW_MESSAGE(SrqAttr, srq_attr, RAW_SET(max_wr, RAW_DEPTH),
+				       RAW_SET(max_sge, RAW_MAX_SGE));
+	Vb__AhAttr address = raw_own_address(o);
+
+	o->channel = create(raw, RAW_MESSAGE(CreateChannel, create_channel, .context = o->context));
+	o->channel_fd = take_answer_fd(raw, 0);
+	o->cq = make_cq(raw, RAW_MESSAGE(CreateCq, create_cq, .context = o->context,
+					 RAW_SET(channel, o->channel)));
+	o->srq = create(raw, RAW_MESSAGE(CreateSrq, create_srq, .pd = o->pd, .attr = srq));
+	o->ah = create(raw, RAW_MESSAGE(CreateAh, create_ah, .pd = o->pd, .attr = &address));
+
+	o->rc = make_qp(raw, o->pd, &o->cq, IBV_QPT_RC);
+	o->peer = make_qp(raw, o->pd, &o->cq, IBV_QPT_RC);
+	o->fresh = make_qp(raw, o->pd, &o->cq, IBV_QPT_RC);
+	o->ud = make_qp(raw, o->pd, &o->cq, IBV_QPT_UD);
+	raw_reconnect(raw, o);
+	start_ud(raw, o);
+}
+
+static void make_domain(struct raw *raw, struct raw_objects *o)
+{
+	o->domain_ring = make_ring(raw, RAW_MESSAGE(AllocTd, alloc_td, .context = o->context));
+	o->td = raw->reply->created->handle;
+	o->domain = create(raw, RAW_MESSAGE(AllocParentDomain, alloc_parent_domain, .pd = o->pd,
+					    RAW_SET(td, o->td)));
+	o->domain_cq = make_cq(raw, RAW_MESSAGE(CreateCq, create_cq, .context = o->context,
+						RAW_SET(domain, o->domain)));
+	o->domain_rc = make_qp(raw, o->domain, &o->domain_cq, IBV_QPT_RC);
+	connect_rc(raw, o, &o->domain_rc, &o->domain_rc);
+}
+
+struct raw_objects raw_make_objects(struct raw *raw)
+{
+	struct raw_objects objects = {};
+
+	make_context(raw, &objects);
+	make_memory(raw, &objects);
+	make_queues(raw, &objects);
+	make_domain(raw, &objects);
+	return objects;
+}
+
+void raw_destroy_objects(struct raw *raw, const struct raw_objects *o)
+{
+	const struct {
+		Vb__Kind kind;
+		uint32_t handles[6]; /* Up to a 0. */
+	} order[] = {
+		{ VB__KIND__KIND_QP,
+		  { o->rc.handle, o->peer.handle, o->ud.handle, o->fresh.handle,
+		    o->domain_rc.handle } },
+		{ VB__KIND__KIND_AH, { o->ah } },
+		{ VB__KIND__KIND_SRQ, { o->srq } },
+		{ VB__KIND__KIND_CQ, { o->cq.handle, o->domain_cq.handle } },
+		{ VB__KIND__KIND_CHANNEL, { o->channel } },
+		{ VB__KIND__KIND_MR, { o->mr, o->odp_mr } },
+		{ VB__KIND__KIND_BUFFER, { o->buffer } },
+		{ VB__KIND__KIND_PD, { o->domain, o->pd } },
+		{ VB__KIND__KIND_TD, { o->td } },
+		{ VB__KIND__KIND_CONTEXT, { o->context } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		for (const uint32_t *handle = order[i].handles; *handle; handle++)
+			raw_call(raw,
+				 RAW_MESSAGE(Destroy, destroy, .kind = order[i].kind,
+					     .handle = *handle),
+				 -1);
+}
+
+void raw_ring_doorbell(const struct raw_ring *ring)
+{
+	ck_assert_int_eq(eventfd_write(ring->doorbell, 1), 0);
+}
+
+void raw_submit(struct raw_ring *ring, const struct submission *head, const void *payload,
+		size_t size)
+{
+	struct submission_slot *slots = ring->shared->slots;
+	const uint32_t first = ring->position++;
+	size_t done = MIN(size, SUBMISSION_HEAD_PAYLOAD);
+
+	slots[first % SUBMISSION_SLOTS].head = *head;
+	if (size > 0)
+		memcpy(slots[first % SUBMISSION_SLOTS].head.payload, payload, done);
+	for (; done < size; done += SUBMISSION_TAIL_PAYLOAD) {
+		struct submission_slot *slot = &slots[ring->position++ % SUBMISSION_SLOTS];
+
+		memcpy(slot->tail, (const uint8_t *)payload + done,
+		       MIN(size - done, SUBMISSION_TAIL_PAYLOAD));
+		slot->sequence = ring->position;
+	}
+	slots[first % SUBMISSION_SLOTS].sequence = first + 1;
+	if (atomic_exchange(&ring->shared->sleeping, 0))
+		raw_ring_doorbell(ring);
+}
+
+struct completion raw_reap(struct raw *raw, struct raw_cq *cq)
+{
+	const struct completion_slot *slot = &cq->shared->slots[cq->position % RAW_CQ_ENTRIES];
+	const uint64_t deadline = clock_now() + RAW_PATIENCE_MS * NSEC_PER_MSEC;
+	struct completion completion;
+
+	while (slot->sequence != cq->position + 1) {
+		if (poll(&(struct pollfd){ raw->socket, POLLIN }, 1, 1) > 0) {
+			raw_receive(raw);
+			ck_abort_msg("the session ended before a completion: %s", raw->reason);
+		}
+		ck_assert_msg(clock_now() < deadline, "no completion came");
+	}
+	completion = slot->completion;
+	cq->shared->consumed = ++cq->position;
+	return completion;
+}

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/* A raw client's objects on soft0, and its side of their rings. */
+#pragma once
+
+#include <fcntl.h>
+
+#include "proto/ring.h"
+#include "tests/harness/raw.h"
+
+#define RAW_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+/* Where the worker maps the buffer. It is free under both sanitizers. */
+#define RAW_ADDRESS UINT64_C(0x550000000000)
+/* Multiples of any page size. The MR is the first half of the buffer. */
+#define RAW_MR_SIZE (64 * KIB)
+#define RAW_BUFFER_SIZE (2 * RAW_MR_SIZE)
+
+#define RAW_DEPTH 16
+#define RAW_MAX_SGE 4
+#define RAW_CQ_ENTRIES 64
+#define RAW_QKEY 0x1234
+
+struct raw_ring {
+	struct submission_ring *shared;
+	int doorbell;
+	uint32_t position;
+};
+
+struct raw_cq {
+	uint32_t handle;
+	struct completion_ring *shared;
+	uint32_t position;
+};
+
+struct raw_qp {
+	uint32_t handle;
+	uint32_t number;
+};
+
+/* Objects of every kind. Rings and descriptors last as long as the process. */
+struct raw_objects {
+	uint32_t context, pd, channel, srq, ah, buffer, mr, lkey, rkey;
+	uint32_t odp_mr, odp_lkey; /* The same range, on demand. */
+	uint8_t *data; /* The buffer, at another address than the worker's. */
+	int channel_fd, async_fd;
+	uint8_t gid[16];
+	uint32_t gid_index;
+
+	/* On the default thread. `rc` and `peer` are connected, and `fresh` is in RESET. */
+	struct raw_ring ring;
+	struct raw_cq cq;
+	struct raw_qp rc, peer, ud, fresh;
+
+	/* In a thread domain. `domain_rc` is connected to itself. */
+	uint32_t td, domain;
+	struct raw_ring domain_ring;
+	struct raw_cq domain_cq;
+	struct raw_qp domain_rc;
+};
+
+int raw_memfd(size_t size, int seals);
+
+struct raw_objects raw_make_objects(struct raw *raw);
+void raw_destroy_objects(struct raw *raw, const struct raw_objects *objects);
+
+/* The address of soft0 itself. It points into `objects`. */
+Vb__AhAttr raw_own_address(const struct raw_objects *objects);
+
+struct raw_connection {
+	Vb__AhAttr address;
+	Vb__QpAttr attrs[3];
+	Vb__ModifyQp__Step steps[3], *step_list[3];
+	Vb__ModifyQp request;
+};
+
+/* The request that takes an RC QP from RESET to RTS. It lives in `connection`. */
+Vb__ModifyQp *raw_connection(struct raw_connection *connection, const struct raw_objects *objects,
+			     const struct raw_qp *qp, const struct raw_qp *peer);
+
+void raw_reset_qp(struct raw *raw, const struct raw_qp *qp);
+/* Resets `rc` and `peer`, and connects them again. */
+void raw_reconnect(struct raw *raw, const struct raw_objects *objects);
+
+/* Writes a request into the ring, with as much payload as is given, and wakes the worker. */
+void raw_submit(struct raw_ring *ring, const struct submission *head, const void *payload,
+		size_t size);
+void raw_ring_doorbell(const struct raw_ring *ring);
+
+/* Waits for the next completion. The session must last until it comes. */
+struct completion raw_reap(struct raw *raw, struct raw_cq *cq);
