@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: MIT */
+/* verbsctl: the table of commands, and the command line. */
+#include <getopt.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <verbsd/verbsd.h>
+
+#include "base/text.h"
+#include "client/command.h"
+
+#define LINE_MAX_BYTES 1024
+
+/* What getopt_long() returns. A command's own flags follow the last. */
+enum {
+	OPTION_HELP = 'h',
+	OPTION_JSON = 256,
+	OPTION_FIRST_FLAG
+};
+
+static const struct command *const commands[] = {
+	&devices_command,
+	&ping_command,
+	&sessions_command,
+	&tenants_command,
+};
+
+void tell(const char *format, ...)
+{
+	char line[LINE_MAX_BYTES], text[TEXT_ESCAPED_SIZE(LINE_MAX_BYTES)];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "verbsctl: %s\n", text_escape(line, text, sizeof(text)));
+}
+
+void point_to_help(const struct call *call)
+{
+	if (call->command)
+		fprintf(stderr, "Try \"verbsctl %s --help\".\n", call->command->name);
+	else
+		fputs("Try \"verbsctl --help\".\n", stderr);
+}
+
+static void print_help(FILE *stream)
+{
+	fputs("Usage: verbsctl COMMAND [--json] [--help]\n\n", stream);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+	fputs("\n"
+	      "VERBSD_SOCKET names the daemon's socket (default " VB_DEFAULT_SOCKET ").\n"
+	      "The exit status is 0, or 1 for a failure, or 2 for a wrong call.\n"
+	      "\n"
+	      "Examples:\n"
+	      "  verbsctl devices\n"
+	      "  verbsctl ping --size 1M\n"
+	      "  sudo verbsctl sessions --json\n",
+	      stream);
+}
+
+static void list_options(const struct command *command, struct option *options)
+{
+	*options++ = (struct option){ "help", no_argument, NULL, OPTION_HELP };
+	*options++ = (struct option){ "json", no_argument, NULL, OPTION_JSON };
+	for (int i = 0; i < COMMAND_MAX_FLAGS && command->flags[i].name; i++)
+		*options++ = (struct option){ command->flags[i].name, command->flags[i].takes_value,
+					      NULL, OPTION_FIRST_FLAG + i };
+	*options = (struct option){};
+}
+
+static int run_command(const struct command *command, int argc, char **argv)
+{
+	struct option options[COMMAND_MAX_FLAGS + 3];
+	struct call call = { .command = command };
+
+	list_options(command, options);
+	for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+		if (option == OPTION_HELP) {
+			fputs(command->help, stdout);
+			return EXIT_SUCCESS;
+		}
+		if (option < OPTION_JSON) {
+			point_to_help(&call);
+			return EXIT_USAGE;
+		}
+		if (option == OPTION_JSON)
+			call.json = true;
+		else
+			call.flags[option - OPTION_FIRST_FLAG] = optarg ? optarg : "";
+	}
+
+	/* The first operand is the command's name. */
+	call.operands = argv + optind + 1;
+	call.n_operands = argc - optind - 1;
+	if (call.n_operands > command->max_operands)
+		return wrong_call(&call, "unexpected argument \"%s\"",
+				  call.operands[command->max_operands]);
+	return command->run(&call);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	const char *word = argv[argc > 2 && strcmp(argv[1], "--json") == 0 ? 2 : 1];
+
+	if (!word) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+		print_help(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(word, "--version") == 0) {
+		puts("verbsctl " PACKAGE_VERSION);
+		return EXIT_SUCCESS;
+	}
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (strcmp(word, commands[i]->name) == 0)
+			return run_command(commands[i], argc, argv);
+	return wrong_call(&(struct call){}, "\"%s\" is not a command", word);
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	/* Not LC_NUMERIC: scripts read the numbers. */
+	setlocale(LC_CTYPE, "");
+	/* With this set, getopt_long() would stop at the command's name. */
+	unsetenv("POSIXLY_CORRECT");
+
+	status = dispatch(argc, argv);
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return failure("cannot write the output: %m");
+	return status;
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+/* Tables and JSON on stdout. */
+#include "client/output.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "client/command.h"
+
+#define TEXT_MAX_BYTES 256
+
+static void need(bool got_memory)
+{
+	if (!got_memory)
+		exit(failure("out of memory"));
+}
+
+struct libscols_table *table_new(const struct column *columns, size_t count)
+{
+	struct libscols_table *table = scols_new_table();
+
+	need(table);
+	/* row_add() escapes, in the same way as for JSON. */
+	scols_table_enable_noencoding(table, 1);
+	for (size_t i = 0; i < count; i++)
+		need(scols_table_new_column(table, columns[i].heading, 0, columns[i].flags));
+	return table;
+}
+
+struct libscols_line *table_add_row(struct libscols_table *table, struct libscols_line *parent)
+{
+	struct libscols_line *row = scols_table_new_line(table, parent);
+
+	need(row);
+	return row;
+}
+
+void row_add(struct libscols_line *row, const char *format, ...)
+{
+	char text[TEXT_MAX_BYTES], escaped[TEXT_ESCAPED_SIZE(TEXT_MAX_BYTES)];
+	va_list arguments;
+	size_t cell = 0;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+
+	while (scols_cell_get_data(scols_line_get_cell(row, cell)))
+		cell++;
+	need(scols_line_set_data(row, cell, text_escape(text, escaped, sizeof(escaped))) == 0);
+}
+
+void table_print(struct libscols_table *table)
+{
+	need(scols_print_table(table) == 0);
+	scols_unref_table(table);
+}
+
+struct quantity_text amount_text(const struct vb_amounts *amounts, enum vb_quota quota)
+{
+	const uint64_t amount = vb_amount(amounts, quota);
+
+	return vb_quota_is_bytes(quota) ? quantity_rounded_size(amount) : quantity_count(amount);
+}
+
+struct json_object *document_new(bool is_array)
+{
+	struct json_object *document =
+		is_array ? json_object_new_array() : json_object_new_object();
+
+	need(document);
+	return document;
+}
+
+void document_print(struct json_object *document)
+{
+	const char *text = json_object_to_json_string_ext(
+		document,
+		JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+
+	need(text);
+	puts(text);
+	json_object_put(document);
+}
+
+static struct json_object *add(struct json_object *parent, const char *key,
+			       struct json_object *value)
+{
+	need(value);
+	need((key ? json_object_object_add(parent, key, value)
+		  : json_object_array_add(parent, value)) == 0);
+	return value;
+}
+
+struct json_object *add_object(struct json_object *parent, const char *key)
+{
+	return add(parent, key, json_object_new_object());
+}
+
+struct json_object *add_array(struct json_object *parent, const char *key)
+{
+	return add(parent, key, json_object_new_array());
+}
+
+void add_text(struct json_object *parent, const char *key, const char *text)
+{
+	char escaped[TEXT_ESCAPED_SIZE(TEXT_MAX_BYTES)];
+
+	add(parent, key, json_object_new_string(text_escape(text, escaped, sizeof(escaped))));
+}
+
+void add_number(struct json_object *parent, const char *key, int64_t number)
+{
+	add(parent, key, json_object_new_int64(number));
+}
+
+void add_flag(struct json_object *parent, const char *key, bool flag)
+{
+	add(parent, key, json_object_new_boolean(flag));
+}
+
+void add_amounts(struct json_object *parent, const char *key, const struct vb_amounts *amounts)
+{
+	struct json_object *object = add_object(parent, key);
+
+	for (enum vb_quota quota = 0; vb_quota_str(quota); quota++)
+		add_number(object, vb_quota_str(quota), (int64_t)vb_amount(amounts, quota));
+}

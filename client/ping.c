@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: MIT */
+/* verbsctl ping: its command line, its three roles and its report. */
+#include <endian.h>
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "client/command.h"
+#include "client/measure.h"
+#include "client/output.h"
+#include "client/rendezvous.h"
+
+#define DEFAULT_PORT 18615
+#define MAX_COUNT 1000000
+
+enum {
+	FLAG_LISTEN,
+	FLAG_BIND,
+	FLAG_PORT,
+	FLAG_DEVICE,
+	FLAG_SIZE,
+	FLAG_COUNT
+};
+
+struct ping {
+	const struct call *call;
+	const char *device;
+	uint16_t port;
+	struct plan plan;
+};
+
+static void add_latency(struct json_object *parent, const char *key, const struct latency *latency)
+{
+	struct json_object *object = add_object(parent, key);
+
+	add_number(object, "min_ns", (int64_t)latency->min_ns);
+	add_number(object, "median_ns", (int64_t)latency->median_ns);
+	add_number(object, "p99_ns", (int64_t)latency->p99_ns);
+	add_number(object, "max_ns", (int64_t)latency->max_ns);
+}
+
+static struct json_object *describe_check(const struct probe *probe, uint64_t checked_bytes)
+{
+	struct json_object *document = document_new(false);
+
+	add_text(document, "device", probe_device(probe));
+	add_number(document, "checked_bytes", (int64_t)checked_bytes);
+	return document;
+}
+
+static void print_check(const struct probe *probe, uint64_t checked_bytes)
+{
+	printf("%s arrived intact over %s.\n", quantity_rounded_size(checked_bytes).text,
+	       probe_device(probe));
+}
+
+static void report_json(const struct plan *plan, const struct probe *probe,
+			const struct measurement *measurement)
+{
+	struct json_object *document = describe_check(probe, measurement->checked_bytes), *part;
+
+	add_number(document, "count", (int64_t)plan->count);
+	part = add_object(document, "latency");
+	add_number(part, "size", (int64_t)plan->latency_size);
+	add_latency(part, "write", &measurement->write);
+	add_latency(part, "read", &measurement->read);
+	part = add_object(document, "bandwidth");
+	add_number(part, "size", (int64_t)plan->bandwidth_size);
+	add_number(part, "bytes_per_second", (int64_t)measurement->bytes_per_second);
+	document_print(document);
+}
+
+static struct libscols_line *add_test(struct libscols_table *table, const char *name, size_t size,
+				      uint64_t count)
+{
+	struct libscols_line *row = table_add_row(table, NULL);
+
+	row_add(row, "%s", name);
+	row_add(row, "%s", quantity_size(size).text);
+	row_add(row, "%" PRIu64, count);
+	return row;
+}
+
+static void row_add_latency(struct libscols_line *row, const struct latency *latency)
+{
+	row_add(row, "median %.1f us, min %.1f, p99 %.1f, max %.1f",
+		(double)latency->median_ns / 1e3, (double)latency->min_ns / 1e3,
+		(double)latency->p99_ns / 1e3, (double)latency->max_ns / 1e3);
+}
+
+static void report_table(const struct plan *plan, const struct probe *probe,
+			 const struct measurement *measurement)
+{
+	static const struct column columns[] = {
+		{ "TEST" },
+		{ "SIZE", SCOLS_FL_RIGHT },
+		{ "COUNT", SCOLS_FL_RIGHT },
+		{ "RESULT" },
+	};
+	struct libscols_table *table = table_new(columns, ARRAY_SIZE(columns));
+
+	row_add_latency(add_test(table, "write round trip", plan->latency_size, plan->count),
+			&measurement->write);
+	row_add_latency(add_test(table, "read round trip", plan->latency_size, plan->count),
+			&measurement->read);
+	row_add(add_test(table, "write bandwidth", plan->bandwidth_size, plan->count),
+		"%s/s, %.2f Gbit/s", quantity_rounded_size(measurement->bytes_per_second).text,
+		(double)measurement->bytes_per_second * 8 / 1e9);
+	table_print(table);
+	print_check(probe, measurement->checked_bytes);
+}
+
+static int report(const struct ping *ping, const struct probe *probe,
+		  const struct measurement *measurement)
+{
+	(ping->call->json ? report_json : report_table)(&ping->plan, probe, measurement);
+	return EXIT_SUCCESS;
+}
+
+static int ping_locally(const struct ping *ping)
+{
+	_cleanup_(probe_close) struct probe initiator = {};
+	_cleanup_(probe_close) struct probe target = {};
+	const size_t region_size = plan_region_size(&ping->plan);
+	struct probe_offer from_initiator, from_target;
+	struct measurement measurement;
+
+	if (probe_open(&initiator, ping->device) || probe_open(&target, probe_device(&initiator)) ||
+	    probe_prepare(&initiator, region_size, false, &from_initiator) ||
+	    probe_prepare(&target, region_size, true, &from_target) ||
+	    probe_connect(&target, &from_initiator) || probe_connect(&initiator, &from_target))
+		return EXIT_FAILURE;
+	if (measure(&initiator, &ping->plan, &measurement) || measure_check_target(&target))
+		return EXIT_FAILURE;
+	return report(ping, &initiator, &measurement);
+}
+
+static int ping_host(const struct ping *ping, const char *host)
+{
+	_cleanup_(probe_close) struct probe probe = {};
+	_cleanup_(closep) int peer = -1;
+	struct probe_offer ours, theirs;
+	struct measurement measurement;
+
+	if (probe_open(&probe, ping->device) ||
+	    probe_prepare(&probe, plan_region_size(&ping->plan), false, &ours) ||
+	    rendezvous_connect(host, ping->port, &peer) ||
+	    rendezvous_send(peer, STEP_OFFER, &ours) ||
+	    rendezvous_receive(peer, STEP_OFFER, &theirs) || probe_connect(&probe, &theirs))
+		return EXIT_FAILURE;
+	if (measure(&probe, &ping->plan, &measurement) || rendezvous_send(peer, STEP_DONE, NULL) ||
+	    rendezvous_receive(peer, STEP_CHECKED, NULL))
+		return EXIT_FAILURE;
+	return report(ping, &probe, &measurement);
+}
+
+static int answer_offer(struct probe *probe, int peer)
+{
+	struct probe_offer ours, theirs;
+	uint32_t size;
+
+	if (rendezvous_receive(peer, STEP_OFFER, &theirs))
+		return EXIT_FAILURE;
+	size = be32toh(theirs.region_size);
+	if (size == 0 || size > PROBE_MAX_REGION)
+		return failure("the other end asks for %u bytes; ping takes 1 B to 64 MiB", size);
+	if (probe_prepare(probe, size, true, &ours) || probe_connect(probe, &theirs))
+		return EXIT_FAILURE;
+	return rendezvous_send(peer, STEP_OFFER, &ours);
+}
+
+static int be_pinged(const struct ping *ping)
+{
+	_cleanup_(probe_close) struct probe probe = {};
+	_cleanup_(closep) int peer = -1;
+
+	if (probe_open(&probe, ping->device) ||
+	    rendezvous_accept(ping->call->flags[FLAG_BIND], ping->port, &peer) ||
+	    answer_offer(&probe, peer) || rendezvous_receive(peer, STEP_DONE, NULL) ||
+	    measure_check_target(&probe) || rendezvous_send(peer, STEP_CHECKED, NULL))
+		return EXIT_FAILURE;
+
+	if (ping->call->json)
+		document_print(describe_check(&probe, probe.region_size));
+	else
+		print_check(&probe, probe.region_size);
+	return EXIT_SUCCESS;
+}
+
+/* Leaves `*value` alone if the flag is absent. */
+static int read_number(const struct call *call, int flag, uint64_t least, uint64_t most,
+		       uint64_t *value)
+{
+	const char *name = call->command->flags[flag].name, *text = call->flags[flag], *advice;
+	const bool is_size = flag == FLAG_SIZE;
+
+	if (!text)
+		return EXIT_SUCCESS;
+	if ((is_size ? quantity_parse_size : quantity_parse_count)(text, value, &advice) < 0)
+		return wrong_call(call, "--%s cannot be \"%s\"; %s", name, text, advice);
+	if (*value < least || *value > most)
+		return wrong_call(call, "--%s goes from %" PRIu64 " to %s", name, least,
+				  (is_size ? quantity_size : quantity_count)(most).text);
+	return EXIT_SUCCESS;
+}
+
+static int check_role(const struct call *call)
+{
+	const bool listens = call->flags[FLAG_LISTEN];
+
+	if (listens && call->n_operands > 0)
+		return wrong_call(call, "give --listen or a host; --bind chooses where to listen");
+	if (listens && (call->flags[FLAG_SIZE] || call->flags[FLAG_COUNT]))
+		return wrong_call(call, "--size and --count are for the end that connects");
+	if (!listens && call->flags[FLAG_BIND])
+		return wrong_call(call, "--bind goes with --listen");
+	if (!listens && call->n_operands == 0 && call->flags[FLAG_PORT])
+		return wrong_call(call, "--port goes with --listen or a host");
+	return EXIT_SUCCESS;
+}
+
+static int run(const struct call *call)
+{
+	const bool listens = call->flags[FLAG_LISTEN];
+	uint64_t port = DEFAULT_PORT, size = 0, count = 1000;
+	struct ping ping = { .call = call, .device = call->flags[FLAG_DEVICE] };
+
+	if (check_role(call) || read_number(call, FLAG_PORT, listens ? 0 : 1, UINT16_MAX, &port) ||
+	    read_number(call, FLAG_SIZE, 1, PROBE_MAX_REGION, &size) ||
+	    read_number(call, FLAG_COUNT, 1, MAX_COUNT, &count))
+		return EXIT_USAGE;
+	ping.port = (uint16_t)port;
+	ping.plan = (struct plan){ size ? size : 64, size ? size : 64 * KIB, count };
+
+	if (listens)
+		return be_pinged(&ping);
+	return call->n_operands > 0 ? ping_host(&ping, call->operands[0]) : ping_locally(&ping);
+}
+
+const struct command ping_command = {
+	.name = "ping",
+	.summary = "latency and bandwidth through the daemon, with checked data",
+	.help = "Usage: verbsctl ping [HOST] [--port PORT] [--device NAME] [--size SIZE] [--count N] [--json]\n"
+		"       verbsctl ping --listen [--bind ADDRESS] [--port PORT] [--device NAME] [--json]\n"
+		"\n"
+		"Writes data over an RC connection, reads it back and checks it. With no HOST, both\n"
+		"ends are sessions on this machine. Otherwise the two ends meet over TCP.\n"
+		"\n"
+		"  --listen        serve one ping, from whoever connects first\n"
+		"  --bind ADDRESS  listen on this address (default: all of them)\n"
+		"  --port PORT     the TCP port (default 18615; 0 listens on any free one)\n"
+		"  --device NAME   (default: the first with an active port)\n"
+		"  --size SIZE     of a message, up to 64 MiB (default: 64 B for latency,\n"
+		"                  and 64 KiB for bandwidth)\n"
+		"  --count N       messages in each test, up to 1000000 (default 1000)\n"
+		"\n"
+		"Examples:\n"
+		"  verbsctl ping\n"
+		"  verbsctl ping --listen              # on node1\n"
+		"  verbsctl ping node1 --size 1M       # on node2\n",
+	.flags = {
+		[FLAG_LISTEN] = { "listen", false },
+		[FLAG_BIND] = { "bind", true },
+		[FLAG_PORT] = { "port", true },
+		[FLAG_DEVICE] = { "device", true },
+		[FLAG_SIZE] = { "size", true },
+		[FLAG_COUNT] = { "count", true },
+	},
+	.max_operands = 1,
+	.run = run,
+};
