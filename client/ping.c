@@ -190,7 +190,8 @@ static int be_pinged(const struct ping *ping)
 static int read_number(const struct call *call, int flag, uint64_t least, uint64_t most,
 		       uint64_t *value)
 {
-	const char *name = call->command->flags[flag].name, *text = call->flags[flag], *advice;
+	const char *name = call->command->flags[flag].name, *text = call->flags[flag];
+	const char *advice = NULL;
 	const bool is_size = flag == FLAG_SIZE;
 
 	if (!text)

@@ -106,6 +106,7 @@ int rendezvous_accept(const char *address, uint16_t port, int *connection)
 			       host, port, why);
 	if (announce(listener))
 		return EXIT_FAILURE;
+	/* cppcheck-suppress nullPointer ; the address is optional */
 	*connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 	if (*connection < 0 || set_deadlines(*connection) < 0)
 		return failure("cannot accept a connection: %m");

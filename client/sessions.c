@@ -33,6 +33,7 @@ static const enum vb_quota shown[] = {
 
 static void fill_row(struct libscols_line *row, const struct vb_session_info *session)
 {
+	/* cppcheck-suppress getpwuidCalled ; there is one thread */
 	const struct passwd *user = getpwuid(session->uid);
 	const time_t started = (time_t)(session->started_usec / USEC_PER_SEC);
 	char when[32] = "-";

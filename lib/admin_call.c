@@ -45,7 +45,7 @@ int admin_call(struct vb_admin *admin, const Vb__Admin__Request *request,
 	r = frame_send(admin->socket, request, NULL, 0, 0);
 	if (r == 0 || r == -EPIPE || r == -ECONNRESET)
 		r = frame_receive(admin->socket, &vb__admin__reply__descriptor, frame, 0);
-	if (r < 0)
+	if (r != 0)
 		return fail_exchange(admin, r);
 
 	reply = frame->message;

@@ -33,7 +33,7 @@ struct reader {
 
 	char *unread;
 	/* What inih has yet to be given of the current line. */
-	char *rest;
+	const char *rest;
 	/* Of the piece that it was last given. */
 	bool is_continuation, awaits_handler;
 
@@ -218,7 +218,7 @@ static char *feed(char *piece, int size, void *data)
 		r = explain(
 			reader->reason, EINVAL,
 			"expected \"key = value\" or \"[section]\"; indent a line that continues a list, and start a comment with #");
-	else if (reader->rest && *reader->rest)
+	else if (*reader->rest)
 		reader->is_continuation = true;
 	else
 		r = find_setting(reader);
@@ -231,7 +231,7 @@ static char *feed(char *piece, int size, void *data)
 
 int config_file_read(struct config *config, const char *path, struct reason *reason)
 {
-	struct reader reader = { .config = config, .reason = reason };
+	struct reader reader = { .config = config, .reason = reason, .rest = "" };
 	_cleanup_(freep) char *text = NULL;
 	struct assignment *assignment;
 	int r = load_text(path, &text, reason);

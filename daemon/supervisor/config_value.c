@@ -121,6 +121,7 @@ struct id_kind {
 
 static id_t find_user(const char *name)
 {
+	/* cppcheck-suppress getpwnamCalled ; there is one thread */
 	const struct passwd *user = getpwnam(name);
 
 	return user ? user->pw_uid : NO_ID;
@@ -128,6 +129,7 @@ static id_t find_user(const char *name)
 
 static id_t find_group(const char *name)
 {
+	/* cppcheck-suppress getgrnamCalled ; there is one thread */
 	const struct group *group = getgrnam(name);
 
 	return group ? group->gr_gid : NO_ID;

@@ -32,6 +32,7 @@ int identity_read(int connection, struct identity *identity)
 		return -errno;
 
 	size = 0;
+	/* cppcheck-suppress nullPointer ; this asks for the size alone */
 	if (getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) < 0 && errno != ERANGE)
 		return -errno;
 	groups = malloc(size + sizeof(*groups));

@@ -33,6 +33,7 @@ DEFINE_CLEANUP(struct listener *, listener_free)
 
 static int accept_next(const struct listener *listener)
 {
+	/* cppcheck-suppress nullPointer ; the address is optional */
 	const int connection = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 	return connection < 0 ? -errno : connection;
@@ -67,17 +68,18 @@ static int turn_away(struct listener *listener, int error)
 {
 	static const char reason[] =
 		"verbsd has no file descriptors left; try again, or ask the operator to raise its RLIMIT_NOFILE";
-	int connection;
+	int connection, r;
 
 	closep(&listener->spare);
 	connection = accept_next(listener);
-	if (connection >= 0) {
+	r = MIN(connection, 0);
+	if (r == 0) {
 		log_limited(&listener->log, LOG_WARNING, "refused a connection: %s", reason);
 		listener->service->farewell(connection, error, reason);
 		close(connection);
 	}
 	reserve_spare(listener);
-	return MIN(connection, 0);
+	return r;
 }
 
 /* One connection at a time, so that a flood takes turns with everything else. */
