@@ -18,3 +18,5 @@ include tests/bench/local.mk
 include tests/dma/local.mk
 include tests/install/local.mk
 include tests/unit/soft.mk
+include tests/unit/policy.mk
+include tests/system/supervisor/local.mk

@@ -1,0 +1,298 @@
+/* SPDX-License-Identifier: MIT */
+/* The supervisor and its workers, good and bad. The test speaks for the worker. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "tests/system/supervisor/stage.h"
+
+static struct puppet greeted_puppet(void)
+{
+	const struct puppet puppet = puppet_connect();
+
+	puppet_hello(&puppet, PROTOCOL_VERSION);
+	return puppet;
+}
+
+START_TEST(a_worker_is_told_the_policy)
+{
+	const Vb__Link__Start *start;
+	struct puppet puppet;
+
+	stage_start_with_puppets(
+		blue_tenant("max_qps = 7\n[daemon]\npoll = sleep\n[device rxe0]\nodp = off"));
+	puppet = puppet_connect();
+	start = ((const Vb__Link__ToWorker *)puppet.start.message)->start;
+	ck_assert_uint_eq(start->session, 1);
+	ck_assert_str_eq(start->policy->tenant, "blue");
+	ck_assert_uint_eq(start->policy->limits[VB__RESOURCE__QPS], 7);
+	ck_assert_int_eq(start->policy->poll, VB__LINK__POLL_MODE__SLEEP);
+	ck_assert_uint_eq(start->policy->n_devices, 1);
+	ck_assert_str_eq(start->policy->devices[0]->name, "rxe0");
+	ck_assert_int_eq(start->policy->devices[0]->odp, VB__LINK__ODP_MODE__OFF);
+	ck_assert(!start->policy->devices[0]->has_soft);
+	puppet_leave(&puppet);
+}
+END_TEST
+
+static int count_descriptors(pid_t pid)
+{
+	_cleanup_(freep) char *path = format_string("/proc/%d/fd", pid);
+	DIR *directory = opendir(path);
+	int count = 0;
+
+	ck_assert_ptr_nonnull(directory);
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		count += entry->d_name[0] != '.';
+	closedir(directory);
+	return count;
+}
+
+static bool has_variable(pid_t pid, const char *prefix)
+{
+	_cleanup_(freep) char *path = format_string("/proc/%d/environ", pid);
+	_cleanup_(freep) char *variable = NULL;
+	FILE *file = fopen(path, "re");
+	bool found = false;
+	size_t size;
+
+	ck_assert_ptr_nonnull(file);
+	while (!found && getdelim(&variable, &size, '\0', file) > 0)
+		found = strncmp(variable, prefix, strlen(prefix)) == 0;
+	fclose(file);
+	return found;
+}
+
+START_TEST(a_worker_starts_clean)
+{
+	_cleanup_(closep) int stray = fcntl(STDERR_FILENO, F_DUPFD, 100);
+	_cleanup_(freep) char *path = NULL;
+	_cleanup_(freep) char *status = NULL;
+	struct puppet puppet;
+	sigset_t blocked;
+	pid_t worker;
+
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
+	signal(SIGHUP, SIG_IGN);
+	setenv("PASSED_ON", "1", 1);
+	stage_start_with_puppets(NULL);
+	puppet = puppet_connect();
+	worker = newest_worker();
+
+	path = format_string("/proc/%d/status", worker);
+	status = read_text_file(path);
+	assert_contains(status, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n");
+	ck_assert_int_eq(getpgid(worker), worker);
+	/* The standard three, the link and the connection. */
+	ck_assert_int_eq(count_descriptors(worker), 5);
+	ck_assert(has_variable(worker, "PASSED_ON="));
+	ck_assert(!has_variable(worker, "NOTIFY_SOCKET="));
+	puppet_leave(&puppet);
+}
+END_TEST
+
+START_TEST(a_limit_is_shared_by_sessions)
+{
+	_cleanup_(freep) char *key = format_string("max_%s = 10", resource_name(_i));
+	struct puppet first, second;
+
+	stage_start_with_puppets(blue_tenant(key));
+	first = greeted_puppet();
+	second = greeted_puppet();
+	ck_assert_int_eq(puppet_hold(&first, _i, 9), 0);
+	ck_assert_int_eq(puppet_hold(&second, _i, 2), EDQUOT);
+	ck_assert_int_eq(puppet_hold(&second, _i, UINT64_MAX - 8), EDQUOT);
+	ck_assert_int_eq(puppet_hold(&second, _i, 1), 0);
+	ck_assert_uint_eq(tenant_use(_i), 10);
+	expect_log(key);
+
+	puppet_leave(&first);
+	ck_assert_int_eq(puppet_hold(&second, _i, 10), 0);
+	puppet_leave(&second);
+	expect_empty_ledger();
+}
+END_TEST
+
+static void send_garbage(const struct puppet *puppet)
+{
+	ck_assert_int_eq(send(puppet->link, "\xff\xff\xff", 3, 0), 3);
+}
+
+static void send_too_much(const struct puppet *puppet)
+{
+	static const char bytes[FRAME_MAX_BYTES + 1];
+
+	ck_assert_int_eq(send(puppet->link, bytes, sizeof(bytes), 0), sizeof(bytes));
+}
+
+static void send_nothing_known(const struct puppet *puppet)
+{
+	puppet_send(puppet, &(Vb__Link__ToSupervisor)VB__LINK__TO_SUPERVISOR__INIT);
+}
+
+static void send_descriptor(const struct puppet *puppet)
+{
+	const Vb__Link__ToSupervisor message = VB__LINK__TO_SUPERVISOR__INIT;
+
+	ck_assert_int_eq(frame_send(puppet->link, &message, &puppet->connection, 1, 0), 0);
+}
+
+static void send_version_0(const struct puppet *puppet)
+{
+	puppet_hello(puppet, 0);
+}
+
+static void greet_twice(const struct puppet *puppet)
+{
+	puppet_hello(puppet, 1);
+	puppet_hello(puppet, 1);
+}
+
+static void hold_no_session(const struct puppet *puppet)
+{
+	ck_assert_int_eq(puppet_ask(puppet, (struct amounts){}), 0);
+}
+
+static void give_the_session_back(const struct puppet *puppet)
+{
+	puppet_hello(puppet, 1);
+	hold_no_session(puppet);
+}
+
+static void never_read(const struct puppet *puppet)
+{
+	puppet_hello(puppet, 1);
+	while (puppet_ask(puppet, (struct amounts){ { 1, 1 } }) == 0)
+		;
+}
+
+static void hang_up_and_stay(const struct puppet *puppet)
+{
+	shutdown(puppet->link, SHUT_WR);
+}
+
+static void crash(_unused_ const struct puppet *puppet)
+{
+	kill(newest_worker(), SIGTERM);
+}
+
+static void exit_with_3(const struct puppet *puppet)
+{
+	ck_assert_int_eq(send(puppet->connection, "\3", 1, 0), 1);
+}
+
+static const struct {
+	void (*commit)(const struct puppet *puppet);
+	const char *told;
+} faults[] = {
+	{ send_garbage, "did not parse" },
+	{ send_too_much, "larger than" },
+	{ send_nothing_known, "unknown message" },
+	{ send_descriptor, "sent a descriptor" },
+	{ send_version_0, "version 0" },
+	{ greet_twice, "hello twice" },
+	{ hold_no_session, "before it said hello" },
+	{ give_the_session_back, "one session" },
+	{ never_read, "did not read its link" },
+	{ hang_up_and_stay, "did not exit" },
+	{ crash, "signal 15" },
+	{ exit_with_3, "status 3" },
+};
+
+START_TEST(a_bad_worker_ends_its_own_session)
+{
+	struct puppet good, bad;
+
+	stage_start_with_puppets(NULL);
+	verbsd->workers_may_die = true;
+	good = greeted_puppet();
+	bad = puppet_connect();
+
+	faults[_i].commit(&bad);
+	puppet_expect_farewell(&bad, faults[_i].told);
+	expect_log(faults[_i].told);
+	ck_assert_uint_eq(tenant_use(VB_QUOTA_SESSIONS), 1);
+	ck_assert_int_eq(puppet_hold(&good, VB__RESOURCE__QPS, 1), 0);
+	puppet_leave(&good);
+	expect_empty_ledger();
+}
+END_TEST
+
+START_TEST(a_workers_lines_are_escaped_and_limited)
+{
+	struct puppet puppet;
+
+	stage_start_with_puppets(NULL);
+	puppet = puppet_connect();
+	puppet_log(&puppet, "%s\nverbsd: forged\033[2J\xff");
+	for (int i = 0; i < 100; i++)
+		puppet_log(&puppet, "again");
+	puppet_leave(&puppet);
+
+	expect_log("verbsd: session 1: %s\\x0averbsd: forged\\x1b[2J\\xff\n");
+	expect_log("lines were left out of the log");
+}
+END_TEST
+
+START_TEST(a_workers_last_words_are_read)
+{
+	_cleanup_(closep) int worker = -1;
+	struct puppet puppet;
+
+	stage_start_with_puppets(NULL);
+	puppet = puppet_connect();
+	worker = (int)syscall(SYS_pidfd_open, newest_worker(), 0);
+	ck_assert_int_ge(worker, 0);
+
+	/* The supervisor wakes to find the worker gone, and its lines unread. */
+	kill(verbsd->pid, SIGSTOP);
+	for (int i = 0; i < 10; i++)
+		puppet_log(&puppet, i < 9 ? "more" : "the end");
+	shutdown(puppet.connection, SHUT_WR);
+	poll(&(struct pollfd){ worker, POLLIN }, 1, -1);
+	kill(verbsd->pid, SIGCONT);
+	puppet_leave(&puppet);
+	expect_log("session 1: the end\n");
+}
+END_TEST
+
+START_TEST(stopping_ends_even_a_stuck_worker)
+{
+	struct puppet puppet;
+	pid_t worker;
+
+	stage_start_with_puppets(NULL);
+	verbsd->workers_may_die = true;
+	puppet = puppet_connect();
+	worker = newest_worker();
+	kill(worker, SIGSTOP);
+
+	stage_stop();
+	puppet_expect_farewell(&puppet, "verbsd is stopping");
+	ck_assert_int_eq(kill(worker, 0), -1);
+}
+END_TEST
+
+int main(void)
+{
+	Suite *suite = suite_create("supervisor");
+	TCase *tests = stage_case(suite, "link");
+
+	tcase_add_test(tests, a_worker_is_told_the_policy);
+	tcase_add_test(tests, a_worker_starts_clean);
+	tcase_add_loop_test(tests, a_limit_is_shared_by_sessions, VB__RESOURCE__SESSIONS + 1,
+			    RESOURCE_COUNT);
+	tcase_add_loop_test(tests, a_bad_worker_ends_its_own_session, 0, ARRAY_SIZE(faults));
+	tcase_add_test(tests, a_workers_lines_are_escaped_and_limited);
+	tcase_add_test(tests, a_workers_last_words_are_read);
+	tcase_add_test(tests, stopping_ends_even_a_stuck_worker);
+	return tap_run(suite);
+}

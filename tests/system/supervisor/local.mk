@@ -1,0 +1,42 @@
+# The supervisor, the admin socket and verbsctl.
+stage_cflags = $(test_cflags) $(JSON_C_CFLAGS) -DBUILD_DIRECTORY='"$(abs_top_builddir)"'
+stage_libs = tests/system/supervisor/libstage.la lib/libverbsd.la \
+	proto/liblink.la proto/libproto.la $(harness_libs)
+
+check_LTLIBRARIES += tests/system/supervisor/libstage.la
+tests_system_supervisor_libstage_la_SOURCES = \
+	tests/system/supervisor/program.c tests/system/supervisor/program.h \
+	tests/system/supervisor/stage.c tests/system/supervisor/stage.h
+tests_system_supervisor_libstage_la_CFLAGS = $(stage_cflags)
+
+check_PROGRAMS += tests/system/supervisor/puppet
+tests_system_supervisor_puppet_LDADD = proto/liblink.la proto/libproto.la
+
+supervisor_tests = \
+	tests/system/supervisor/admin \
+	tests/system/supervisor/link \
+	tests/system/supervisor/quotas \
+	tests/system/supervisor/service \
+	tests/system/supervisor/verbsctl
+check_PROGRAMS += $(supervisor_tests)
+TESTS += $(supervisor_tests)
+
+tests_system_supervisor_admin_CFLAGS = $(stage_cflags)
+tests_system_supervisor_admin_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_admin_LDADD = $(stage_libs)
+
+tests_system_supervisor_link_CFLAGS = $(stage_cflags)
+tests_system_supervisor_link_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_link_LDADD = $(stage_libs)
+
+tests_system_supervisor_quotas_CFLAGS = $(stage_cflags)
+tests_system_supervisor_quotas_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_quotas_LDADD = $(stage_libs)
+
+tests_system_supervisor_service_CFLAGS = $(stage_cflags)
+tests_system_supervisor_service_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_service_LDADD = $(stage_libs)
+
+tests_system_supervisor_verbsctl_CFLAGS = $(stage_cflags)
+tests_system_supervisor_verbsctl_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_verbsctl_LDADD = $(stage_libs) $(JSON_C_LIBS)

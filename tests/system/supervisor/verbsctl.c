@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: MIT */
+/* verbsctl, as people and scripts call it. */
+#include <arpa/inet.h>
+#include <json.h>
+#include <sys/prctl.h>
+
+#include "base/cleanup.h"
+#include "tests/system/supervisor/program.h"
+#include "tests/system/supervisor/stage.h"
+
+#define LOOPBACK "127.0.0.1"
+
+static struct program ctl, listener;
+
+/* The value at a JSON pointer in the output, as text. Valid until the next call. */
+static const char *at(const struct program *program, const char *pointer)
+{
+	static char text[256];
+	struct json_tokener *tokener = json_tokener_new();
+	struct json_object *document, *value;
+
+	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+	document = json_tokener_parse_ex(tokener, program->out, -1);
+	ck_assert_msg(document, "not JSON: %.1500s", program->out);
+	snprintf(text, sizeof(text), "%s",
+		 json_pointer_get(document, pointer, &value) == 0 ? json_object_get_string(value)
+								  : "(absent)");
+	json_object_put(document);
+	json_tokener_free(tokener);
+	return text;
+}
+
+static long long number_at(const struct program *program, const char *pointer)
+{
+	return strtoll(at(program, pointer), NULL, 10);
+}
+
+static const char *const commands[] = { "devices", "ping", "sessions", "tenants" };
+
+START_TEST(a_command_has_help_and_explains_a_missing_daemon)
+{
+	stage_start(NULL);
+	stage_stop();
+
+	RUN(&ctl, 0, VERBSCTL, "--help");
+	assert_contains(ctl.out, commands[_i]);
+	RUN(&ctl, 0, VERBSCTL, commands[_i], "--help");
+	assert_contains(ctl.out, "Example");
+
+	RUN(&ctl, 1, VERBSCTL, commands[_i], "--json");
+	assert_contains(ctl.err, "start verbsd, or set VERBSD_SOCKET");
+	ck_assert_str_eq(ctl.out, "");
+}
+END_TEST
+
+static const struct {
+	const char *arguments[4];
+	const char *told;
+} wrong_calls[] = {
+	{ { NULL }, "Usage:" },
+	{ { "session\033" }, "\"session\\x1b\" is not a command" },
+	{ { "sessions", "all" }, "unexpected argument \"all\"" },
+	{ { "tenants", "--xml" }, "verbsctl tenants --help" },
+	{ { "ping", "--size" }, "verbsctl ping --help" },
+	{ { "ping", "--size", "0" }, "from 1 to 64 MiB" },
+	{ { "ping", "--size", "67108865" }, "from 1 to 64 MiB" },
+	{ { "ping", "--size", "1MB" }, "write KiB, MiB" },
+	{ { "ping", "--count", "1000001" }, "from 1 to 1000000" },
+	{ { "ping", LOOPBACK, "--port", "65536" }, "from 1 to 65535" },
+	{ { "ping", "--port", "1" }, "--port goes with" },
+	{ { "ping", "--bind", LOOPBACK }, "--bind goes with --listen" },
+	{ { "ping", "--listen", LOOPBACK }, "--listen or a host" },
+	{ { "ping", "--listen", "--count", "1" }, "the end that connects" },
+};
+
+START_TEST(a_wrong_call_exits_with_2)
+{
+	const char *const *arguments = wrong_calls[_i].arguments;
+
+	/* With no daemon, a call that was taken for right stops before it opens a port. */
+	stage_start(NULL);
+	stage_stop();
+	RUN(&ctl, 2, VERBSCTL, arguments[0], arguments[1], arguments[2], arguments[3]);
+	assert_contains(ctl.err, wrong_calls[_i].told);
+	ck_assert_str_eq(ctl.out, "");
+}
+END_TEST
+
+START_TEST(devices_show_their_features)
+{
+	char device[8] = "", pointer[64];
+
+	stage_start("[device plain]\nsoft = bare\n");
+	RUN(&ctl, 0, VERBSCTL, "devices", "--json");
+	for (int i = 0; strcmp(device, "plain") != 0; i++) {
+		ck_assert_int_lt(i, 256);
+		snprintf(pointer, sizeof(pointer), "/%d/name", i);
+		snprintf(device, sizeof(device), "%.7s", at(&ctl, pointer));
+		snprintf(pointer, sizeof(pointer), "/%d/features/thread_domain", i);
+	}
+	ck_assert_str_eq(at(&ctl, pointer), "emulated");
+	assert_contains(ctl.out, "\"thread_domain\": \"native\"");
+	assert_contains(ctl.out, "\"best\": true");
+
+	RUN(&ctl, 0, VERBSCTL, "devices");
+	assert_contains(ctl.out, "soft device, GUID");
+	assert_contains(ctl.out, "active, Ethernet, MTU");
+	assert_contains(ctl.out, "RoCE v2, best");
+	assert_contains(ctl.out, "implicit_odp");
+}
+END_TEST
+
+START_TEST(a_device_that_cannot_be_opened_is_a_failure)
+{
+	stage_start(blue_tenant("max_contexts = 0"));
+	RUN(&ctl, 1, VERBSCTL, "devices", "--json");
+	assert_contains(at(&ctl, "/0/error"), "max_contexts = 0");
+	RUN(&ctl, 1, VERBSCTL, "devices");
+	assert_contains(ctl.err, "max_contexts = 0");
+}
+END_TEST
+
+START_TEST(sessions_and_tenants_show_the_ledger)
+{
+	static const char shown[] = "\\x1b[2J\\x0a\"\\xff\\\\\u00e9";
+	struct puppet puppet;
+
+	stage_start_with_puppets(blue_tenant("max_pinned = 2G"));
+	RUN(&ctl, 0, VERBSCTL, "sessions", "--json");
+	ck_assert_str_eq(at(&ctl, ""), "[ ]");
+
+	prctl(PR_SET_NAME, "\033[2J\n\"\xff\\\u00e9");
+	puppet = puppet_connect();
+	puppet_hello(&puppet, 1);
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__PINNED, 1536 * MIB), 0);
+
+	RUN(&ctl, 0, VERBSCTL, "--json", "sessions");
+	ck_assert_str_eq(at(&ctl, "/0/process"), shown);
+	ck_assert_int_eq(number_at(&ctl, "/0/pid"), getpid());
+	ck_assert_int_eq(number_at(&ctl, "/0/held/pinned"), 1536 * MIB);
+	RUN(&ctl, 0, VERBSCTL, "sessions");
+	assert_contains(ctl.out, shown);
+	assert_contains(ctl.out, "1.5 GiB");
+
+	RUN(&ctl, 0, VERBSCTL, "tenants", "--json");
+	ck_assert_str_eq(at(&ctl, "/0/name"), "blue");
+	ck_assert_int_eq(number_at(&ctl, "/0/used/pinned"), 1536 * MIB);
+	ck_assert_int_eq(number_at(&ctl, "/0/limits/pinned"), 2 * GIB);
+	RUN(&ctl, 0, VERBSCTL, "tenants");
+	assert_contains(ctl.out, "1.5 GiB  2 GiB\n");
+	puppet_leave(&puppet);
+}
+END_TEST
+
+static const struct {
+	const char *size, *count;
+	long long checked;
+} pings[] = {
+	{ "1", "1", 2 },
+	{ "4097", "300", (300 + 16) * 4097LL },
+	{ "64 MiB", "1", 128 * MIB },
+};
+
+START_TEST(ping_checks_data)
+{
+	stage_start(NULL);
+	RUN(&ctl, 0, VERBSCTL, "ping", "--device", "soft0", "--json", "--size", pings[_i].size,
+	    "--count", pings[_i].count);
+	ck_assert_int_eq(number_at(&ctl, "/checked_bytes"), pings[_i].checked);
+	ck_assert_int_gt(number_at(&ctl, "/latency/write/min_ns"), 0);
+	ck_assert_int_ge(number_at(&ctl, "/latency/read/max_ns"),
+			 number_at(&ctl, "/latency/read/median_ns"));
+	ck_assert_str_ne(at(&ctl, "/bandwidth/bytes_per_second"), "(absent)");
+	expect_empty_ledger();
+}
+END_TEST
+
+START_TEST(ping_passes_on_a_refusal)
+{
+	stage_start(blue_tenant("max_qps = 1"));
+	RUN(&ctl, 1, VERBSCTL, "ping", "--device", "soft0");
+	assert_contains(ctl.err, "max_qps = 1");
+	RUN(&ctl, 1, VERBSCTL, "ping", "--device", "nonesuch");
+	assert_contains(ctl.err, "nonesuch");
+	assert_contains(ctl.err, "soft0");
+	expect_empty_ledger();
+}
+END_TEST
+
+/* Returns its port. */
+static const char *start_listener(void)
+{
+	static char port[8];
+
+	START(&listener, VERBSCTL, "ping", "--listen", "--bind", LOOPBACK, "--port", "0",
+	      "--device", "soft0", "--json");
+	ck_assert_int_eq(sscanf(program_next_line(&listener),
+				"verbsctl: listening on " LOOPBACK " port %7s", port),
+			 1);
+	return port;
+}
+
+START_TEST(two_pings_meet_over_tcp)
+{
+	stage_start(NULL);
+	RUN(&ctl, 0, VERBSCTL, "ping", LOOPBACK, "--port", start_listener(), "--device", "soft0",
+	    "--count", "20");
+	assert_contains(ctl.out, "write bandwidth");
+	assert_contains(ctl.out, "arrived intact over soft0");
+	program_finish(&listener, 0);
+	ck_assert_int_eq(number_at(&listener, "/checked_bytes"), MIB);
+}
+END_TEST
+
+static struct sockaddr_in loopback(long port)
+{
+	return (struct sockaddr_in){ AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
+}
+
+START_TEST(a_closed_port_is_explained)
+{
+	_cleanup_(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_in address = loopback(0);
+	socklen_t size = sizeof(address);
+	char port[8];
+
+	ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, size), 0);
+	ck_assert_int_eq(getsockname(fd, (struct sockaddr *)&address, &size), 0);
+	snprintf(port, sizeof(port), "%u", ntohs(address.sin_port));
+	stage_start(NULL);
+	RUN(&ctl, 1, VERBSCTL, "ping", LOOPBACK, "--port", port, "--device", "soft0");
+	assert_contains(ctl.err, "run \"verbsctl ping --listen\" there");
+}
+END_TEST
+
+static const struct {
+	char bytes[88];
+	size_t size;
+	const char *told;
+} strangers[] = {
+	{ "", 0, "has gone" },
+	{ "vbping1\1", 8, "is not verbsctl ping" },
+	{ "GET / HTTP/1.0\r\n", 88, "is not verbsctl ping" },
+	{ { 'v', 'b', 'p', 'i', 'n', 'g', '1', 1, [84] = 4, 0, 0, 1 }, 88, "67108865 bytes" },
+};
+
+START_TEST(a_listener_refuses_a_stranger)
+{
+	_cleanup_(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_in address;
+
+	stage_start(NULL);
+	address = loopback(strtol(start_listener(), NULL, 10));
+	ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+	ck_assert_int_eq(write(fd, strangers[_i].bytes, strangers[_i].size), strangers[_i].size);
+	closep(&fd);
+	program_finish(&listener, 1);
+	assert_contains(listener.err, strangers[_i].told);
+}
+END_TEST
+
+int main(void)
+{
+	Suite *suite = suite_create("verbsctl");
+	TCase *tests = stage_case(suite, "verbsctl");
+
+	tcase_add_loop_test(tests, a_command_has_help_and_explains_a_missing_daemon, 0,
+			    ARRAY_SIZE(commands));
+	tcase_add_loop_test(tests, a_wrong_call_exits_with_2, 0, ARRAY_SIZE(wrong_calls));
+	tcase_add_test(tests, devices_show_their_features);
+	tcase_add_test(tests, a_device_that_cannot_be_opened_is_a_failure);
+	tcase_add_test(tests, sessions_and_tenants_show_the_ledger);
+	tcase_add_loop_test(tests, ping_checks_data, 0, ARRAY_SIZE(pings));
+	tcase_add_test(tests, ping_passes_on_a_refusal);
+	tcase_add_test(tests, two_pings_meet_over_tcp);
+	tcase_add_test(tests, a_closed_port_is_explained);
+	tcase_add_loop_test(tests, a_listener_refuses_a_stranger, 0, ARRAY_SIZE(strangers));
+	return tap_run(suite);
+}

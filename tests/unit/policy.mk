@@ -1,0 +1,13 @@
+policy_tests = tests/unit/config tests/unit/ledger tests/unit/text
+check_PROGRAMS += $(policy_tests)
+TESTS += $(policy_tests)
+noinst_HEADERS += tests/harness/text.h
+
+tests_unit_config_CFLAGS = $(test_cflags)
+tests_unit_config_LDADD = daemon/supervisor/libpolicy.la proto/libproto.la $(tap_libs)
+
+tests_unit_ledger_CFLAGS = $(test_cflags)
+tests_unit_ledger_LDADD = daemon/supervisor/libpolicy.la proto/libproto.la $(tap_libs)
+
+tests_unit_text_CFLAGS = $(test_cflags)
+tests_unit_text_LDADD = base/libbase.la $(tap_libs)
