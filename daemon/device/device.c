@@ -50,7 +50,7 @@ static const Vb__Link__DeviceSettings *settings_of(const Vb__Link__Policy *polic
 	static const Vb__Link__DeviceSettings defaults = VB__LINK__DEVICE_SETTINGS__INIT;
 
 	for (size_t i = 0; i < policy->n_devices; i++)
-		if (strcmp(policy->devices[i]->name, name) == 0)
+		if (strcasecmp(policy->devices[i]->name, name) == 0)
 			return policy->devices[i];
 	return &defaults;
 }
