@@ -1,3 +1,5 @@
+dist_doc_DATA = doc/configuration.md doc/verbsctl.md
+
 examplesdir = $(docdir)/examples
 dist_examples_DATA = $(example_programs:=.c) doc/examples/example.h
 
