@@ -13,6 +13,7 @@
 
 /* After its last request, a worker polls for a while. That is the price of work, not of rest. */
 #define SETTLE_MS 50
+#define TRICKLE_MS 5
 
 struct cost {
 	double cpu_usec, wakeups;
@@ -67,7 +68,7 @@ static struct cost cost_per_second(const struct bench *bench, bool trickle)
 	do {
 		if (trickle)
 			writer_run(&writer, 1, 1);
-		poll(NULL, 0, 1);
+		poll(NULL, 0, TRICKLE_MS);
 	} while (clock_now() - start < bench->duration);
 	after = cost_so_far(worker);
 	seconds = (double)(clock_now() - start) / NSEC_PER_SEC;

@@ -39,10 +39,10 @@ static const struct row {
 	  { "ODP", register_odp }, { "pinned", register_pinned }, unless_native_odp },
 	{ "syscalls", "system calls of a busy client for each operation",
 	  { "write", syscalls_per_write }, { "QP query", syscalls_per_query }, unless_traceable },
-	{ "idle-cpu", "us of the worker's CPU each second",
-	  { "idle", idle_cpu }, { "a write a ms", trickle_cpu } },
+	{ "idle-cpu", "us of the worker's CPU each second; a trickle is a write every 5 ms",
+	  { "idle", idle_cpu }, { "trickle", trickle_cpu } },
 	{ "idle-wakeups", "wake-ups of the worker each second",
-	  { "idle", idle_wakeups }, { "a write a ms", trickle_wakeups } },
+	  { "idle", idle_wakeups }, { "trickle", trickle_wakeups } },
 	{ "control", "the round trip against itself: how far noise alone moves a ratio",
 	  { "verbsd", round_trip }, { "verbsd", round_trip } },
 	/* clang-format on */
@@ -61,7 +61,7 @@ static _Noreturn void usage(FILE *to, int status)
 	fputs("usage: bench [OPTION...] [ROW...]\n\n"
 	      "  --device NAME   the device to run on (soft0)\n"
 	      "  --odp MODE      its odp setting: auto, native or off (auto)\n"
-	      "  --pairs N       how many times each side is measured (11)\n"
+	      "  --pairs N       how many times each side is measured (13)\n"
 	      "  --time MS       how long each measurement lasts (100)\n\n"
 	      "The rows, all of which run by default:\n",
 	      to);
@@ -98,7 +98,7 @@ static struct options parse_options(int argc, char **argv)
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
-	struct options options = { "soft0", "auto", .pairs = 11, .milliseconds = 100 };
+	struct options options = { "soft0", "auto", .pairs = 13, .milliseconds = 100 };
 
 	for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) >= 0;) {
 		if (option == 'd')
@@ -129,13 +129,10 @@ static int compare_doubles(const void *left, const void *right)
 }
 
 /* Sorts the values. */
-static double quantile(double *values, unsigned int count, double fraction)
+static double quartile(double *values, unsigned int count, unsigned int quarters)
 {
-	const double position = fraction * (count - 1);
-	const unsigned int below = (unsigned int)position, above = MIN(below + 1, count - 1);
-
 	qsort(values, count, sizeof(*values), compare_doubles);
-	return values[below] + (values[above] - values[below]) * (position - below);
+	return values[(count - 1) * quarters / 4];
 }
 
 static void run_row(const struct row *row, const struct bench *bench, unsigned int pairs)
@@ -155,13 +152,14 @@ static void run_row(const struct row *row, const struct bench *bench, unsigned i
 		against[i] = row->against.measure(bench);
 		if (i % 2 == 1)
 			subject[i] = row->subject.measure(bench);
-		ratio[i] = subject[i] / against[i];
+		/* Counts can both be 0. */
+		ratio[i] = subject[i] == against[i] ? 1 : subject[i] / against[i];
 	}
 
-	printf("%-14s %-7s %10.5g   %-12s %10.5g   %8.3g   %.3g to %.3g\n%-14s (%s)\n", row->name,
-	       row->subject.name, quantile(subject, pairs, 0.5), row->against.name,
-	       quantile(against, pairs, 0.5), quantile(ratio, pairs, 0.5),
-	       quantile(ratio, pairs, 0.25), quantile(ratio, pairs, 0.75), "", row->what);
+	printf("%-14s %-7s %10.5g   %-10s %10.5g   %8.3g   %.3g to %.3g\n%-14s (%s)\n", row->name,
+	       row->subject.name, quartile(subject, pairs, 2), row->against.name,
+	       quartile(against, pairs, 2), quartile(ratio, pairs, 2), quartile(ratio, pairs, 1),
+	       quartile(ratio, pairs, 3), "", row->what);
 }
 
 static struct test_daemon *start_daemon(const struct options *options)
@@ -186,7 +184,7 @@ int main(int argc, char **argv)
 	setlinebuf(stdout);
 	printf("Medians of %u interleaved pairs on %s. The spread is the middle half of the ratios.\n\n",
 	       options.pairs, options.device);
-	printf("%-14s %-18s   %-23s   %8s   %s\n", "row", "subject", "against", "ratio", "spread");
+	printf("%-14s %-18s   %-21s   %8s   %s\n", "row", "subject", "against", "ratio", "spread");
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
 		if (options.selected[i])
 			run_row(&rows[i], &bench, options.pairs);
