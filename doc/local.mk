@@ -1,4 +1,5 @@
 dist_doc_DATA = doc/configuration.md doc/verbsctl.md
+dist_doc_DATA += doc/soft-device.md
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = $(example_programs:=.c) doc/examples/example.h
