@@ -196,9 +196,10 @@ static void note_step(struct vb_qp *qp, const struct qp_step *step)
 		qp->qkey = step->attr.qkey;
 	if (step->mask & IBV_QP_SQ_PSN)
 		qp->psn = step->attr.sq_psn;
-	if ((step->mask & IBV_QP_PORT) && step->attr.port_num != qp->route.port) {
+	if (step->mask & IBV_QP_PORT) {
 		qp->attr.port = step->attr.port_num;
-		qp->route.port = 0;
+		if (qp->route.port != qp->attr.port)
+			qp->route.port = 0;
 	}
 }
 

@@ -343,7 +343,10 @@ int vb_modify_qp(struct vb_qp *qp, const struct ibv_qp_attr *attr, int mask);
 uint32_t vb_qp_num(const struct vb_qp *qp);
 void *vb_qp_context(const struct vb_qp *qp);
 
-/* Every attribute, and those of its creation with the defaults filled in. Either may be NULL. */
+/*
+ * Every attribute, and those of its creation with the defaults filled in; a default `port` is
+ * chosen on the way to INIT. Either may be NULL.
+ */
 int vb_query_qp(struct vb_qp *qp, struct ibv_qp_attr *attr, size_t size,
 		struct vb_qp_attr *init_attr);
 
