@@ -11,6 +11,9 @@ test_ldflags = $(AM_LDFLAGS) -no-install
 tap_libs = tests/harness/libtap.la tests/harness/libscratch.la $(CHECK_LIBS)
 test_daemon_libs = tests/harness/libdaemon.la tests/harness/libscratch.la
 harness_libs = tests/harness/libdaemon.la $(tap_libs)
+# With those, expect.h, ledger.h, peer.h and traffic.h, which use libverbsd.
+peer_libs = tests/harness/libpeer.la tests/harness/libledger.la $(harness_libs) \
+	lib/libverbsd.la $(IBVERBS_LIBS)
 
 include tests/harness/local.mk
 include tests/harness/raw.mk
@@ -20,3 +23,5 @@ include tests/install/local.mk
 include tests/unit/soft.mk
 include tests/unit/policy.mk
 include tests/system/supervisor/local.mk
+include tests/conformance/local.mk
+include tests/examples/local.mk

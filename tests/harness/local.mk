@@ -9,3 +9,15 @@ check_LTLIBRARIES += tests/harness/libdaemon.la
 tests_harness_libdaemon_la_SOURCES = tests/harness/daemon.c tests/harness/daemon.h
 tests_harness_libdaemon_la_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DBUILT_DAEMON='"$(abs_top_builddir)/daemon/verbsd"'
+
+check_LTLIBRARIES += tests/harness/libpeer.la
+tests_harness_libpeer_la_SOURCES = \
+	tests/harness/expect.c tests/harness/expect.h \
+	tests/harness/pattern.h \
+	tests/harness/peer.c tests/harness/peer.h \
+	tests/harness/traffic.c tests/harness/traffic.h
+tests_harness_libpeer_la_CFLAGS = $(test_cflags)
+
+check_PROGRAMS += tests/harness/with-daemon
+tests_harness_with_daemon_SOURCES = tests/harness/with-daemon.c
+tests_harness_with_daemon_LDADD = $(test_daemon_libs)

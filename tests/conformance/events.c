@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/* Asynchronous events, and the overrun of a CQ. */
+#include <fcntl.h>
+
+#include "tests/conformance/suite.h"
+
+static void expect_no_event(struct vb_context *context)
+{
+	ck_assert_int_eq(fcntl(vb_async_fd(context), F_SETFL, O_NONBLOCK), 0);
+	ck_assert_int_eq(vb_get_async_event(context, &VB_EVENT()), -EAGAIN);
+}
+
+static void deliver_unpolled(struct pair p, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		post_recv(p.b, i, 0, 8);
+		post_send(p.a, i, 0, 8);
+		expect_success(p.a->send_cq, i);
+	}
+}
+
+START_TEST(a_full_cq_loses_nothing)
+{
+	const struct pair p = PAIR(.cq_entries = 20);
+	const uint32_t entries = vb_cq_entries(p.b->recv_cq);
+
+	ck_assert_uint_ge(entries, 20);
+	for (int round = 0; round < 3; round++) {
+		deliver_unpolled(p, entries);
+		for (uint32_t i = 0; i < entries; i++)
+			expect_success(p.b->recv_cq, i);
+	}
+	expect_no_event(p.b->context);
+}
+
+START_TEST(an_overrun_is_reported_with_the_size)
+{
+	const struct pair p = PAIR(.cq_entries = 20);
+	const uint32_t entries = vb_cq_entries(p.b->recv_cq);
+	struct vb_event event;
+	struct ibv_wc wc;
+	char size[16];
+
+	snprintf(size, sizeof(size), "%u", entries);
+	deliver_unpolled(p, entries);
+	post_recv(p.b, entries, 0, 8);
+	post_send(p.a, entries, 0, 8);
+
+	event = wait_event(p.b->context, IBV_EVENT_CQ_ERR);
+	ck_assert_ptr_eq(event.cq, p.b->recv_cq);
+	ck_assert_msg(strstr(event.reason, size), "No size in: %s", event.reason);
+	for (uint32_t i = 0; i < entries; i++)
+		expect_success(p.b->recv_cq, i);
+	expect_refusal(vb_poll_cq(p.b->recv_cq, 1, &wc), EOVERFLOW, size);
+	check_traffic(pair_connect(PEER(.beside = p.a), PEER(.beside = p.b)));
+}
+
+START_TEST(traffic_makes_no_event)
+{
+	const struct pair p = PAIR();
+
+	check_traffic(p);
+	ck_assert(fcntl(vb_async_fd(p.a->context), F_GETFD) & FD_CLOEXEC);
+	expect_no_event(p.a->context);
+}
+
+START_TEST(an_event_names_one_object)
+{
+	const struct pair p = PAIR(.srq_depth = 4);
+	struct vb_event event;
+
+	peer_move(p.a, IBV_QPS_ERR);
+	event = wait_event(p.a->context, IBV_EVENT_QP_LAST_WQE_REACHED);
+	ck_assert_ptr_eq(event.qp, p.a->qp);
+	ck_assert(!event.cq && !event.srq && !event.port);
+	ck_assert_ptr_nonnull(strstr(event.reason, "QP"));
+}
+
+START_TEST(a_refused_write_raises_an_event_at_its_target)
+{
+	const struct pair p = PAIR();
+	struct ibv_sge sge = peer_sge(p.a, 0, 8);
+	struct ibv_send_wr wr = peer_wr(p.a, 1, IBV_WR_RDMA_WRITE, &sge);
+
+	wr.wr.rdma.remote_addr += p.b->size;
+	post_wr(p.a, wr);
+	ck_assert_ptr_eq(wait_event(p.b->context, IBV_EVENT_QP_ACCESS_ERR).qp, p.b->qp);
+}
+
+START_TEST(the_event_of_a_destroyed_qp_is_skipped)
+{
+	const struct pair p = PAIR(.srq_depth = 4);
+
+	peer_move(p.a, IBV_QPS_ERR);
+	wait_readable(vb_async_fd(p.a->context));
+	expect_ok(vb_destroy_qp(p.a->qp));
+	PEER(.beside = p.a);
+	expect_no_event(p.a->context);
+}
+
+void add_event_tests(TCase *tcase)
+{
+	tcase_add_test(tcase, a_full_cq_loses_nothing);
+	tcase_add_test(tcase, an_overrun_is_reported_with_the_size);
+	tcase_add_test(tcase, traffic_makes_no_event);
+	tcase_add_test(tcase, an_event_names_one_object);
+	tcase_add_test(tcase, a_refused_write_raises_an_event_at_its_target);
+	tcase_add_test(tcase, the_event_of_a_destroyed_qp_is_skipped);
+}

@@ -1,0 +1,32 @@
+check_PROGRAMS += tests/conformance/conformance
+tests_conformance_conformance_SOURCES = \
+	tests/conformance/allocators.c \
+	tests/conformance/channels.c \
+	tests/conformance/datagrams.c \
+	tests/conformance/domains.c \
+	tests/conformance/errors.c \
+	tests/conformance/events.c \
+	tests/conformance/implicit.c \
+	tests/conformance/lifetime.c \
+	tests/conformance/main.c \
+	tests/conformance/memory.c \
+	tests/conformance/odp.c \
+	tests/conformance/opcodes.c \
+	tests/conformance/order.c \
+	tests/conformance/polling.c \
+	tests/conformance/posting.c \
+	tests/conformance/queries.c \
+	tests/conformance/quotas.c \
+	tests/conformance/requests.c \
+	tests/conformance/srq.c \
+	tests/conformance/staging.c \
+	tests/conformance/states.c \
+	tests/conformance/threads.c \
+	tests/conformance/suite.h
+tests_conformance_conformance_CFLAGS = $(test_cflags)
+tests_conformance_conformance_LDFLAGS = $(test_ldflags)
+tests_conformance_conformance_LDADD = $(peer_libs)
+
+TESTS += tests/conformance/conformance tests/conformance/bare.sh
+EXTRA_DIST += tests/conformance/bare.sh
+THREAD_TESTS += tests/conformance/conformance

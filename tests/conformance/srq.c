@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT */
+/* Shared receive queues. */
+#include "tests/conformance/suite.h"
+
+#define DEPTH 8
+
+static struct ibv_srq_attr query_srq(struct vb_srq *srq)
+{
+	struct ibv_srq_attr attr;
+
+	expect_ok(vb_query_srq(srq, &attr, sizeof(attr)));
+	return attr;
+}
+
+/* A connection to another QP that has the memory, CQs and SRQ of `server`. */
+static struct pair add_client(struct peer *server)
+{
+	struct peer *twin = PEER(.beside = server);
+
+	expect_ok(vb_create_qp(server->pd,
+			       &VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = server->send_cq,
+					   .recv_cq = server->recv_cq, .srq = server->srq),
+			       &twin->qp));
+	return pair_connect(PEER(), twin);
+}
+
+START_TEST(traffic_through_an_srq)
+{
+	check_traffic(PAIR(.type = rc_and_ud[_i], .srq_depth = DEPTH));
+}
+
+START_TEST(two_qps_take_receives_in_turn)
+{
+	struct peer *server = PEER(.srq_depth = DEPTH);
+	const struct pair clients[] = { add_client(server), add_client(server) };
+
+	for (size_t i = 0; i < DEPTH; i++)
+		post_recv(server, i, i * 100, 100);
+	for (size_t i = 0; i < DEPTH; i++) {
+		const struct pair p = clients[i % 2];
+
+		pattern_fill(p.a->data, 100, i);
+		post_send(p.a, i, 0, 100);
+		expect_success(p.a->send_cq, i);
+		ck_assert_uint_eq(expect_success(server->recv_cq, i).qp_num, vb_qp_num(p.b->qp));
+		expect_pattern(server->data + i * 100, 100, i);
+	}
+}
+
+START_TEST(at_its_depth_and_past_it)
+{
+	const struct pair p = PAIR(.srq_depth = DEPTH);
+	const uint32_t depth = query_srq(p.b->srq).max_wr;
+	struct ibv_sge sge = peer_sge(p.b, 0, 8);
+	_cleanup_(freep) struct ibv_recv_wr *chain = chain_recvs(&sge, depth + 1);
+	struct ibv_recv_wr *bad = NULL;
+
+	ck_assert_uint_ge(depth, DEPTH);
+	expect_refusal(vb_post_srq_recv(p.b->srq, chain, &bad), ENOMEM, "outstanding");
+	ck_assert_ptr_eq(bad, &chain[depth]);
+	post_send(p.a, 1, 0, 8);
+	expect_success(p.b->recv_cq, 0);
+	expect_ok(vb_post_srq_recv(p.b->srq, bad, NULL));
+}
+
+START_TEST(the_limit_fires_once_and_disarms)
+{
+	const struct pair p = PAIR(.srq_depth = DEPTH);
+
+	for (uint64_t i = 0; i < DEPTH; i++)
+		post_recv(p.b, i, 0, 8);
+	expect_ok(vb_modify_srq(p.b->srq, &(struct ibv_srq_attr){ .srq_limit = 4 }, IBV_SRQ_LIMIT));
+
+	for (uint64_t i = 0; i < DEPTH; i++) {
+		post_send(p.a, i, 0, 8);
+		expect_success(p.b->recv_cq, i);
+		if (DEPTH - 1 - i == 3)
+			ck_assert_ptr_eq(wait_event(p.b->context, IBV_EVENT_SRQ_LIMIT_REACHED).srq,
+					 p.b->srq);
+		ck_assert_uint_eq(query_srq(p.b->srq).srq_limit, DEPTH - 1 - i < 4 ? 0 : 4);
+		ck_assert(!is_readable(vb_async_fd(p.b->context)));
+	}
+}
+
+START_TEST(what_an_srq_refuses)
+{
+	struct peer *a = PEER(.srq_depth = DEPTH);
+	const struct ibv_srq_attr large = { .max_wr = 1000, .srq_limit = 1000 };
+	struct ibv_sge list[33] = {};
+	struct ibv_recv_wr wr = { .sg_list = list, .num_sge = (int)query_srq(a->srq).max_sge + 1 };
+
+	expect_refusal(vb_modify_srq(a->srq, &large, IBV_SRQ_LIMIT), EINVAL, "limit");
+	expect_refusal(vb_modify_srq(a->srq, &large, IBV_SRQ_MAX_WR), EOPNOTSUPP, "resize");
+	expect_refusal(vb_post_srq_recv(a->srq, &wr, NULL), EINVAL, "SGE");
+	pair_connect(a, a);
+	wr.num_sge = 0;
+	expect_refusal(vb_post_recv(a->qp, &wr, NULL), EINVAL, "SRQ");
+}
+
+START_TEST(a_failed_qp_leaves_the_receives_to_others)
+{
+	struct peer *server = PEER(.srq_depth = DEPTH);
+	const struct pair failing = add_client(server), healthy = add_client(server);
+
+	post_recv(server, 1, 0, 8);
+	peer_move(failing.b, IBV_QPS_ERR);
+	ck_assert_ptr_eq(wait_event(server->context, IBV_EVENT_QP_LAST_WQE_REACHED).qp,
+			 failing.b->qp);
+	post_send(healthy.a, 2, 0, 8);
+	expect_success(server->recv_cq, 1);
+}
+
+START_TEST(a_destroyed_qp_gives_back_the_slots_of_its_completions)
+{
+	struct peer *server = PEER(.srq_depth = DEPTH);
+	const uint32_t depth = query_srq(server->srq).max_wr;
+
+	for (int round = 0; round < 3; round++) {
+		const struct pair p = add_client(server);
+
+		for (uint64_t i = 0; i < depth; i++) {
+			post_recv(server, i, 0, 8);
+			post_send(p.a, i, 0, 8);
+			expect_success(p.a->send_cq, i);
+		}
+		expect_ok(vb_destroy_qp(p.b->qp));
+		expect_no_completion(server->recv_cq);
+	}
+}
+
+START_TEST(a_bad_receive_fails_the_qp_that_takes_it)
+{
+	struct peer *server = PEER(.srq_depth = DEPTH);
+	const struct pair failing = add_client(server), healthy = add_client(server);
+
+	post_recv(server, 1, server->size, 8);
+	post_recv(server, 2, 0, 8);
+	post_send(failing.a, 3, 0, 8);
+	expect_completion(server->recv_cq, 1, IBV_WC_LOC_PROT_ERR);
+	post_send(healthy.a, 4, 0, 8);
+	expect_success(server->recv_cq, 2);
+}
+
+void add_srq_tests(TCase *tcase)
+{
+	add_for_each(tcase, traffic_through_an_srq, rc_and_ud);
+	tcase_add_test(tcase, two_qps_take_receives_in_turn);
+	tcase_add_test(tcase, at_its_depth_and_past_it);
+	tcase_add_test(tcase, the_limit_fires_once_and_disarms);
+	tcase_add_test(tcase, what_an_srq_refuses);
+	tcase_add_test(tcase, a_failed_qp_leaves_the_receives_to_others);
+	tcase_add_test(tcase, a_destroyed_qp_gives_back_the_slots_of_its_completions);
+	tcase_add_test(tcase, a_bad_receive_fails_the_qp_that_takes_it);
+}

@@ -1,0 +1,2 @@
+TESTS += tests/examples/run.sh
+EXTRA_DIST += tests/examples/expected.sh tests/examples/run.sh

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: MIT */
+/* Builds and posts work requests. */
+#include "tests/harness/traffic.h"
+
+#include <endian.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#define CHECK_ID 0xc0ffee
+#define CHECK_LENGTH 1000
+
+struct ibv_sge mr_sge(const struct vb_mr *mr, const void *address, size_t length)
+{
+	return (struct ibv_sge){ (uintptr_t)address, (uint32_t)length, vb_mr_lkey(mr) };
+}
+
+struct ibv_sge peer_sge(const struct peer *peer, size_t offset, size_t length)
+{
+	return mr_sge(peer->mr, peer->data + offset, length);
+}
+
+void wr_set_target(struct ibv_send_wr *wr, const struct vb_mr *mr, const void *address)
+{
+	if (wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP || wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
+		wr->wr.atomic.remote_addr = (uintptr_t)address;
+		wr->wr.atomic.rkey = vb_mr_rkey(mr);
+	} else {
+		wr->wr.rdma.remote_addr = (uintptr_t)address;
+		wr->wr.rdma.rkey = vb_mr_rkey(mr);
+	}
+}
+
+struct ibv_send_wr peer_wr(const struct peer *peer, uint64_t wr_id, enum ibv_wr_opcode opcode,
+			   struct ibv_sge *sge)
+{
+	struct ibv_send_wr wr = {
+		.wr_id = wr_id,
+		.opcode = opcode,
+		.sg_list = sge,
+		.num_sge = sge ? 1 : 0,
+		.send_flags = IBV_SEND_SIGNALED,
+	};
+
+	if (peer->type == IBV_QPT_UD) {
+		wr.wr.ud.ah = peer->ah;
+		wr.wr.ud.remote_qpn = be32toh(peer->remote_endpoint.qp_num);
+		wr.wr.ud.remote_qkey = be32toh(peer->remote_endpoint.qkey);
+	} else if (opcode != IBV_WR_SEND && opcode != IBV_WR_SEND_WITH_IMM) {
+		wr_set_target(&wr, peer->remote->mr, peer->remote->data);
+	}
+	return wr;
+}
+
+struct ibv_send_wr *chain_sends(struct ibv_send_wr model, size_t count)
+{
+	struct ibv_send_wr *chain = calloc(count, sizeof(*chain));
+
+	ck_assert_ptr_nonnull(chain);
+	for (size_t i = 0; i < count; i++) {
+		chain[i] = model;
+		chain[i].wr_id = i;
+		chain[i].next = i + 1 < count ? &chain[i + 1] : NULL;
+	}
+	return chain;
+}
+
+struct ibv_recv_wr *chain_recvs(struct ibv_sge *sge, size_t count)
+{
+	struct ibv_recv_wr *chain = calloc(count, sizeof(*chain));
+
+	ck_assert_ptr_nonnull(chain);
+	for (size_t i = 0; i < count; i++)
+		chain[i] = (struct ibv_recv_wr){ i, i + 1 < count ? &chain[i + 1] : NULL, sge, 1 };
+	return chain;
+}
+
+void post_wr(struct peer *peer, struct ibv_send_wr wr)
+{
+	expect_ok(vb_post_send(peer->qp, &wr, NULL));
+}
+
+void post_sge(struct peer *peer, uint64_t wr_id, enum ibv_wr_opcode opcode, struct ibv_sge sge)
+{
+	post_wr(peer, peer_wr(peer, wr_id, opcode, &sge));
+}
+
+void post_send(struct peer *peer, uint64_t wr_id, size_t offset, size_t length)
+{
+	post_sge(peer, wr_id, IBV_WR_SEND, peer_sge(peer, offset, length));
+}
+
+int try_post_recv(struct peer *peer, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+	if (peer->srq)
+		return vb_post_srq_recv(peer->srq, wr, bad_wr);
+	return vb_post_recv(peer->qp, wr, bad_wr);
+}
+
+void post_recv_list(struct peer *peer, uint64_t wr_id, struct ibv_sge *list, int count)
+{
+	expect_ok(try_post_recv(peer, &(struct ibv_recv_wr){ wr_id, NULL, list, count }, NULL));
+}
+
+void post_recv_sge(struct peer *peer, uint64_t wr_id, struct ibv_sge sge)
+{
+	post_recv_list(peer, wr_id, &sge, 1);
+}
+
+void post_recv(struct peer *peer, uint64_t wr_id, size_t offset, size_t length)
+{
+	post_recv_sge(peer, wr_id, peer_sge(peer, offset, length));
+}
+
+static uint32_t fill_afresh(void *data, size_t length)
+{
+	static atomic_uint last_seed = 1000;
+	const uint32_t seed = ++last_seed;
+
+	pattern_fill(data, length, seed);
+	return seed;
+}
+
+void check_send(struct peer *peer, size_t length)
+{
+	struct peer *remote = peer->remote;
+	const uint32_t seed = fill_afresh(peer->data, length);
+
+	post_recv(remote, CHECK_ID, 0, remote->header + length);
+	post_send(peer, CHECK_ID, 0, length);
+	expect_success(peer->send_cq, CHECK_ID);
+	ck_assert_uint_eq(expect_success(remote->recv_cq, CHECK_ID).byte_len,
+			  remote->header + length);
+	expect_pattern(remote->data + remote->header, length, seed);
+}
+
+static void check_one_sided(struct peer *peer, enum ibv_wr_opcode opcode, size_t length)
+{
+	const bool writes = opcode == IBV_WR_RDMA_WRITE;
+	const uint32_t seed = fill_afresh(writes ? peer->data : peer->remote->data, length);
+
+	post_sge(peer, CHECK_ID, opcode, peer_sge(peer, 0, length));
+	expect_success(peer->send_cq, CHECK_ID);
+	expect_pattern(writes ? peer->remote->data : peer->data, length, seed);
+}
+
+void check_traffic(struct pair pair)
+{
+	check_send(pair.a, CHECK_LENGTH);
+	check_send(pair.b, CHECK_LENGTH);
+	if (pair.a->type != IBV_QPT_RC)
+		return;
+	check_one_sided(pair.a, IBV_WR_RDMA_WRITE, CHECK_LENGTH);
+	check_one_sided(pair.a, IBV_WR_RDMA_READ, CHECK_LENGTH);
+	check_one_sided(pair.a, IBV_WR_ATOMIC_FETCH_AND_ADD, sizeof(uint64_t));
+}

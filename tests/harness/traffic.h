@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Work requests between connected peers. */
+#pragma once
+
+#include "tests/harness/peer.h"
+
+struct ibv_sge mr_sge(const struct vb_mr *mr, const void *address, size_t length);
+struct ibv_sge peer_sge(const struct peer *peer, size_t offset, size_t length);
+
+/* A signalled request to the remote peer. One-sided ones aim at the start of its memory. */
+struct ibv_send_wr peer_wr(const struct peer *peer, uint64_t wr_id, enum ibv_wr_opcode opcode,
+			   struct ibv_sge *sge);
+void wr_set_target(struct ibv_send_wr *wr, const struct vb_mr *mr, const void *address);
+
+/* Links `count` requests, numbered from 0, that are otherwise like `model`. For free(). */
+struct ibv_send_wr *chain_sends(struct ibv_send_wr model, size_t count);
+struct ibv_recv_wr *chain_recvs(struct ibv_sge *sge, size_t count);
+
+void post_wr(struct peer *peer, struct ibv_send_wr wr);
+void post_sge(struct peer *peer, uint64_t wr_id, enum ibv_wr_opcode opcode, struct ibv_sge sge);
+void post_send(struct peer *peer, uint64_t wr_id, size_t offset, size_t length);
+
+/* These use the SRQ if there is one. */
+int try_post_recv(struct peer *peer, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
+void post_recv_list(struct peer *peer, uint64_t wr_id, struct ibv_sge *list, int count);
+void post_recv_sge(struct peer *peer, uint64_t wr_id, struct ibv_sge sge);
+void post_recv(struct peer *peer, uint64_t wr_id, size_t offset, size_t length);
+
+/* Sends a pattern to the start of the remote peer's memory, and checks it and both completions. */
+void check_send(struct peer *peer, size_t length);
+/* Checks sends in both directions, and on RC a write, a read and an atomic too. */
+void check_traffic(struct pair pair);
