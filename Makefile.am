@@ -14,14 +14,14 @@ check_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
-pkginclude_HEADERS = lib/verbsd/dma.h
+pkginclude_HEADERS =
 noinst_HEADERS =
 BUILT_SOURCES =
 CLEANFILES =
 TESTS =
 # Those of TESTS that use rings or threads, and so are worth running under TSan.
 THREAD_TESTS =
-EXTRA_DIST = LICENSE dev .clang-format .clang-tidy tests/lint/includes.awk
+EXTRA_DIST = LICENSE dev doc/development.md .clang-format .clang-tidy tests/lint/includes.awk
 
 include base/local.mk
 include proto/local.mk

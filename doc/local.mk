@@ -1,4 +1,4 @@
-dist_doc_DATA = doc/configuration.md doc/verbsctl.md
+dist_doc_DATA = doc/configuration.md doc/verbsctl.md doc/dma.md
 dist_doc_DATA += doc/soft-device.md
 
 examplesdir = $(docdir)/examples

@@ -1,4 +1,4 @@
-pkginclude_HEADERS += lib/verbsd/verbsd.h
+pkginclude_HEADERS += lib/verbsd/verbsd.h lib/verbsd/dma.h
 pkgconfig_DATA = lib/verbsd.pc
 EXTRA_DIST += lib/libverbsd.sym
 

@@ -25,3 +25,4 @@ include tests/unit/policy.mk
 include tests/system/supervisor/local.mk
 include tests/conformance/local.mk
 include tests/examples/local.mk
+include tests/system/local.mk

@@ -2,14 +2,13 @@
 /* Makes a raw client's objects, and works their rings. */
 #include "tests/harness/raw_objects.h"
 
-#include <check.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
+#include "tests/harness/expect.h"
 
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 
@@ -289,15 +288,15 @@ void raw_submit(struct raw_ring *ring, const struct submission *head, const void
 struct completion raw_reap(struct raw *raw, struct raw_cq *cq)
 {
 	const struct completion_slot *slot = &cq->shared->slots[cq->position % RAW_CQ_ENTRIES];
-	const uint64_t deadline = clock_now() + RAW_PATIENCE_MS * NSEC_PER_MSEC;
+	struct patience patience = {};
 	struct completion completion;
 
 	while (slot->sequence != cq->position + 1) {
-		if (poll(&(struct pollfd){ raw->socket, POLLIN }, 1, 1) > 0) {
+		if (poll(&(struct pollfd){ raw->socket, POLLIN }, 1, 0) > 0) {
 			raw_receive(raw);
 			ck_abort_msg("the session ended before a completion: %s", raw->reason);
 		}
-		ck_assert_msg(clock_now() < deadline, "no completion came");
+		patience_wait(&patience, "a completion");
 	}
 	completion = slot->completion;
 	cq->shared->consumed = ++cq->position;

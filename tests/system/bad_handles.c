@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: MIT */
+/* Handles that are stale, foreign, invented, or of the wrong kind, wherever a request has one. */
+#include <errno.h>
+
+#include "tests/harness/scratch.h"
+#include "tests/system/sample.h"
+
+#define KIND(name) VB__KIND__KIND_##name
+#define FIRST_KIND KIND(CONTEXT)
+#define LAST_KIND KIND(AH)
+
+static const struct use {
+	const char *request, *field;
+	Vb__Kind kind;
+} uses[] = {
+	{ "query_features", "context", KIND(CONTEXT) },
+	{ "query_port", "context", KIND(CONTEXT) },
+	{ "query_pkey", "context", KIND(CONTEXT) },
+	{ "alloc_pd", "context", KIND(CONTEXT) },
+	{ "alloc_td", "context", KIND(CONTEXT) },
+	{ "alloc_parent_domain", "pd", KIND(PD) },
+	{ "alloc_parent_domain", "td", KIND(TD) },
+	{ "reg_mr", "pd", KIND(PD) },
+	{ "reg_mr", "implicit", KIND(MR) },
+	{ "advise_mr", "pd", KIND(PD) },
+	{ "create_channel", "context", KIND(CONTEXT) },
+	{ "create_cq", "context", KIND(CONTEXT) },
+	{ "create_cq", "channel", KIND(CHANNEL) },
+	{ "create_cq", "domain", KIND(PD) },
+	{ "create_srq", "pd", KIND(PD) },
+	{ "modify_srq", "srq", KIND(SRQ) },
+	{ "query_srq", "srq", KIND(SRQ) },
+	{ "create_qp", "pd", KIND(PD) },
+	{ "create_qp", "send_cq", KIND(CQ) },
+	{ "create_qp", "recv_cq", KIND(CQ) },
+	{ "create_qp", "srq", KIND(SRQ) },
+	{ "modify_qp", "qp", KIND(QP) },
+	{ "query_qp", "qp", KIND(QP) },
+	{ "query_data_in_order", "qp", KIND(QP) },
+	{ "create_ah", "pd", KIND(PD) },
+};
+
+static uint32_t handle_of(const struct raw_objects *o, Vb__Kind kind)
+{
+	const uint32_t handles[] = {
+		[KIND(CONTEXT)] = o->context, [KIND(TD)] = o->td,   [KIND(PD)] = o->pd,
+		[KIND(BUFFER)] = o->buffer,   [KIND(MR)] = o->mr,   [KIND(CHANNEL)] = o->channel,
+		[KIND(CQ)] = o->cq.handle,    [KIND(SRQ)] = o->srq, [KIND(QP)] = o->fresh.handle,
+		[KIND(AH)] = o->ah,
+	};
+
+	return handles[kind];
+}
+
+static void assert_use_refused(const struct use *use, uint32_t handle, int error)
+{
+	_cleanup_(sample_clear) struct sample sample = sample_make(use->request);
+	_cleanup_(freep) char *what =
+		format_string("%s.%s = %#x", use->request, use->field, handle);
+
+	sample_set(&sample, use->field, handle);
+	assert_refused(what, sample.body, sample.fd, error);
+}
+
+static void assert_destroy_refused(Vb__Kind kind, uint32_t handle, int error)
+{
+	_cleanup_(freep) char *what = format_string("destroying %#x as kind %d", handle, kind);
+
+	assert_refused(what, RAW_MESSAGE(Destroy, destroy, .kind = kind, .handle = handle), -1,
+		       error);
+}
+
+/* Offers the handle everywhere that one of this kind is wanted. */
+static void assert_not_taken_as(Vb__Kind kind, uint32_t handle)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(uses); i++)
+		if (uses[i].kind == kind)
+			assert_use_refused(&uses[i], handle, EBADF);
+	assert_destroy_refused(kind, handle, EBADF);
+}
+
+static void assert_none_taken(const struct raw_objects *from)
+{
+	for (Vb__Kind kind = FIRST_KIND; kind <= LAST_KIND; kind++)
+		assert_not_taken_as(kind, handle_of(from, kind));
+}
+
+START_TEST(stale_handles_are_refused)
+{
+	struct raw_objects old;
+
+	scene_enter();
+	old = objects;
+	raw_destroy_objects(&client, &old);
+	assert_none_taken(&old);
+
+	/* New objects take the old ones' places in the table. */
+	objects = raw_make_objects(&client);
+	assert_none_taken(&old);
+	assert_still_works();
+}
+END_TEST
+
+/* The stranger holds nothing, so no number can name an object of its own. */
+START_TEST(handles_of_another_session_are_refused)
+{
+	struct raw owner;
+
+	scene_enter();
+	owner = client;
+	client = raw_open(verbsd->socket);
+	assert_none_taken(&objects);
+
+	raw_close(&client);
+	client = owner;
+	assert_still_works();
+}
+END_TEST
+
+START_TEST(handles_of_the_wrong_kind_are_refused)
+{
+	scene_enter();
+	for (Vb__Kind wanted = FIRST_KIND; wanted <= LAST_KIND; wanted++)
+		for (Vb__Kind given = FIRST_KIND; given <= LAST_KIND; given++)
+			if (given != wanted)
+				assert_not_taken_as(wanted, handle_of(&objects, given));
+	assert_still_works();
+}
+END_TEST
+
+START_TEST(invented_handles_are_refused)
+{
+	scene_enter();
+	for (Vb__Kind kind = FIRST_KIND; kind <= LAST_KIND; kind++) {
+		assert_not_taken_as(kind, UINT32_MAX);
+		assert_not_taken_as(kind, handle_of(&objects, kind) ^ UINT32_C(1) << 31);
+		assert_not_taken_as(kind, handle_of(&objects, kind) + 1000);
+		assert_destroy_refused(kind, 0, EBADF);
+	}
+	assert_still_works();
+}
+END_TEST
+
+START_TEST(objects_of_another_context_are_refused)
+{
+	_cleanup_(sample_clear) struct sample open = sample_make("open_device");
+	uint32_t context, pd;
+
+	scene_enter();
+	context = raw_call(&client, open.body, open.fd)->context->handle;
+	pd = raw_call(&client, RAW_MESSAGE(AllocPd, alloc_pd, .context = context), -1)
+		     ->created->handle;
+
+	assert_use_refused(&(struct use){ "create_qp", "pd" }, pd, EINVAL);
+	assert_use_refused(&(struct use){ "create_cq", "domain" }, pd, EINVAL);
+	assert_refused("a thread domain of another context",
+		       RAW_MESSAGE(AllocParentDomain, alloc_parent_domain, .pd = pd,
+				   RAW_SET(td, objects.td)),
+		       -1, EINVAL);
+	assert_refused("a channel of another context",
+		       RAW_MESSAGE(CreateCq, create_cq, .context = context, .entries = 1,
+				   RAW_SET(channel, objects.channel)),
+		       open.fd, EINVAL);
+	assert_still_works();
+}
+END_TEST
+
+START_TEST(objects_in_use_are_not_destroyed)
+{
+	const Vb__Kind used[] = { KIND(CONTEXT), KIND(TD),	KIND(PD),
+				  KIND(BUFFER),	 KIND(CHANNEL), KIND(CQ) };
+
+	scene_enter();
+	for (size_t i = 0; i < ARRAY_SIZE(used); i++)
+		assert_destroy_refused(used[i], handle_of(&objects, used[i]), EBUSY);
+	assert_still_works();
+}
+END_TEST
+
+int main(void)
+{
+	TCase *tcase = scene_case("handles");
+
+	tcase_add_test(tcase, stale_handles_are_refused);
+	tcase_add_test(tcase, handles_of_another_session_are_refused);
+	tcase_add_test(tcase, handles_of_the_wrong_kind_are_refused);
+	tcase_add_test(tcase, invented_handles_are_refused);
+	tcase_add_test(tcase, objects_of_another_context_are_refused);
+	tcase_add_test(tcase, objects_in_use_are_not_destroyed);
+	return scene_run(tcase);
+}

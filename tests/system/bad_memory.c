@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT */
+/* Descriptors that are no sealed memfd, and ranges that make no buffer or no MR. */
+#include <errno.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#include "tests/harness/scratch.h"
+#include "tests/system/sample.h"
+
+static const char *const takers[] = { "open_device", "alloc_td", "map_buffer", "create_cq" };
+
+/* Takes `fd`, and offers it to every request that wants a memfd. */
+static void assert_unfit(const char *what, int fd, int error)
+{
+	ck_assert_int_ge(fd, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(takers); i++) {
+		_cleanup_(sample_clear) struct sample sample = sample_make(takers[i]);
+		_cleanup_(freep) char *name = format_string("%s with %s", takers[i], what);
+
+		assert_refused(name, sample.body, fd, error);
+	}
+	close(fd);
+}
+
+START_TEST(unsealed_memfd_is_refused)
+{
+	scene_enter();
+	assert_unfit("no seals", raw_memfd(RAW_BUFFER_SIZE, 0), EINVAL);
+	assert_unfit("no shrink seal", raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS & ~F_SEAL_SHRINK),
+		     EINVAL);
+	assert_unfit("no grow seal", raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS & ~F_SEAL_GROW), EINVAL);
+	assert_unfit("no seal seal", raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS & ~F_SEAL_SEAL), EINVAL);
+	assert_still_works();
+}
+END_TEST
+
+START_TEST(short_memfd_is_refused)
+{
+	_cleanup_(sample_clear) struct sample sample = {};
+
+	scene_enter();
+	assert_unfit("an empty memfd", raw_memfd(0, RAW_SEALS), EINVAL);
+	assert_unfit("a memfd of 64 bytes", raw_memfd(64, RAW_SEALS), EINVAL);
+
+	sample = sample_make("map_buffer");
+	sample_set(&sample, "length", RAW_BUFFER_SIZE + getpagesize());
+	assert_refused("a buffer one page longer than its memfd", sample.body, sample.fd, EINVAL);
+	assert_still_works();
+}
+END_TEST
+
+START_TEST(read_only_memfd_is_refused)
+{
+	_cleanup_(closep) int memfd = raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS);
+	_cleanup_(freep) char *path = format_string("/proc/self/fd/%d", memfd);
+
+	scene_enter();
+	assert_unfit("a write seal", raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS | F_SEAL_WRITE), EPERM);
+	assert_unfit("a read-only descriptor", open(path, O_RDONLY | O_CLOEXEC), EACCES);
+	assert_unfit("an O_PATH descriptor", open(path, O_PATH | O_CLOEXEC), EINVAL);
+	assert_still_works();
+}
+END_TEST
+
+START_TEST(other_descriptors_are_refused)
+{
+	_cleanup_(freep) char *path = format_string("%s/file", verbsd->directory);
+	const int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	int ends[2];
+
+	scene_enter();
+	ck_assert_int_eq(ftruncate(file, RAW_BUFFER_SIZE), 0);
+	ck_assert_int_eq(pipe2(ends, O_CLOEXEC), 0);
+	assert_unfit("a file", file, EINVAL);
+	assert_unfit("a directory", open(verbsd->directory, O_RDONLY | O_CLOEXEC), EINVAL);
+	assert_unfit("a pipe", ends[0], EINVAL);
+	assert_unfit("an eventfd", eventfd(0, EFD_CLOEXEC), EINVAL);
+	assert_unfit("the session's own socket", dup(client.socket), EINVAL);
+	assert_still_works();
+}
+END_TEST
+
+struct range {
+	const char *what;
+	uint64_t address, length;
+	int error;
+};
+
+#define ELSEWHERE (RAW_ADDRESS + GIB)
+#define HALF RAW_MR_SIZE
+
+static const struct range bad_buffers[] = {
+	{ "the same range again", RAW_ADDRESS, RAW_BUFFER_SIZE, EEXIST },
+	{ "a range inside a buffer", RAW_ADDRESS + HALF, HALF, EEXIST },
+	{ "a range over a buffer's start", RAW_ADDRESS - HALF, 2 * HALF, EEXIST },
+	{ "a range over a buffer's end", RAW_ADDRESS + HALF, 2 * HALF, EEXIST },
+	{ "a misaligned address", ELSEWHERE + 8, HALF, EINVAL },
+	{ "a misaligned length", ELSEWHERE, HALF + 8, EINVAL },
+	{ "no length", ELSEWHERE, 0, EINVAL },
+	{ "address 0", 0, HALF, EINVAL },
+	{ "a range that wraps", 0 - HALF, 2 * HALF, EINVAL },
+	{ "an address of the kernel's", UINT64_C(0xffff800000000000), HALF, EINVAL },
+};
+
+static const struct range bad_mrs[] = {
+	{ "a range outside every buffer", ELSEWHERE, 1, EFAULT },
+	{ "a byte before the buffer", RAW_ADDRESS - 1, 2, EFAULT },
+	{ "a byte after the buffer", RAW_ADDRESS, RAW_BUFFER_SIZE + 1, EFAULT },
+	{ "a length that fits if cut to 32 bits", RAW_ADDRESS, 4 * GIB + 1, EFAULT },
+	{ "a range that wraps into the buffer", RAW_ADDRESS + HALF, 0 - HALF + 1, EFAULT },
+	{ "everything, without on-demand paging", 0, UINT64_MAX, EINVAL },
+	{ "no length", RAW_ADDRESS, 0, EINVAL },
+};
+
+static void assert_range_refused(const char *request, const struct range *range)
+{
+	_cleanup_(sample_clear) struct sample sample = {};
+
+	scene_enter();
+	sample = sample_make(request);
+	sample_set(&sample, "address", range->address);
+	sample_set(&sample, "length", range->length);
+	assert_refused(range->what, sample.body, sample.fd, range->error);
+	assert_still_works();
+}
+
+START_TEST(bad_buffer_range_is_refused)
+{
+	assert_range_refused("map_buffer", &bad_buffers[_i]);
+}
+END_TEST
+
+START_TEST(bad_mr_range_is_refused)
+{
+	assert_range_refused("reg_mr", &bad_mrs[_i]);
+}
+END_TEST
+
+START_TEST(mr_spans_adjacent_buffers_but_no_gap)
+{
+	_cleanup_(closep) int fd = raw_memfd(HALF, RAW_SEALS);
+	const uint64_t end = RAW_ADDRESS + RAW_BUFFER_SIZE;
+	Vb__RegMr *span = RAW_MESSAGE(RegMr, reg_mr, .address = end - 1, .length = HALF + 2);
+
+	scene_enter();
+	span->pd = objects.pd;
+	raw_call(&client, RAW_MESSAGE(MapBuffer, map_buffer, .address = end + HALF, .length = HALF),
+		 fd);
+	assert_refused("an MR over a gap", span, -1, EFAULT);
+	raw_call(&client, RAW_MESSAGE(MapBuffer, map_buffer, .address = end, .length = HALF), fd);
+	raw_call(&client, span, -1);
+}
+END_TEST
+
+/* Seals do not forbid this. */
+START_TEST(hole_punched_under_an_mr_harms_nobody)
+{
+	scene_enter();
+	ck_assert_int_eq(madvise(objects.data, RAW_BUFFER_SIZE, MADV_REMOVE), 0);
+	assert_still_works();
+}
+END_TEST
+
+int main(void)
+{
+	TCase *tcase = scene_case("memory");
+
+	tcase_add_test(tcase, unsealed_memfd_is_refused);
+	tcase_add_test(tcase, short_memfd_is_refused);
+	tcase_add_test(tcase, read_only_memfd_is_refused);
+	tcase_add_test(tcase, other_descriptors_are_refused);
+	tcase_add_loop_test(tcase, bad_buffer_range_is_refused, 0, ARRAY_SIZE(bad_buffers));
+	tcase_add_loop_test(tcase, bad_mr_range_is_refused, 0, ARRAY_SIZE(bad_mrs));
+	tcase_add_test(tcase, mr_spans_adjacent_buffers_but_no_gap);
+	tcase_add_test(tcase, hole_punched_under_an_mr_harms_nobody);
+	return scene_run(tcase);
+}

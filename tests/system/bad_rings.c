@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: MIT */
+/* Scribbles on the rings, and misuse of the descriptors that go with them. */
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "tests/harness/expect.h"
+#include "tests/system/scene.h"
+
+#define SEEDS 4
+#define SESSIONS_PER_SEED 12
+#define ROUNDS_PER_SESSION 40
+
+static void submit_good_write(void)
+{
+	const struct submission write = good_write(&objects.rc);
+	const struct ibv_sge sge = good_sge();
+
+	raw_submit(&objects.ring, &write, &sge, sizeof(sge));
+}
+
+/* Waits until the default thread has dealt with its ring. False if that ended the session. */
+static bool session_survives(void)
+{
+	raw_ring_doorbell(&objects.ring);
+	if (raw_try(&client, RAW_MESSAGE(QueryQp, query_qp, .qp = objects.rc.handle), -1) ==
+	    RAW_DONE)
+		return true;
+	assert_blamed();
+	return false;
+}
+
+static void scribble(void *memory, size_t size, uint64_t *seed)
+{
+	for (size_t i = 0; i < size; i++)
+		((volatile uint8_t *)memory)[i] = (uint8_t)next_random(seed);
+}
+
+START_TEST(worker_keeps_its_own_position)
+{
+	scene_enter();
+	for (uint32_t lie = 1; lie != 0; lie <<= 1) {
+		objects.ring.shared->consumed = lie;
+		objects.ring.shared->waiting = lie;
+		assert_still_works();
+	}
+}
+END_TEST
+
+START_TEST(slots_out_of_sequence_are_ignored)
+{
+	scene_enter();
+	for (uint32_t i = 0; i < SUBMISSION_SLOTS; i++)
+		objects.ring.shared->slots[i].sequence = i + 1 + SUBMISSION_SLOTS;
+	ck_assert(session_survives());
+	assert_still_works();
+}
+END_TEST
+
+START_TEST(ring_of_noise_ends_the_session)
+{
+	struct raw_ring *ring = _i % 2 ? &objects.domain_ring : &objects.ring;
+	uint64_t seed = _i;
+
+	scene_enter();
+	scribble(ring->shared, sizeof(*ring->shared), &seed);
+	for (uint32_t i = SUBMISSION_SLOTS; i > 0; i--)
+		ring->shared->slots[i - 1].sequence = i;
+	raw_ring_doorbell(ring);
+	assert_farewell("");
+}
+END_TEST
+
+/* Noise dies at the first check. Good requests with one bit flipped get much further. */
+static void submit_near_miss(uint64_t *seed, uint32_t round)
+{
+	static const uint8_t opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_SEND,
+					   IBV_WR_ATOMIC_FETCH_AND_ADD };
+	struct {
+		struct submission head;
+		struct ibv_sge sge;
+	} work = { good_write(&objects.rc), good_sge() };
+	const uint32_t bit = next_random(seed) % (sizeof(work) * 8);
+
+	work.head.opcode = opcodes[next_random(seed) % ARRAY_SIZE(opcodes)];
+	if (next_random(seed) % 4 == 0)
+		work.head = (struct submission){ objects.peer.handle, SUBMIT_RECV, .count = 1,
+						 .tag = round % RAW_DEPTH };
+	((uint8_t *)&work)[bit / 8] ^= 1 << bit % 8;
+	raw_submit(&objects.ring, &work.head, &work.sge, sizeof(work.sge));
+}
+
+static void assert_nothing_written_past_the_mr(void)
+{
+	static const uint8_t zeroes[RAW_BUFFER_SIZE - RAW_MR_SIZE];
+
+	ck_assert_int_eq(memcmp(objects.data + RAW_MR_SIZE, zeroes, sizeof(zeroes)), 0);
+}
+
+START_TEST(near_misses_stay_inside_the_mr)
+{
+	unsigned int survived = 0;
+	uint64_t seed = _i;
+
+	for (int session = 0; session < SESSIONS_PER_SEED; session++) {
+		scene_enter();
+		memset(objects.data, 0xff, RAW_MR_SIZE);
+		for (uint32_t round = 0; round < ROUNDS_PER_SESSION; round++) {
+			submit_near_miss(&seed, round);
+			if (!session_survives())
+				break;
+			survived++;
+		}
+		assert_nothing_written_past_the_mr();
+	}
+	ck_assert_uint_gt(survived, 0);
+}
+END_TEST
+
+/* The byte of an address whose lowest bit is worth RAW_MR_SIZE. */
+#define MR_SIZE_BYTE (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 2 : 5)
+static_assert(RAW_MR_SIZE == 1 << 16, "MR_SIZE_BYTE");
+
+/* The worker may see either address, but must use the one that it checked. */
+START_TEST(slot_that_changes_while_it_is_read_stays_inside_the_mr)
+{
+	scene_enter();
+	memset(objects.data, 0xff, RAW_MR_SIZE);
+	for (int round = 0; round < 2000; round++) {
+		struct submission_slot *slot =
+			&objects.ring.shared->slots[objects.ring.position % SUBMISSION_SLOTS];
+		volatile uint8_t *address = slot->head.payload;
+		struct submission read = good_write(&objects.rc);
+		const struct ibv_sge sge = good_sge();
+
+		read.opcode = IBV_WR_RDMA_READ;
+		raw_submit(&objects.ring, &read, &sge, sizeof(sge));
+		for (int flip = 0; flip < round; flip++)
+			address[MR_SIZE_BYTE] ^= 1;
+		if (raw_reap(&client, &objects.cq).status != IBV_WC_SUCCESS)
+			raw_reconnect(&client, &objects);
+	}
+	assert_nothing_written_past_the_mr();
+}
+END_TEST
+
+/* Writes, and waits for the completion without telling the worker. False if the CQ overran. */
+static bool complete_unread(void)
+{
+	struct completion_ring *ring = objects.cq.shared;
+	const uint32_t position = objects.cq.position++;
+	_Atomic uint32_t *sequence = &ring->slots[position % RAW_CQ_ENTRIES].sequence;
+	struct patience patience = {};
+
+	*sequence = 0;
+	ring->overrun = 0;
+	submit_good_write();
+	while (*sequence != position + 1 && !ring->overrun)
+		patience_wait(&patience, "a completion or an overrun");
+	return !ring->overrun;
+}
+
+START_TEST(false_completion_position_ends_in_an_overrun)
+{
+	const uint32_t lies[] = { 1, RAW_CQ_ENTRIES + 1, UINT32_C(1) << 31, UINT32_MAX };
+
+	scene_enter();
+	objects.cq.shared->consumed = lies[_i];
+	while (complete_unread())
+		ck_assert_uint_le(objects.cq.position, RAW_CQ_ENTRIES + 1);
+	ck_assert_uint_gt(objects.cq.position, RAW_CQ_ENTRIES);
+	ck_assert(session_survives());
+}
+END_TEST
+
+START_TEST(noise_on_the_completion_ring_ends_in_an_overrun)
+{
+	uint64_t seed = _i;
+
+	scene_enter();
+	do {
+		ck_assert_uint_le(objects.cq.position, RAW_CQ_ENTRIES);
+		scribble(objects.cq.shared, completion_ring_size(RAW_CQ_ENTRIES), &seed);
+	} while (complete_unread());
+	ck_assert(session_survives());
+}
+END_TEST
+
+static void fire_event(void)
+{
+	struct patience patience = {};
+
+	objects.cq.shared->unread_events = 0;
+	objects.cq.shared->armed = ARMED_ANY;
+	submit_good_write();
+	while (objects.cq.shared->armed)
+		patience_wait(&patience, "the CQ to fire");
+	raw_reap(&client, &objects.cq);
+}
+
+START_TEST(closed_channel_does_not_kill_the_worker)
+{
+	scene_enter();
+	fire_event();
+	ck_assert(raw_await(objects.channel_fd, POLLIN) & POLLIN);
+	close(objects.channel_fd);
+	fire_event();
+	assert_still_works();
+}
+END_TEST
+
+/* The client lies about its unread events, until the pipe is full. */
+START_TEST(full_channel_does_not_block_the_worker)
+{
+	int size;
+
+	scene_enter();
+	size = fcntl(objects.channel_fd, F_SETPIPE_SZ, 1);
+	ck_assert_int_gt(size, 0);
+	for (size_t i = 0; i <= size / sizeof(uint32_t); i++)
+		fire_event();
+	assert_still_works();
+}
+END_TEST
+
+/* Both processes have the same open file, and so the same O_NONBLOCK. */
+START_TEST(blocking_doorbell_does_not_block_the_worker)
+{
+	scene_enter();
+	ck_assert_int_eq(fcntl(objects.ring.doorbell, F_SETFL, 0), 0);
+	for (int i = 0; i < 200; i++) {
+		eventfd_t count;
+
+		ck_assert(session_survives());
+		raw_ring_doorbell(&objects.ring);
+		/* Takes the ring back, unless the worker was quicker. */
+		(void)preadv2(objects.ring.doorbell, &(struct iovec){ &count, sizeof(count) }, 1,
+			      -1, RWF_NOWAIT);
+		raw_call(&client, RAW_MESSAGE(QueryQp, query_qp, .qp = objects.rc.handle), -1);
+	}
+	assert_still_works();
+}
+END_TEST
+
+int main(void)
+{
+	TCase *tcase = scene_case("rings");
+
+	tcase_add_test(tcase, worker_keeps_its_own_position);
+	tcase_add_test(tcase, slots_out_of_sequence_are_ignored);
+	tcase_add_loop_test(tcase, ring_of_noise_ends_the_session, 0, SEEDS);
+	tcase_add_loop_test(tcase, near_misses_stay_inside_the_mr, 0, SEEDS);
+	tcase_add_test(tcase, slot_that_changes_while_it_is_read_stays_inside_the_mr);
+	tcase_add_loop_test(tcase, false_completion_position_ends_in_an_overrun, 0, 4);
+	tcase_add_loop_test(tcase, noise_on_the_completion_ring_ends_in_an_overrun, 0, SEEDS);
+	tcase_add_test(tcase, closed_channel_does_not_kill_the_worker);
+	tcase_add_test(tcase, full_channel_does_not_block_the_worker);
+	tcase_add_test(tcase, blocking_doorbell_does_not_block_the_worker);
+	return scene_run(tcase);
+}

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: MIT */
+/* Builds the samples, and reaches their fields through protobuf-c's descriptors. */
+#include "tests/system/sample.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "tests/harness/scratch.h"
+
+const char *sample_name(int index)
+{
+	return vb__request__descriptor.fields[index + 1].name;
+}
+
+static void *copy_message(const ProtobufCMessage *message)
+{
+	uint8_t bytes[1024];
+
+	ck_assert_uint_le(protobuf_c_message_get_packed_size(message), sizeof(bytes));
+	return protobuf_c_message_unpack(message->descriptor, NULL,
+					 protobuf_c_message_pack(message, bytes), bytes);
+}
+
+/* One size is enough for each request that takes one. */
+static int memfd_for(const char *name)
+{
+	const char *const takers[] = { "open_device", "alloc_td", "map_buffer", "create_cq" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(takers); i++)
+		if (strcmp(name, takers[i]) == 0)
+			return raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS);
+	return -1;
+}
+
+struct sample sample_make(const char *name)
+{
+	const ProtobufCFieldDescriptor *field =
+		protobuf_c_message_descriptor_get_field_by_name(&vb__request__descriptor, name);
+	const struct raw_objects *o = &objects;
+	Vb__AhAttr address = raw_own_address(o);
+	Vb__SrqAttr *srq = RAW_MESSAGE(SrqAttr, srq_attr, RAW_SET(max_wr, 4), RAW_SET(max_sge, 1));
+	Vb__QpCap *cap =
+		RAW_MESSAGE(QpCap, qp_cap, RAW_SET(max_send_wr, 4), RAW_SET(max_recv_wr, 4),
+			    RAW_SET(max_send_sge, 1), RAW_SET(max_recv_sge, 1));
+	Vb__Sge *range = RAW_MESSAGE(Sge, sge, RAW_SET(addr, RAW_ADDRESS), RAW_SET(length, 1),
+				     RAW_SET(lkey, o->odp_lkey));
+	struct raw_connection connection;
+	const void *const bodies[] = {
+		RAW_MESSAGE(Destroy, destroy, .kind = VB__KIND__KIND_AH, .handle = o->ah),
+		RAW_MESSAGE(ListDevices, list_devices),
+		RAW_MESSAGE(OpenDevice, open_device, .name = (char *)"soft0"),
+		RAW_MESSAGE(QueryFeatures, query_features, .context = o->context),
+		RAW_MESSAGE(QueryPort, query_port, .context = o->context, .port = 1),
+		RAW_MESSAGE(QueryPkey, query_pkey, .context = o->context, .port = 1),
+		RAW_MESSAGE(AllocPd, alloc_pd, .context = o->context),
+		RAW_MESSAGE(AllocTd, alloc_td, .context = o->context),
+		RAW_MESSAGE(AllocParentDomain, alloc_parent_domain, .pd = o->pd),
+		RAW_MESSAGE(MapBuffer, map_buffer, .address = RAW_ADDRESS + GIB,
+			    .length = RAW_BUFFER_SIZE),
+		RAW_MESSAGE(RegMr, reg_mr, .pd = o->pd, .address = RAW_ADDRESS, .length = 1),
+		RAW_MESSAGE(AdviseMr, advise_mr, .pd = o->pd, .n_ranges = 1, .ranges = &range),
+		RAW_MESSAGE(CreateChannel, create_channel, .context = o->context),
+		RAW_MESSAGE(CreateCq, create_cq, .context = o->context, .entries = 4),
+		RAW_MESSAGE(CreateSrq, create_srq, .pd = o->pd, .attr = srq),
+		RAW_MESSAGE(ModifySrq, modify_srq, .srq = o->srq, .attr = srq,
+			    .mask = IBV_SRQ_LIMIT),
+		RAW_MESSAGE(QuerySrq, query_srq, .srq = o->srq),
+		RAW_MESSAGE(CreateQp, create_qp, .pd = o->pd, .type = IBV_QPT_RC,
+			    .send_cq = o->cq.handle, .recv_cq = o->cq.handle, .cap = cap),
+		raw_connection(&connection, o, &o->fresh, &o->fresh),
+		RAW_MESSAGE(QueryQp, query_qp, .qp = o->rc.handle),
+		RAW_MESSAGE(QueryDataInOrder, query_data_in_order, .qp = o->rc.handle),
+		RAW_MESSAGE(CreateAh, create_ah, .pd = o->pd, .attr = &address),
+	};
+
+	ck_assert_ptr_nonnull(field);
+	for (size_t i = 0; i < ARRAY_SIZE(bodies); i++)
+		if (((const ProtobufCMessage *)bodies[i])->descriptor == field->descriptor)
+			return (struct sample){ copy_message(bodies[i]), memfd_for(name) };
+	ck_abort_msg("the request %s has no sample: add one", name);
+}
+
+void sample_clear(struct sample *sample)
+{
+	protobuf_c_message_free_unpacked(sample->body, NULL);
+	closep(&sample->fd);
+}
+
+static void *member(const void *message, unsigned int offset)
+{
+	return (char *)message + offset;
+}
+
+/* The messages in a field: any number of a repeated one, or else 0 or 1. */
+static size_t children(const void *message, const ProtobufCFieldDescriptor *field, void ***list)
+{
+	*list = member(message, field->offset);
+	if (field->label != PROTOBUF_C_LABEL_REPEATED)
+		return **list != NULL;
+	*list = **list;
+	return *(size_t *)member(message, field->quantifier_offset);
+}
+
+static void set_number(void *message, const ProtobufCFieldDescriptor *field, uint64_t value)
+{
+	if (field->label == PROTOBUF_C_LABEL_OPTIONAL)
+		*(protobuf_c_boolean *)member(message, field->quantifier_offset) = true;
+	if (field->type == PROTOBUF_C_TYPE_UINT64 || field->type == PROTOBUF_C_TYPE_FIXED64)
+		*(uint64_t *)member(message, field->offset) = value;
+	else
+		*(uint32_t *)member(message, field->offset) = (uint32_t)value;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no message contains itself. */
+static void set_path(ProtobufCMessage *message, const char *path, uint64_t value)
+{
+	const size_t length = strcspn(path, ".");
+	_cleanup_(freep) char *name = strndup(path, length);
+	const ProtobufCFieldDescriptor *field =
+		protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name);
+	void **list;
+
+	ck_assert_msg(field, "%s has no field %s", message->descriptor->name, name);
+	if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+		set_number(message, field, value);
+	else
+		for (size_t i = children(message, field, &list); i > 0; i--)
+			set_path(list[i - 1], path + length + 1, value);
+}
+
+void sample_set(struct sample *sample, const char *path, uint64_t value)
+{
+	set_path(sample->body, path, value);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no message contains itself. */
+static void list_paths(const ProtobufCMessage *message, const char *prefix, struct paths *paths)
+{
+	for (unsigned int i = 0; i < message->descriptor->n_fields; i++) {
+		const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+		_cleanup_(freep) char *path =
+			format_string("%s%s%s", prefix, *prefix ? "." : "", field->name);
+		void **list;
+
+		if (field->type == PROTOBUF_C_TYPE_MESSAGE) {
+			if (children(message, field, &list) > 0)
+				list_paths(list[0], path, paths);
+		} else if (field->type != PROTOBUF_C_TYPE_STRING &&
+			   field->type != PROTOBUF_C_TYPE_BYTES) {
+			ck_assert_uint_lt(paths->count, ARRAY_SIZE(paths->of));
+			snprintf(paths->of[paths->count++], sizeof(paths->of[0]), "%s", path);
+		}
+	}
+}
+
+struct paths sample_paths(const char *name)
+{
+	_cleanup_(sample_clear) struct sample sample = sample_make(name);
+	struct paths paths = {};
+
+	list_paths(sample.body, "", &paths);
+	return paths;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* A valid request of each kind, for a test to spoil in one way. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "tests/system/scene.h"
+
+/* Every kind but Hello. A sample's name is that of its field in Request. */
+#define SAMPLE_COUNT ((int)vb__request__descriptor.n_fields - 1)
+const char *sample_name(int index);
+
+struct sample {
+	void *body;
+	int fd; /* Or -1. */
+};
+
+/* It refers to the scene's `objects`. */
+struct sample sample_make(const char *name);
+void sample_clear(struct sample *sample);
+
+/* Sets a number, cut to its width. The path "steps.attr.port_num" reaches every step. */
+void sample_set(struct sample *sample, const char *path, uint64_t value);
+
+struct paths {
+	char of[64][64];
+	size_t count;
+};
+
+/* The paths of all the numbers in a sample. */
+struct paths sample_paths(const char *name);
