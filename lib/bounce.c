@@ -134,7 +134,7 @@ int bounce_trim(struct implicit *implicit, enum bounce_trim which)
 
 	while (r == 0 && pick(implicit, which, &mr, &buffer)) {
 		r = handle_destroy(session, VB__KIND__KIND_MR, mr);
-		if (r == 0)
+		if (r >= 0)
 			r = handle_destroy(session, VB__KIND__KIND_BUFFER, buffer);
 	}
 	return r;

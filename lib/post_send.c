@@ -171,7 +171,7 @@ static int post_one(struct vb_qp *qp, const struct ibv_send_wr *wr)
 	int r;
 
 	r = check_kind(qp, wr);
-	if (r == 0)
+	if (r >= 0)
 		r = describe(qp, wr, &head);
 	if (r < 0)
 		return r;

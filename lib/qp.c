@@ -92,7 +92,7 @@ static int read_attr(const struct vb_context *context, const struct vb_qp_attr *
 			    context->attr.max_qp_wr);
 
 	r = context_check_owns(context, attr->send_cq, "send_cq");
-	if (r == 0)
+	if (r >= 0)
 		r = context_check_owns(context, attr->recv_cq, "recv_cq");
 	return r < 0 ? r : context_check_owns(context, attr->srq, "the SRQ");
 }

@@ -129,13 +129,15 @@ void sge_to_wire(Vb__Sge *to, const struct ibv_sge *from)
 	lost |= (uint64_t)to->member ^ from->field;
 
 /* The body of each function below. `also` converts what is not a number. */
-#define FROM_WIRE(fields, also)     \
-	uint64_t lost = 0;          \
-                                    \
-	memset(to, 0, sizeof(*to)); \
-	if (!from)                  \
-		return true;        \
-	fields return !lost && (also)
+#define FROM_WIRE(fields, also)                         \
+	uint64_t lost = 0;                              \
+                                                        \
+	memset(to, 0, sizeof(*to));                     \
+	if (!from)                                      \
+		return true;                            \
+	fields /* NOLINT(bugprone-macro-parentheses) */ \
+		return !lost &&                         \
+		(also)
 
 static bool gid_from_wire(union ibv_gid *to, ProtobufCBinaryData from)
 {

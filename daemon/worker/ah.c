@@ -29,9 +29,9 @@ int on_create_ah(struct session *session, struct call *call)
 	if (!ah_attr_from_wire(&attr, request->attr))
 		return refuse(EINVAL, "an attribute does not fit its field of struct ibv_ah_attr");
 	r = object_get(session, request->pd, VB__KIND__KIND_PD, &pd);
-	if (r == 0)
+	if (r >= 0)
 		r = port_check_path(pd->object.context, &attr, "ah_attr");
-	if (r == 0)
+	if (r >= 0)
 		r = object_new(session, &ah_type, pd, AMOUNTS([VB__RESOURCE__AHS] = 1), &ah);
 	if (r < 0)
 		return r;

@@ -26,7 +26,7 @@ int on_create_channel(struct session *session, struct call *call)
 
 	r = object_get(session, call->request->create_channel->context, VB__KIND__KIND_CONTEXT,
 		       &context);
-	if (r == 0)
+	if (r >= 0)
 		r = object_new(session, &channel_type, context,
 			       AMOUNTS([VB__RESOURCE__CHANNELS] = 1), &channel);
 	if (r < 0)

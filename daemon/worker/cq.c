@@ -192,14 +192,14 @@ int on_create_cq(struct session *session, struct call *call)
 	int r;
 
 	r = object_get(session, request->context, VB__KIND__KIND_CONTEXT, &context);
-	if (r == 0)
+	if (r >= 0)
 		r = object_get_optional(context, request->channel, VB__KIND__KIND_CHANNEL,
 					&channel);
-	if (r == 0)
+	if (r >= 0)
 		r = object_get_optional(context, request->domain, VB__KIND__KIND_PD, &domain);
-	if (r == 0)
+	if (r >= 0)
 		r = check_request(context, request);
-	if (r == 0)
+	if (r >= 0)
 		r = cq_new(context, request, domain, call->frame->fds[0], &cq);
 	if (r < 0)
 		return r;

@@ -28,7 +28,7 @@ int on_alloc_td(struct session *session, struct call *call)
 	int r, doorbell;
 
 	r = object_get(session, call->request->alloc_td->context, VB__KIND__KIND_CONTEXT, &context);
-	if (r == 0)
+	if (r >= 0)
 		r = object_new(session, &td_type, context, AMOUNTS(SERVER_COST), &td);
 	if (r < 0)
 		return r;
@@ -64,7 +64,7 @@ int on_alloc_pd(struct session *session, struct call *call)
 	int r;
 
 	r = object_get(session, call->request->alloc_pd->context, VB__KIND__KIND_CONTEXT, &context);
-	if (r == 0)
+	if (r >= 0)
 		r = object_new(session, &pd_type, context, AMOUNTS([VB__RESOURCE__PDS] = 1), &pd);
 	if (r < 0)
 		return r;
@@ -117,7 +117,7 @@ int on_alloc_parent_domain(struct session *session, struct call *call)
 	int r;
 
 	r = object_get(session, request->pd, VB__KIND__KIND_PD, &root);
-	if (r == 0)
+	if (r >= 0)
 		r = object_get_optional(root->object.context, request->td, VB__KIND__KIND_TD, &td);
 	if (r < 0)
 		return r;

@@ -99,7 +99,7 @@ int events_start(struct context *context, int *client_end)
 	int r;
 
 	r = shared_pipe(client_end, &context->event_pipe);
-	if (r == 0)
+	if (r >= 0)
 		r = context_unblock(context, fd);
 	if (r < 0)
 		return r;

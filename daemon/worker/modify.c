@@ -173,9 +173,9 @@ static int check_alternate_path(const struct change *change)
 	if (!(change->mask & IBV_QP_ALT_PATH))
 		return 0;
 	r = port_query(change->context, attr->alt_port_num, &port);
-	if (r == 0)
+	if (r >= 0)
 		r = check_pkey(&port, "alt_pkey_index", attr->alt_pkey_index);
-	if (r == 0)
+	if (r >= 0)
 		r = port_check_path(change->context, &attr->alt_ah_attr, "alt_ah_attr");
 	if (r == 0 && attr->alt_ah_attr.port_num != attr->alt_port_num)
 		return refuse(EINVAL, "alt_ah_attr.port_num is %u; it must be alt_port_num, %u",

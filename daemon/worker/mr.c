@@ -121,7 +121,7 @@ static int make_plan(const struct pd *pd, const Vb__RegMr *request, struct plan 
 
 	*plan = (struct plan){ .cost.of[VB__RESOURCE__MRS] = 1 };
 	r = check_access(request->access);
-	if (r == 0)
+	if (r >= 0)
 		r = odp_check_required(pd->object.context, request->required_odp, request->access,
 				       implicit);
 	if (r < 0)
@@ -231,7 +231,7 @@ int on_reg_mr(struct session *session, struct call *call)
 	int r;
 
 	r = object_get(session, request->pd, VB__KIND__KIND_PD, &pd);
-	if (r == 0)
+	if (r >= 0)
 		r = make_plan(pd, request, &plan);
 	if (r < 0)
 		return r;

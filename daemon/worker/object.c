@@ -20,7 +20,7 @@ int object_new(struct session *session, const struct object_type *type, void *pa
 		return refuse_no_memory();
 
 	r = receipt_charge(&object->receipt, cost);
-	if (r == 0)
+	if (r >= 0)
 		r = handle_add(&session->handles, object, &object->handle);
 	if (r < 0) {
 		receipt_refund(&object->receipt);

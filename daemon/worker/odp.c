@@ -122,7 +122,7 @@ int on_advise_mr(struct session *session, struct call *call)
 	int r;
 
 	r = object_get(session, request->pd, VB__KIND__KIND_PD, &pd);
-	if (r == 0)
+	if (r >= 0)
 		r = check_advice(request);
 	for (size_t i = 0; r >= 0 && i < request->n_ranges; i++) {
 		sge_from_wire(&ranges[count], request->ranges[i]);

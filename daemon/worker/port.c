@@ -158,7 +158,7 @@ int on_query_pkey(struct session *session, struct call *call)
 	int r;
 
 	r = object_get(session, request->context, VB__KIND__KIND_CONTEXT, &context);
-	if (r == 0)
+	if (r >= 0)
 		r = port_query(context, request->port, &port);
 	if (r < 0)
 		return r;

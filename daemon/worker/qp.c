@@ -95,10 +95,10 @@ static int get_parts(struct session *session, const Vb__CreateQp *request, struc
 	context = parts->pd->object.context;
 
 	r = object_get_optional(context, request->send_cq, VB__KIND__KIND_CQ, &parts->send_cq);
-	if (r == 0)
+	if (r >= 0)
 		r = object_get_optional(context, request->recv_cq, VB__KIND__KIND_CQ,
 					&parts->recv_cq);
-	if (r == 0)
+	if (r >= 0)
 		r = object_get_optional(context, request->srq, VB__KIND__KIND_SRQ, &parts->srq);
 	if (r < 0)
 		return r;
@@ -244,11 +244,11 @@ int on_create_qp(struct session *session, struct call *call)
 	int r;
 
 	r = get_parts(session, request, &parts);
-	if (r == 0)
+	if (r >= 0)
 		r = check_size(parts.pd->object.context, request->type, &parts);
-	if (r == 0)
+	if (r >= 0)
 		r = check_one_server(&parts);
-	if (r == 0)
+	if (r >= 0)
 		r = object_new(session, &qp_type, parts.pd,
 			       AMOUNTS([VB__RESOURCE__QPS] = 1, [VB__RESOURCE__MEMORY] =
 									memory_cost(&parts)),
@@ -266,9 +266,9 @@ int on_create_qp(struct session *session, struct call *call)
 
 	server_pause(qp->server);
 	r = init_queues(qp, parts.pd);
-	if (r == 0)
+	if (r >= 0)
 		r = bind_parts(qp, &parts);
-	if (r == 0)
+	if (r >= 0)
 		r = qp_open(qp, parts.pd);
 	if (r < 0)
 		return r;

@@ -257,7 +257,7 @@ int server_new(struct context *context, int ring, int *doorbell, struct server *
 			"the daemon cannot make a doorbell: %m; have the operator raise its LimitNOFILE");
 
 	r = shared_map(&server->ring, ring, sizeof(struct submission_ring), 0);
-	if (r == 0)
+	if (r >= 0)
 		r = start_thread(server);
 	if (r < 0)
 		return r;

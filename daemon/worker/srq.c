@@ -64,7 +64,7 @@ int on_create_srq(struct session *session, struct call *call)
 
 	srq_attr_from_wire(&attr, request->attr);
 	r = object_get(session, request->pd, VB__KIND__KIND_PD, &pd);
-	if (r == 0)
+	if (r >= 0)
 		r = check_size(pd->object.context, &attr);
 	if (r < 0)
 		return r;
