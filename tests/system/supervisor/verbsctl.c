@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
+#include "client/probe.h"
 #include "tests/system/supervisor/program.h"
 #include "tests/system/supervisor/stage.h"
 
@@ -244,18 +245,49 @@ static const struct {
 	{ { 'v', 'b', 'p', 'i', 'n', 'g', '1', 1, [84] = 4, 0, 0, 1 }, 88, "67108865 bytes" },
 };
 
-START_TEST(a_listener_refuses_a_stranger)
+/* Sends a new listener `bytes` and no more, and expects it to fail. */
+static void mislead_listener(const void *bytes, size_t size, const char *told)
 {
 	_cleanup_(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct sockaddr_in address;
+	const struct sockaddr_in address = loopback(strtol(start_listener(), NULL, 10));
+
+	ck_assert_int_eq(connect(fd, (const struct sockaddr *)&address, sizeof(address)), 0);
+	ck_assert_int_eq(write(fd, bytes, size), size);
+	shutdown(fd, SHUT_WR);
+	program_finish(&listener, 1);
+	assert_contains(listener.err, told);
+}
+
+START_TEST(a_listener_refuses_a_stranger)
+{
+	stage_start(NULL);
+	mislead_listener(strangers[_i].bytes, strangers[_i].size, strangers[_i].told);
+}
+END_TEST
+
+START_TEST(a_listener_notices_data_that_never_came)
+{
+	struct {
+		char magic_and_step[8];
+		struct probe_offer offer;
+	} messages[] = { { "vbping1\1", { .region_size = htonl(1) } }, { "vbping1\2" } };
+	struct vb_qp_attr attr = VB_QP_ATTR(.type = IBV_QPT_RC);
+	struct vb_session *session;
+	struct vb_context *context;
+	struct vb_pd *pd;
+	struct vb_qp *qp;
 
 	stage_start(NULL);
-	address = loopback(strtol(start_listener(), NULL, 10));
-	ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, sizeof(address)), 0);
-	ck_assert_int_eq(write(fd, strangers[_i].bytes, strangers[_i].size), strangers[_i].size);
-	closep(&fd);
-	program_finish(&listener, 1);
-	assert_contains(listener.err, strangers[_i].told);
+	ck_assert_int_eq(vb_connect(NULL, &session), 0);
+	ck_assert_int_eq(vb_open_device(session, "soft0", &context), 0);
+	ck_assert_int_eq(vb_alloc_pd(context, &pd), 0);
+	ck_assert_int_eq(vb_create_cq(context, NULL, &attr.send_cq), 0);
+	attr.recv_cq = attr.send_cq;
+	ck_assert_int_eq(vb_create_qp(pd, &attr, &qp), 0);
+	ck_assert_int_eq(vb_qp_endpoint(qp, &messages[0].offer.endpoint), 0);
+
+	mislead_listener(messages, sizeof(messages), "the data is wrong: byte 0");
+	vb_disconnect(session);
 }
 END_TEST
 
@@ -275,5 +307,6 @@ int main(void)
 	tcase_add_test(tests, two_pings_meet_over_tcp);
 	tcase_add_test(tests, a_closed_port_is_explained);
 	tcase_add_loop_test(tests, a_listener_refuses_a_stranger, 0, ARRAY_SIZE(strangers));
+	tcase_add_test(tests, a_listener_notices_data_that_never_came);
 	return tap_run(suite);
 }
