@@ -2,7 +2,33 @@
 /* The link between the supervisor and a worker: see link.proto. */
 #pragma once
 
+#include <assert.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
 #include "proto/link.pb-c.h"
+#include "proto/resource.h"
 
 /* Where a worker finds its end. */
 #define LINK_FD 3
+
+/* Each of the two structs below starts a memfd of this size, which starts as zeroes. */
+#define LINK_PAGE_BYTES 4096
+
+/*
+ * Shared by the workers of a tenant. For each Vb__Rate, the CLOCK_MONOTONIC time up to which it has
+ * been spent. The supervisor zeroes a clock whose rate changes, before it sends the new Policy.
+ */
+struct rate_clocks {
+	_Atomic uint64_t spent_until[RATE_COUNT];
+};
+
+/* What a session has moved. Its worker adds, and the supervisor reads, also after its exit. */
+struct traffic {
+	/* Sends, writes, reads and atomics that it started, and their bytes. */
+	_Atomic uint64_t sent_messages, sent_bytes;
+	/* Receives that completed. What peers read and write is not seen. */
+	_Atomic uint64_t received_messages, received_bytes;
+};
+
+static_assert(sizeof(struct rate_clocks) == 24 && sizeof(struct traffic) == 32, "link layout");

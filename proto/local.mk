@@ -1,4 +1,4 @@
-public_protocols = proto/common.proto proto/verbs.proto proto/client.proto proto/admin.proto
+public_protocols = proto/common.proto proto/verbs.proto proto/client.proto proto/inventory.proto proto/admin.proto
 protocols = $(public_protocols) proto/link.proto proto/fabric.proto
 
 protodir = $(pkgdatadir)/proto
@@ -24,6 +24,7 @@ nodist_proto_libproto_la_SOURCES = \
 	proto/common.pb-c.c \
 	proto/admin.pb-c.c \
 	proto/verbs.pb-c.c \
+	proto/inventory.pb-c.c \
 	proto/client.pb-c.c
 proto_libproto_la_LIBADD = $(PROTOBUF_C_LIBS)
 

@@ -8,6 +8,7 @@
 #include "proto/common.pb-c.h"
 
 #define RESOURCE_COUNT (VB__RESOURCE__ODP + 1)
+#define RATE_COUNT (VB__RATE__REQUEST_RATE + 1)
 
 /* Indexed by Vb__Resource. */
 struct amounts {
