@@ -43,6 +43,8 @@ int admin_call(struct vb_admin *admin, const Vb__Admin__Request *request,
 
 	/* A daemon that has hung up may have left a farewell. */
 	r = frame_send(admin->socket, request, NULL, 0, 0);
+	if (r == -EMSGSIZE)
+		return fail(EMSGSIZE, "the request is larger than 64 KiB; pass a shorter name");
 	if (r == 0 || r == -EPIPE || r == -ECONNRESET)
 		r = frame_receive(admin->socket, &vb__admin__reply__descriptor, frame, 0);
 	if (r != 0)
@@ -64,15 +66,13 @@ static int greet(struct vb_admin *admin)
 {
 	static const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
 	_cleanup_(frame_clear) struct frame frame = {};
-	Vb__Admin__Request request = VB__ADMIN__REQUEST__INIT;
 	Vb__Hello hello = VB__HELLO__INIT;
 
 	if (setsockopt(admin->socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0)
 		return fail(errno, "cannot set the socket's timeout: %m");
 	hello.version = PROTOCOL_VERSION;
-	request.body_case = VB__ADMIN__REQUEST__BODY_HELLO;
-	request.hello = &hello;
-	return admin_call(admin, &request, VB__ADMIN__REPLY__BODY_HELLO, &frame);
+	return admin_call(admin, ADMIN_REQUEST(HELLO, hello, &hello), VB__ADMIN__REPLY__BODY_HELLO,
+			  &frame);
 }
 
 static int open_socket(const char *path)

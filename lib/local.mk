@@ -40,5 +40,11 @@ lib_libverbsd_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 \
 	-Wl,--version-script=$(srcdir)/lib/libverbsd.sym
 EXTRA_lib_libverbsd_la_DEPENDENCIES = lib/libverbsd.sym
 
-pkginclude_HEADERS += lib/verbsd/admin.h
-lib_libverbsd_la_SOURCES += lib/admin_call.c lib/admin_call.h lib/admin_list.c
+pkginclude_HEADERS += lib/verbsd/admin.h lib/verbsd/tenant.h
+lib_libverbsd_la_SOURCES += \
+	lib/admin_call.c lib/admin_call.h \
+	lib/admin_command.c \
+	lib/admin_entry.c lib/admin_entry.h \
+	lib/admin_list.c \
+	lib/record.c lib/record.h \
+	lib/tenant.c lib/tenant.h

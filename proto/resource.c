@@ -31,6 +31,17 @@ bool resource_is_bytes(Vb__Resource resource)
 	return resources[resource].is_bytes;
 }
 
+const char *rate_name(Vb__Rate rate)
+{
+	static const char *const names[RATE_COUNT] = {
+		[VB__RATE__BANDWIDTH] = "bandwidth",
+		[VB__RATE__MESSAGE_RATE] = "message_rate",
+		[VB__RATE__REQUEST_RATE] = "request_rate",
+	};
+
+	return names[rate];
+}
+
 struct amounts amounts_from_list(const uint64_t *list, size_t count)
 {
 	struct amounts amounts = {};

@@ -20,5 +20,8 @@ const char *resource_name(Vb__Resource resource);
 
 bool resource_is_bytes(Vb__Resource resource);
 
+/* "bandwidth": its key in JSON. Its limit is "max_bandwidth". */
+const char *rate_name(Vb__Rate rate);
+
 /* From a list on the wire, which an older or newer peer makes shorter or longer. */
 struct amounts amounts_from_list(const uint64_t *list, size_t count);

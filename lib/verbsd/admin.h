@@ -7,13 +7,16 @@
  * seconds gives -ETIMEDOUT, and the connection is then over.
  *
  * The library allocates the structs of a listing, and later releases add members at their ends.
- * `size` says how much of the struct this library has.
+ * `size` says how much of the struct this library has. What a call returns outlives the connection,
+ * and the calls that free it take NULL. Times are microseconds since 1970, UTC.
+ *
+ * Text that is marked "untrusted" may hold any byte that a client chose. Escape it to show it.
  */
 #ifndef VERBSD_ADMIN_H
 #define VERBSD_ADMIN_H
 
 #include <sys/types.h>
-#include <verbsd/verbsd.h>
+#include <verbsd/tenant.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -26,37 +29,20 @@ int vb_admin_connect(const char *socket, struct vb_admin **admin);
 /* Takes NULL. */
 void vb_admin_disconnect(struct vb_admin *admin);
 
-/* What a tenant's limits count. */
+/* Listings return how many entries there are. A list ends with NULL. */
 
-enum vb_quota {
-	VB_QUOTA_SESSIONS = 0,
-	VB_QUOTA_CONTEXTS = 1,
-	VB_QUOTA_THREADS = 2,
-	VB_QUOTA_PDS = 3,
-	VB_QUOTA_MRS = 4,
-	VB_QUOTA_CQS = 5,
-	VB_QUOTA_CHANNELS = 6,
-	VB_QUOTA_QPS = 7,
-	VB_QUOTA_SRQS = 8,
-	VB_QUOTA_AHS = 9,
-	VB_QUOTA_BUFFERS = 10,
-	VB_QUOTA_MEMORY = 11,
-	VB_QUOTA_PINNED = 12,
-	VB_QUOTA_ODP = 13,
+/* As the workers count it. What remote peers read and write is not seen. */
+struct vb_traffic {
+	size_t size;
+	/* Sends, writes, reads and atomics that were started, and their bytes. */
+	uint64_t sent_messages;
+	uint64_t sent_bytes;
+	/* Receives that completed. */
+	uint64_t received_messages;
+	uint64_t received_bytes;
 };
 
-/* "qps", whose key in the configuration is max_qps, and so on. NULL past the last quota. */
-const char *vb_quota_str(enum vb_quota quota);
-/* 1 if it counts bytes, and 0 if it counts objects. */
-int vb_quota_is_bytes(enum vb_quota quota);
-
-/* An amount for each quota. */
-struct vb_amounts;
-
-/* 0 for a quota that the library or the daemon does not know. */
-uint64_t vb_amount(const struct vb_amounts *amounts, enum vb_quota quota);
-
-/* Listings return how many entries there are. A list ends with NULL, and outlives `admin`. */
+/* Sessions */
 
 struct vb_session_info {
 	size_t size;
@@ -65,28 +51,210 @@ struct vb_session_info {
 	/* Of the process that connected, in the daemon's namespaces. The pid may be 0. */
 	uid_t uid;
 	pid_t pid;
-	/* The client chose these bytes, so escape them before you show them. It may be empty. */
+	/* Both are untrusted, and empty if the daemon could not read them. */
 	const char *process;
+	const char *cgroup;
 	pid_t worker_pid;
-	/* Microseconds since 1970, UTC. */
+	/* 1 if, since a reload, its user would no longer get this tenant. */
+	int stale;
 	uint64_t started_usec;
 	const struct vb_amounts *held;
+	const struct vb_traffic *traffic;
 };
 
 /* Oldest first. A session that starts or ends during the call may be listed or not. */
 int vb_admin_list_sessions(struct vb_admin *admin, struct vb_session_info ***list);
 void vb_admin_free_sessions(struct vb_session_info **list);
 
+/* Tenants */
+
+/* A key whose value is a list: "devices" with "rxe0" and "mlx5_0:2", or "peers" with "any". */
+struct vb_setting {
+	size_t size;
+	const char *key;
+	/* Ends with NULL. */
+	const char *const *values;
+};
+
+struct vb_refusal_count {
+	size_t size;
+	/* The configuration key that forbade them, such as "max_qps". Empty for all others. */
+	const char *key;
+	uint64_t count;
+};
+
 struct vb_tenant_info {
 	size_t size;
 	const char *name;
 	const struct vb_amounts *limits;
 	const struct vb_amounts *used;
+	const struct vb_rates *rates;
+	/* These two include the sessions that have ended. */
+	const struct vb_traffic *traffic;
+	/* Ends with NULL. Counts of 0 are left out. */
+	const struct vb_refusal_count *const *refusals;
+	const uid_t *users;
+	size_t n_users;
+	const gid_t *groups;
+	size_t n_groups;
+	/* Its view and its reach: devices, gid, cpus, peers and so on. Ends with NULL. */
+	const struct vb_setting *const *settings;
+	/* 1 if a reload has removed it. It admits nobody, and lasts as long as its sessions. */
+	int removed;
 };
 
-/* In the order of the configuration. */
+/* In the order of the configuration, and then those that were removed. */
 int vb_admin_list_tenants(struct vb_admin *admin, struct vb_tenant_info ***list);
 void vb_admin_free_tenants(struct vb_tenant_info **list);
+
+/*
+ * The tenant that a process would get, or -ENOENT if none. `groups` are its effective and
+ * supplementary ones, at most 8192.
+ */
+int vb_admin_match_tenant(struct vb_admin *admin, uid_t uid, const gid_t *groups, size_t n_groups,
+			  struct vb_tenant_info **tenant);
+void vb_admin_free_tenant(struct vb_tenant_info *tenant);
+
+/* A session's objects */
+
+enum vb_kind {
+	VB_KIND_CONTEXT = 1,
+	VB_KIND_TD = 2,
+	VB_KIND_PD = 3, /* A protection domain or a parent domain. */
+	VB_KIND_BUFFER = 4,
+	VB_KIND_MR = 5,
+	VB_KIND_CHANNEL = 6,
+	VB_KIND_CQ = 7,
+	VB_KIND_SRQ = 8,
+	VB_KIND_QP = 9,
+	VB_KIND_AH = 10,
+};
+
+/* "context", "td", "qp" and so on. NULL for a kind that the library does not know. */
+const char *vb_kind_str(enum vb_kind kind);
+
+/*
+ * A member that a kind does not have is 0 or NULL. All of it is the word of the session's worker,
+ * which reads from the client: a handle may name nothing, and parents may form a circle.
+ */
+struct vb_object_info {
+	size_t size;
+	uint32_t handle;
+	enum vb_kind kind;
+	/* What it was made from: a context or a PD. */
+	uint32_t parent;
+	enum vb_support support;
+	/* Of a context. Untrusted. */
+	const char *device;
+	/* Of a buffer or an MR. An implicit MR has 0 and UINT64_MAX. */
+	uint64_t address;
+	uint64_t length;
+	/* Of an MR: enum ibv_access_flags. */
+	uint32_t access;
+	/* The thread domain of a parent domain. */
+	uint32_t td;
+	/* What a CQ or an SRQ holds, or a QP's send queue. */
+	uint32_t depth;
+	/* Of a QP. */
+	uint32_t qp_num;
+	enum ibv_qp_type qp_type;
+	enum ibv_qp_state qp_state;
+	uint32_t send_cq;
+	uint32_t recv_cq;
+	uint32_t srq;
+	/* Sends that wait for the tenant's rates. */
+	uint32_t throttled;
+	/* Of a connected QP or an address handle. The port is the device's own number for it. */
+	uint32_t port;
+	uint32_t peer_lid;
+	const union ibv_gid *peer_gid;
+	uint32_t peer_qp_num;
+};
+
+/*
+ * A parent may come after its children. -ENOENT if there is no such session, and -ETIMEDOUT if its
+ * worker does not answer; the connection then goes on.
+ */
+int vb_admin_list_objects(struct vb_admin *admin, uint64_t session, struct vb_object_info ***list);
+void vb_admin_free_objects(struct vb_object_info **list);
+
+/* Refusals */
+
+struct vb_refusal_info {
+	size_t size;
+	/* It counts up from 1. */
+	uint64_t id;
+	uint64_t time_usec;
+	/* NULL for a user who is in no tenant. */
+	const char *tenant;
+	/* 0 if the session itself was refused. */
+	uint64_t session;
+	/* As in struct vb_session_info. */
+	uid_t uid;
+	pid_t pid;
+	const char *process;
+	const char *cgroup;
+	/* A positive errno. */
+	int error;
+	/* The sentence that the client got. Untrusted. */
+	const char *reason;
+	/* The configuration key that forbade it, such as "max_qps" or "peers", or NULL. */
+	const char *key;
+	/* The key's value, if it is a quota or a rate. */
+	uint64_t limit;
+	/* What the tenant held, and how much more was asked for. `asked` is 0 but for a quota. */
+	uint64_t used;
+	uint64_t asked;
+};
+
+/*
+ * Oldest first: the last 128 of each tenant, and of users in no tenant. A NULL `tenant` means all.
+ * -ENOENT if there is no such tenant.
+ */
+int vb_admin_list_refusals(struct vb_admin *admin, const char *tenant,
+			   struct vb_refusal_info ***list);
+void vb_admin_free_refusals(struct vb_refusal_info **list);
+
+/* Changes */
+
+/*
+ * These end sessions at once, and return how many when all that they held is back. Their users may
+ * connect again. -ENOENT if there is no such session or tenant.
+ */
+int vb_admin_revoke_session(struct vb_admin *admin, uint64_t session);
+int vb_admin_revoke_tenant(struct vb_admin *admin, const char *tenant);
+
+/* On failure nothing has changed, and vb_last_error() names the file and the line. */
+int vb_admin_reload(struct vb_admin *admin);
+
+/* The daemon itself */
+
+struct vb_daemon_info {
+	size_t size;
+	const char *version;
+	pid_t pid;
+	uid_t uid;
+	/* The effective group, and then the supplementary ones. */
+	const gid_t *groups;
+	size_t n_groups;
+	/* RLIMIT_MEMLOCK and RLIMIT_NOFILE. No limit is UINT64_MAX. */
+	uint64_t memlock_limit;
+	uint64_t descriptor_limit;
+	/* 1 if its workers have CAP_IPC_LOCK, so that `memlock_limit` does not bind them. */
+	int memlock_exempt;
+	const char *config_path;
+	uint64_t started_usec;
+	/* When the configuration in force was read. */
+	uint64_t loaded_usec;
+	/* Connections that were refused because their user is in no tenant. */
+	uint64_t denied;
+	/* What the operator should put right, as sentences that may quote a file. Ends with NULL.
+	 */
+	const char *const *warnings;
+};
+
+int vb_admin_query_daemon(struct vb_admin *admin, struct vb_daemon_info **daemon);
+void vb_admin_free_daemon(struct vb_daemon_info *daemon);
 
 #ifdef __cplusplus
 }

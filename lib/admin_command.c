@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/* The requests of the admin socket that take one exchange. */
+#include "base/cleanup.h"
+#include "lib/admin_call.h"
+#include "lib/admin_entry.h"
+#include "lib/error.h"
+#include "lib/record.h"
+
+/* They must fit a frame. */
+#define MAX_GROUPS 8192
+
+static const Vb__Admin__Reply *reply_in(const struct frame *frame)
+{
+	return frame->message;
+}
+
+int vb_admin_match_tenant(struct vb_admin *admin, uid_t uid, const gid_t *groups, size_t n_groups,
+			  struct vb_tenant_info **out)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__Admin__Match request = VB__ADMIN__MATCH__INIT;
+	struct vb_tenant_info *tenant;
+	int r;
+
+	if (n_groups > MAX_GROUPS)
+		return fail(E2BIG, "%zu groups are too many; pass at most %d", n_groups,
+			    MAX_GROUPS);
+	request.uid = uid;
+	request.groups = (gid_t *)groups;
+	request.n_groups = n_groups;
+	r = admin_call(admin, ADMIN_REQUEST(MATCH, match, &request), VB__ADMIN__REPLY__BODY_TENANT,
+		       &frame);
+	if (r < 0)
+		return r;
+
+	tenant = entry_of_tenant(reply_in(&frame)->tenant);
+	if (!tenant)
+		return fail_no_memory();
+	*out = tenant;
+	return 0;
+}
+
+void vb_admin_free_tenant(struct vb_tenant_info *tenant)
+{
+	record_free(tenant);
+}
+
+static int send_revoke(struct vb_admin *admin, Vb__Admin__Revoke *request)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	const int r = admin_call(admin, ADMIN_REQUEST(REVOKE, revoke, request),
+				 VB__ADMIN__REPLY__BODY_REVOKED, &frame);
+
+	return r < 0 ? r : (int)reply_in(&frame)->revoked->sessions;
+}
+
+int vb_admin_revoke_session(struct vb_admin *admin, uint64_t session)
+{
+	Vb__Admin__Revoke request = VB__ADMIN__REVOKE__INIT;
+
+	request.target_case = VB__ADMIN__REVOKE__TARGET_SESSION;
+	request.session = session;
+	return send_revoke(admin, &request);
+}
+
+int vb_admin_revoke_tenant(struct vb_admin *admin, const char *tenant)
+{
+	Vb__Admin__Revoke request = VB__ADMIN__REVOKE__INIT;
+
+	if (!tenant)
+		return fail(EINVAL, "the tenant is NULL; name the one to revoke");
+	request.target_case = VB__ADMIN__REVOKE__TARGET_TENANT;
+	request.tenant = (char *)tenant;
+	return send_revoke(admin, &request);
+}
+
+int vb_admin_reload(struct vb_admin *admin)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__Admin__Reload request = VB__ADMIN__RELOAD__INIT;
+
+	return admin_call(admin, ADMIN_REQUEST(RELOAD, reload, &request),
+			  VB__ADMIN__REPLY__BODY__NOT_SET, &frame);
+}
+
+int vb_admin_query_daemon(struct vb_admin *admin, struct vb_daemon_info **out)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__Admin__QueryStatus request = VB__ADMIN__QUERY_STATUS__INIT;
+	struct vb_daemon_info *daemon;
+	const int r = admin_call(admin, ADMIN_REQUEST(QUERY_STATUS, query_status, &request),
+				 VB__ADMIN__REPLY__BODY_STATUS, &frame);
+
+	if (r < 0)
+		return r;
+	daemon = entry_of_daemon(reply_in(&frame)->status);
+	if (!daemon)
+		return fail_no_memory();
+	*out = daemon;
+	return 0;
+}
+
+void vb_admin_free_daemon(struct vb_daemon_info *daemon)
+{
+	record_free(daemon);
+}

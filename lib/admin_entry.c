@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: MIT */
+/* The structs of <verbsd/admin.h>, from their messages. */
+#include "lib/admin_entry.h"
+
+#include <assert.h>
+
+#include "base/macro.h"
+#include "lib/record.h"
+#include "lib/tenant.h"
+
+static_assert(sizeof(uid_t) == sizeof(uint32_t) && sizeof(gid_t) == sizeof(uint32_t),
+	      "ids are copied as they come");
+static_assert((int)VB_KIND_AH == (int)VB__KIND__KIND_AH, "enum vb_kind is the protocol's Kind");
+
+const char *vb_kind_str(enum vb_kind kind)
+{
+	static const char *const names[] = {
+		[VB_KIND_CONTEXT] = "context", [VB_KIND_TD] = "td",   [VB_KIND_PD] = "pd",
+		[VB_KIND_BUFFER] = "buffer",   [VB_KIND_MR] = "mr",   [VB_KIND_CHANNEL] = "channel",
+		[VB_KIND_CQ] = "cq",	       [VB_KIND_SRQ] = "srq", [VB_KIND_QP] = "qp",
+		[VB_KIND_AH] = "ah",
+	};
+
+	return (unsigned int)kind < ARRAY_SIZE(names) ? names[kind] : NULL;
+}
+
+/* Room for `count` pointers and their NULL. */
+static void *add_list(void *record, size_t count)
+{
+	return record_copy(record, NULL, (count + 1) * sizeof(void *));
+}
+
+static const struct vb_traffic *add_traffic(void *record, const Vb__Admin__Traffic *from)
+{
+	struct vb_traffic traffic = { .size = sizeof(traffic) };
+
+	if (from) {
+		traffic.sent_messages = from->sent_messages;
+		traffic.sent_bytes = from->sent_bytes;
+		traffic.received_messages = from->received_messages;
+		traffic.received_bytes = from->received_bytes;
+	}
+	return record_copy(record, &traffic, sizeof(traffic));
+}
+
+struct vb_session_info *entry_of_session(const Vb__Admin__Session *from)
+{
+	struct vb_session_info *entry = record_new(sizeof(*entry));
+
+	if (!entry)
+		return NULL;
+	*entry = (struct vb_session_info){
+		.size = sizeof(*entry),
+		.id = from->id,
+		.tenant = record_string(entry, from->tenant),
+		.uid = from->uid,
+		.pid = (pid_t)from->pid,
+		.process = record_bytes(entry, from->process),
+		.cgroup = record_bytes(entry, from->cgroup),
+		.worker_pid = (pid_t)from->worker_pid,
+		.stale = from->stale,
+		.started_usec = from->started_usec,
+		.held = record_amounts(entry, from->held, from->n_held),
+		.traffic = add_traffic(entry, from->traffic),
+	};
+	return record_finish(entry);
+}
+
+static const struct vb_refusal_count **add_counts(void *record, const Vb__Admin__Tenant *from)
+{
+	const struct vb_refusal_count **list = add_list(record, from->n_refusals);
+
+	for (size_t i = 0; list && i < from->n_refusals; i++) {
+		const struct vb_refusal_count count = {
+			.size = sizeof(count),
+			.key = record_string(record, from->refusals[i]->key),
+			.count = from->refusals[i]->count,
+		};
+
+		list[i] = record_copy(record, &count, sizeof(count));
+	}
+	return list;
+}
+
+static const struct vb_setting *add_setting(void *record, const Vb__Admin__Setting *from)
+{
+	const char **values = add_list(record, from->n_values);
+	const struct vb_setting setting = {
+		.size = sizeof(setting),
+		.key = record_string(record, from->key),
+		.values = values,
+	};
+
+	for (size_t i = 0; values && i < from->n_values; i++)
+		values[i] = record_string(record, from->values[i]);
+	return record_copy(record, &setting, sizeof(setting));
+}
+
+struct vb_tenant_info *entry_of_tenant(const Vb__Admin__Tenant *from)
+{
+	struct vb_tenant_info *entry = record_new(sizeof(*entry));
+	const struct vb_setting **settings;
+
+	if (!entry)
+		return NULL;
+	settings = add_list(entry, from->n_settings);
+	for (size_t i = 0; settings && i < from->n_settings; i++)
+		settings[i] = add_setting(entry, from->settings[i]);
+	*entry = (struct vb_tenant_info){
+		.size = sizeof(*entry),
+		.name = record_string(entry, from->name),
+		.limits = record_amounts(entry, from->limits, from->n_limits),
+		.used = record_amounts(entry, from->used, from->n_used),
+		.rates = record_rates(entry, from->rates, from->n_rates),
+		.traffic = add_traffic(entry, from->traffic),
+		.refusals = add_counts(entry, from),
+		.users = record_copy(entry, from->users, from->n_users * sizeof(uid_t)),
+		.n_users = from->n_users,
+		.groups = record_copy(entry, from->groups, from->n_groups * sizeof(gid_t)),
+		.n_groups = from->n_groups,
+		.settings = settings,
+		.removed = from->removed,
+	};
+	return record_finish(entry);
+}
+
+struct vb_object_info *entry_of_object(const Vb__ObjectInfo *from)
+{
+	struct vb_object_info *entry = record_new(sizeof(*entry));
+
+	if (!entry)
+		return NULL;
+	*entry = (struct vb_object_info){
+		.size = sizeof(*entry),
+		.handle = from->handle,
+		.kind = (enum vb_kind)from->kind,
+		.parent = from->parent,
+		.support = (enum vb_support)from->support,
+		.device = record_string(entry, from->device),
+		.address = from->address,
+		.length = from->length,
+		.access = from->access,
+		.td = from->td,
+		.depth = from->depth,
+		.qp_num = from->qp_num,
+		.qp_type = from->qp_type,
+		.qp_state = from->qp_state,
+		.send_cq = from->send_cq,
+		.recv_cq = from->recv_cq,
+		.srq = from->srq,
+		.throttled = from->throttled,
+		.port = from->port,
+		.peer_lid = from->peer_lid,
+		.peer_qp_num = from->peer_qp_num,
+	};
+	if (from->peer_gid.len == sizeof(union ibv_gid))
+		entry->peer_gid = record_copy(entry, from->peer_gid.data, from->peer_gid.len);
+	return record_finish(entry);
+}
+
+struct vb_refusal_info *entry_of_refusal(const Vb__Admin__RefusalRecord *from)
+{
+	struct vb_refusal_info *entry = record_new(sizeof(*entry));
+
+	if (!entry)
+		return NULL;
+	*entry = (struct vb_refusal_info){
+		.size = sizeof(*entry),
+		.id = from->id,
+		.time_usec = from->time_usec,
+		.tenant = record_string(entry, from->tenant),
+		.session = from->session,
+		.uid = from->uid,
+		.pid = (pid_t)from->pid,
+		.process = record_bytes(entry, from->process),
+		.cgroup = record_bytes(entry, from->cgroup),
+		.error = (int)from->error,
+		.reason = record_bytes(entry, from->reason),
+		.key = record_string(entry, from->key),
+		.limit = from->limit,
+		.used = from->used,
+		.asked = from->asked,
+	};
+	return record_finish(entry);
+}
+
+struct vb_daemon_info *entry_of_daemon(const Vb__Admin__Status *from)
+{
+	struct vb_daemon_info *entry = record_new(sizeof(*entry));
+	const char **warnings;
+
+	if (!entry)
+		return NULL;
+	warnings = add_list(entry, from->n_warnings);
+	for (size_t i = 0; warnings && i < from->n_warnings; i++)
+		warnings[i] = record_bytes(entry, from->warnings[i]);
+	*entry = (struct vb_daemon_info){
+		.size = sizeof(*entry),
+		.version = record_string(entry, from->version),
+		.pid = (pid_t)from->pid,
+		.uid = from->uid,
+		.groups = record_copy(entry, from->groups, from->n_groups * sizeof(gid_t)),
+		.n_groups = from->n_groups,
+		.memlock_limit = from->memlock_limit,
+		.descriptor_limit = from->descriptor_limit,
+		.memlock_exempt = from->memlock_exempt,
+		.config_path = record_bytes(entry, from->config_path),
+		.started_usec = from->started_usec,
+		.loaded_usec = from->loaded_usec,
+		.denied = from->denied,
+		.warnings = warnings,
+	};
+	return record_finish(entry);
+}
