@@ -12,9 +12,9 @@ static_assert(offsetof(struct vb_endpoint, gid) == 24, "and so is its layout");
 
 #define MAX_24_BITS 0xffffffU
 
-/* 67 ms, 7 times over. */
-#define ACK_TIMEOUT 14
-#define RETRIES 7
+/* 268 ms, 6 times over. Soft-RoCE takes 7 to mean for ever, and would never report a dead peer. */
+#define ACK_TIMEOUT 16
+#define RETRIES 6
 /* 0.64 ms, for ever. */
 #define RNR_TIMER 12
 #define RNR_RETRY_FOR_EVER 7
