@@ -165,13 +165,18 @@ static void retire_recv(struct cq *cq, struct work *work, struct completion *com
 
 	if (unlikely(hit_decoy || completion->status != IBV_WC_SUCCESS)) {
 		struct qp *qp = receiver_of(cq, work, completion->qp_num);
+		const bool live = qp && qp->state != IBV_QPS_RESET;
 
-		if (hit_decoy)
-			completion->status = IBV_WC_LOC_PROT_ERR;
-		if (qp && hit_decoy && qp->state != IBV_QPS_RESET)
+		/* The device fails an RC QP once it has told the sender. We must not be earlier. */
+		if (live && qp->type == IBV_QPT_RC && completion->status != IBV_WC_SUCCESS &&
+		    completion->status != IBV_WC_WR_FLUSH_ERR)
+			qp->state = IBV_QPS_ERR;
+		else if (live && hit_decoy)
 			qp_fail(qp);
 		else if (qp)
 			qp_notice_error(qp);
+		if (hit_decoy)
+			completion->status = IBV_WC_LOC_PROT_ERR;
 	}
 
 	/* Pairs with the acquire in check_recv(). */
