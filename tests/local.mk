@@ -26,3 +26,4 @@ include tests/system/supervisor/local.mk
 include tests/conformance/local.mk
 include tests/examples/local.mk
 include tests/system/local.mk
+include tests/guest/local.mk

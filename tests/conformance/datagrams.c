@@ -88,7 +88,12 @@ START_TEST(a_receive_with_no_room_for_the_header)
 	post_recv(p.b, 2, 0, 64);
 	post_send(p.a, 1, 0, 64);
 	expect_success(p.a->send_cq, 1);
-	expect_completion(p.b->recv_cq, 2, IBV_WC_LOC_LEN_ERR);
+	/* Soft-RoCE drops the datagram, and keeps the receive for the next. */
+	post_send(p.a, 3, 0, 10);
+	if (on_rxe())
+		ck_assert_uint_eq(expect_success(p.b->recv_cq, 2).byte_len, VB_GRH_SIZE + 10);
+	else
+		expect_completion(p.b->recv_cq, 2, IBV_WC_LOC_LEN_ERR);
 	expect_zeroes(p.b->data + 64, 64);
 }
 

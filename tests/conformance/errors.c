@@ -207,9 +207,10 @@ START_TEST(a_short_receive)
 	post_recv(p.b, 1, 0, 100);
 	post_recv(p.b, 2, 200, 200);
 	post_send(p.a, 3, 0, 101);
-	expect_completion(p.b->recv_cq, 1, IBV_WC_LOC_LEN_ERR);
+	/* Soft-RoCE takes it for a malformed receive. */
+	expect_completion(p.b->recv_cq, 1, on_rxe() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_LEN_ERR);
 	expect_flush(p.b->recv_cq, 2);
-	expect_completion(p.a->send_cq, 3, IBV_WC_REM_INV_REQ_ERR);
+	expect_completion(p.a->send_cq, 3, on_rxe() ? IBV_WC_REM_OP_ERR : IBV_WC_REM_INV_REQ_ERR);
 	expect_state(p.a->qp, IBV_QPS_ERR);
 	expect_state(p.b->qp, IBV_QPS_ERR);
 	expect_zeroes(p.b->data + 100, 300);
@@ -247,12 +248,8 @@ START_TEST(a_send_waits_for_a_late_receive)
 START_TEST(retries_run_out_on_a_silent_peer)
 {
 	struct peer *a = PEER(), *b = PEER();
-	struct ibv_qp_attr path = peer_path(a, b);
 
-	path.timeout = 12;
-	path.retry_cnt = 2;
-	peer_walk(a, path, IBV_QPS_RTS);
-	peer_walk(b, peer_path(b, a), IBV_QPS_RTS);
+	check_send(pair_connect(a, b).a, LENGTH);
 	if (_i == 0)
 		peer_move(b, IBV_QPS_ERR);
 	else if (_i == 1)

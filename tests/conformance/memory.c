@@ -98,7 +98,8 @@ START_TEST(a_receive_whose_memory_is_freed_under_it)
 	expect_ok(vb_dereg_mr(p.b->mr));
 	expect_ok(vb_free_buffer(p.b->session, p.b->data));
 	post_send(p.a, 2, 0, 100);
-	expect_completion(p.b->recv_cq, 1, IBV_WC_LOC_PROT_ERR);
+	/* Soft-RoCE takes it for a malformed receive. */
+	expect_completion(p.b->recv_cq, 1, on_rxe() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_PROT_ERR);
 	check_traffic(pair_connect(PEER(.beside = p.a), PEER(.beside = p.b)));
 }
 

@@ -112,7 +112,7 @@ START_TEST(native_odp_carries_256_mib_past_a_memlock_of_64_kib)
 	struct vb_mr *pinned;
 	struct pair p;
 
-	if (target.kind != DEVICE_KERNEL)
+	if (!on_rxe())
 		tap_skip("only a kernel device counts locked memory");
 	OWN_DAEMON(.device = "odp = native", .memlock = 64 * KIB);
 	p = PAIR(.size = size, .more_access = IBV_ACCESS_ON_DEMAND);

@@ -16,7 +16,7 @@ START_TEST(the_device_is_listed)
 	ck_assert_int_lt(i, count);
 	ck_assert_uint_ne(vb_device_guid(list[i]), 0);
 	ck_assert_uint_eq(vb_device_guid(list[i]), query_device(a->context).node_guid);
-	ck_assert_int_eq(vb_device_is_soft(list[i]), target.kind != DEVICE_KERNEL);
+	ck_assert_int_eq(vb_device_is_soft(list[i]), !on_rxe());
 	ck_assert_int_eq(vb_device_numa_node(list[i]), -1);
 	ck_assert_str_eq(vb_device_name(opened), target.device);
 
@@ -153,7 +153,8 @@ START_TEST(a_qp_gives_back_its_attributes)
 	expect_same(got, set, port_num);
 	expect_same(got, set, ah_attr.is_global);
 	expect_same(got, set, ah_attr.grh.sgid_index);
-	expect_same(got, set, ah_attr.grh.hop_limit);
+	/* On RoCE v2, the kernel takes the hop limit from the route. */
+	ck_assert_uint_eq(got.ah_attr.grh.hop_limit, on_rxe() ? 64 : 9);
 	ck_assert_mem_eq(got.ah_attr.grh.dgid.raw, set.ah_attr.grh.dgid.raw, 16);
 }
 

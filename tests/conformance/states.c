@@ -143,6 +143,7 @@ static void leave_work(struct pair p)
 	post_send(p.a, 3, 0, 8);
 	expect_success(p.a->send_cq, 3);
 	wait_readable(vb_channel_fd(p.b->channel));
+	peer_move(p.a, IBV_QPS_ERR);
 	post_send(p.b, 4, 0, 8);
 	post_send(p.b, 5, 0, 8);
 }
@@ -207,15 +208,15 @@ START_TEST(a_failed_qp_works_again_after_reset)
 	}
 }
 
-/* The post is still in the ring when the request is made. */
+/* The post may still be in the ring at the reset. Taken after it, it would get the message. */
 START_TEST(a_request_comes_after_the_work_posted_before_it)
 {
-	const struct pair p = PAIR();
+	const struct pair p = PAIR(.qp_flags = VB_QP_NO_RECV_WAIT);
 
 	for (uint64_t i = 0; i < 20; i++) {
-		post_send(p.a, i, 0, 8);
+		post_recv(p.a, i, 0, 8);
 		reconnect(p);
-		check_send(p.a, 8);
+		check_send(p.b, 8);
 	}
 }
 

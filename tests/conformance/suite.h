@@ -41,6 +41,11 @@ void use_own_daemon(const struct setup *setup);
 /* How much the test's own daemon has lent of a resource, such as "qps". */
 uint64_t in_use(const char *resource);
 
+static inline bool on_rxe(void)
+{
+	return target.kind == DEVICE_KERNEL;
+}
+
 /* For thread domains, allocators and paging, of which only the full profile has its own. */
 static inline enum vb_support expected_support(void)
 {

@@ -1,0 +1,84 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# What runs in the guest, as root, with rxe0. Each part prints TAP of its own.
+# shellcheck disable=SC2317 # tap_test calls the functions.
+set -uo pipefail
+. "${abs_top_srcdir:?}/tests/harness/tap.sh"
+. "$abs_top_srcdir/tests/examples/expected.sh"
+build=${abs_top_builddir:?}
+
+# It changes the system that it runs on.
+[[ $(findmnt -no FSTYPE /etc) == overlay && -e /job/command ]] ||
+	{ echo "inside.sh is for the guest alone; run.sh boots one" >&2 && exit 2; }
+
+# Each session starts a process, and an emulated CPU translates its code anew at each new address.
+# Without that, and without the providers of other devices, a test takes a third of the time.
+echo 0 >/proc/sys/kernel/randomize_va_space
+find /etc/libibverbs.d -type f ! -name rxe.driver -delete
+
+# Other users may be unable to enter the build tree, so they run copies.
+bin=$(mktemp -d) && chmod 755 "$bin" && cd "$bin" || exit
+umask 022
+install "$build"/{daemon/verbsd{,-worker},client/.libs/verbsctl} \
+	"$build"/lib/.libs/libverbsd.so.? . || exit
+for name in $(list_examples); do install "$build/doc/examples/$name" . || exit; done
+export LD_LIBRARY_PATH=$bin VERBSD_TEST_DAEMON=$bin/verbsd
+
+# The daemon's user reaches the device through a group. The client's user does not.
+daemon_id=2000 client_id=2001
+chgrp "$daemon_id" /dev/infiniband/* && chmod 660 /dev/infiniband/* || exit
+
+as_client() {
+	prlimit --memlock=0:0 setpriv --reuid "$client_id" --regid "$client_id" --clear-groups "$@"
+}
+
+start_daemon() {
+	install -d -o "$daemon_id" run && printf '[tenant guest]\nusers = %s\n' "$client_id" >verbsd.conf
+	prlimit --memlock=$((256 << 20)) \
+		setpriv --reuid "$daemon_id" --regid "$daemon_id" --clear-groups \
+		./verbsd --config verbsd.conf --runtime-dir "$bin/run" 2>verbsd.log &
+	daemon=$!
+	export VERBSD_SOCKET=$bin/run/socket
+	until [[ -S $VERBSD_SOCKET ]] || ! kill -0 "$daemon"; do sleep 0.1; done
+}
+
+client_has_nothing() {
+	[[ -c /dev/infiniband/uverbs0 && $(as_client bash -c 'ulimit -l') == 0 ]] &&
+		as_client bash -c '[[ ! -r /dev/infiniband/uverbs0 && ! -w /dev/infiniband/uverbs0 ]]'
+}
+
+lists_rxe0() {
+	local listing
+	listing=$(as_client ./verbsctl devices) && echo "$listing" &&
+		[[ $listing == *rxe0* && $listing == *192.0.2.1* && $listing == *emulated* ]]
+}
+
+kernel_holds_nothing() {
+	local held
+	held=$(rdma resource show) && echo "$held" && [[ $held == "$held_at_first" ]]
+}
+
+kernel_is_sound() {
+	dmesg >kernel.log && ! grep -E -A20 'BUG:|WARNING:.*(rxe|infiniband)|Oops' kernel.log
+}
+
+held_at_first=$(rdma resource show)
+start_daemon
+tap_test "the client has no device access and no locked memory" client_has_nothing
+for name in $(list_examples); do
+	tap_test "$name on rxe0, as that client" example_works "$name" emulated as_client "./$name" rxe0
+done
+tap_test "verbsctl devices lists rxe0" lists_rxe0
+tap_test "verbsctl ping moves data over rxe0" as_client ./verbsctl ping --device rxe0 --count 20
+"$build/tests/guest/interop" "$build/tests/guest/plain-peer" "$client_id" || tap_failed=1
+
+kill "$daemon"
+wait "$daemon"
+status=$?
+((tap_failed == 0 && status == 0)) || cat verbsd.log
+tap_test "the unprivileged daemon exits with 0" test "$status" -eq 0
+
+"$build/tests/conformance/conformance" rxe0 || tap_failed=1
+tap_test "the kernel holds no more than at first" kernel_holds_nothing
+tap_test "the kernel reports no fault" kernel_is_sound
+tap_finish

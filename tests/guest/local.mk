@@ -1,0 +1,12 @@
+check_PROGRAMS += tests/guest/interop
+tests_guest_interop_SOURCES = tests/guest/interop.c tests/guest/interop.h
+tests_guest_interop_CFLAGS = $(test_cflags)
+tests_guest_interop_LDFLAGS = $(test_ldflags)
+tests_guest_interop_LDADD = $(peer_libs)
+
+check_PROGRAMS += tests/guest/plain-peer
+tests_guest_plain_peer_SOURCES = tests/guest/plain-peer.c
+tests_guest_plain_peer_LDADD = $(IBVERBS_LIBS)
+
+TESTS += tests/guest/run.sh
+EXTRA_DIST += tests/guest/inside.sh tests/guest/rdma-vm tests/guest/run.sh

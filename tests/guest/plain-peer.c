@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: MIT */
+/* The other end of interop.c. It opens the device itself, and does not link libverbsd. */
+#include <endian.h>
+#include <err.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/macro.h"
+#include "tests/guest/interop.h"
+#include "tests/harness/pattern.h"
+
+#define PORT 1
+#define GID_INDEX 1
+#define PSN 0xabcdef
+#define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
+
+#define require(condition) ((condition) ? (void)0 : err(EXIT_FAILURE, "not %s", #condition))
+
+static uint8_t data[PART_COUNT * PART_SIZE];
+
+static struct ibv_qp *open_qp(void)
+{
+	struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_RC, .cap = { 4, 4, 1, 1 } };
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_qp *qp;
+
+	require(devices && devices[0]);
+	require(context = ibv_open_device(devices[0]));
+	require(pd = ibv_alloc_pd(context));
+	require(attr.send_cq = ibv_create_cq(context, 4, NULL, NULL, 0));
+	require(attr.recv_cq = ibv_create_cq(context, 4, NULL, NULL, 0));
+	require(qp = ibv_create_qp(pd, &attr));
+	ibv_free_device_list(devices);
+	return qp;
+}
+
+/* An MTU below the port's, which the client must adopt. */
+static struct card make_card(struct ibv_qp *qp, const struct ibv_mr *mr)
+{
+	struct card card = { .address = (uintptr_t)mr->addr, .rkey = mr->rkey };
+	union ibv_gid gid;
+
+	card.endpoint = (struct vb_endpoint){
+		.magic = { 'v', 'b' },
+		.version = VB_ENDPOINT_VERSION,
+		.qp_type = IBV_QPT_RC,
+		.link_layer = IBV_LINK_LAYER_ETHERNET,
+		.mtu = IBV_MTU_1024,
+		.max_dest_rd_atomic = 1,
+		.qp_num = htobe32(qp->qp_num),
+		.psn = htobe32(PSN),
+	};
+	require(ibv_query_gid(qp->context, PORT, GID_INDEX, &gid) == 0);
+	memcpy(card.endpoint.gid, gid.raw, sizeof(gid));
+	return card;
+}
+
+static void connect_qp(struct ibv_qp *qp, const struct vb_endpoint *peer)
+{
+	static const int masks[] = {
+		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT |
+				IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT,
+	};
+	struct ibv_qp_attr attr = {
+		.port_num = PORT,
+		.qp_access_flags = ACCESS,
+		.ah_attr = { .is_global = 1, .port_num = PORT },
+		.path_mtu = IBV_MTU_1024,
+		.dest_qp_num = be32toh(peer->qp_num),
+		.rq_psn = be32toh(peer->psn),
+		.sq_psn = PSN,
+		.max_dest_rd_atomic = 1,
+		.max_rd_atomic = 1,
+		.retry_cnt = 7,
+		.timeout = 18,
+	};
+
+	attr.ah_attr.grh = (struct ibv_global_route){ .sgid_index = GID_INDEX, .hop_limit = 64 };
+	memcpy(attr.ah_attr.grh.dgid.raw, peer->gid, sizeof(peer->gid));
+	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
+		require(ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]) == 0);
+}
+
+static void await_success(struct ibv_cq *cq)
+{
+	struct ibv_wc wc;
+	int count;
+
+	while ((count = ibv_poll_cq(cq, 1, &wc)) == 0)
+		sched_yield();
+	require(count == 1 && wc.status == IBV_WC_SUCCESS);
+}
+
+static struct ibv_sge part_sge(const struct ibv_mr *mr, enum part part)
+{
+	return (struct ibv_sge){ (uintptr_t)mr->addr + part_offset(part), PART_SIZE, mr->lkey };
+}
+
+static void swap(const void *mine, void *theirs, ssize_t size)
+{
+	require(write(STDIN_FILENO, mine, size) == size &&
+		read(STDIN_FILENO, theirs, size) == size);
+}
+
+static void take_steps(struct ibv_qp *qp, const struct ibv_mr *mr, const struct card *theirs)
+{
+	for (const struct step *step = steps; step < steps + ARRAY_SIZE(steps); step++) {
+		struct ibv_sge local = part_sge(mr, step->local);
+		struct ibv_send_wr wr = step_wr(step, &local, theirs), *bad;
+
+		require(ibv_post_send(qp, &wr, &bad) == 0);
+		await_success(qp->send_cq);
+	}
+}
+
+int main(void)
+{
+	struct ibv_qp *qp = open_qp();
+	struct ibv_mr *mr = ibv_reg_mr(qp->pd, data, sizeof(data), ACCESS);
+	struct ibv_sge landing;
+	struct ibv_recv_wr recv = { .sg_list = &landing, .num_sge = 1 }, *bad;
+	struct card mine, theirs;
+	char byte = 0;
+
+	require(mr);
+	pattern_fill(data, PART_SIZE, PLAIN_SEED);
+	mine = make_card(qp, mr);
+	swap(&mine, &theirs, sizeof(mine));
+	connect_qp(qp, &theirs.endpoint);
+	landing = part_sge(mr, RECEIVED);
+	require(ibv_post_recv(qp, &recv, &bad) == 0);
+	swap(&byte, &byte, 1);
+
+	take_steps(qp, mr, &theirs);
+	await_success(qp->recv_cq);
+	for (enum part part = WRITTEN; part < PART_COUNT; part++)
+		require(pattern_match(data + part_offset(part), PART_SIZE, CLIENT_SEED) ==
+			PART_SIZE);
+
+	/* The client may still need this QP's acknowledgements. */
+	require(read(STDIN_FILENO, &byte, 1) == 0);
+	return EXIT_SUCCESS;
+}

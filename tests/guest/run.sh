@@ -1,0 +1,35 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Boots one guest, runs inside.sh in it, and joins the TAP of its parts into one stream.
+set -uo pipefail
+. "${abs_top_srcdir:?}/tests/harness/tap.sh"
+cd "${abs_top_builddir:?}" || exit
+
+name="the tests on Soft-RoCE, in a guest"
+if [[ ${VERBSD_TEST_GUEST:-} == no ]]; then
+	tap_skip "$name" "VERBSD_TEST_GUEST is no"
+	tap_finish
+fi
+
+output=$(mktemp) && trap 'rm -f "$output"' EXIT || exit
+[[ $abs_top_srcdir -ef . ]] || export VM_SHARE=$abs_top_srcdir
+printf -v command 'echo "# booted"; abs_top_srcdir=%q abs_top_builddir=%q %q' \
+	"$abs_top_srcdir" "$PWD" "$abs_top_srcdir/tests/guest/inside.sh"
+
+VM_TIMEOUT=${VM_TIMEOUT:-1200} "$abs_top_srcdir/tests/guest/rdma-vm" "$command" 2>&1 |
+	tee "$output" | while IFS= read -r line; do
+	if [[ $line =~ ^(ok|not\ ok)\ [0-9]+(.*) ]]; then
+		echo "${BASH_REMATCH[1]} $((++tap_count))${BASH_REMATCH[2]}"
+	elif [[ $line != 1..* ]]; then
+		echo "# ${line#\# }"
+	fi
+done
+status=$?
+tap_count=$(grep -cE '^(ok|not ok) [0-9]+' "$output")
+
+if grep -q '^# booted' "$output" || [[ ${CI:-} == true ]]; then
+	tap_test "the guest boots, and every part ends with 0" test "$status" -eq 0
+else
+	tap_skip "$name" "it does not boot: $(tail -n 1 "$output")"
+fi
+tap_finish
