@@ -49,10 +49,10 @@ static int share_at(struct vb_session *session, int fd, size_t size, uint64_t ad
 	     .answer = VB__REPLY__BODY_CREATED);
 	int r;
 
-	/* ENOMEM may mean that this machine has no such address. */
+	/* ENOMEM may mean that this machine has no such address, and EPERM that TSan has none. */
 	r = mapping_map(mapping, fd, size, address);
 	if (r < 0)
-		return r == -ENOMEM ? -EEXIST : r;
+		return r == -ENOMEM || r == -EPERM ? -EEXIST : r;
 
 	map.address = address;
 	map.length = size;
