@@ -47,6 +47,7 @@ struct sample sample_make(const char *name)
 	struct raw_connection connection;
 	const void *const bodies[] = {
 		RAW_MESSAGE(Destroy, destroy, .kind = VB__KIND__KIND_AH, .handle = o->ah),
+		RAW_MESSAGE(QueryTenant, query_tenant),
 		RAW_MESSAGE(ListDevices, list_devices),
 		RAW_MESSAGE(OpenDevice, open_device, .name = (char *)"soft0"),
 		RAW_MESSAGE(QueryFeatures, query_features, .context = o->context),
