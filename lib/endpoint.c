@@ -89,9 +89,12 @@ static struct ibv_ah_attr path_to(const struct route *route, const struct vb_end
 {
 	const bool same_subnet = memcmp(peer->gid, route->gid.raw, sizeof(__be64)) == 0;
 	struct ibv_ah_attr path = {
-		.grh = { .sgid_index = route->gid_index, .hop_limit = DEFAULT_HOP_LIMIT },
+		.grh = { .sgid_index = route->gid_index,
+			 .hop_limit = DEFAULT_HOP_LIMIT,
+			 .traffic_class = route->traffic_class },
+		.sl = route->service_level,
 		.dlid = be16toh(peer->lid),
-		.is_global = route->link_layer == IBV_LINK_LAYER_ETHERNET || !same_subnet,
+		.is_global = route->needs_grh || !same_subnet,
 		.port_num = route->port,
 	};
 
@@ -157,6 +160,7 @@ int vb_connect_qp(struct vb_qp *qp, const struct vb_endpoint *peer)
 		return r;
 
 	steps[0].attr.port_num = qp->route.port;
+	steps[0].attr.pkey_index = qp->route.pkey_index;
 	steps[2].attr.sq_psn = qp->psn;
 	/* A P_Key that the program chose in INIT stays. */
 	if (qp->state == IBV_QPS_INIT)

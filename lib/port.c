@@ -12,6 +12,9 @@ struct port {
 	struct ibv_port_attr attr;
 	/* Or -1. */
 	int best_gid_index;
+	/* Values that the tenant may use. */
+	uint8_t service_level, traffic_class;
+	uint16_t pkey_index;
 	size_t n_gids;
 	struct ibv_gid_entry gids[MAX_GIDS_PER_PORT];
 };
@@ -33,6 +36,9 @@ static int port_fetch_any(struct vb_context *context, uint32_t number, struct po
 	port->number = (uint8_t)answer->port;
 	port_attr_from_wire(&port->attr, answer->attr);
 	port->best_gid_index = answer->has_best_gid_index ? (int)answer->best_gid_index : -1;
+	port->service_level = (uint8_t)answer->service_level;
+	port->traffic_class = (uint8_t)answer->traffic_class;
+	port->pkey_index = (uint16_t)answer->pkey_index;
 	port->n_gids = MIN(answer->n_gids, ARRAY_SIZE(port->gids));
 	for (size_t i = 0; i < port->n_gids; i++)
 		gid_entry_from_wire(&port->gids[i], answer->gids[i]);
@@ -57,8 +63,10 @@ static const struct ibv_gid_entry *port_gid(const struct port *port, uint32_t in
 
 static int fail_no_gid(const struct vb_context *context, const struct port *port)
 {
-	return fail(ENODATA, "port %u of %s has no GID; bring its link up and give it an address",
-		    port->number, context->device.name);
+	return fail(
+		ENODATA,
+		"port %u of %s shows no GID; bring its link up and give it an address, or ask the operator to check the tenant's gid",
+		port->number, context->device.name);
 }
 
 int vb_query_port(struct vb_context *context, uint8_t number, struct ibv_port_attr *attr,
@@ -171,6 +179,11 @@ int port_find_route(struct vb_context *context, uint32_t number, struct route *r
 		.gid_index = (uint8_t)entry->gid_index,
 		.link_layer = port.attr.link_layer,
 		.mtu = (uint8_t)port.attr.active_mtu,
+		.needs_grh = port.attr.link_layer == IBV_LINK_LAYER_ETHERNET ||
+			     (port.attr.flags & IBV_QPF_GRH_REQUIRED),
+		.service_level = port.service_level,
+		.traffic_class = port.traffic_class,
+		.pkey_index = port.pkey_index,
 		.lid = port.attr.lid,
 		.gid = entry->gid,
 	};

@@ -10,6 +10,9 @@ struct route {
 	uint8_t gid_index;
 	uint8_t link_layer;
 	uint8_t mtu;
+	bool needs_grh;
+	uint8_t service_level, traffic_class;
+	uint16_t pkey_index;
 	uint16_t lid;
 	union ibv_gid gid;
 };

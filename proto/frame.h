@@ -39,6 +39,15 @@ int frame_send(int socket, const void *message, const int *fds, size_t n_fds, in
 int frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame,
 		  int flags);
 
+/* Hands a frame on, and leaves an empty one. */
+static inline struct frame frame_take(struct frame *frame)
+{
+	const struct frame taken = *frame;
+
+	*frame = (struct frame){};
+	return taken;
+}
+
 /* Frees the message, and closes the descriptors that were not taken. */
 void frame_clear(struct frame *frame);
 

@@ -162,14 +162,9 @@ void device_close(struct device *device)
 	device->verbs = NULL;
 }
 
-uint8_t device_active_port(const struct device *device)
+bool device_port_is_active(const struct device *device, uint8_t port)
 {
-	for (unsigned int port = 1; port <= device->attr.phys_port_cnt; port++) {
-		struct ibv_port_attr attr;
+	struct ibv_port_attr attr;
 
-		if (ibv_query_port(device->verbs, (uint8_t)port, &attr) == 0 &&
-		    attr.state == IBV_PORT_ACTIVE)
-			return (uint8_t)port;
-	}
-	return 0;
+	return ibv_query_port(device->verbs, port, &attr) == 0 && attr.state == IBV_PORT_ACTIVE;
 }

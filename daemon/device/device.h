@@ -34,8 +34,7 @@ int device_open(const Vb__Link__Policy *policy, const char *name, struct device 
 /* Harmless on zeroes. */
 void device_close(struct device *device);
 
-/* The number of the first active port, or 0. */
-uint8_t device_active_port(const struct device *device);
+bool device_port_is_active(const struct device *device, uint8_t port);
 
 /* What a verb that returned NULL or -1 has left in errno, as a positive number. */
 static inline int verb_errno(void)

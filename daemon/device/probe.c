@@ -31,10 +31,19 @@ static bool has_prefetch(const struct device *device, struct ibv_pd *pd)
 			     &(struct ibv_sge){ .length = 1 }, 1) != EOPNOTSUPP;
 }
 
+static uint8_t first_active_port(const struct device *device)
+{
+	uint8_t port = 1;
+
+	while (port < device->attr.phys_port_cnt && !device_port_is_active(device, port))
+		port++;
+	return port;
+}
+
 static bool connect_to_itself(const struct device *device, struct ibv_qp *qp)
 {
 	_cleanup_(freep) struct ibv_gid_entry *gids = NULL;
-	const uint8_t port = device_active_port(device);
+	const uint8_t port = first_active_port(device);
 	const int count = gid_table_read(device, port, &gids);
 	const struct ibv_gid_entry *gid = gid_table_best(gids, count);
 	struct ibv_port_attr port_attr;

@@ -137,6 +137,8 @@ int link_serve(struct session *session, struct reason *offence)
 		return take_hold(session, message->hold, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_LOG:
 		return take_log(session, message->log);
+	case VB__LINK__TO_SUPERVISOR__BODY_REFUSED:
+		return 0;
 	default:
 		return explain(offence, EPROTO, "it sent an unknown message");
 	}

@@ -2,7 +2,7 @@
 /* Address handles. */
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
-#include "daemon/worker/port.h"
+#include "daemon/worker/path.h"
 #include "daemon/worker/qp.h"
 #include "proto/convert.h"
 
@@ -30,17 +30,18 @@ int on_create_ah(struct session *session, struct call *call)
 		return refuse(EINVAL, "an attribute does not fit its field of struct ibv_ah_attr");
 	r = object_get(session, request->pd, VB__KIND__KIND_PD, &pd);
 	if (r >= 0)
-		r = port_check_path(pd->object.context, &attr, "ah_attr");
+		r = path_admit(pd->object.context, &attr, "ah_attr");
 	if (r >= 0)
 		r = object_new(session, &ah_type, pd, AMOUNTS([VB__RESOURCE__AHS] = 1), &ah);
 	if (r < 0)
 		return r;
 
 	ah->root = pd->root;
+	ah->path = attr;
 	ah->verbs = ops_of(&ah->object)->create_ah(pd->verbs, &attr);
 	if (!ah->verbs)
-		return port_refuse_path(pd->object.context, verb_errno(), &attr,
-					"create an address handle");
+		return path_refuse(pd->object.context, verb_errno(), &attr,
+				   "create an address handle");
 
 	/* Any server of the context may send with it. */
 	handle_lend(&session->handles, ah->object.handle, pd->object.context);

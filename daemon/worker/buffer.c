@@ -23,13 +23,6 @@ struct remains {
 	struct amounts receipt;
 };
 
-struct buffer {
-	struct object object;
-	/* Made first, so that destroying cannot fail. */
-	struct remains *remains;
-	struct shared memory;
-};
-
 static int compare(const void *left, const void *right)
 {
 	const struct shared *a = left, *b = right;

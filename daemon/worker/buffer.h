@@ -2,7 +2,15 @@
 /* Buffers: the client's memory, mapped here at the same address. */
 #pragma once
 
-#include "daemon/worker/session.h"
+#include "daemon/worker/object.h"
+#include "daemon/worker/shared.h"
+
+struct buffer {
+	struct object object;
+	/* Made first, so that destroying cannot fail. */
+	struct remains *remains;
+	struct shared memory;
+};
 
 /* Whether a range lies in one buffer, or in several adjacent ones. */
 bool buffers_cover(const struct session *session, uint64_t address, uint64_t length);

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "daemon/worker/buffer.h"
 #include "daemon/worker/farewell.h"
+#include "daemon/worker/link.h"
 #include "daemon/worker/server.h"
 
 static int on_hello(struct session *session, struct call *call)
@@ -52,6 +53,7 @@ static const struct request_type {
 	[VB__REQUEST__BODY_QUERY_QP] = { on_query_qp },
 	[VB__REQUEST__BODY_QUERY_DATA_IN_ORDER] = { on_query_data_in_order },
 	[VB__REQUEST__BODY_CREATE_AH] = { on_create_ah },
+	[VB__REQUEST__BODY_QUERY_TENANT] = { on_query_tenant },
 };
 
 static int run(struct session *session, struct call *call)
@@ -84,13 +86,19 @@ void call_dispatch(struct session *session, struct call *call)
 	servers_resume(session);
 	receipts_settle();
 
-	if (r < 0) {
-		Vb__Refusal *refusal = call->reply.refusal = call_alloc(call, sizeof(*refusal));
+	if (r < 0)
+		call_refuse(call, r);
+}
 
-		vb__refusal__init(refusal);
-		refusal->error = (uint32_t)-r;
-		refusal->reason = (char *)refusal_reason();
-	}
+void call_refuse(struct call *call, int error)
+{
+	Vb__Refusal *refusal = call->reply.refusal = call_alloc(call, sizeof(*refusal));
+
+	vb__refusal__init(refusal);
+	refusal->error = (uint32_t)-error;
+	refusal->reason = last_refusal.reason;
+	if (!last_refusal.unremarkable)
+		link_report_refusal(refusal, last_refusal.limit);
 }
 
 void call_clear(struct call *call)

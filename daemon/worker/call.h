@@ -22,6 +22,9 @@ struct call {
 /* Checks the request against the table, runs its handler, and leaves the reply in `call`. */
 void call_dispatch(struct session *session, struct call *call);
 
+/* Makes the reply the last refusal, whose negative errno this is. */
+void call_refuse(struct call *call, int error);
+
 void call_clear(struct call *call);
 
 /* Memory that lasts until the reply has been sent. Never NULL. */
@@ -42,7 +45,7 @@ void call_give_fd(struct call *call, int fd);
 /* Each returns 0, or a refusal. It may pause servers, which go on when it returns. */
 typedef int handler_fn(struct session *session, struct call *call);
 
-handler_fn on_destroy;
+handler_fn on_destroy, on_query_tenant;
 handler_fn on_list_devices, on_open_device, on_query_features, on_query_port, on_query_pkey;
 handler_fn on_alloc_pd, on_alloc_td, on_alloc_parent_domain;
 handler_fn on_map_buffer, on_reg_mr, on_advise_mr;

@@ -6,24 +6,36 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "daemon/worker/port.h"
 
 static int list(const struct session *session, struct device_identity **devices)
 {
-	const int count = device_list(session->policy, devices);
+	const int count = device_list(session->settings, devices);
+	int shown = 0;
 
 	if (count < 0)
 		return refuse(-count, "the daemon cannot list the devices: %s", strerror(-count));
-	return count;
+
+	for (int i = 0; i < count; i++)
+		if (view_has_device(session->view, (*devices)[i].name))
+			(*devices)[shown++] = (*devices)[i];
+	return shown;
 }
 
 static int refuse_no_device(const struct session *session, const char *name)
 {
 	_cleanup_(freep) struct device_identity *devices = NULL;
 	const int count = list(session, &devices);
+	const char *limit = session->view->n_devices > 0 ? "devices" : NULL;
 	char names[REASON_MAX_BYTES / 2] = "";
 
 	if (count < 0)
 		return count;
+	if (count == 0 && limit)
+		return forbid(
+			limit, ENODEV,
+			"none of the devices of tenant %s is there; ask the operator to check its devices",
+			session->tenant);
 	if (count == 0)
 		return refuse(
 			ENODEV,
@@ -35,12 +47,15 @@ static int refuse_no_device(const struct session *session, const char *name)
 		(void)snprintf(names + used, sizeof(names) - used, "%s%s", i ? ", " : "",
 			       devices[i].name);
 	}
-	return refuse(ENODEV, "there is no device \"%.64s\"; choose from %s", name, names);
+	return forbid(limit, ENODEV, "there is no device \"%.64s\"; choose from %s", name, names);
 }
 
-static int open_named(const struct session *session, const char *name, struct device *device)
+static int open_named(const struct session *session, const char *name, struct device *device,
+		      struct port_map *ports)
 {
-	const int r = device_open(session->policy, name, device);
+	const int r = view_has_device(session->view, name)
+			      ? device_open(session->settings, name, device)
+			      : -ENODEV;
 
 	if (r == -ENODEV)
 		return refuse_no_device(session, name);
@@ -49,16 +64,25 @@ static int open_named(const struct session *session, const char *name, struct de
 			-r,
 			"the daemon cannot open %.64s: %s; check that its user may use /dev/infiniband",
 			name, strerror(-r));
-	return 0;
+
+	view_map_ports(session->view, name, device->attr.phys_port_cnt, ports);
+	if (ports->count > 0)
+		return 0;
+	device_close(device);
+	return forbid(
+		"devices", ENODEV,
+		"%.64s has none of the ports that tenant %s was given; ask the operator to check its devices",
+		name, session->tenant);
 }
 
-int catalog_open(const struct session *session, const char *name, struct device *device)
+int catalog_open(const struct session *session, const char *name, struct device *device,
+		 struct port_map *ports)
 {
 	_cleanup_(freep) struct device_identity *devices = NULL;
 	int count;
 
 	if (name)
-		return open_named(session, name, device);
+		return open_named(session, name, device, ports);
 
 	count = list(session, &devices);
 	if (count <= 0)
@@ -66,13 +90,13 @@ int catalog_open(const struct session *session, const char *name, struct device 
 
 	for (int i = 0; i < count; i++) {
 		/* To go on to the next would be to fall back silently. */
-		const int r = open_named(session, devices[i].name, device);
+		const int r = open_named(session, devices[i].name, device, ports);
 
-		if (r < 0 || count == 1 || device_active_port(device))
+		if (r < 0 || count == 1 || port_first_active(device, ports))
 			return r;
 		device_close(device);
 	}
-	return open_named(session, devices[0].name, device);
+	return open_named(session, devices[0].name, device, ports);
 }
 
 Vb__Device *catalog_describe(struct call *call, const struct device_identity *identity)

@@ -51,6 +51,7 @@ static void decide_offer(struct context *context)
 	struct ibv_device_attr *attr = &context->offered;
 
 	*attr = context->device.attr;
+	attr->phys_port_cnt = context->ports.count;
 	attr->device_cap_flags &= OFFERED_CAP_FLAGS;
 	attr->max_mr_size = MIN(attr->max_mr_size, limits[VB__RESOURCE__MEMORY]);
 	cap(&attr->max_qp_wr, RING_MAX_DEPTH);
@@ -109,7 +110,8 @@ int on_open_device(struct session *session, struct call *call)
 	context->object.context = context;
 	context->event_pipe = -1;
 
-	r = catalog_open(session, call->request->open_device->name, &context->device);
+	r = catalog_open(session, call->request->open_device->name, &context->device,
+			 &context->ports);
 	if (r < 0)
 		return r;
 	decide_offer(context);

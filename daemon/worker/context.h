@@ -6,10 +6,12 @@
 #include "daemon/device/probe.h"
 #include "daemon/worker/keys.h"
 #include "daemon/worker/object.h"
+#include "daemon/worker/view.h"
 
 struct context {
 	struct object object;
 	struct device device;
+	struct port_map ports;
 	/* The device's attributes, within verbsd's limits and the tenant's. */
 	struct ibv_device_attr offered;
 	/* Serves what is outside thread domains. */

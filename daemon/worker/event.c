@@ -35,6 +35,15 @@ static void forward_qp_event(struct qp *qp, enum ibv_event_type type)
 	events_post(qp->object.context, type, qp->object.handle, 0);
 }
 
+static void forward_port_event(const struct context *context, enum ibv_event_type type,
+			       uint32_t own)
+{
+	const uint8_t shown = port_map_shown(&context->ports, own);
+
+	if (shown)
+		events_post(context, type, 0, shown);
+}
+
 static void forward(const struct context *context, const struct ibv_async_event *event)
 {
 	const enum ibv_event_type type = event->event_type;
@@ -65,7 +74,7 @@ static void forward(const struct context *context, const struct ibv_async_event 
 	case IBV_EVENT_SM_CHANGE:
 	case IBV_EVENT_CLIENT_REREGISTER:
 	case IBV_EVENT_GID_CHANGE:
-		events_post(context, type, 0, (uint32_t)event->element.port_num);
+		forward_port_event(context, type, (uint32_t)event->element.port_num);
 		break;
 	case IBV_EVENT_DEVICE_FATAL:
 		events_post(context, type, 0, 0);

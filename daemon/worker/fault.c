@@ -35,8 +35,7 @@ static bool post_decoy(struct qp *qp)
 	};
 
 	if (qp->type == IBV_QPT_UD) {
-		const struct ah *ah = (struct ah *)handle_find_lent(
-			qp->server->handles, qp->fault.ah, qp->object.context);
+		const struct ah *ah = qp_find_ah(qp, qp->fault.ah);
 
 		if (!ah)
 			return false;

@@ -67,17 +67,18 @@ static void take_request(struct server *server, struct chain *chain, const struc
 	if (unlikely(size > RING_MAX_INLINE))
 		violation("a ring entry has %zu bytes of payload, and the limit is %d", size,
 			  RING_MAX_INLINE);
+	if (unlikely(!(head->flags & IBV_SEND_INLINE) && head->count > queue->max_sge))
+		violation("a ring entry has %u SGEs, and its queue takes %u", head->count,
+			  queue->max_sge);
 
-	/* Posts keep their order. */
-	if (chain->count > 0 && (queue != &chain->qp->send || !chain_has_room(chain, size)))
-		chain_flush(chain);
-
-	payload = chain_payload(chain);
+	payload = chain_make_room(chain, queue, size);
 	take_payload(server, head, payload, size);
-	if (head->kind == SUBMIT_SEND)
-		post_send(chain, (struct qp *)queue->owner, head, payload);
-	else
+	if (head->kind != SUBMIT_SEND) {
 		post_recv(queue, head, payload);
+		return;
+	}
+	post_check_send((struct qp *)queue->owner, head);
+	throttle_send(chain, (struct qp *)queue->owner, head, payload);
 }
 
 static void intake_publish(const struct server *server)

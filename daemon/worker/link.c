@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/list.h"
 #include "daemon/worker/farewell.h"
 #include "daemon/worker/refusal.h"
 
@@ -13,6 +14,14 @@
 		PROTOBUF_C_MESSAGE_INIT(&vb__link__to_supervisor__descriptor), \
 		VB__LINK__TO_SUPERVISOR__BODY_##CASE,                          \
 		{ .member = (body) } })
+
+struct order {
+	struct list link;
+	struct frame frame;
+};
+
+/* What came while a request was waiting for a verdict, and must not act in the middle of it. */
+static struct list put_off = { &put_off, &put_off };
 
 static void tell(const Vb__Link__ToSupervisor *message)
 {
@@ -24,13 +33,13 @@ static void tell(const Vb__Link__ToSupervisor *message)
 		give_up("cannot write to the supervisor: %s", frame_strerror(r));
 }
 
-static const Vb__Link__ToWorker *hear(struct frame *frame)
+static const Vb__Link__ToWorker *hear(struct frame *frame, int flags)
 {
-	const int r = frame_receive(LINK_FD, &vb__link__to_worker__descriptor, frame, 0);
+	const int r = frame_receive(LINK_FD, &vb__link__to_worker__descriptor, frame, flags);
 
 	if (r == -ECONNRESET)
 		farewell_quietly();
-	if (r < 0)
+	if (r < 0 && r != -EAGAIN)
 		give_up("cannot read from the supervisor: %s", frame_strerror(r));
 	return frame->message;
 }
@@ -54,32 +63,77 @@ const Vb__Link__Start *link_start(struct frame *frame)
 	return message->start;
 }
 
-int link_hold(const struct amounts *totals)
+static const Vb__Link__Verdict *await_verdict(struct frame *frame)
 {
-	Vb__Link__Hold hold = VB__LINK__HOLD__INIT;
-
-	hold.amounts = (uint64_t *)totals->of;
-	hold.n_amounts = RESOURCE_COUNT;
-	tell(TO_SUPERVISOR(HOLD, hold, &hold));
-
 	for (;;) {
-		_cleanup_(frame_clear) struct frame frame = {};
-		const Vb__Link__ToWorker *message = hear(&frame);
-		const Vb__Refusal *refusal;
+		const Vb__Link__ToWorker *message = hear(frame, 0);
+		struct order *order;
 
-		if (message->body_case != VB__LINK__TO_WORKER__BODY_VERDICT)
-			continue;
-		refusal = message->verdict->refusal;
-		return refusal ? refuse((int)refusal->error, "%s", refusal->reason) : 0;
+		if (message->body_case == VB__LINK__TO_WORKER__BODY_VERDICT)
+			return message->verdict;
+		order = malloc(sizeof(*order));
+		if (!order)
+			give_up("there is no memory for the supervisor's message");
+		order->frame = frame_take(frame);
+		list_append(&put_off, &order->link);
 	}
 }
 
-void link_on_readable(void)
+int link_hold(const struct amounts *totals, struct amounts *tenant_use)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__Link__Hold hold = VB__LINK__HOLD__INIT;
+	const Vb__Link__Verdict *verdict;
+	int r;
 
-	/* This is a hang-up, or something that only a newer worker would know. */
-	(void)hear(&frame);
+	hold.amounts = (uint64_t *)totals->of;
+	hold.n_amounts = RESOURCE_COUNT;
+	hold.has_wants_use = hold.wants_use = tenant_use != NULL;
+	tell(TO_SUPERVISOR(HOLD, hold, &hold));
+
+	verdict = await_verdict(&frame);
+	if (tenant_use)
+		*tenant_use = amounts_from_list(verdict->tenant_use, verdict->n_tenant_use);
+	if (!verdict->refusal)
+		return 0;
+
+	r = refuse((int)verdict->refusal->error, "%s", verdict->refusal->reason);
+	last_refusal.unremarkable = true;
+	return r;
+}
+
+bool link_has_put_off_orders(void)
+{
+	return !list_is_empty(&put_off);
+}
+
+const Vb__Link__ToWorker *link_next_order(struct frame *frame)
+{
+	struct order *order;
+
+	if (!link_has_put_off_orders())
+		return hear(frame, MSG_DONTWAIT);
+
+	order = container_of(put_off.next, struct order, link);
+	list_remove(&order->link);
+	*frame = order->frame;
+	free(order);
+	return frame->message;
+}
+
+void link_send_inventory(Vb__Inventory *inventory)
+{
+	tell(TO_SUPERVISOR(INVENTORY, inventory, inventory));
+}
+
+void link_report_refusal(Vb__Refusal *refusal, const char *limit)
+{
+	Vb__Link__Refused refused = VB__LINK__REFUSED__INIT;
+
+	refused.refusal = refusal;
+	refused.limit = (char *)limit;
+	/* The record is not worth making the client wait for a supervisor that is behind. */
+	(void)frame_send(LINK_FD, TO_SUPERVISOR(REFUSED, refused, &refused), NULL, 0, MSG_DONTWAIT);
 }
 
 void link_log(int priority, const char *text)

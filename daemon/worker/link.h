@@ -9,11 +9,17 @@
 /* Reads the Start, which stays in `frame` with its descriptors, and answers it. */
 const Vb__Link__Start *link_start(struct frame *frame);
 
-/* Asks to hold these totals, and waits for the verdict. Main thread only. */
-int link_hold(const struct amounts *totals);
+/* Asks to hold these totals, and waits for the verdict. `tenant_use` may be NULL. */
+int link_hold(const struct amounts *totals, struct amounts *tenant_use);
 
-/* Call it when the link is readable and nothing has been asked. */
-void link_on_readable(void);
+/* What the supervisor has sent unasked, or NULL. Some of it may have come during link_hold(). */
+const Vb__Link__ToWorker *link_next_order(struct frame *frame);
+bool link_has_put_off_orders(void);
 
-/* From any thread. */
+void link_send_inventory(Vb__Inventory *inventory);
+
+/* For the operator's record. `limit` may be NULL. */
+void link_report_refusal(Vb__Refusal *refusal, const char *limit);
+
+/* This alone may be called from any thread. */
 void link_log(int priority, const char *text);

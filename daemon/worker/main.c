@@ -7,7 +7,15 @@
 #include "daemon/device/soft/soft.h"
 #include "daemon/worker/farewell.h"
 #include "daemon/worker/link.h"
-#include "daemon/worker/session.h"
+#include "daemon/worker/policy.h"
+
+static bool has_soft_device(const Vb__Link__Policy *policy)
+{
+	for (size_t i = 0; i < policy->n_devices; i++)
+		if (policy->devices[i]->has_soft)
+			return true;
+	return false;
+}
 
 int main(void)
 {
@@ -15,21 +23,24 @@ int main(void)
 	static struct session session;
 	static struct frame frame;
 	const Vb__Link__Start *start;
+	int *fd = frame.fds;
 
 	/* Every worker has the same user, and none may look into another. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
 		return EXIT_FAILURE;
 
 	start = link_start(&frame);
-	session.client = take_fd(&frame.fds[0]);
-	farewell_init(session.client);
-	if (frame.n_fds > 1)
-		soft_join(take_fd(&frame.fds[1]));
-
-	session.policy = start->policy;
-	session.limits = amounts_from_list(start->policy->limits, start->policy->n_limits);
 	list_init(&session.servers);
 	list_init(&session.retiring_buffers);
+
+	session.client = take_fd(fd++);
+	farewell_init(session.client);
+	if (has_soft_device(start->policy) && fd < frame.fds + frame.n_fds)
+		soft_join(take_fd(fd++));
+	if (fd + 2 > frame.fds + frame.n_fds)
+		policy_start(&session, start, -1, -1);
+	else
+		policy_start(&session, start, fd[0], fd[1]);
 	session_run(&session);
 	return EXIT_FAILURE;
 }

@@ -5,8 +5,10 @@
 
 #include "daemon/device/transition.h"
 #include "daemon/worker/call.h"
+#include "daemon/worker/path.h"
 #include "daemon/worker/port.h"
 #include "daemon/worker/qp.h"
+#include "daemon/worker/reach.h"
 #include "proto/convert.h"
 #include "proto/names.h"
 
@@ -22,6 +24,9 @@ struct change {
 	struct ibv_qp_attr attr;
 	uint32_t mask;
 	enum ibv_qp_state to;
+	/* What the QP will have. The port is the shown one. */
+	uint8_t port;
+	uint16_t pkey_index;
 };
 
 /* The lowest bit of a mask. */
@@ -127,72 +132,79 @@ static int check_rights(const struct change *change)
 	return 0;
 }
 
-static int check_pkey(const struct ibv_port_attr *port, const char *field, uint16_t index)
+static int check_pkey(const struct context *context, uint8_t port, uint16_t count,
+		      const char *field, uint16_t index)
 {
-	if (index >= port->pkey_tbl_len)
-		return refuse(EINVAL, "%s is %u; the port has 0 to %d", field, index,
-			      port->pkey_tbl_len - 1);
-	return 0;
+	if (index >= count)
+		return refuse(EINVAL, "%s is %u; the port has 0 to %d", field, index, count - 1);
+	return reach_check_pkey(context, port_own(context, port), index);
 }
 
-static int check_port(const struct change *change)
+/* These two also turn shown numbers into the device's own. */
+static int admit_port_and_path(struct change *change)
 {
-	const struct ibv_qp_attr *attr = &change->attr;
-	const uint8_t number = change->mask & IBV_QP_PORT ? attr->port_num : change->qp->port;
+	struct ibv_qp_attr *attr = &change->attr;
+	const uint8_t path_port = attr->ah_attr.port_num;
 	struct ibv_port_attr port;
 	int r;
 
 	if (!(change->mask & (IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_PATH_MTU | IBV_QP_AV)))
 		return 0;
-	r = port_query(change->context, number, &port);
-	if (r == 0 && (change->mask & IBV_QP_PKEY_INDEX))
-		r = check_pkey(&port, "pkey_index", attr->pkey_index);
-	if (r == 0 && (change->mask & IBV_QP_AV))
-		r = port_check_path(change->context, &attr->ah_attr, "ah_attr");
+	r = port_query(change->context, change->port, &port);
+	if (r >= 0 && (change->mask & (IBV_QP_PKEY_INDEX | IBV_QP_PORT)))
+		r = check_pkey(change->context, change->port, port.pkey_tbl_len, "pkey_index",
+			       change->pkey_index);
+	if (r >= 0 && (change->mask & IBV_QP_AV))
+		r = path_admit(change->context, &attr->ah_attr, "ah_attr");
 	if (r < 0)
 		return r;
 
-	if ((change->mask & IBV_QP_AV) && attr->ah_attr.port_num != number)
+	if ((change->mask & IBV_QP_AV) && path_port != change->port)
 		return refuse(EINVAL, "ah_attr.port_num is %u; it must be the QP's port, %u",
-			      attr->ah_attr.port_num, number);
+			      path_port, change->port);
 	if ((change->mask & IBV_QP_PATH_MTU) &&
 	    (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > port.active_mtu))
 		return refuse(EINVAL,
 			      "path_mtu is %u, which port %u of %s cannot carry; IBV_MTU_%u works",
-			      attr->path_mtu, number, context_name(change->context),
+			      attr->path_mtu, change->port, context_name(change->context),
 			      128U << port.active_mtu);
+	attr->port_num = port_own(change->context, change->port);
 	return 0;
 }
 
-static int check_alternate_path(const struct change *change)
+static int admit_alternate_path(struct change *change)
 {
-	const struct ibv_qp_attr *attr = &change->attr;
+	struct ibv_qp_attr *attr = &change->attr;
 	struct ibv_port_attr port;
 	int r;
 
 	if (!(change->mask & IBV_QP_ALT_PATH))
 		return 0;
-	r = port_query(change->context, attr->alt_port_num, &port);
-	if (r >= 0)
-		r = check_pkey(&port, "alt_pkey_index", attr->alt_pkey_index);
-	if (r >= 0)
-		r = port_check_path(change->context, &attr->alt_ah_attr, "alt_ah_attr");
-	if (r == 0 && attr->alt_ah_attr.port_num != attr->alt_port_num)
+	if (attr->alt_ah_attr.port_num != attr->alt_port_num)
 		return refuse(EINVAL, "alt_ah_attr.port_num is %u; it must be alt_port_num, %u",
 			      attr->alt_ah_attr.port_num, attr->alt_port_num);
+
+	r = port_query(change->context, attr->alt_port_num, &port);
+	if (r >= 0)
+		r = check_pkey(change->context, attr->alt_port_num, port.pkey_tbl_len,
+			       "alt_pkey_index", attr->alt_pkey_index);
+	if (r >= 0)
+		r = path_admit(change->context, &attr->alt_ah_attr, "alt_ah_attr");
+	attr->alt_port_num = attr->alt_ah_attr.port_num;
 	return r;
 }
 
-static int check(const struct change *change)
+static int admit(struct change *change)
 {
-	static int (*const checks[])(const struct change *) = {
-		check_transition, check_numbers, check_rights, check_port, check_alternate_path,
-	};
-	int r = 0;
+	int r = check_transition(change);
 
-	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(checks); i++)
-		r = checks[i](change);
-	return r;
+	if (r >= 0)
+		r = check_numbers(change);
+	if (r >= 0)
+		r = check_rights(change);
+	if (r >= 0)
+		r = admit_port_and_path(change);
+	return r < 0 ? r : admit_alternate_path(change);
 }
 
 static int refuse_change(const struct change *change, int error)
@@ -205,8 +217,7 @@ static int refuse_change(const struct change *change, int error)
 	if (r < 0)
 		return r;
 	if (change->mask & IBV_QP_AV)
-		return port_refuse_path(change->context, error, &change->attr.ah_attr,
-					"modify a QP");
+		return path_refuse(change->context, error, &change->attr.ah_attr, "modify a QP");
 	return context_refuse(change->context, error, "modify a QP");
 }
 
@@ -227,13 +238,15 @@ static int apply(struct change *change)
 	if (r != 0)
 		return refuse_change(change, r);
 
-	qp->state = change->to;
-	if (change->mask & IBV_QP_PORT)
-		qp->port = change->attr.port_num;
+	qp->state = qp->requested_state = change->to;
+	qp->port = change->port;
+	qp->pkey_index = change->pkey_index;
 	if (change->mask & IBV_QP_QKEY)
 		qp->qkey = change->attr.qkey;
 	if (change->to == IBV_QPS_RESET)
 		qp_forget_work(qp);
+	if (change->to == IBV_QPS_ERR)
+		backlog_hurry(qp);
 	return 0;
 }
 
@@ -245,8 +258,11 @@ static int take_step(struct qp *qp, const Vb__ModifyQp__Step *step)
 	if (!qp_attr_from_wire(&change.attr, step->attr))
 		return refuse(EINVAL, "an attribute does not fit its field of struct ibv_qp_attr");
 	change.to = change.mask & IBV_QP_STATE ? change.attr.qp_state : qp->state;
+	change.port = change.mask & IBV_QP_PORT ? change.attr.port_num : qp->port;
+	change.pkey_index =
+		change.mask & IBV_QP_PKEY_INDEX ? change.attr.pkey_index : qp->pkey_index;
 
-	r = check(&change);
+	r = admit(&change);
 	return r < 0 ? r : apply(&change);
 }
 

@@ -1,122 +1,90 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/port.h"
 
-#include <arpa/inet.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "daemon/device/gid.h"
 #include "daemon/worker/call.h"
+#include "daemon/worker/reach.h"
 #include "proto/convert.h"
-
-#define MAX_SERVICE_LEVEL 15
-#define MAX_FLOW_LABEL 0xfffff
 
 int port_query(const struct context *context, uint32_t port, struct ibv_port_attr *attr)
 {
 	int r;
 
-	if (port == 0 || port > context->device.attr.phys_port_cnt)
+	if (port == 0 || port > context->ports.count)
 		return refuse(EINVAL, "there is no port %u; %s has ports 1 to %u", port,
-			      context_name(context), context->device.attr.phys_port_cnt);
+			      context_name(context), context->ports.count);
 
-	r = ibv_query_port(context->device.verbs, (uint8_t)port, attr);
+	r = ibv_query_port(context->device.verbs, port_own(context, port), attr);
 	if (r != 0)
 		return context_refuse(context, r, "query a port");
 	attr->gid_tbl_len = MIN(attr->gid_tbl_len, MAX_GIDS_PER_PORT);
+	if (context->object.session->reach->n_peers > 0)
+		attr->flags |= IBV_QPF_GRH_REQUIRED;
 	return 0;
 }
 
-static int read_gids(const struct context *context, uint8_t port, struct ibv_gid_entry **gids)
+uint8_t port_first_active(const struct device *device, const struct port_map *ports)
 {
-	const int count = gid_table_read(&context->device, port, gids);
-
-	return count < 0 ? context_refuse(context, count, "list its GIDs") : count;
+	for (size_t i = 0; i < ports->count; i++)
+		if (device_port_is_active(device, ports->own[i]))
+			return (uint8_t)(i + 1);
+	return 0;
 }
 
-static int check_route(const struct context *context, const struct ibv_ah_attr *path,
-		       const char *field)
+int port_read_gids(const struct context *context, uint8_t port, struct ibv_gid_entry **gids)
 {
-	static const union ibv_gid no_gid;
-	_cleanup_(freep) struct ibv_gid_entry *gids = NULL;
-	const int count = read_gids(context, path->port_num, &gids);
-	const struct ibv_gid_entry *best = gid_table_best(gids, count);
+	const int count = gid_table_read(&context->device, port_own(context, port), gids);
 
 	if (count < 0)
-		return count;
-	if (!best)
-		return refuse(EINVAL,
-			      "port %u of %s has no GID; bring its link up and give it an address",
-			      path->port_num, context_name(context));
-	if (!path->is_global)
-		return refuse(
-			EINVAL,
-			"%s.is_global is 0, and %s is RoCE; set it to 1, with grh.sgid_index %u and the peer's GID in grh.dgid",
-			field, context_name(context), best->gid_index);
-	if (memcmp(path->grh.dgid.raw, no_gid.raw, sizeof(no_gid.raw)) == 0)
-		return refuse(EINVAL, "%s.grh.dgid is all zeroes; set it to the peer's GID", field);
-	if (path->grh.flow_label > MAX_FLOW_LABEL)
-		return refuse(EINVAL, "%s.grh.flow_label has more than 20 bits; 0 works", field);
-
-	for (int i = 0; i < count; i++)
-		if (gids[i].gid_index == path->grh.sgid_index)
-			return 0;
-	return refuse(EINVAL, "%s.grh.sgid_index is %u, where port %u of %s has no GID; %u works",
-		      field, path->grh.sgid_index, path->port_num, context_name(context),
-		      best->gid_index);
+		return context_refuse(context, count, "list its GIDs");
+	return view_select_gids(context->object.session->view, *gids, count);
 }
 
-int port_check_path(const struct context *context, const struct ibv_ah_attr *path,
-		    const char *field)
+int port_refuse_no_gid(const struct context *context, uint8_t port)
 {
-	struct ibv_port_attr port;
-	int r;
+	const struct session *session = context->object.session;
 
-	if (path->port_num == 0)
-		return refuse(EINVAL, "%s.port_num is 0; the first port is 1", field);
-	r = port_query(context, path->port_num, &port);
-	if (r < 0)
-		return r;
-	if (path->sl > MAX_SERVICE_LEVEL)
-		return refuse(EINVAL, "%s.sl is %u; it goes up to %d", field, path->sl,
-			      MAX_SERVICE_LEVEL);
-
-	if (path->is_global || port.link_layer == IBV_LINK_LAYER_ETHERNET)
-		return check_route(context, path, field);
-	return 0;
+	if (session->view->gids == VB__LINK__VIEW__GIDS__GIDS_LISTED)
+		return forbid(
+			"gid", EINVAL,
+			"port %u of %s has no GID that tenant %s may use; ask the operator to check the tenant's gid",
+			port, context_name(context), session->tenant);
+	return refuse(EINVAL, "port %u of %s has no GID; bring its link up and give it an address",
+		      port, context_name(context));
 }
 
-int port_refuse_path(const struct context *context, int error, const struct ibv_ah_attr *path,
-		     const char *what)
+static void answer_gids(struct call *call, Vb__Port *answer, const Vb__Link__View *view,
+			const struct ibv_gid_entry *selection, int count)
 {
-	char gid[INET6_ADDRSTRLEN] = "";
+	struct ibv_gid_entry *shown = call_alloc(call, (size_t)count * sizeof(*shown));
+	const struct ibv_gid_entry *best;
 
-	error = abs(error);
-	if (error != ENETUNREACH && error != EHOSTUNREACH && error != ETIMEDOUT && error != ENODATA)
-		return context_refuse(context, error, what);
-
-	inet_ntop(AF_INET6, path->grh.dgid.raw, gid, sizeof(gid));
-	return refuse(
-		error,
-		"%s cannot reach %s from GID index %u: %s; check the peer's address, and the route to it",
-		context_name(context), gid, path->grh.sgid_index, strerror(error));
-}
-
-static void answer_gids(struct call *call, Vb__Port *answer, const struct ibv_gid_entry *found,
-			int count)
-{
-	const size_t size = (size_t)count * sizeof(*found);
-	const struct ibv_gid_entry *gids = memcpy(call_alloc(call, size), found, size);
-	const struct ibv_gid_entry *best = gid_table_best(gids, count);
-
-	answer->has_best_gid_index = best != NULL;
-	answer->best_gid_index = best ? best->gid_index : 0;
 	answer->n_gids = (size_t)count;
 	answer->gids = call_alloc(call, answer->n_gids * sizeof(Vb__GidEntry *));
 	for (int i = 0; i < count; i++) {
+		shown[i] = selection[i];
+		shown[i].gid_index = view_gid_index(view, selection, i);
+		shown[i].port_num = answer->port;
 		answer->gids[i] = call_alloc(call, sizeof(Vb__GidEntry));
-		gid_entry_to_wire(answer->gids[i], &gids[i]);
+		gid_entry_to_wire(answer->gids[i], &shown[i]);
 	}
+
+	best = gid_table_best(shown, count);
+	answer->has_best_gid_index = best != NULL;
+	answer->best_gid_index = best ? best->gid_index : 0;
+}
+
+static void answer_defaults(Vb__Port *answer, const struct context *context, uint16_t n_pkeys)
+{
+	const Vb__Link__Reach *reach = context->object.session->reach;
+
+	answer->has_pkey_index = answer->has_service_level = answer->has_traffic_class = true;
+	answer->pkey_index = reach_first_pkey(context, port_own(context, answer->port), n_pkeys);
+	answer->service_level = reach->n_service_levels ? reach->service_levels[0] : 0;
+	answer->traffic_class = reach->n_traffic_classes ? reach->traffic_classes[0] : 0;
 }
 
 int on_query_port(struct session *session, struct call *call)
@@ -127,25 +95,28 @@ int on_query_port(struct session *session, struct call *call)
 	struct context *context;
 	Vb__Port *answer;
 	uint32_t port;
-	int r;
+	int r, count;
 
 	r = object_get(session, request->context, VB__KIND__KIND_CONTEXT, &context);
 	if (r < 0)
 		return r;
-	port = request->port ? request->port : device_active_port(&context->device);
+	port = request->port ? request->port : port_first_active(&context->device, &context->ports);
 	port = MAX(port, 1);
 	r = port_query(context, port, &attr);
 	if (r < 0)
 		return r;
-	r = read_gids(context, (uint8_t)port, &gids);
-	if (r < 0)
-		return r;
+	count = port_read_gids(context, (uint8_t)port, &gids);
+	if (count < 0)
+		return count;
+	if (session->view->gids != VB__LINK__VIEW__GIDS__GIDS_ALL)
+		attr.gid_tbl_len = MAX(count, 1);
 
 	answer = ANSWER(call, PORT, port, port);
 	answer->port = port;
 	answer->attr = call_alloc(call, sizeof(*answer->attr));
 	port_attr_to_wire(answer->attr, &attr);
-	answer_gids(call, answer, gids, r);
+	answer_gids(call, answer, session->view, gids, count);
+	answer_defaults(answer, context, attr.pkey_tbl_len);
 	return 0;
 }
 
@@ -167,7 +138,7 @@ int on_query_pkey(struct session *session, struct call *call)
 			      request->index, request->port, context_name(context),
 			      port.pkey_tbl_len - 1);
 
-	if (context->device.ops->query_pkey(context->device.verbs, (uint8_t)request->port,
+	if (context->device.ops->query_pkey(context->device.verbs, port_own(context, request->port),
 					    (int)request->index, &pkey) != 0)
 		return context_refuse(context, verb_errno(), "read a P_Key");
 	call_answer_value(call, be16toh(pkey));

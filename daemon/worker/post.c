@@ -26,10 +26,6 @@ static struct scatter check_sges(const struct queue *queue, struct ibv_sge *sges
 	const struct key_table *keys = &queue->owner->context->keys;
 	struct scatter scatter = { .valid = true };
 
-	if (unlikely(count > queue->max_sge))
-		violation("a ring entry has %u SGEs, and its queue takes %u", count,
-			  queue->max_sge);
-
 	for (uint32_t i = 0; i < count; i++) {
 		const struct ibv_sge sge = sges[i];
 		const struct key *key;
@@ -64,13 +60,22 @@ static void work_init(struct work *work, struct queue *queue, uint32_t tag)
 
 /* Sends */
 
-static void check_send(const struct qp *qp, const struct submission *head)
+static void check_datagram(const struct qp *qp, const struct submission *head)
+{
+	if (unlikely(!qp_find_ah(qp, head->ah)))
+		violation("a send names handle %u, which is no address handle of its context",
+			  head->ah);
+	if (unlikely(!qp_number_is_ordinary(head->ud.remote_qpn)))
+		violation("a send is addressed to QP %u", head->ud.remote_qpn);
+}
+
+void post_check_send(const struct qp *qp, const struct submission *head)
 {
 	const bool is_inline = head->flags & IBV_SEND_INLINE;
 
 	if (unlikely(!qp_state_takes_sends(qp->state)))
 		violation("a send was posted to a QP in %s", qp_state_name(qp->state));
-	if (unlikely(qp->send.posted - qp->send.retired >= qp->send.depth))
+	if (unlikely(qp->send.posted - qp->send.retired + qp->backlog.count >= qp->send.depth))
 		violation("a send was posted to a QP that has all its %u outstanding",
 			  qp->send.depth);
 	if (unlikely(head->opcode >= 32 || !(opcodes_of_qp_type(qp->type) & 1U << head->opcode)))
@@ -80,24 +85,20 @@ static void check_send(const struct qp *qp, const struct submission *head)
 	if (unlikely(is_inline &&
 		     (head->count > qp->cap.max_inline_data || opcode_fetches(head->opcode))))
 		violation("%s has %u bytes inline", opcode_name(head->opcode), head->count);
+	if (qp->type == IBV_QPT_UD)
+		check_datagram(qp, head);
 }
 
 static enum ibv_wc_status set_datagram(const struct qp *qp, const struct submission *head,
 				       struct ibv_send_wr *wr)
 {
-	const struct ah *ah =
-		(struct ah *)handle_find_lent(qp->server->handles, head->ah, qp->object.context);
+	/* It may have been destroyed while the send was throttled. */
+	const struct ah *ah = qp_find_ah(qp, head->ah);
 
-	if (unlikely(!ah))
-		violation("a send names handle %u, which is no address handle of its context",
-			  head->ah);
-	if (unlikely(!qp_number_is_ordinary(head->ud.remote_qpn)))
-		violation("a send is addressed to QP %u", head->ud.remote_qpn);
-
-	wr->wr.ud.ah = ah->verbs;
+	wr->wr.ud.ah = ah ? ah->verbs : NULL;
 	wr->wr.ud.remote_qpn = head->ud.remote_qpn;
 	wr->wr.ud.remote_qkey = head->ud.remote_qkey & OWN_QKEY ? qp->qkey : head->ud.remote_qkey;
-	return ah->root == qp->send.root ? IBV_WC_SUCCESS : IBV_WC_LOC_QP_OP_ERR;
+	return ah && ah->root == qp->send.root ? IBV_WC_SUCCESS : IBV_WC_LOC_QP_OP_ERR;
 }
 
 static enum ibv_wc_status set_target(const struct qp *qp, const struct submission *head,
@@ -174,7 +175,6 @@ void post_send(struct chain *chain, struct qp *qp, const struct submission *head
 	struct ibv_send_wr *wr = &chain->wrs[chain->count];
 	enum ibv_wc_status status = IBV_WC_SUCCESS, target_status;
 
-	check_send(qp, head);
 	work_init(work, &qp->send, qp->send.posted++);
 	work->signaled = qp->signal_all || (head->flags & IBV_SEND_SIGNALED);
 	atomic_store_explicit(&work->busy, true, memory_order_relaxed);

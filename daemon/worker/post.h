@@ -33,20 +33,21 @@ static inline size_t payload_units(size_t size)
 	return MAX(1, (size + sizeof(struct ibv_sge) - 1) / sizeof(struct ibv_sge));
 }
 
-static inline bool chain_has_room(const struct chain *chain, size_t payload_size)
-{
-	return payload_units(payload_size) <= CHAIN_PAYLOAD - chain->payload_used;
-}
+void chain_flush(struct chain *chain);
 
-/* Where the next request's payload goes. */
-static inline void *chain_payload(struct chain *chain)
+/* Where the payload of a request for `queue` goes. Posts keep their order, so this may flush. */
+static inline void *chain_make_room(struct chain *chain, const struct queue *queue, size_t size)
 {
+	if (chain->count > 0 && (queue != &chain->qp->send ||
+				 payload_units(size) > CHAIN_PAYLOAD - chain->payload_used))
+		chain_flush(chain);
 	return &chain->payload[chain->payload_used];
 }
 
-void chain_flush(struct chain *chain);
+/* Ends the session if the library would never have sent this. */
+void post_check_send(const struct qp *qp, const struct submission *head);
 
-/* The chain is empty, or this QP's. */
+/* `payload` is where chain_make_room() said. */
 void post_send(struct chain *chain, struct qp *qp, const struct submission *head, void *payload);
 
 void post_recv(struct queue *queue, const struct submission *head, struct ibv_sge *sges);

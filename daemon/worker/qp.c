@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
+#include "daemon/worker/path.h"
 #include "proto/convert.h"
 #include "proto/names.h"
 
@@ -17,6 +18,7 @@ void qp_fail(struct qp *qp)
 	/* If this fails the device has gone, and the QP with it. */
 	(void)ops_of(&qp->object)->modify_qp(qp->verbs, &attr, IBV_QP_STATE);
 	qp->state = IBV_QPS_ERR;
+	backlog_hurry(qp);
 }
 
 static int query(struct qp *qp, struct ibv_qp_attr *attr, int mask)
@@ -38,6 +40,7 @@ void qp_notice_error(struct qp *qp)
 
 void qp_forget_work(struct qp *qp)
 {
+	backlog_clear(qp);
 	queue_forget(&qp->send);
 	queue_forget(&qp->recv);
 	qp->fault = (struct fault){};
@@ -166,7 +169,7 @@ static uint64_t memory_cost(const struct parts *parts)
 	const uint32_t send_sges = cap->max_send_sge * (uint32_t)sizeof(struct ibv_sge);
 	const uint32_t recv_sges = cap->max_recv_sge * (uint32_t)sizeof(struct ibv_sge);
 
-	return queue_cost(cap->max_send_wr) + queue_cost(cap->max_recv_wr) +
+	return backlog_cost(cap) + queue_cost(cap->max_send_wr) + queue_cost(cap->max_recv_wr) +
 	       pd_queue_cost(parts->pd, cap->max_send_wr, MAX(send_sges, cap->max_inline_data)) +
 	       pd_queue_cost(parts->pd, cap->max_recv_wr, recv_sges);
 }
@@ -276,21 +279,37 @@ int on_create_qp(struct session *session, struct call *call)
 	return 0;
 }
 
+int qp_query(struct qp *qp, struct ibv_qp_attr *attr)
+{
+	int r;
+
+	server_pause(qp->server);
+	r = query(qp, attr, ALL_ATTRIBUTES);
+	if (r != 0)
+		return context_refuse(qp->object.context, r, "query a QP");
+	if (attr->qp_state == IBV_QPS_ERR)
+		qp_notice_error(qp);
+	return 0;
+}
+
 static int get_and_query(struct session *session, uint32_t handle, struct qp **qp,
 			 struct ibv_qp_attr *attr)
 {
-	int r = object_get(session, handle, VB__KIND__KIND_QP, qp);
+	const int r = object_get(session, handle, VB__KIND__KIND_QP, qp);
 
-	if (r < 0)
-		return r;
-	server_pause((*qp)->server);
-	r = query(*qp, attr, ALL_ATTRIBUTES);
-	if (r != 0)
-		return context_refuse((*qp)->object.context, r, "query a QP");
+	return r < 0 ? r : qp_query(*qp, attr);
+}
 
-	if (attr->qp_state == IBV_QPS_ERR)
-		qp_notice_error(*qp);
-	return 0;
+static void show_attr(const struct qp *qp, struct ibv_qp_attr *attr)
+{
+	const struct context *context = qp->object.context;
+
+	attr->cur_qp_state = attr->qp_state;
+	attr->cap = qp->cap;
+	attr->port_num = port_map_shown(&context->ports, attr->port_num);
+	attr->alt_port_num = port_map_shown(&context->ports, attr->alt_port_num);
+	path_show(context, &attr->ah_attr);
+	path_show(context, &attr->alt_ah_attr);
 }
 
 int on_query_qp(struct session *session, struct call *call)
@@ -302,8 +321,7 @@ int on_query_qp(struct session *session, struct call *call)
 
 	if (r < 0)
 		return r;
-	attr->cur_qp_state = attr->qp_state;
-	attr->cap = qp->cap;
+	show_attr(qp, attr);
 
 	qp_attr_to_wire(wire, attr);
 	call->reply.body_case = VB__REPLY__BODY_QP_ATTR;

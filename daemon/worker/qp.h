@@ -9,6 +9,7 @@ struct ah {
 	struct object object;
 	struct ibv_ah *verbs;
 	const struct pd *root;
+	struct ibv_ah_attr path;
 };
 
 struct srq {
@@ -41,7 +42,11 @@ struct qp {
 	enum ibv_qp_state state;
 	struct ibv_qp_cap cap;
 	bool signal_all;
+	/* As the client last set it. Only the main thread uses this one. */
+	enum ibv_qp_state requested_state;
+	/* The shown number. */
 	uint8_t port;
+	uint16_t pkey_index;
 	uint32_t qkey;
 
 	/* NULL until they are bound. */
@@ -49,9 +54,13 @@ struct qp {
 	struct srq *srq;
 	struct queue send, recv;
 	struct fault fault;
+	struct backlog backlog;
 };
 
-/* These are its server's to call. */
+/* All its attributes, as the device has them. It pauses the QP's server. */
+int qp_query(struct qp *qp, struct ibv_qp_attr *attr);
+
+/* The rest are its server's to call. */
 
 /* Moves it to ERR. On one that is there, this has the device flush receives posted since. */
 void qp_fail(struct qp *qp);
@@ -61,3 +70,9 @@ void qp_notice_error(struct qp *qp);
 
 /* The device has dropped its work: so do we, with the completions that are on their way. */
 void qp_forget_work(struct qp *qp);
+
+/* An address handle of the QP's context, or NULL. */
+static inline const struct ah *qp_find_ah(const struct qp *qp, uint32_t handle)
+{
+	return (struct ah *)handle_find_lent(qp->server->handles, handle, qp->object.context);
+}

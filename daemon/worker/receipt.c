@@ -21,7 +21,7 @@ int receipt_charge(struct amounts *receipt, const struct amounts *cost)
 			return refuse(EDQUOT, "that is more than any max_%s allows; ask for less",
 				      resource_name((Vb__Resource)i));
 
-	r = link_hold(&wanted);
+	r = link_hold(&wanted, NULL);
 	if (r < 0)
 		return r;
 	totals = wanted;
@@ -43,8 +43,8 @@ void receipt_refund(struct amounts *receipt)
 
 void receipts_settle(void)
 {
-	if (refund_is_due && link_hold(&totals) < 0)
-		give_up("the supervisor refused a refund: %s", refusal_reason());
+	if (refund_is_due && link_hold(&totals, NULL) < 0)
+		give_up("the supervisor refused a refund: %s", last_refusal.reason);
 	refund_is_due = false;
 }
 
@@ -55,4 +55,13 @@ int receipts_would_allow(const struct amounts *cost)
 
 	receipt_refund(&receipt);
 	return r;
+}
+
+struct amounts receipts_tenant_use(void)
+{
+	struct amounts use;
+
+	/* Nothing grows, so nothing can be refused. */
+	(void)link_hold(&totals, &use);
+	return use;
 }

@@ -18,3 +18,6 @@ void receipts_settle(void);
 
 /* Returns 0, or the refusal that a charge would get now. */
 int receipts_would_allow(const struct amounts *cost);
+
+/* What all of the tenant's sessions hold. */
+struct amounts receipts_tenant_use(void);

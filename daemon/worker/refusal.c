@@ -4,18 +4,15 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static char reason[REASON_MAX_BYTES];
+struct refusal last_refusal;
 
-void refusal_set(const char *format, ...)
+void refusal_set(const char *limit, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	(void)vsnprintf(reason, sizeof(reason), format, arguments);
+	(void)vsnprintf(last_refusal.reason, sizeof(last_refusal.reason), format, arguments);
 	va_end(arguments);
-}
-
-const char *refusal_reason(void)
-{
-	return reason;
+	last_refusal.limit = limit;
+	last_refusal.unremarkable = false;
 }

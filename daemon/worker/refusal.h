@@ -3,20 +3,30 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 #include "base/macro.h"
 
 #define REASON_MAX_BYTES 480
 
-_cold_ _printf_(1, 2) void refusal_set(const char *format, ...);
-const char *refusal_reason(void);
+struct refusal {
+	char reason[REASON_MAX_BYTES];
+	/* The configuration key that forbade it, or NULL. */
+	const char *limit;
+	/* The supervisor need not hear of it: it made it, or the library deals with it. */
+	bool unremarkable;
+};
 
-/* Sets the reason, and gives -error. The session goes on. */
-#define refuse(error, ...)                   \
-	__extension__({                      \
-		const int error_ = (error);  \
-		refusal_set(__VA_ARGS__);    \
-		error_ > 0 ? -error_ : -EIO; \
+extern struct refusal last_refusal;
+
+_cold_ _printf_(2, 3) void refusal_set(const char *limit, const char *format, ...);
+
+/* These set the refusal, and give -error. The session goes on. */
+#define forbid(limit, error, ...)                \
+	__extension__({                          \
+		const int error_ = (error);      \
+		refusal_set(limit, __VA_ARGS__); \
+		error_ > 0 ? -error_ : -EIO;     \
 	})
-
+#define refuse(error, ...) forbid(NULL, error, __VA_ARGS__)
 #define refuse_no_memory() refuse(ENOMEM, "the daemon is out of memory; tell its operator")

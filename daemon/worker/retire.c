@@ -179,6 +179,11 @@ static void retire_recv(struct cq *cq, struct work *work, struct completion *com
 			completion->status = IBV_WC_LOC_PROT_ERR;
 	}
 
+	if (likely(completion->status == IBV_WC_SUCCESS)) {
+		cq->server->tally.received_messages++;
+		cq->server->tally.received_bytes += completion->byte_len;
+	}
+
 	/* Pairs with the acquire in check_recv(). */
 	atomic_store_explicit(&work->busy, false, memory_order_release);
 	cq_deliver(cq, completion);

@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 
 #include "base/cleanup.h"
+#include "daemon/worker/cpus.h"
 #include "daemon/worker/cq.h"
 #include "daemon/worker/intake.h"
 
@@ -24,6 +25,25 @@
 #define EMPTY_POLLS_TO_COOL 256
 
 #define EVENTS_AT_ONCE 32
+
+/* A server that is never idle reports its traffic after this many messages. */
+#define MAX_TALLY 1024
+
+static void report_traffic(struct server *server)
+{
+	struct traffic *traffic = server->context->object.session->traffic;
+	const struct tally *tally = &server->tally;
+
+	if (tally->sent_messages > 0) {
+		traffic->sent_messages += tally->sent_messages;
+		traffic->sent_bytes += tally->sent_bytes;
+	}
+	if (tally->received_messages > 0) {
+		traffic->received_messages += tally->received_messages;
+		traffic->received_bytes += tally->received_bytes;
+	}
+	server->tally = (struct tally){};
+}
 
 /* An event's data is a CQ's handle, or 0 for a doorbell. The CQ may have gone meanwhile. */
 static void heat_signalled(struct server *server, const struct epoll_event *events, int count)
@@ -87,9 +107,12 @@ static void server_sleep(struct server *server)
 	 */
 	full_fence();
 	if (!intake_run(server)) {
+		const int timeout = throttle_timeout(&server->throttle);
+
+		report_traffic(server);
 		server->asleep = true;
 		pthread_mutex_unlock(&server->lock);
-		count = epoll_wait(server->epoll, events, EVENTS_AT_ONCE, -1);
+		count = epoll_wait(server->epoll, events, EVENTS_AT_ONCE, timeout);
 		pthread_mutex_lock(&server->lock);
 		server->asleep = false;
 	}
@@ -99,32 +122,53 @@ static void server_sleep(struct server *server)
 	backoff_reset(&server->backoff);
 }
 
+static bool is_throttled(const struct server *server)
+{
+	return !list_is_empty(&server->throttle.waiting);
+}
+
 static bool wants_sleep(struct server *server)
 {
+	const bool may_sleep = server->mode != VB__LINK__POLL_MODE__BUSY;
+
 	if (server->mode == VB__LINK__POLL_MODE__SLEEP || list_is_empty(&server->queues))
 		return true;
-	return backoff_step(&server->backoff) > IDLE_NS &&
-	       server->mode != VB__LINK__POLL_MODE__BUSY;
+	/* A tenant that is over its rate gains nothing from a core. */
+	if (may_sleep && is_throttled(server))
+		return true;
+	return backoff_step(&server->backoff) > IDLE_NS && may_sleep;
+}
+
+static bool run_round(struct server *server)
+{
+	bool progress = intake_run(server);
+
+	if (unlikely(is_throttled(server)))
+		progress |= throttle_run(server);
+	progress |= poll_hot(server);
+	look_for_events(server);
+
+	if (server->tally.sent_messages + server->tally.received_messages >
+	    (progress ? MAX_TALLY : 0))
+		report_traffic(server);
+	return progress;
 }
 
 static void *serve(void *argument)
 {
 	struct server *server = argument;
 
+	cpus_approach(server->context->object.session->view,
+		      server->context->device.identity.numa_node);
 	pthread_mutex_lock(&server->lock);
 	for (;;) {
-		bool progress;
 
 		while (atomic_load_explicit(&server->pause_wanted, memory_order_relaxed))
 			pthread_cond_wait(&server->resumed, &server->lock);
 		if (server->stopping)
 			break;
 
-		progress = intake_run(server);
-		progress |= poll_hot(server);
-		look_for_events(server);
-
-		if (progress)
+		if (run_round(server))
 			backoff_reset(&server->backoff);
 		else if (wants_sleep(server))
 			server_sleep(server);
@@ -153,9 +197,10 @@ static void server_resume(struct server *server)
 {
 	if (!server->paused)
 		return;
-	if (server->asleep && (server->n_hot > 0 || server->stopping))
+	if (server->asleep && (server->n_hot > 0 || is_throttled(server) || server->stopping))
 		(void)eventfd_write(server->wake, 1);
 
+	report_traffic(server);
 	server->paused = false;
 	server->pause_wanted = false;
 	pthread_mutex_unlock(&server->lock);
@@ -237,7 +282,7 @@ int server_new(struct context *context, int ring, int *doorbell, struct server *
 	*server = (struct server){
 		.context = context,
 		.handles = &session->handles,
-		.mode = session->policy->poll,
+		.mode = session->settings->poll,
 		.epoll = epoll_create1(EPOLL_CLOEXEC),
 		.doorbell = -1,
 		.wake = -1,
@@ -246,6 +291,7 @@ int server_new(struct context *context, int ring, int *doorbell, struct server *
 	};
 	list_init(&server->queues);
 	list_init(&server->hot);
+	list_init(&server->throttle.waiting);
 	list_append(&session->servers, &server->link);
 
 	if (server->epoll >= 0 && add_doorbell(server, &server->doorbell) == 0 &&

@@ -13,6 +13,7 @@
 #include "base/backoff.h"
 #include "daemon/worker/context.h"
 #include "daemon/worker/shared.h"
+#include "daemon/worker/throttle.h"
 #include "proto/ring.h"
 
 #define POLL_BATCH 32
@@ -35,6 +36,12 @@ struct server {
 	uint32_t n_hot, n_cqs;
 	/* Not on the stack, because the client sees what a provider leaves unwritten. */
 	struct ibv_wc polled[POLL_BATCH];
+
+	struct throttle throttle;
+	/* Traffic that is not yet in the session's counters, which other servers add to as well. */
+	struct tally {
+		uint64_t sent_messages, sent_bytes, received_messages, received_bytes;
+	} tally;
 
 	Vb__Link__PollMode mode;
 	struct backoff backoff;

@@ -7,18 +7,95 @@
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/farewell.h"
+#include "daemon/worker/inventory.h"
 #include "daemon/worker/link.h"
+#include "daemon/worker/pace.h"
+#include "daemon/worker/policy.h"
+#include "daemon/worker/server.h"
 
 #define HELLO_TIMEOUT_SECONDS 10
 
-static void on_client(evutil_socket_t client, _unused_ short what, void *argument)
+/* Refusals that came at once would let a flood run at full speed. */
+#define REFUSAL_DELAY_NS (10 * NSEC_PER_MSEC)
+
+/* The link comes first, so a request that follows a reload meets the new policy. */
+enum priority {
+	PRIORITY_LINK,
+	PRIORITY_DEFAULT,
+	PRIORITIES,
+};
+
+static void obey_supervisor(struct session *session)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
-	_cleanup_(call_clear) struct call call = { .frame = &frame, .reply = VB__REPLY__INIT };
-	struct session *session = argument;
+	const Vb__Link__ToWorker *order = link_next_order(&frame);
+
+	if (!order)
+		return;
+	/* Any other is for a newer worker. */
+	if (order->body_case == VB__LINK__TO_WORKER__BODY_POLICY)
+		policy_update(session, &frame);
+	else if (order->body_case == VB__LINK__TO_WORKER__BODY_DESCRIBE)
+		inventory_send(session, order->describe->cursor);
+	servers_resume(session);
+}
+
+static void answer_request(struct session *session)
+{
+	_cleanup_(frame_clear) struct frame frame = frame_take(&session->request);
+	_cleanup_(call_clear) struct call call = { frame.message, &frame, VB__REPLY__INIT };
 	int r;
 
-	r = frame_receive(client, &vb__request__descriptor, &frame, MSG_DONTWAIT);
+	if (session->request_is_over_rate)
+		call_refuse(&call, pace_refuse(session));
+	else
+		call_dispatch(session, &call);
+	if (session->greeted)
+		event_del(session->hello_timer);
+
+	r = frame_send(session->client, &call.reply, call.fds, call.n_fds, MSG_DONTWAIT);
+	if (r == -EPIPE || r == -ECONNRESET)
+		farewell_quietly();
+	if (r == -EAGAIN)
+		violation("it does not read its replies");
+	if (r < 0)
+		give_up("cannot send a reply: %s", frame_strerror(r));
+
+	while (link_has_put_off_orders())
+		obey_supervisor(session);
+}
+
+static void arm(struct event *event, const struct timeval *timeout)
+{
+	if (!event || event_add(event, timeout) < 0)
+		give_up("cannot add to the event loop: %m");
+}
+
+static void on_turn(_unused_ evutil_socket_t fd, _unused_ short what, void *argument)
+{
+	struct session *session = argument;
+
+	answer_request(session);
+	arm(session->client_readable, NULL);
+}
+
+static void wait_for_turn(struct session *session, uint64_t nanoseconds)
+{
+	const struct timeval delay = { .tv_sec = (time_t)(nanoseconds / NSEC_PER_SEC),
+				       .tv_usec = (suseconds_t)(nanoseconds % NSEC_PER_SEC /
+								NSEC_PER_USEC) };
+
+	event_del(session->client_readable);
+	arm(session->turn_timer, &delay);
+}
+
+static void on_client(evutil_socket_t client, _unused_ short what, void *argument)
+{
+	struct session *session = argument;
+	const int r =
+		frame_receive(client, &vb__request__descriptor, &session->request, MSG_DONTWAIT);
+	int64_t wait;
+
 	if (r == -EAGAIN)
 		return;
 	if (r == -ECONNRESET)
@@ -26,23 +103,17 @@ static void on_client(evutil_socket_t client, _unused_ short what, void *argumen
 	if (r < 0)
 		violation("%s", frame_strerror(r));
 
-	call.request = frame.message;
-	call_dispatch(session, &call);
-	if (session->greeted)
-		event_del(session->hello_timer);
-
-	r = frame_send(client, &call.reply, call.fds, call.n_fds, MSG_DONTWAIT);
-	if (r == -EPIPE || r == -ECONNRESET)
-		farewell_quietly();
-	if (r == -EAGAIN)
-		violation("it does not read its replies");
-	if (r < 0)
-		give_up("cannot send a reply: %s", frame_strerror(r));
+	wait = pace_request(session, session->request.message);
+	session->request_is_over_rate = wait < 0;
+	if (wait == 0)
+		answer_request(session);
+	else
+		wait_for_turn(session, wait < 0 ? REFUSAL_DELAY_NS : (uint64_t)wait);
 }
 
-static void on_link(_unused_ evutil_socket_t fd, _unused_ short what, _unused_ void *argument)
+static void on_link(_unused_ evutil_socket_t fd, _unused_ short what, void *session)
 {
-	link_on_readable();
+	obey_supervisor(session);
 }
 
 static void on_hello_timeout(_unused_ evutil_socket_t fd, _unused_ short what,
@@ -51,28 +122,25 @@ static void on_hello_timeout(_unused_ evutil_socket_t fd, _unused_ short what,
 	violation("it did not say hello within %d seconds", HELLO_TIMEOUT_SECONDS);
 }
 
-static struct event *watch(struct session *session, int fd, event_callback_fn callback,
-			   const struct timeval *timeout)
-{
-	struct event *event = event_new(session->events, fd, fd < 0 ? 0 : EV_READ | EV_PERSIST,
-					callback, session);
-
-	if (!event || event_add(event, timeout) < 0)
-		give_up("cannot set up the event loop: %m");
-	return event;
-}
-
 void session_run(struct session *session)
 {
-	session->events = event_base_new();
-	if (!session->events)
+	const short readable = EV_READ | EV_PERSIST;
+	struct event_base *events = session->events = event_base_new();
+	struct event *link;
+
+	if (!events || event_base_priority_init(events, PRIORITIES) < 0)
 		give_up("cannot make an event loop: %m");
 
-	watch(session, session->client, on_client, NULL);
-	watch(session, LINK_FD, on_link, NULL);
-	session->hello_timer = watch(session, -1, on_hello_timeout,
-				     &(struct timeval){ .tv_sec = HELLO_TIMEOUT_SECONDS });
+	link = event_new(events, LINK_FD, readable, on_link, session);
+	session->client_readable = event_new(events, session->client, readable, on_client, session);
+	session->hello_timer = evtimer_new(events, on_hello_timeout, NULL);
+	session->turn_timer = evtimer_new(events, on_turn, session);
+	if (link)
+		event_priority_set(link, PRIORITY_LINK);
+	arm(link, NULL);
+	arm(session->client_readable, NULL);
+	arm(session->hello_timer, &(struct timeval){ .tv_sec = HELLO_TIMEOUT_SECONDS });
 
-	event_base_dispatch(session->events);
+	event_base_dispatch(events);
 	give_up("the event loop failed: %m");
 }

@@ -4,16 +4,31 @@
 
 #include "base/list.h"
 #include "daemon/worker/handle.h"
-#include "proto/link.h"
-#include "proto/resource.h"
+#include "daemon/worker/rate.h"
+#include "proto/frame.h"
 
 struct session {
 	int client;
-	struct event_base *events;
-	const Vb__Link__Policy *policy;
-	struct amounts limits;
 	bool greeted;
-	struct event *hello_timer;
+	struct event_base *events;
+	struct event *client_readable, *hello_timer;
+
+	/* The request in hand, which may be waiting for its turn or for its refusal. */
+	struct frame request;
+	bool request_is_over_rate;
+	struct event *turn_timer;
+
+	/* These stay as they were at the start. */
+	const char *tenant;
+	const Vb__Link__Policy *settings;
+	const Vb__Link__View *view;
+	struct traffic *traffic;
+
+	/* These follow a reload. */
+	struct frame latest_policy;
+	struct amounts limits;
+	const Vb__Link__Reach *reach;
+	struct rates rates;
 
 	struct list servers;
 	/* Of struct buffer, by address: see buffer.c. */

@@ -61,9 +61,11 @@ int shared_map(struct shared *shared, int fd, uint64_t size, uint64_t address)
 	if (data == MAP_FAILED || (address && (uintptr_t)data != address)) {
 		if (data != MAP_FAILED)
 			munmap(data, size);
-		return refuse(EEXIST,
-			      "the worker uses the range at 0x%" PRIx64 "; choose another address",
-			      address);
+		refusal_set(NULL,
+			    "the worker uses the range at 0x%" PRIx64 "; choose another address",
+			    address);
+		last_refusal.unremarkable = true;
+		return -EEXIST;
 	}
 
 	*shared = (struct shared){ data, size };

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+/* Describing the session's objects to an operator. */
+#pragma once
+
+#include "daemon/worker/session.h"
+
+/* Sends the supervisor the page that starts at `cursor`. It may pause servers. */
+void inventory_send(struct session *session, uint64_t cursor);

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/pace.h"
+
+#include <inttypes.h>
+
+#include "daemon/worker/qp.h"
+
+#define LONGEST_WAIT_NS NSEC_PER_SEC
+
+static bool stops_a_qp(const struct session *session, const Vb__ModifyQp *request)
+{
+	const struct object *object = handle_find(&session->handles, request->qp);
+	enum ibv_qp_state from, to;
+
+	if (!object || object->type->kind != VB__KIND__KIND_QP || request->n_steps != 1 ||
+	    request->steps[0]->mask != IBV_QP_STATE)
+		return false;
+	from = ((const struct qp *)object)->requested_state;
+	to = request->steps[0]->attr->qp_state;
+	return from != IBV_QPS_RESET && from != to && (to == IBV_QPS_ERR || to == IBV_QPS_RESET);
+}
+
+/* Only what will succeed is free, and each undoes something that was paid for. */
+static bool tears_down(const struct session *session, const Vb__Request *request)
+{
+	const struct object *object;
+
+	if (request->body_case == VB__REQUEST__BODY_MODIFY_QP)
+		return stops_a_qp(session, request->modify_qp);
+	if (request->body_case != VB__REQUEST__BODY_DESTROY)
+		return false;
+	object = handle_find(&session->handles, request->destroy->handle);
+	return object && object->type->kind == request->destroy->kind && object->users == 0;
+}
+
+int64_t pace_request(const struct session *session, const Vb__Request *request)
+{
+	const uint64_t now = clock_now();
+	uint64_t start;
+
+	if (!session->greeted || tears_down(session, request))
+		return 0;
+	start = rate_book(&session->rates, VB__RATE__REQUEST_RATE, 1, now, now + LONGEST_WAIT_NS);
+	return start ? (int64_t)(start - now) : -1;
+}
+
+int pace_refuse(const struct session *session)
+{
+	return forbid(
+		"max_request_rate", EAGAIN,
+		"tenant %s has over a second of requests waiting at its max_request_rate of %" PRIu64
+		"/s; try again later, or ask the operator to raise it",
+		session->tenant, session->rates.per_second[VB__RATE__REQUEST_RATE]);
+}

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/policy.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/worker/call.h"
+#include "daemon/worker/cpus.h"
+#include "daemon/worker/farewell.h"
+#include "daemon/worker/server.h"
+
+static void *map_page(int fd)
+{
+	struct shared page;
+
+	if (fd < 0)
+		return calloc(1, LINK_PAGE_BYTES);
+
+	if (shared_map(&page, fd, LINK_PAGE_BYTES, 0) < 0)
+		give_up("cannot map the supervisor's page: %s", last_refusal.reason);
+	return page.data;
+}
+
+static void set_rate(struct session *session, Vb__Rate rate, uint64_t per_second)
+{
+	struct server *server;
+
+	if (session->rates.per_second[rate] == per_second)
+		return;
+	servers_pause(session, NULL);
+	session->rates.per_second[rate] = per_second;
+	list_for_each(server, &session->servers, link)
+		throttle_reset(&server->throttle);
+}
+
+static void take_limits(struct session *session, const Vb__Link__Policy *policy)
+{
+	static const Vb__Link__Reach anywhere = VB__LINK__REACH__INIT;
+
+	session->limits = amounts_from_list(policy->limits, policy->n_limits);
+	session->reach = policy->reach ? policy->reach : &anywhere;
+
+	/* A supervisor that does not know a rate sets no limit on it. */
+	for (size_t i = 0; i < RATE_COUNT; i++)
+		set_rate(session, (Vb__Rate)i,
+			 i < policy->n_rates ? MAX(policy->rates[i], 1) : INT64_MAX);
+}
+
+void policy_start(struct session *session, const Vb__Link__Start *start, int clocks, int traffic)
+{
+	static const Vb__Link__View everything = VB__LINK__VIEW__INIT;
+	int r;
+
+	session->settings = start->policy;
+	session->tenant = start->policy->tenant;
+	session->view = start->policy->view ? start->policy->view : &everything;
+	session->rates.clocks = map_page(clocks);
+	session->traffic = map_page(traffic);
+	take_limits(session, start->policy);
+
+	r = cpus_confine(session->view);
+	if (r < 0)
+		give_up("it cannot run on the cpus of tenant %s: %s; ask the operator to list CPUs that the daemon may use",
+			session->tenant, strerror(-r));
+}
+
+void policy_update(struct session *session, struct frame *frame)
+{
+	take_limits(session, ((const Vb__Link__ToWorker *)frame->message)->policy);
+	frame_clear(&session->latest_policy);
+	session->latest_policy = frame_take(frame);
+}
+
+static uint64_t *copy_list(struct call *call, const uint64_t *list, size_t count)
+{
+	return memcpy(call_alloc(call, count * sizeof(*list)), list, count * sizeof(*list));
+}
+
+int on_query_tenant(struct session *session, struct call *call)
+{
+	const struct amounts used = receipts_tenant_use();
+	Vb__Tenant *answer = ANSWER(call, TENANT, tenant, tenant);
+
+	answer->name = (char *)session->tenant;
+	answer->limits = session->limits.of;
+	answer->n_limits = answer->n_used = RESOURCE_COUNT;
+	answer->used = copy_list(call, used.of, RESOURCE_COUNT);
+	answer->rates = session->rates.per_second;
+	answer->n_rates = RATE_COUNT;
+	return 0;
+}

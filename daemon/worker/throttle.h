@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Holding sends to the tenant's rates. One that must wait is copied to its QP's backlog, so that
+ * the ring moves on, and receives and requests pass it. QPs with a backlog take turns.
+ */
+#pragma once
+
+#include "base/list.h"
+#include "proto/ring.h"
+
+struct chain;
+struct qp;
+struct server;
+
+/* A server books its rates a slice ahead, so that most sends cost it two subtractions. */
+struct throttle {
+	uint64_t bytes, messages;
+	/* When those may be spent, or 0 for now. */
+	uint64_t ready_at;
+	/* Of struct qp: those with a backlog, the next to go first. */
+	struct list waiting;
+};
+
+struct backlog {
+	/* As many as the send queue has, made when the first must wait. */
+	char *entries;
+	uint32_t first, count;
+	struct list link;
+};
+
+/* What a QP's backlog may come to take. */
+uint64_t backlog_cost(const struct ibv_qp_cap *cap);
+
+/* Drops what waits, and frees the backlog. */
+void backlog_clear(struct qp *qp);
+
+/* The QP has failed: its backlog is only to be flushed, and need not wait. */
+void backlog_hurry(struct qp *qp);
+
+/* Posts a send that has passed post_check_send(), now or later. */
+void throttle_send(struct chain *chain, struct qp *qp, const struct submission *head,
+		   void *payload);
+
+/* Posts a batch of the sends whose time has come. Returns whether there were any. */
+bool throttle_run(struct server *server);
+
+/* How long a server may sleep, for epoll_wait(). */
+int throttle_timeout(const struct throttle *throttle);
+
+/* The rates have changed: forgets what was booked. */
+void throttle_reset(struct throttle *throttle);
