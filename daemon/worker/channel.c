@@ -1,14 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Completion channels. */
-#include <fcntl.h>
-
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/cq.h"
 #include "daemon/worker/farewell.h"
-
-/* What an unprivileged process may ask for by default: the unread events of 65536 CQs. */
-#define LARGEST_PIPE_BYTES (1 << 20)
 
 static void channel_finish(struct object *object)
 {
@@ -41,17 +36,9 @@ int on_create_channel(struct session *session, struct call *call)
 	return 0;
 }
 
-/* A client that has closed its end loses nothing that it wanted. */
-static bool try_post(const struct channel *channel, uint32_t cq)
-{
-	return write(channel->pipe, &cq, sizeof(cq)) >= 0 || errno != EAGAIN;
-}
-
 void channel_post(const struct channel *channel, uint32_t cq)
 {
-	if (try_post(channel, cq))
-		return;
-	(void)fcntl(channel->pipe, F_SETPIPE_SZ, LARGEST_PIPE_BYTES);
-	if (!try_post(channel, cq))
+	/* A client that has closed its end loses nothing that it wanted. */
+	if (write(channel->pipe, &cq, sizeof(cq)) < 0 && errno == EAGAIN)
 		violation("it goes on arming CQs, and does not read their completion channel");
 }

@@ -23,10 +23,15 @@ void farewell_init(int client)
 	client_fd = client;
 }
 
-void farewell_quietly(void)
+static noreturn void leave(int status)
 {
 	pthread_mutex_lock(&leaving);
-	exit(EXIT_SUCCESS);
+	exit(status);
+}
+
+void farewell_quietly(void)
+{
+	leave(EXIT_SUCCESS);
 }
 
 static _printf_(4, 0) void say(int priority, int error, const char *prefix, const char *format,
@@ -64,5 +69,5 @@ void give_up(const char *format, ...)
 	va_start(arguments, format);
 	say(LOG_ERR, EIO, "the worker cannot go on", format, arguments);
 	va_end(arguments);
-	farewell_quietly();
+	leave(EXIT_FAILURE);
 }

@@ -154,6 +154,15 @@ static bool run_round(struct server *server)
 	return progress;
 }
 
+/* Just the one: a round runs before the next, so that a stream of requests stops no traffic. */
+static void sit_out_pause(struct server *server)
+{
+	const uint32_t pauses = server->pauses;
+
+	while (server->pauses == pauses)
+		pthread_cond_wait(&server->resumed, &server->lock);
+}
+
 static void *serve(void *argument)
 {
 	struct server *server = argument;
@@ -163,8 +172,8 @@ static void *serve(void *argument)
 	pthread_mutex_lock(&server->lock);
 	for (;;) {
 
-		while (atomic_load_explicit(&server->pause_wanted, memory_order_relaxed))
-			pthread_cond_wait(&server->resumed, &server->lock);
+		if (atomic_load_explicit(&server->pause_wanted, memory_order_relaxed))
+			sit_out_pause(server);
 		if (server->stopping)
 			break;
 
@@ -201,6 +210,7 @@ static void server_resume(struct server *server)
 		(void)eventfd_write(server->wake, 1);
 
 	report_traffic(server);
+	server->pauses++;
 	server->paused = false;
 	server->pause_wanted = false;
 	pthread_mutex_unlock(&server->lock);

@@ -53,6 +53,8 @@ struct server {
 	pthread_mutex_t lock;
 	pthread_cond_t resumed;
 	atomic_bool pause_wanted;
+	/* How many have ended. */
+	uint32_t pauses;
 	bool asleep, stopping;
 
 	/* The main thread's. */
