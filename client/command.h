@@ -3,15 +3,27 @@
 #pragma once
 
 #include <stdbool.h>
+#include <verbsd/admin.h>
 
+#include "base/cleanup.h"
 #include "base/macro.h"
 
 #define EXIT_USAGE 2
 #define COMMAND_MAX_FLAGS 8
 
+DEFINE_CLEANUP(struct vb_admin *, vb_admin_disconnect)
+DEFINE_CLEANUP(struct vb_daemon_info *, vb_admin_free_daemon)
+DEFINE_CLEANUP(struct vb_session_info **, vb_admin_free_sessions)
+DEFINE_CLEANUP(struct vb_tenant_info **, vb_admin_free_tenants)
+DEFINE_CLEANUP(struct vb_tenant *, vb_free_tenant)
+DEFINE_CLEANUP(struct vb_session *, vb_disconnect)
+DEFINE_CLEANUP(struct vb_context *, vb_close_device)
+
 struct flag {
 	const char *name;
 	bool takes_value;
+	/* Its value may have a unit. */
+	bool is_size;
 };
 
 /* A command line, taken apart. */
@@ -35,10 +47,15 @@ struct command {
 	int (*run)(const struct call *call);
 };
 
-extern const struct command devices_command, ping_command, sessions_command, tenants_command;
+extern const struct command devices_command, doctor_command, metrics_command, ping_command,
+	refusals_command, reload_command, revoke_command, sessions_command, show_command,
+	tenants_command, top_command, whoami_command;
 
 /* A line on stderr, escaped. */
 void tell(const char *format, ...) _printf_(1, 2);
+
+/* Until the next call, tell() keeps its line in `buffer` instead. NULL is stderr again. */
+void tell_divert(char *buffer, size_t size);
 
 /* These tell why, and give the exit status: 1, 1 with vb_last_error(), and 2. */
 #define failure(...) (tell(__VA_ARGS__), EXIT_FAILURE)
@@ -46,3 +63,8 @@ void tell(const char *format, ...) _printf_(1, 2);
 #define wrong_call(call, ...) (tell(__VA_ARGS__), point_to_help(call), EXIT_USAGE)
 
 void point_to_help(const struct call *call);
+
+/* Returns an exit status, and leaves `*value` alone if the flag is absent. */
+int read_number(const struct call *call, int flag, uint64_t least, uint64_t most, uint64_t *value);
+/* The same for the first operand, which must be there. */
+int read_session(const struct call *call, uint64_t *id);

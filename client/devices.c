@@ -11,9 +11,6 @@
 /* An address can name no later entry. */
 #define MAX_GIDS 256
 
-DEFINE_CLEANUP(struct vb_session *, vb_disconnect)
-DEFINE_CLEANUP(struct vb_context *, vb_close_device)
-
 static const char *const port_states[] = {
 	[IBV_PORT_DOWN] = "down",
 	[IBV_PORT_INIT] = "init",
@@ -34,12 +31,6 @@ static const char *const gid_types[] = {
 	[IBV_GID_TYPE_ROCE_V1] = "RoCE v1",
 	[IBV_GID_TYPE_ROCE_V2] = "RoCE v2",
 };
-
-static const char *name_in(const char *const *names, size_t count, size_t value)
-{
-	return value < count && names[value] ? names[value] : "unknown";
-}
-#define NAME_IN(names, value) name_in(names, ARRAY_SIZE(names), value)
 
 static int describe_gids(struct vb_context *context, uint8_t port, int count,
 			 struct json_object *array)
@@ -207,7 +198,7 @@ static int run(const struct call *call)
 	if (vb_connect(NULL, &session) < 0 || vb_get_device_list(session, &devices) < 0)
 		return library_failure();
 	if (!*devices)
-		tell("verbsd has no RDMA device; load a driver, or start verbsd with --soft");
+		tell("verbsd has no RDMA device for you; \"verbsctl doctor\" says why");
 
 	array = document_new(true);
 	for (size_t i = 0; devices[i]; i++)

@@ -1,14 +1,40 @@
 bin_PROGRAMS += client/verbsctl
 client_verbsctl_SOURCES = \
+	client/account.c client/account.h \
 	client/command.h \
+	client/describe.c client/describe.h \
 	client/devices.c \
+	client/doctor/access.c \
+	client/doctor/checks.h \
+	client/doctor/config.c \
+	client/doctor/doctor.c \
+	client/doctor/kernel.c \
+	client/doctor/nodes.c \
+	client/doctor/ports.c \
+	client/doctor/report.c client/doctor/report.h \
+	client/doctor/sysfs.c client/doctor/sysfs.h \
+	client/doctor/traffic.c \
 	client/main.c \
 	client/measure.c client/measure.h \
+	client/metrics.c \
+	client/objects.c client/objects.h \
 	client/output.c client/output.h \
 	client/ping.c \
 	client/probe.c client/probe.h \
+	client/refusals.c \
+	client/reload.c \
 	client/rendezvous.c client/rendezvous.h \
+	client/revoke.c \
+	client/sample.c client/sample.h \
+	client/sample_view.c \
+	client/screen.c client/screen.h \
 	client/sessions.c \
-	client/tenants.c
+	client/show.c \
+	client/tenants.c \
+	client/top.c
 client_verbsctl_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_C_CFLAGS) $(SMARTCOLS_CFLAGS)
 client_verbsctl_LDADD = lib/libverbsd.la base/libbase.la $(JSON_C_LIBS) $(SMARTCOLS_LIBS)
+
+# Bash looks for a file that is named as the command is.
+bashcompletiondir = $(datadir)/bash-completion/completions
+dist_bashcompletion_DATA = client/completion/verbsctl

@@ -145,3 +145,15 @@ int measure_check_target(const struct probe *probe)
 {
 	return check(probe->region, probe->region_size, FINAL_SEED);
 }
+
+int measure_locally(struct probe *initiator, struct probe *target, const struct plan *plan,
+		    struct measurement *measurement)
+{
+	struct probe_offer from_initiator, from_target;
+
+	if (probe_prepare(initiator, plan_region_size(plan), false, &from_initiator) ||
+	    probe_prepare(target, plan_region_size(plan), true, &from_target) ||
+	    probe_connect(target, &from_initiator) || probe_connect(initiator, &from_target))
+		return EXIT_FAILURE;
+	return measure(initiator, plan, measurement) || measure_check_target(target);
+}

@@ -25,3 +25,7 @@ size_t plan_region_size(const struct plan *plan);
 /* Runs on the initiator. It leaves the target's region as measure_check_target() expects it. */
 int measure(struct probe *probe, const struct plan *plan, struct measurement *measurement);
 int measure_check_target(const struct probe *probe);
+
+/* All of it, between two probes that this process has opened. */
+int measure_locally(struct probe *initiator, struct probe *target, const struct plan *plan,
+		    struct measurement *measurement);

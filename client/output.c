@@ -4,13 +4,12 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/text.h"
 #include "client/command.h"
 
-#define TEXT_MAX_BYTES 256
-
-static void need(bool got_memory)
+void need(bool got_memory)
 {
 	if (!got_memory)
 		exit(failure("out of memory"));
@@ -23,6 +22,9 @@ struct libscols_table *table_new(const struct column *columns, size_t count)
 	need(table);
 	/* row_add() escapes, in the same way as for JSON. */
 	scols_table_enable_noencoding(table, 1);
+	/* A narrow terminal must not cost a digit. */
+	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
+	need(scols_table_set_column_separator(table, "  ") == 0);
 	for (size_t i = 0; i < count; i++)
 		need(scols_table_new_column(table, columns[i].heading, 0, columns[i].flags));
 	return table;
@@ -57,11 +59,30 @@ void table_print(struct libscols_table *table)
 	scols_unref_table(table);
 }
 
+struct quantity_text quota_text(enum vb_quota quota, uint64_t amount)
+{
+	return vb_quota_is_bytes(quota) ? quantity_rounded_size(amount) : quantity_count(amount);
+}
+
 struct quantity_text amount_text(const struct vb_amounts *amounts, enum vb_quota quota)
 {
-	const uint64_t amount = vb_amount(amounts, quota);
+	return quota_text(quota, vb_amount(amounts, quota));
+}
 
-	return vb_quota_is_bytes(quota) ? quantity_rounded_size(amount) : quantity_count(amount);
+struct quantity_text time_text(uint64_t usec)
+{
+	const time_t seconds = (time_t)(usec / USEC_PER_SEC);
+	struct quantity_text out = { "-" };
+	struct tm parts;
+
+	if (localtime_r(&seconds, &parts))
+		strftime(out.text, sizeof(out.text), "%F %T", &parts);
+	return out;
+}
+
+const char *name_in(const char *const *names, size_t count, size_t value)
+{
+	return value < count && names[value] ? names[value] : "unknown";
 }
 
 struct json_object *document_new(bool is_array)
@@ -73,15 +94,24 @@ struct json_object *document_new(bool is_array)
 	return document;
 }
 
-void document_print(struct json_object *document)
+static void print(struct json_object *document, int layout)
 {
-	const char *text = json_object_to_json_string_ext(
-		document,
-		JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+	const char *text =
+		json_object_to_json_string_ext(document, layout | JSON_C_TO_STRING_NOSLASHESCAPE);
 
 	need(text);
 	puts(text);
 	json_object_put(document);
+}
+
+void document_print(struct json_object *document)
+{
+	print(document, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+}
+
+void document_print_line(struct json_object *document)
+{
+	print(document, JSON_C_TO_STRING_PLAIN);
 }
 
 static struct json_object *add(struct json_object *parent, const char *key,
@@ -91,6 +121,11 @@ static struct json_object *add(struct json_object *parent, const char *key,
 	need((key ? json_object_object_add(parent, key, value)
 		  : json_object_array_add(parent, value)) == 0);
 	return value;
+}
+
+static void add_null(struct json_object *parent, const char *key)
+{
+	need(json_object_object_add(parent, key, NULL) == 0);
 }
 
 struct json_object *add_object(struct json_object *parent, const char *key)
@@ -107,12 +142,48 @@ void add_text(struct json_object *parent, const char *key, const char *text)
 {
 	char escaped[TEXT_ESCAPED_SIZE(TEXT_MAX_BYTES)];
 
-	add(parent, key, json_object_new_string(text_escape(text, escaped, sizeof(escaped))));
+	if (text)
+		add(parent, key,
+		    json_object_new_string(text_escape(text, escaped, sizeof(escaped))));
+	else
+		add_null(parent, key);
 }
 
 void add_number(struct json_object *parent, const char *key, int64_t number)
 {
 	add(parent, key, json_object_new_int64(number));
+}
+
+void add_count(struct json_object *parent, const char *key, uint64_t count)
+{
+	add(parent, key, json_object_new_uint64(count));
+}
+
+void add_count_if(struct json_object *parent, const char *key, bool is_known, uint64_t count)
+{
+	if (is_known)
+		add_count(parent, key, count);
+	else
+		add_null(parent, key);
+}
+
+void add_time(struct json_object *parent, const char *key, uint64_t usec)
+{
+	const time_t seconds = (time_t)(usec / USEC_PER_SEC);
+	char text[32] = "";
+	struct tm parts;
+
+	if (gmtime_r(&seconds, &parts))
+		strftime(text, sizeof(text), "%FT%TZ", &parts);
+	add_text(parent, key, text);
+}
+
+void add_texts(struct json_object *parent, const char *key, const char *const *texts)
+{
+	struct json_object *array = add_array(parent, key);
+
+	for (; *texts; texts++)
+		add_text(array, NULL, *texts);
 }
 
 void add_flag(struct json_object *parent, const char *key, bool flag)
@@ -125,5 +196,5 @@ void add_amounts(struct json_object *parent, const char *key, const struct vb_am
 	struct json_object *object = add_object(parent, key);
 
 	for (enum vb_quota quota = 0; vb_quota_str(quota); quota++)
-		add_number(object, vb_quota_str(quota), (int64_t)vb_amount(amounts, quota));
+		add_count(object, vb_quota_str(quota), vb_amount(amounts, quota));
 }

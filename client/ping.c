@@ -120,16 +120,10 @@ static int ping_locally(const struct ping *ping)
 {
 	_cleanup_(probe_close) struct probe initiator = {};
 	_cleanup_(probe_close) struct probe target = {};
-	const size_t region_size = plan_region_size(&ping->plan);
-	struct probe_offer from_initiator, from_target;
 	struct measurement measurement;
 
 	if (probe_open(&initiator, ping->device) || probe_open(&target, probe_device(&initiator)) ||
-	    probe_prepare(&initiator, region_size, false, &from_initiator) ||
-	    probe_prepare(&target, region_size, true, &from_target) ||
-	    probe_connect(&target, &from_initiator) || probe_connect(&initiator, &from_target))
-		return EXIT_FAILURE;
-	if (measure(&initiator, &ping->plan, &measurement) || measure_check_target(&target))
+	    measure_locally(&initiator, &target, &ping->plan, &measurement))
 		return EXIT_FAILURE;
 	return report(ping, &initiator, &measurement);
 }
@@ -183,24 +177,6 @@ static int be_pinged(const struct ping *ping)
 		document_print(describe_check(&probe, probe.region_size));
 	else
 		print_check(&probe, probe.region_size);
-	return EXIT_SUCCESS;
-}
-
-/* Leaves `*value` alone if the flag is absent. */
-static int read_number(const struct call *call, int flag, uint64_t least, uint64_t most,
-		       uint64_t *value)
-{
-	const char *name = call->command->flags[flag].name, *text = call->flags[flag];
-	const char *advice = NULL;
-	const bool is_size = flag == FLAG_SIZE;
-
-	if (!text)
-		return EXIT_SUCCESS;
-	if ((is_size ? quantity_parse_size : quantity_parse_count)(text, value, &advice) < 0)
-		return wrong_call(call, "--%s cannot be \"%s\"; %s", name, text, advice);
-	if (*value < least || *value > most)
-		return wrong_call(call, "--%s goes from %" PRIu64 " to %s", name, least,
-				  (is_size ? quantity_size : quantity_count)(most).text);
 	return EXIT_SUCCESS;
 }
 
@@ -263,7 +239,7 @@ const struct command ping_command = {
 		[FLAG_BIND] = { "bind", true },
 		[FLAG_PORT] = { "port", true },
 		[FLAG_DEVICE] = { "device", true },
-		[FLAG_SIZE] = { "size", true },
+		[FLAG_SIZE] = { "size", true, .is_size = true },
 		[FLAG_COUNT] = { "count", true },
 	},
 	.max_operands = 1,

@@ -3,6 +3,7 @@
 #include "client/probe.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #include "client/command.h"
@@ -56,9 +57,12 @@ int probe_prepare(struct probe *probe, size_t region_size, bool is_target,
 
 int probe_connect(struct probe *probe, const struct probe_offer *peer)
 {
+	const int r = vb_connect_qp(probe->qp, &peer->endpoint);
+
+	probe->is_forbidden = r == -EPERM;
 	probe->remote_address = be64toh(peer->address);
 	probe->remote_key = be32toh(peer->key);
-	return vb_connect_qp(probe->qp, &peer->endpoint) < 0 ? library_failure() : EXIT_SUCCESS;
+	return r < 0 ? library_failure() : EXIT_SUCCESS;
 }
 
 void probe_close(struct probe *probe)

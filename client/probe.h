@@ -29,6 +29,8 @@ struct probe {
 	uint64_t remote_address;
 	uint32_t remote_key;
 	struct backoff backoff;
+	/* The tenant's configuration kept probe_connect() from the peer. */
+	bool is_forbidden;
 };
 
 /* What one end tells the other. It is the same on every machine. */

@@ -23,6 +23,7 @@ include tests/install/local.mk
 include tests/unit/soft.mk
 include tests/unit/policy.mk
 include tests/system/supervisor/local.mk
+include tests/system/verbsctl/local.mk
 include tests/conformance/local.mk
 include tests/examples/local.mk
 include tests/system/local.mk

@@ -1,4 +1,4 @@
-# The supervisor, the admin socket and verbsctl.
+# The supervisor and the admin socket.
 stage_cflags = $(test_cflags) $(JSON_C_CFLAGS) -DBUILD_DIRECTORY='"$(abs_top_builddir)"'
 stage_libs = tests/system/supervisor/libstage.la lib/libverbsd.la \
 	proto/liblink.la proto/libproto.la $(harness_libs)
@@ -16,8 +16,7 @@ supervisor_tests = \
 	tests/system/supervisor/admin \
 	tests/system/supervisor/link \
 	tests/system/supervisor/quotas \
-	tests/system/supervisor/service \
-	tests/system/supervisor/verbsctl
+	tests/system/supervisor/service
 check_PROGRAMS += $(supervisor_tests)
 TESTS += $(supervisor_tests)
 
@@ -36,7 +35,3 @@ tests_system_supervisor_quotas_LDADD = $(stage_libs)
 tests_system_supervisor_service_CFLAGS = $(stage_cflags)
 tests_system_supervisor_service_LDFLAGS = $(test_ldflags)
 tests_system_supervisor_service_LDADD = $(stage_libs)
-
-tests_system_supervisor_verbsctl_CFLAGS = $(stage_cflags)
-tests_system_supervisor_verbsctl_LDFLAGS = $(test_ldflags)
-tests_system_supervisor_verbsctl_LDADD = $(stage_libs) $(JSON_C_LIBS)

@@ -1,42 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-/* verbsctl, as people and scripts call it. */
+/* verbsctl's command line, devices, listings and ping, as people and scripts call them. */
 #include <arpa/inet.h>
-#include <json.h>
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
 #include "client/probe.h"
-#include "tests/system/supervisor/program.h"
 #include "tests/system/supervisor/stage.h"
+#include "tests/system/verbsctl/document.h"
 
 #define LOOPBACK "127.0.0.1"
 
 static struct program ctl, listener;
 
-/* The value at a JSON pointer in the output, as text. Valid until the next call. */
-static const char *at(const struct program *program, const char *pointer)
-{
-	static char text[256];
-	struct json_tokener *tokener = json_tokener_new();
-	struct json_object *document, *value;
-
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-	document = json_tokener_parse_ex(tokener, program->out, -1);
-	ck_assert_msg(document, "not JSON: %.1500s", program->out);
-	snprintf(text, sizeof(text), "%s",
-		 json_pointer_get(document, pointer, &value) == 0 ? json_object_get_string(value)
-								  : "(absent)");
-	json_object_put(document);
-	json_tokener_free(tokener);
-	return text;
-}
-
-static long long number_at(const struct program *program, const char *pointer)
-{
-	return strtoll(at(program, pointer), NULL, 10);
-}
-
-static const char *const commands[] = { "devices", "ping", "sessions", "tenants" };
+/* Each with the operand that it needs. The doctor has more to say about a missing daemon. */
+static const char *const commands[][2] = {
+	{ "devices" }, { "metrics" },	  { "ping" },	  { "refusals" },
+	{ "reload" },  { "revoke", "1" }, { "sessions" }, { "show", "1" },
+	{ "tenants" }, { "top" },	  { "whoami" },
+};
 
 START_TEST(a_command_has_help_and_explains_a_missing_daemon)
 {
@@ -44,11 +25,11 @@ START_TEST(a_command_has_help_and_explains_a_missing_daemon)
 	stage_stop();
 
 	RUN(&ctl, 0, VERBSCTL, "--help");
-	assert_contains(ctl.out, commands[_i]);
-	RUN(&ctl, 0, VERBSCTL, commands[_i], "--help");
+	assert_contains(ctl.out, commands[_i][0]);
+	RUN(&ctl, 0, VERBSCTL, commands[_i][0], "--help");
 	assert_contains(ctl.out, "Example");
 
-	RUN(&ctl, 1, VERBSCTL, commands[_i], "--json");
+	RUN(&ctl, 1, VERBSCTL, commands[_i][0], "--json", commands[_i][1]);
 	assert_contains(ctl.err, "start verbsd, or set VERBSD_SOCKET");
 	ck_assert_str_eq(ctl.out, "");
 }
@@ -72,6 +53,17 @@ static const struct {
 	{ { "ping", "--bind", LOOPBACK }, "--bind goes with --listen" },
 	{ { "ping", "--listen", LOOPBACK }, "--listen or a host" },
 	{ { "ping", "--listen", "--count", "1" }, "the end that connects" },
+	{ { "show" }, "give the ID of a session" },
+	{ { "show", "1x" }, "\"1x\" is not the ID" },
+	{ { "revoke" }, "give the ID of a session" },
+	{ { "revoke", "" }, "\"\" is not the ID" },
+	{ { "revoke", "1", "--tenant", "blue" }, "not both" },
+	{ { "revoke", "1", "2" }, "unexpected argument \"2\"" },
+	{ { "top", "--interval", "0.09" }, "from 0.1 to 3600" },
+	{ { "top", "--interval", "3601" }, "from 0.1 to 3600" },
+	{ { "top", "--interval", "nan" }, "from 0.1 to 3600" },
+	{ { "top", "--interval", "1.2.3" }, "from 0.1 to 3600" },
+	{ { "top", "--count", "-1" }, "digits alone" },
 };
 
 START_TEST(a_wrong_call_exits_with_2)
@@ -148,7 +140,7 @@ START_TEST(sessions_and_tenants_show_the_ledger)
 	ck_assert_int_eq(number_at(&ctl, "/0/used/pinned"), 1536 * MIB);
 	ck_assert_int_eq(number_at(&ctl, "/0/limits/pinned"), 2 * GIB);
 	RUN(&ctl, 0, VERBSCTL, "tenants");
-	assert_contains(ctl.out, "1.5 GiB  2 GiB\n");
+	assert_contains(ctl.out, "2 GiB   75%\n");
 	puppet_leave(&puppet);
 }
 END_TEST

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* Sessions and tenants, in the one form that every command gives them. */
+#pragma once
+
+#include "client/output.h"
+
+/* These add members to `object`. */
+void describe_session(struct json_object *object, const struct vb_session_info *session);
+void describe_tenant(struct json_object *object, const struct vb_tenant_info *tenant);
+void describe_limits(struct json_object *object, const struct vb_amounts *used,
+		     const struct vb_amounts *limits, const struct vb_rates *rates);
+void add_traffic(struct json_object *object, const char *key, const struct vb_traffic *traffic);
+
+uint64_t count_refusals(const struct vb_tenant_info *tenant);
+
+/* Without the "/s". */
+struct quantity_text rate_text(enum vb_rate rate, uint64_t amount);
+/* "75%", rounded down so that 100% means full. A limit of 0 gives "-". */
+struct quantity_text share_text(uint64_t used, uint64_t limit);
