@@ -29,6 +29,7 @@ include lib/local.mk
 include daemon/device/local.mk
 include daemon/device/soft/local.mk
 include daemon/worker/local.mk
+include daemon/worker/confine.mk
 include daemon/supervisor/local.mk
 include client/local.mk
 include doc/local.mk

@@ -23,11 +23,14 @@ AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing: install protobu
 PKG_CHECK_MODULES([IBVERBS], [libibverbs >= 1.14])
 PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c >= 1.3])
 PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1])
+PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5.2])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
 PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([JSON_C], [json-c])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15])
+
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wvla -Wstrict-prototypes dnl

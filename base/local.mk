@@ -2,6 +2,7 @@ noinst_HEADERS += \
 	base/backoff.h \
 	base/cleanup.h \
 	base/clock.h \
+	base/landlock.h \
 	base/list.h \
 	base/lock.h \
 	base/macro.h

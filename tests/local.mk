@@ -28,3 +28,4 @@ include tests/conformance/local.mk
 include tests/examples/local.mk
 include tests/system/local.mk
 include tests/guest/local.mk
+include tests/system/confine/local.mk

@@ -43,6 +43,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/view.c daemon/worker/view.h
 daemon_verbsd_worker_CFLAGS = $(AM_CFLAGS) $(LIBEVENT_CFLAGS)
 daemon_verbsd_worker_LDADD = \
+	daemon/worker/libconfine.la \
 	daemon/device/libdevice.la \
 	daemon/device/soft/libsoft.la \
 	daemon/device/libtransition.la \

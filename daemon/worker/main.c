@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsd-worker: owns the verbs objects of one session. The supervisor starts it. */
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
 #include "daemon/device/soft/soft.h"
+#include "daemon/worker/confine.h"
 #include "daemon/worker/farewell.h"
 #include "daemon/worker/link.h"
 #include "daemon/worker/policy.h"
@@ -15,6 +17,16 @@ static bool has_soft_device(const Vb__Link__Policy *policy)
 		if (policy->devices[i]->has_soft)
 			return true;
 	return false;
+}
+
+static void confine_or_give_up(const Vb__Link__Policy *policy)
+{
+	const char *step;
+	const int r = confine(policy, &step);
+
+	if (r < 0)
+		give_up("it cannot %s (%s), and never serves unconfined; have the operator see security.md",
+			step, strerror(-r));
 }
 
 int main(void)
@@ -41,6 +53,7 @@ int main(void)
 		policy_start(&session, start, -1, -1);
 	else
 		policy_start(&session, start, fd[0], fd[1]);
+	confine_or_give_up(start->policy);
 	session_run(&session);
 	return EXIT_FAILURE;
 }

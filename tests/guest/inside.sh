@@ -80,5 +80,9 @@ tap_test "the unprivileged daemon exits with 0" test "$status" -eq 0
 
 "$build/tests/conformance/conformance" rxe0 || tap_failed=1
 tap_test "the kernel holds no more than at first" kernel_holds_nothing
+
+ip link add net1 type dummy && rdma link add rxe1 type rxe netdev net1 &&
+	"$build/tests/system/confine/devices" || tap_failed=1
+rdma link delete rxe1
 tap_test "the kernel reports no fault" kernel_is_sound
 tap_finish

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Which system calls a worker may make. */
+#pragma once
+
+#include <seccomp.h>
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+
+DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release)
+
+/* `self` is the one process that may be signalled. */
+int confine_rules_build(pid_t self, scmp_filter_ctx *out);

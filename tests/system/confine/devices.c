@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: MIT */
+/* Which devices a confined process can use. It needs two of Soft-RoCE, rxe0 and rxe1. */
+#include <errno.h>
+#include <fcntl.h>
+#include <infiniband/verbs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/harness/tap.h"
+#include "tests/system/confine/trial.h"
+
+#define TIMEOUT_SECONDS 120
+/* Where the guest has its IPv4 address. */
+#define GID_INDEX 1
+
+static const char *const names[] = { "rxe0", "rxe1" };
+
+static const char *wanted;
+static char node[sizeof("/dev/infiniband/") + IBV_SYSFS_NAME_MAX];
+
+/* Each attempt runs in a child that ends with it, and so frees nothing. */
+static struct ibv_device *find_wanted(void)
+{
+	for (struct ibv_device **device = ibv_get_device_list(NULL); device && *device; device++)
+		if (strcmp(ibv_get_device_name(*device), wanted) == 0)
+			return *device;
+	errno = ENODEV;
+	return NULL;
+}
+
+/* Without libibverbs, so that each child has to load the provider itself. */
+static void want(const char *name)
+{
+	wanted = name;
+	for (int i = 0; i < 64; i++) {
+		char path[64], text[IBV_SYSFS_NAME_MAX] = "";
+		FILE *file;
+
+		snprintf(path, sizeof(path), "/sys/class/infiniband_verbs/uverbs%d/ibdev", i);
+		file = fopen(path, "re");
+		if (!file)
+			continue;
+		ck_assert_int_eq(fscanf(file, "%63s", text), 1);
+		fclose(file);
+		snprintf(node, sizeof(node), "/dev/infiniband/uverbs%d", i);
+		if (strcmp(text, name) == 0)
+			return;
+	}
+	ck_abort_msg("There is no %s", name);
+}
+
+static long open_node(void)
+{
+	return open(node, O_RDWR);
+}
+
+static long alloc_pd(void)
+{
+	struct ibv_device *device = find_wanted();
+	struct ibv_context *context = device ? ibv_open_device(device) : NULL;
+
+	return context && ibv_alloc_pd(context) ? 0 : -1;
+}
+
+/* Providers such as hns do this for each address handle. Our own address is always known. */
+static long resolve_neighbour(void)
+{
+	struct ibv_ah_attr attr = { .grh.sgid_index = GID_INDEX, .is_global = 1, .port_num = 1 };
+	struct ibv_device *device = find_wanted();
+	struct ibv_context *context = device ? ibv_open_device(device) : NULL;
+	struct ibv_pd *pd = context ? ibv_alloc_pd(context) : NULL;
+	uint8_t mac[ETHERNET_LL_SIZE];
+
+	if (!pd || ibv_query_gid(context, 1, GID_INDEX, &attr.grh.dgid) != 0 ||
+	    !ibv_create_ah(pd, &attr))
+		return -1;
+	errno = abs(ibv_resolve_eth_l2_from_gid(context, &attr, mac, NULL));
+	return errno ? -1 : 0;
+}
+
+START_TEST(a_device_in_the_view_works)
+{
+	want(names[_i]);
+	ck_assert_int_eq(try_confined(open_node, wanted), 0);
+	ck_assert_int_eq(try_confined(alloc_pd, wanted), 0);
+	ck_assert_int_eq(try_confined(alloc_pd, NULL), 0);
+}
+END_TEST
+
+START_TEST(a_device_outside_the_view_cannot_be_opened)
+{
+	need_landlock(1);
+	want(names[_i]);
+	ck_assert_int_eq(try_unconfined(open_node), 0);
+	ck_assert_int_eq(try_confined(open_node, names[1 - _i]), EACCES);
+	ck_assert_int_eq(try_confined(open_node, "absent0"), EACCES);
+}
+END_TEST
+
+START_TEST(a_provider_can_look_up_a_neighbour)
+{
+	want("rxe0");
+	ck_assert_int_eq(try_unconfined(resolve_neighbour), 0);
+	ck_assert_int_eq(try_confined(resolve_neighbour, wanted), 0);
+}
+END_TEST
+
+int main(void)
+{
+	Suite *suite = suite_create("confinement");
+	TCase *tcase = tcase_create("confined devices");
+
+	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
+	tcase_add_loop_test(tcase, a_device_in_the_view_works, 0, ARRAY_SIZE(names));
+	tcase_add_loop_test(tcase, a_device_outside_the_view_cannot_be_opened, 0,
+			    ARRAY_SIZE(names));
+	tcase_add_test(tcase, a_provider_can_look_up_a_neighbour);
+	suite_add_tcase(suite, tcase);
+	return tap_run(suite);
+}

@@ -1,0 +1,28 @@
+# The worker's confinement.
+
+check_LTLIBRARIES += tests/system/confine/libtrial.la
+tests_system_confine_libtrial_la_SOURCES = \
+	tests/system/confine/trial.c tests/system/confine/trial.h daemon/worker/view.c
+tests_system_confine_libtrial_la_CFLAGS = $(test_cflags)
+tests_system_confine_libtrial_la_LIBADD = daemon/worker/libconfine.la
+confine_test_libs = tests/system/confine/libtrial.la daemon/device/libdevice.la \
+	proto/liblink.la proto/libproto.la $(tap_libs)
+
+check_PROGRAMS += tests/system/confine/attempts
+tests_system_confine_attempts_CFLAGS = $(test_cflags)
+tests_system_confine_attempts_LDFLAGS = $(test_ldflags)
+tests_system_confine_attempts_LDADD = $(confine_test_libs)
+
+# The guest runs this one.
+check_PROGRAMS += tests/system/confine/devices
+tests_system_confine_devices_CFLAGS = $(test_cflags)
+tests_system_confine_devices_LDFLAGS = $(test_ldflags)
+tests_system_confine_devices_LDADD = $(confine_test_libs)
+
+check_PROGRAMS += tests/system/confine/workers
+tests_system_confine_workers_CFLAGS = $(test_cflags) $(SECCOMP_CFLAGS)
+tests_system_confine_workers_LDFLAGS = $(test_ldflags)
+tests_system_confine_workers_LDADD = \
+	tests/harness/libraw.la proto/libproto.la $(peer_libs) $(SECCOMP_LIBS)
+
+TESTS += tests/system/confine/attempts tests/system/confine/workers

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Tries something in a child process, confined as a worker is or not at all. */
+#pragma once
+
+#include "proto/link.pb-c.h"
+
+/* As a system call does, it gives a negative number and sets errno if it fails. */
+typedef long attempt_fn(void);
+
+/* These give 0, the attempt's errno, or the negated number of the signal that ended it. */
+int try_unconfined(attempt_fn *attempt);
+/* `device` is the only one in the view. With NULL, all are. */
+int try_confined(attempt_fn *attempt, const char *device);
+
+/* Skips the test if the kernel's Landlock is older than `abi`. */
+void need_landlock(int abi);
