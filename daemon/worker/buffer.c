@@ -14,8 +14,9 @@
 #define HIGHEST_ADDRESS (UINT64_C(1) << 56)
 
 /*
- * A provider may write a small message to its SGE with the CPU, while it is being polled. So the
- * mapping outlives the buffer, and stays charged, until no posted work points into it.
+ * A provider may write a small message to its SGE with the CPU, while it is being polled, and a
+ * native implicit key opens whatever is mapped at the address. So the mapping outlives the buffer,
+ * and stays charged, until no such work points into it.
  */
 struct remains {
 	struct list link;
@@ -70,14 +71,14 @@ void buffers_let_go(const struct session *session, uint64_t address, uint64_t le
 	walk(session, address, length, -1);
 }
 
-static bool is_written_to(const struct session *session, const struct shared *memory)
+static bool is_reached(const struct session *session, const struct shared *memory)
 {
 	const struct server *server;
 	const struct queue *queue;
 
 	list_for_each(server, &session->servers, link)
 		list_for_each(queue, &server->queues, link)
-			if (queue_writes_to(queue, (uintptr_t)memory->data, memory->size))
+			if (queue_reaches(queue, (uintptr_t)memory->data, memory->size))
 				return true;
 	return false;
 }
@@ -91,7 +92,7 @@ void buffers_reap(struct session *session)
 
 	servers_pause(session, NULL);
 	list_for_each(remains, &session->retiring_buffers, link) {
-		if (is_written_to(session, &remains->memory))
+		if (is_reached(session, &remains->memory))
 			continue;
 		shared_unmap(&remains->memory);
 		receipt_refund(&remains->receipt);

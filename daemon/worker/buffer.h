@@ -19,5 +19,5 @@ bool buffers_cover(const struct session *session, uint64_t address, uint64_t len
 void buffers_hold(const struct session *session, uint64_t address, uint64_t length);
 void buffers_let_go(const struct session *session, uint64_t address, uint64_t length);
 
-/* Unmaps the destroyed buffers that no posted work writes to any more. It may pause servers. */
+/* Unmaps the destroyed buffers that no posted work can reach any more. It may pause servers. */
 void buffers_reap(struct session *session);

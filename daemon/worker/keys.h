@@ -14,6 +14,8 @@ struct key {
 	uint64_t address, length;
 	const struct pd *root;
 	bool writable;
+	/* The device's key covers all of the worker, and works on after this one has gone. */
+	bool under_implicit;
 };
 
 /* Starts as zeroes. */

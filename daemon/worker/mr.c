@@ -205,6 +205,7 @@ static void mr_init(struct mr *mr, const struct pd *pd, const Vb__RegMr *request
 		.length = mr->implicit ? 0 : request->length,
 		.root = pd->root,
 		.writable = request->access & IBV_ACCESS_LOCAL_WRITE,
+		.under_implicit = plan->method == PLAN_UNDER_IMPLICIT,
 	};
 	object_hold(&mr->object, plan->implicit);
 	buffers_hold(mr->object.session, mr->key.address, mr->key.length);

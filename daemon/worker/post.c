@@ -17,8 +17,8 @@ struct scatter {
 };
 
 /*
- * Gives the SGEs the device's keys, drops the empty ones, and notes in `work` what they write to.
- * Each must lie in an MR of the queue's PD.
+ * Gives the SGEs the device's keys, drops the empty ones, and notes in `work` what must stay
+ * mapped. Each must lie in an MR of the queue's PD.
  */
 static struct scatter check_sges(const struct queue *queue, struct ibv_sge *sges, uint32_t count,
 				 bool writes, struct work *work)
@@ -42,7 +42,7 @@ static struct scatter check_sges(const struct queue *queue, struct ibv_sge *sges
 		}
 
 		sges[scatter.count++] = (struct ibv_sge){ sge.addr, sge.length, key->device_lkey };
-		if (writes) {
+		if (writes || key->under_implicit) {
 			work->low = MIN(work->low, sge.addr);
 			work->high = MAX(work->high, sge.addr + sge.length);
 		}

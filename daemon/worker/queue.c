@@ -37,7 +37,7 @@ void queue_clear(struct queue *queue)
 	queue->work = NULL;
 }
 
-bool queue_writes_to(const struct queue *queue, uint64_t address, uint64_t length)
+bool queue_reaches(const struct queue *queue, uint64_t address, uint64_t length)
 {
 	for (const struct work *work = queue->work; work <= queue->work + queue->mask; work++)
 		if (work->busy && work->low < address + length && address < work->high)

@@ -7,7 +7,7 @@
 /* The device knows a request by the address of this. */
 struct work {
 	struct queue *queue;
-	/* A range around all that it writes to. */
+	/* A range around all that it could still reach after its MRs have gone: see buffer.c. */
 	uint64_t low, high;
 	uint32_t tag;
 	/* The poster sets it last, and the poller clears it. For an SRQ they may be two servers. */
@@ -43,4 +43,4 @@ void queue_forget(struct queue *queue);
 /* Harmless on zeroes. No CQ of the device may still hold a completion of this queue. */
 void queue_clear(struct queue *queue);
 
-bool queue_writes_to(const struct queue *queue, uint64_t address, uint64_t length);
+bool queue_reaches(const struct queue *queue, uint64_t address, uint64_t length);

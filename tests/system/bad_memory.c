@@ -153,6 +153,44 @@ START_TEST(mr_spans_adjacent_buffers_but_no_gap)
 }
 END_TEST
 
+static void destroy(Vb__Kind kind, uint32_t handle)
+{
+	raw_call(&client, RAW_MESSAGE(Destroy, destroy, .kind = kind, .handle = handle), -1);
+}
+
+/* An implicit key outlives the range's MR, and would read what the worker mapped there next. */
+START_TEST(buffer_stays_mapped_for_a_send_under_an_implicit_key)
+{
+	_cleanup_(closep) int fd = raw_memfd(HALF, RAW_SEALS);
+	Vb__MapBuffer *map =
+		RAW_MESSAGE(MapBuffer, map_buffer, .address = ELSEWHERE, .length = HALF);
+	Vb__RegMr *reg =
+		RAW_MESSAGE(RegMr, reg_mr, .length = UINT64_MAX, .access = IBV_ACCESS_ON_DEMAND);
+	struct submission send = { .kind = SUBMIT_SEND, .opcode = IBV_WR_SEND, .count = 1 };
+	struct ibv_sge sge = { ELSEWHERE, 8 };
+	uint32_t buffer;
+
+	scene_enter();
+	buffer = raw_call(&client, map, fd)->created->handle;
+	reg->pd = objects.pd;
+	reg->implicit = raw_call(&client, reg, -1)->mr->handle;
+	reg->has_implicit = true;
+	reg->address = ELSEWHERE;
+	reg->length = HALF;
+	sge.lkey = raw_call(&client, reg, -1)->mr->lkey;
+
+	/* The peer has no receives, so the send stays. */
+	send.queue = objects.rc.handle;
+	raw_submit(&objects.ring, &send, &sge, sizeof(sge));
+	destroy(VB__KIND__KIND_MR, client.reply->mr->handle);
+	destroy(VB__KIND__KIND_BUFFER, buffer);
+	assert_refused("the range of a send that is outstanding", map, fd, EEXIST);
+
+	raw_reset_qp(&client, &objects.rc);
+	raw_call(&client, map, fd);
+}
+END_TEST
+
 /* Seals do not forbid this. */
 START_TEST(hole_punched_under_an_mr_harms_nobody)
 {
@@ -173,6 +211,7 @@ int main(void)
 	tcase_add_loop_test(tcase, bad_buffer_range_is_refused, 0, ARRAY_SIZE(bad_buffers));
 	tcase_add_loop_test(tcase, bad_mr_range_is_refused, 0, ARRAY_SIZE(bad_mrs));
 	tcase_add_test(tcase, mr_spans_adjacent_buffers_but_no_gap);
+	tcase_add_test(tcase, buffer_stays_mapped_for_a_send_under_an_implicit_key);
 	tcase_add_test(tcase, hole_punched_under_an_mr_harms_nobody);
 	return scene_run(tcase);
 }
