@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "daemon/worker/qp.h"
+#include "proto/convert.h"
 
 #define LONGEST_WAIT_NS NSEC_PER_SEC
 
@@ -11,12 +12,14 @@ static bool stops_a_qp(const struct session *session, const Vb__ModifyQp *reques
 {
 	const struct object *object = handle_find(&session->handles, request->qp);
 	enum ibv_qp_state from, to;
+	struct ibv_qp_attr attr;
 
 	if (!object || object->type->kind != VB__KIND__KIND_QP || request->n_steps != 1 ||
-	    request->steps[0]->mask != IBV_QP_STATE)
+	    request->steps[0]->mask != IBV_QP_STATE ||
+	    !qp_attr_from_wire(&attr, request->steps[0]->attr))
 		return false;
 	from = ((const struct qp *)object)->requested_state;
-	to = request->steps[0]->attr->qp_state;
+	to = attr.qp_state;
 	return from != IBV_QPS_RESET && from != to && (to == IBV_QPS_ERR || to == IBV_QPS_RESET);
 }
 
