@@ -239,13 +239,14 @@ static int apply(struct change *change)
 		return refuse_change(change, r);
 
 	qp->state = qp->requested_state = change->to;
+	qp->stopped = change->to == IBV_QPS_ERR;
 	qp->port = change->port;
 	qp->pkey_index = change->pkey_index;
 	if (change->mask & IBV_QP_QKEY)
 		qp->qkey = change->attr.qkey;
 	if (change->to == IBV_QPS_RESET)
 		qp_forget_work(qp);
-	if (change->to == IBV_QPS_ERR)
+	if (qp->stopped)
 		backlog_hurry(qp);
 	return 0;
 }

@@ -18,6 +18,7 @@ void qp_fail(struct qp *qp)
 	/* If this fails the device has gone, and the QP with it. */
 	(void)ops_of(&qp->object)->modify_qp(qp->verbs, &attr, IBV_QP_STATE);
 	qp->state = IBV_QPS_ERR;
+	qp->stopped = true;
 	backlog_hurry(qp);
 }
 
@@ -33,8 +34,7 @@ void qp_notice_error(struct qp *qp)
 {
 	struct ibv_qp_attr attr;
 
-	if (qp->state != IBV_QPS_ERR && query(qp, &attr, IBV_QP_STATE) == 0 &&
-	    attr.qp_state == IBV_QPS_ERR)
+	if (!qp->stopped && query(qp, &attr, IBV_QP_STATE) == 0 && attr.qp_state == IBV_QPS_ERR)
 		qp_fail(qp);
 }
 

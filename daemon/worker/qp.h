@@ -40,6 +40,8 @@ struct qp {
 	enum ibv_qp_type type;
 	/* As far as we know: the device goes to ERR by itself. */
 	enum ibv_qp_state state;
+	/* The device is known to have it in ERR, and not just expected to. */
+	bool stopped;
 	struct ibv_qp_cap cap;
 	bool signal_all;
 	/* As the client last set it. Only the main thread uses this one. */

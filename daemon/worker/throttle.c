@@ -111,7 +111,7 @@ static bool book(struct server *server, uint64_t bytes)
 
 static bool only_flushes(const struct qp *qp)
 {
-	return qp->state == IBV_QPS_ERR;
+	return qp->stopped;
 }
 
 /* Spends what the send costs, if it may go now. */
