@@ -5,6 +5,7 @@
 
 #include "daemon/worker/farewell.h"
 #include "daemon/worker/fault.h"
+#include "daemon/worker/port.h"
 #include "proto/names.h"
 
 /* In a send, it stands for the QP's own Q_Key. Soft-RoCE would send it as it is. */
@@ -89,6 +90,13 @@ void post_check_send(const struct qp *qp, const struct submission *head)
 		check_datagram(qp, head);
 }
 
+/* A device may take the handle's GID index to the QP's port, where the view may hide that GID. */
+static bool ah_suits(const struct ah *ah, const struct qp *qp)
+{
+	return ah->root == qp->send.root &&
+	       ah->path.port_num == port_own(qp->object.context, qp->port);
+}
+
 static enum ibv_wc_status set_datagram(const struct qp *qp, const struct submission *head,
 				       struct ibv_send_wr *wr)
 {
@@ -98,7 +106,7 @@ static enum ibv_wc_status set_datagram(const struct qp *qp, const struct submiss
 	wr->wr.ud.ah = ah ? ah->verbs : NULL;
 	wr->wr.ud.remote_qpn = head->ud.remote_qpn;
 	wr->wr.ud.remote_qkey = head->ud.remote_qkey & OWN_QKEY ? qp->qkey : head->ud.remote_qkey;
-	return ah && ah->root == qp->send.root ? IBV_WC_SUCCESS : IBV_WC_LOC_QP_OP_ERR;
+	return ah && ah_suits(ah, qp) ? IBV_WC_SUCCESS : IBV_WC_LOC_QP_OP_ERR;
 }
 
 static enum ibv_wc_status set_target(const struct qp *qp, const struct submission *head,

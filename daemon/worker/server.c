@@ -171,7 +171,6 @@ static void *serve(void *argument)
 		      server->context->device.identity.numa_node);
 	pthread_mutex_lock(&server->lock);
 	for (;;) {
-
 		if (atomic_load_explicit(&server->pause_wanted, memory_order_relaxed))
 			sit_out_pause(server);
 		if (server->stopping)
