@@ -2,12 +2,15 @@
 /* The configuration: its defaults, which files make it up, and whom it admits. */
 #include "daemon/supervisor/config.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
 
 #include "daemon/supervisor/config_file.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
 static const struct amounts default_limits = { {
 	[VB__RESOURCE__SESSIONS] = 256,
@@ -25,6 +28,18 @@ static const struct amounts default_limits = { {
 	[VB__RESOURCE__PINNED] = 4 * GIB,
 	[VB__RESOURCE__ODP] = 64 * GIB,
 } };
+
+static const uint64_t default_rates[RATE_COUNT] = {
+	[VB__RATE__BANDWIDTH] = UINT64_C(100000000000000) / 8,
+	[VB__RATE__MESSAGE_RATE] = UINT64_C(10000000000),
+	[VB__RATE__REQUEST_RATE] = 100000,
+};
+
+bool config_is_name(const char *text, size_t length)
+{
+	return isalnum((unsigned char)*text) && strspn(text, NAME_CHARACTERS) >= length &&
+	       length < CONFIG_NAME_SIZE;
+}
 
 static bool id_list_has(const struct id_list *list, id_t id)
 {
@@ -76,6 +91,7 @@ struct tenant_config *config_tenant(struct config *config, const char *name)
 		return NULL;
 	snprintf(tenant->name, sizeof(tenant->name), "%s", name);
 	tenant->limits = default_limits;
+	memcpy(tenant->rates, default_rates, sizeof(default_rates));
 	list_append(&config->tenants, &tenant->link);
 	return tenant;
 }
@@ -163,15 +179,27 @@ int config_load(const struct config_source *source, struct config **out, struct 
 	return 0;
 }
 
+void tenant_config_free(struct tenant_config *tenant)
+{
+	list_remove(&tenant->link);
+	free(tenant->users.ids);
+	free(tenant->groups.ids);
+	free(tenant->devices.items);
+	free(tenant->gids.items);
+	free(tenant->cpus.items);
+	free(tenant->peers.items);
+	free(tenant->pkeys.items);
+	free(tenant->service_levels.items);
+	free(tenant->traffic_classes.items);
+	free(tenant);
+}
+
 void config_free(struct config *config)
 {
 	struct tenant_config *tenant;
 
-	list_for_each(tenant, &config->tenants, link) {
-		free(tenant->users.ids);
-		free(tenant->groups.ids);
-		free(tenant);
-	}
+	list_for_each(tenant, &config->tenants, link)
+		tenant_config_free(tenant);
 	free(config);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/list.h"
+#include "daemon/supervisor/config_list.h"
 #include "daemon/supervisor/identity.h"
 #include "daemon/supervisor/reason.h"
 #include "proto/link.h"
@@ -16,6 +17,9 @@
 #define CONFIG_NAME_SIZE 64
 /* A worker is told of them all in one frame. */
 #define CONFIG_MAX_DEVICES 256
+/* An admin is told of a tenant's in one frame. */
+#define CONFIG_MAX_USERS 4096
+#define CONFIG_MAX_GROUPS 1024
 
 struct id_list {
 	id_t *ids;
@@ -33,7 +37,11 @@ struct tenant_config {
 	struct list link;
 	char name[CONFIG_NAME_SIZE];
 	struct id_list users, groups;
+	struct item_list devices, gids, cpus;
+	struct item_list peers, pkeys, service_levels, traffic_classes;
 	struct amounts limits;
+	/* Indexed by Vb__Rate. */
+	uint64_t rates[RATE_COUNT];
 };
 
 struct config {
@@ -55,6 +63,9 @@ int config_load(const struct config_source *source, struct config **out, struct 
 void config_free(struct config *config);
 DEFINE_CLEANUP(struct config *, config_free)
 
+/* Takes it out of its configuration, if it is still in one. */
+void tenant_config_free(struct tenant_config *tenant);
+
 /* Every setting, defaults included, as a file that means the same. */
 void config_print(const struct config *config, FILE *stream);
 
@@ -66,5 +77,8 @@ const struct tenant_config *config_match(const struct config *config, const stru
 /* These find the section of that name, or add one with the defaults. NULL if they cannot. */
 struct device_config *config_device(struct config *config, const char *name);
 struct tenant_config *config_tenant(struct config *config, const char *name);
+
+/* Whether the first `length` bytes can name a tenant or a device. */
+bool config_is_name(const char *text, size_t length);
 
 int id_list_add(struct id_list *list, id_t id);

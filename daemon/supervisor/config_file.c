@@ -160,6 +160,16 @@ static int on_setting(void *data, _unused_ const char *section, const char *key,
 	return reader->error == 0;
 }
 
+/* A colon may follow a key, but is also in addresses and before ports. */
+static bool is_setting(const char *text)
+{
+	const size_t length = strcspn(text, BLANKS ":");
+	const char *colon = text + length + strspn(text + length, BLANKS);
+
+	return strchr(text, '=') ||
+	       (*colon == ':' && (colon[1] == ' ' || config_is_key(text, length)));
+}
+
 /* Moves on to the next line that holds a setting. Returns 1, or 0 at the end of the file. */
 static int find_setting(struct reader *reader)
 {
@@ -170,8 +180,7 @@ static int find_setting(struct reader *reader)
 		if (!*text)
 			continue;
 		if (*text != '[') {
-			reader->is_continuation =
-				reader->open && text > line && !strpbrk(text, "=:");
+			reader->is_continuation = reader->open && text > line && !is_setting(text);
 			reader->rest = text;
 			return 1;
 		}

@@ -2,14 +2,11 @@
 /* The sections of the configuration, and the keys of each. A new key is a line in `keys`. */
 #include "daemon/supervisor/config_keys.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
 #include "daemon/supervisor/config_value.h"
 #include "daemon/supervisor/suggest.h"
-
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
 struct section_kind {
 	const char *word;
@@ -30,17 +27,32 @@ static const struct section_kind kinds[] = {
 
 struct key {
 	const struct section_kind *kind;
-	char name[32];
+	char name[CONFIG_KEY_SIZE];
 	const struct value_type *type;
 	size_t offset;
 };
+
+#define TENANT_KEY(name, type, member)                                                \
+	{                                                                             \
+		&kinds[TENANT], name, &(type), offsetof(struct tenant_config, member) \
+	}
 
 static const struct key keys[] = {
 	{ &kinds[DAEMON], "poll", &value_poll, offsetof(struct config, poll) },
 	{ &kinds[DEVICE], "odp", &value_odp, offsetof(struct device_config, odp) },
 	{ &kinds[DEVICE], "soft", &value_soft, offsetof(struct device_config, soft) },
-	{ &kinds[TENANT], "users", &value_users, offsetof(struct tenant_config, users) },
-	{ &kinds[TENANT], "groups", &value_groups, offsetof(struct tenant_config, groups) },
+	TENANT_KEY("users", value_users, users),
+	TENANT_KEY("groups", value_groups, groups),
+	TENANT_KEY("devices", value_devices, devices),
+	TENANT_KEY("gid", value_gids, gids),
+	TENANT_KEY("cpus", value_cpus, cpus),
+	TENANT_KEY("peers", value_peers, peers),
+	TENANT_KEY("pkeys", value_pkeys, pkeys),
+	TENANT_KEY("service_levels", value_service_levels, service_levels),
+	TENANT_KEY("traffic_classes", value_traffic_classes, traffic_classes),
+	TENANT_KEY("max_bandwidth", value_bandwidth, rates[VB__RATE__BANDWIDTH]),
+	TENANT_KEY("max_message_rate", value_frequency, rates[VB__RATE__MESSAGE_RATE]),
+	TENANT_KEY("max_request_rate", value_frequency, rates[VB__RATE__REQUEST_RATE]),
 };
 
 /* Those of the table, and then a limit for each resource. */
@@ -61,6 +73,17 @@ static struct key key_at(size_t index)
 	return key;
 }
 
+bool config_is_key(const char *text, size_t length)
+{
+	for (size_t i = 0; i < KEY_COUNT; i++) {
+		const struct key key = key_at(i);
+
+		if (strlen(key.name) == length && strncasecmp(text, key.name, length) == 0)
+			return true;
+	}
+	return false;
+}
+
 static int find_kind(const char *word, const struct section_kind **kind, struct reason *reason)
 {
 	struct suggestion suggestion = { .typed = word };
@@ -78,8 +101,7 @@ static int find_kind(const char *word, const struct section_kind **kind, struct 
 static int open_named(struct config *config, const char *name, struct section *section,
 		      struct reason *reason)
 {
-	if (!isalnum((unsigned char)*name) || name[strspn(name, NAME_CHARACTERS)] ||
-	    strlen(name) >= CONFIG_NAME_SIZE)
+	if (!config_is_name(name, strlen(name)))
 		return explain(
 			reason, EINVAL,
 			"\"%s\" is not a name; write %s, with a letter or digit and then up to %d more, or \"_\", \"-\" and \".\"",

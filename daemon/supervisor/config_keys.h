@@ -4,6 +4,8 @@
 
 #include "daemon/supervisor/config.h"
 
+#define CONFIG_KEY_SIZE 32
+
 /* Zeroes before a file's first heading. */
 struct section {
 	const struct section_kind *kind;
@@ -16,3 +18,6 @@ int section_open(struct config *config, char *heading, struct section *section,
 		 struct reason *reason);
 int section_set(const struct section *section, const char *name, char *value,
 		struct reason *reason);
+
+/* Whether the first `length` bytes are a key of any section, in any letter case. */
+bool config_is_key(const char *text, size_t length);

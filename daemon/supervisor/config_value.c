@@ -10,6 +10,7 @@
 
 #include "base/quantity.h"
 #include "daemon/supervisor/config.h"
+#include "daemon/supervisor/config_rate.h"
 #include "daemon/supervisor/suggest.h"
 
 char *value_unwrap(char *text)
@@ -24,6 +25,14 @@ char *value_unwrap(char *text)
 		return text;
 	end[-1] = '\0';
 	return text + 1;
+}
+
+char *value_next_item(char **text)
+{
+	for (char *item; (item = strsep(text, ", \t"));)
+		if (*item)
+			return value_unwrap(item);
+	return NULL;
 }
 
 struct quantity_kind {
@@ -54,9 +63,14 @@ static void print_quantity(const struct value_type *type, const char *key, const
 
 static const struct quantity_kind counts = { "count", quantity_parse_count, quantity_count };
 static const struct quantity_kind sizes = { "size", quantity_parse_size, quantity_size };
+static const struct quantity_kind bandwidths = { "bandwidth", rate_parse_bandwidth,
+						 rate_bandwidth };
+static const struct quantity_kind frequencies = { "rate", rate_parse_frequency, rate_frequency };
 
 const struct value_type value_count = { parse_quantity, print_quantity, &counts };
 const struct value_type value_size = { parse_quantity, print_quantity, &sizes };
+const struct value_type value_bandwidth = { parse_quantity, print_quantity, &bandwidths };
+const struct value_type value_frequency = { parse_quantity, print_quantity, &frequencies };
 
 /* A list of them ends with zeroes. protobuf-c makes each of its enums an int. */
 struct choice {
@@ -117,6 +131,7 @@ const struct value_type value_soft = { parse_choice, print_choice, soft_profiles
 struct id_kind {
 	const char *noun;
 	id_t (*find)(const char *name);
+	size_t most;
 };
 
 static id_t find_user(const char *name)
@@ -160,13 +175,9 @@ static int parse_ids(const struct value_type *type, char *text, void *field, str
 	struct id_list *list = field;
 
 	list->count = 0;
-	for (char *word; (word = strsep(&text, ", \t"));) {
-		id_t id;
+	for (const char *word; (word = value_next_item(&text));) {
+		const id_t id = find_id(kind, word);
 
-		if (!*word)
-			continue;
-		word = value_unwrap(word);
-		id = find_id(kind, word);
 		if (id == NO_ID)
 			return explain(
 				reason, EINVAL,
@@ -174,6 +185,10 @@ static int parse_ids(const struct value_type *type, char *text, void *field, str
 				kind->noun, word);
 		if (id_list_add(list, id) < 0)
 			return explain_no_memory(reason);
+		if (list->count > kind->most)
+			return explain(reason, E2BIG,
+				       "there are more than %zu; put the users into one group",
+				       kind->most);
 	}
 	return 0;
 }
@@ -191,8 +206,8 @@ static void print_ids(_unused_ const struct value_type *type, const char *key, c
 	fputc('\n', stream);
 }
 
-static const struct id_kind users = { "user", find_user };
-static const struct id_kind groups = { "group", find_group };
+static const struct id_kind users = { "user", find_user, CONFIG_MAX_USERS };
+static const struct id_kind groups = { "group", find_group, CONFIG_MAX_GROUPS };
 
 const struct value_type value_users = { parse_ids, print_ids, &users };
 const struct value_type value_groups = { parse_ids, print_ids, &groups };

@@ -16,7 +16,7 @@ struct value_type {
 };
 
 /* Fields of uint64_t. */
-extern const struct value_type value_count, value_size;
+extern const struct value_type value_count, value_size, value_bandwidth, value_frequency;
 /* Fields of the link protocol's enums. */
 extern const struct value_type value_poll, value_odp, value_soft;
 /* Fields of struct id_list. */
@@ -24,3 +24,6 @@ extern const struct value_type value_users, value_groups;
 
 /* Takes off the blanks and the pair of quotes around a text. */
 char *value_unwrap(char *text);
+
+/* Cuts the next item off a list. NULL at its end. */
+char *value_next_item(char **text);

@@ -5,54 +5,40 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "daemon/supervisor/page.h"
+#include "daemon/supervisor/policy.h"
 #include "proto/frame.h"
 
-static void describe_device(const struct device_config *device, Vb__Link__DeviceSettings *settings)
+static int send_start(const struct session *session, const int *fds, size_t n_fds)
 {
-	vb__link__device_settings__init(settings);
-	settings->name = (char *)device->name;
-	settings->has_odp = true;
-	settings->odp = device->odp;
-	settings->has_soft = device->soft != 0;
-	settings->soft = device->soft;
-}
-
-static int send_start(const struct session *session, Vb__Link__Policy *policy, int connection,
-		      int fabric_fd)
-{
+	_cleanup_(freep) Vb__Link__Policy *policy =
+		policy_new(session->supervisor->config, session->tenant->config);
 	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
 	Vb__Link__Start start = VB__LINK__START__INIT;
 	Vb__Hello hello = VB__HELLO__INIT;
-	const int fds[] = { connection, fabric_fd };
 
+	if (!policy)
+		return -ENOMEM;
 	hello.version = PROTOCOL_VERSION;
 	start.hello = &hello;
 	start.session = session->id;
 	start.policy = policy;
 	message.body_case = VB__LINK__TO_WORKER__BODY_START;
 	message.start = &start;
-	return frame_send(session->worker_link, &message, fds, fabric_fd < 0 ? 1 : 2, MSG_DONTWAIT);
+	return frame_send(session->worker_link, &message, fds, n_fds, MSG_DONTWAIT);
 }
 
 int link_start(struct session *session, int connection, int fabric_fd)
 {
-	Vb__Link__DeviceSettings settings[CONFIG_MAX_DEVICES], *devices[CONFIG_MAX_DEVICES];
-	const struct config *config = session->supervisor->config;
-	struct account *account = session->receipt.account;
-	Vb__Link__Policy policy = VB__LINK__POLICY__INIT;
+	_cleanup_(closep) int traffic_fd = page_new("traffic", (void **)&session->traffic_page);
+	int fds[FRAME_MAX_FDS] = { connection, fabric_fd };
+	size_t n_fds = fabric_fd < 0 ? 1 : 2;
 
-	for (size_t i = 0; i < config->n_devices; i++) {
-		describe_device(&config->devices[i], &settings[i]);
-		devices[i] = &settings[i];
-	}
-	policy.tenant = (char *)account->tenant;
-	policy.n_limits = RESOURCE_COUNT;
-	policy.limits = account->limits.of;
-	policy.has_poll = true;
-	policy.poll = config->poll;
-	policy.n_devices = config->n_devices;
-	policy.devices = devices;
-	return send_start(session, &policy, connection, fabric_fd);
+	if (traffic_fd < 0)
+		return traffic_fd;
+	fds[n_fds++] = session->tenant->clocks_fd;
+	fds[n_fds++] = traffic_fd;
+	return send_start(session, fds, n_fds);
 }
 
 static int take_hello(struct session *session, const Vb__Hello *hello, struct reason *offence)
@@ -65,13 +51,16 @@ static int take_hello(struct session *session, const Vb__Hello *hello, struct re
 	return 0;
 }
 
-static int send_verdict(const struct session *session, Vb__Refusal *refusal, struct reason *offence)
+static int send_verdict(const struct session *session, const Vb__Link__Hold *hold,
+			Vb__Refusal *refusal, struct reason *offence)
 {
 	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
 	Vb__Link__Verdict verdict = VB__LINK__VERDICT__INIT;
 	int r;
 
 	verdict.refusal = refusal;
+	verdict.tenant_use = session->tenant->account.used.of;
+	verdict.n_tenant_use = hold->wants_use ? RESOURCE_COUNT : 0;
 	message.body_case = VB__LINK__TO_WORKER__BODY_VERDICT;
 	message.verdict = &verdict;
 	r = frame_send(session->worker_link, &message, NULL, 0, MSG_DONTWAIT);
@@ -98,12 +87,12 @@ static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct
 
 	r = ledger_hold(&session->receipt, &wanted, &reason);
 	if (r == 0)
-		return send_verdict(session, NULL, offence);
+		return send_verdict(session, hold, NULL, offence);
 
 	log_limited(&session->log, LOG_NOTICE, "refused: %s", reason.text);
 	refusal.error = (uint32_t)-r;
 	refusal.reason = reason.text;
-	return send_verdict(session, &refusal, offence);
+	return send_verdict(session, hold, &refusal, offence);
 }
 
 /* What is more urgent than LOG_ERR would reach every terminal. */
@@ -138,6 +127,8 @@ int link_serve(struct session *session, struct reason *offence)
 	case VB__LINK__TO_SUPERVISOR__BODY_LOG:
 		return take_log(session, message->log);
 	case VB__LINK__TO_SUPERVISOR__BODY_REFUSED:
+		log_limited(&session->log, LOG_DEBUG, "refused: %s",
+			    message->refused->refusal->reason);
 		return 0;
 	default:
 		return explain(offence, EPROTO, "it sent an unknown message");

@@ -3,13 +3,17 @@ noinst_LTLIBRARIES += daemon/supervisor/libpolicy.la
 daemon_supervisor_libpolicy_la_SOURCES = \
 	daemon/supervisor/config.c daemon/supervisor/config.h \
 	daemon/supervisor/config_file.c daemon/supervisor/config_file.h \
+	daemon/supervisor/config_item.c daemon/supervisor/config_item.h \
 	daemon/supervisor/config_keys.c daemon/supervisor/config_keys.h \
+	daemon/supervisor/config_list.c daemon/supervisor/config_list.h \
+	daemon/supervisor/config_rate.c daemon/supervisor/config_rate.h \
 	daemon/supervisor/config_value.c daemon/supervisor/config_value.h \
 	daemon/supervisor/ledger.c daemon/supervisor/ledger.h \
+	daemon/supervisor/policy.c daemon/supervisor/policy.h \
 	daemon/supervisor/reason.c daemon/supervisor/reason.h \
 	daemon/supervisor/suggest.c daemon/supervisor/suggest.h
 daemon_supervisor_libpolicy_la_CPPFLAGS = $(AM_CPPFLAGS) $(INIH_CFLAGS)
-daemon_supervisor_libpolicy_la_LIBADD = base/libbase.la $(INIH_LIBS)
+daemon_supervisor_libpolicy_la_LIBADD = base/libbase.la proto/liblink.la $(INIH_LIBS)
 
 sbin_PROGRAMS += daemon/verbsd
 daemon_verbsd_SOURCES = \
@@ -20,6 +24,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/listener.c daemon/supervisor/listener.h \
 	daemon/supervisor/listing.c daemon/supervisor/listing.h \
 	daemon/supervisor/log.c daemon/supervisor/log.h \
+	daemon/supervisor/page.c daemon/supervisor/page.h \
 	daemon/supervisor/runtime.c daemon/supervisor/runtime.h \
 	daemon/supervisor/session.c daemon/supervisor/session.h \
 	daemon/supervisor/spawn.c daemon/supervisor/spawn.h \
@@ -29,6 +34,5 @@ daemon_verbsd_CPPFLAGS = $(AM_CPPFLAGS) $(LIBEVENT_CFLAGS) $(SYSTEMD_CFLAGS) \
 daemon_verbsd_LDADD = \
 	daemon/supervisor/libfabric.la \
 	daemon/supervisor/libpolicy.la \
-	proto/liblink.la \
 	proto/libproto.la \
 	$(LIBEVENT_LIBS) $(SYSTEMD_LIBS)

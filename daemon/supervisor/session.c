@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/link.h"
+#include "daemon/supervisor/page.h"
 #include "daemon/supervisor/spawn.h"
 #include "proto/client.pb-c.h"
 #include "proto/frame.h"
@@ -115,6 +116,10 @@ static int start_worker(struct session *session, int connection)
 	_cleanup_(closep) int fabric_fd = -1;
 	int ends[2], r;
 
+	if (!session->tenant->clocks)
+		session->tenant->clocks_fd = page_new("rates", (void **)&session->tenant->clocks);
+	if (session->tenant->clocks_fd < 0)
+		return session->tenant->clocks_fd;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return -errno;
 	session->worker_link = ends[0];
@@ -163,6 +168,7 @@ static struct session *session_new(struct supervisor *supervisor, struct account
 		return NULL;
 	*session = (struct session){
 		.supervisor = supervisor,
+		.tenant = container_of(account, struct tenant, account),
 		.id = id,
 		.started_usec = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC,
 		.peer = { .uid = peer->uid, .pid = peer->pid },
@@ -263,6 +269,7 @@ void session_free(struct session *session)
 	if (session->port)
 		fabric_port_free(session->port);
 	closep(&session->worker_link);
+	page_free(session->traffic_page);
 	ledger_release(&session->receipt);
 	list_remove(&session->link);
 

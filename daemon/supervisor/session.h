@@ -9,12 +9,15 @@
 struct session {
 	struct list link;
 	struct supervisor *supervisor;
+	struct tenant *tenant;
 	uint64_t id;
 	uint64_t started_usec;
 	/* Without its groups. */
 	struct identity peer;
 	struct receipt receipt;
 	struct log_source log;
+	/* The worker writes it. */
+	struct traffic *traffic_page;
 
 	/* Never read or polled. The client sees it hang up once everything has been released. */
 	int connection;

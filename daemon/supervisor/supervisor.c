@@ -12,6 +12,7 @@
 
 #include "daemon/supervisor/admin.h"
 #include "daemon/supervisor/fabric.h"
+#include "daemon/supervisor/page.h"
 #include "daemon/supervisor/session.h"
 #include "daemon/supervisor/spawn.h"
 
@@ -141,6 +142,11 @@ static void supervisor_clear(struct supervisor *supervisor)
 	for (size_t i = 0; i < supervisor->n_tenants; i++)
 		for (Vb__Resource resource = 0; resource < RESOURCE_COUNT; resource++)
 			assert(supervisor->tenants[i].account.used.of[resource] == 0);
+	for (size_t i = 0; i < supervisor->n_tenants; i++)
+		if (supervisor->tenants[i].clocks) {
+			page_free(supervisor->tenants[i].clocks);
+			close(supervisor->tenants[i].clocks_fd);
+		}
 	free(supervisor->tenants);
 
 	if (supervisor->fabric)

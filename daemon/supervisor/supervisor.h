@@ -11,6 +11,9 @@
 struct tenant {
 	const struct tenant_config *config;
 	struct account account;
+	/* Made for its first session. */
+	struct rate_clocks *clocks;
+	int clocks_fd;
 };
 
 struct supervisor {

@@ -91,8 +91,8 @@ START_TEST(a_worker_starts_clean)
 	status = read_text_file(path);
 	assert_contains(status, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n");
 	ck_assert_int_eq(getpgid(worker), worker);
-	/* The standard three, the link and the connection. */
-	ck_assert_int_eq(count_descriptors(worker), 5);
+	/* The standard three, the link, the connection and two pages. */
+	ck_assert_int_eq(count_descriptors(worker), 7);
 	ck_assert(has_variable(worker, "PASSED_ON="));
 	ck_assert(!has_variable(worker, "NOTIFY_SOCKET="));
 	puppet_leave(&puppet);
