@@ -6,7 +6,10 @@
 #include <event2/event.h>
 #include <sys/socket.h>
 
+#include "daemon/supervisor/errand.h"
 #include "daemon/supervisor/listing.h"
+#include "daemon/supervisor/reply.h"
+#include "daemon/supervisor/status.h"
 #include "proto/frame.h"
 
 #define MAX_ADMINS 64
@@ -17,33 +20,20 @@ struct admin {
 	struct list link;
 	struct supervisor *supervisor;
 	int connection;
+	/* Not pending while an errand runs, so that answers keep their order. */
 	struct event *readable;
 	bool said_hello;
+	struct errand errand;
 };
-
-static int send_refusal(int connection, int error, const char *reason, bool is_farewell)
-{
-	Vb__Admin__Reply reply = VB__ADMIN__REPLY__INIT;
-	Vb__Refusal refusal = VB__REFUSAL__INIT;
-
-	reply.has_farewell = reply.farewell = is_farewell;
-	reply.refusal = &refusal;
-	refusal.error = (uint32_t)error;
-	refusal.reason = (char *)reason;
-	return frame_send(connection, &reply, NULL, 0, MSG_DONTWAIT);
-}
-
-static void send_farewell(int connection, int error, const char *reason)
-{
-	send_refusal(connection, error, reason, true);
-}
 
 static void admin_free(struct admin *admin)
 {
 	admin->supervisor->n_admins--;
 	list_remove(&admin->link);
-	event_free(admin->readable);
-	close(admin->connection);
+	errand_clear(&admin->errand);
+	if (admin->readable)
+		event_free(admin->readable);
+	closep(&admin->connection);
 	free(admin);
 }
 
@@ -52,13 +42,12 @@ static int violation(const struct admin *admin, const char *what)
 	struct reason reason;
 
 	explain(&reason, EPROTO, "%s; see admin.proto", what);
-	send_farewell(admin->connection, EPROTO, reason.text);
+	reply_farewell(admin->connection, EPROTO, reason.text);
 	return -EPROTO;
 }
 
 static int greet(struct admin *admin, const Vb__Admin__Request *request)
 {
-	Vb__Admin__Reply reply = VB__ADMIN__REPLY__INIT;
 	Vb__Hello hello = VB__HELLO__INIT;
 
 	if (request->body_case != VB__ADMIN__REQUEST__BODY_HELLO || request->hello->version < 1)
@@ -67,12 +56,10 @@ static int greet(struct admin *admin, const Vb__Admin__Request *request)
 	event_remove_timer(admin->readable);
 
 	hello.version = MIN(request->hello->version, PROTOCOL_VERSION);
-	reply.body_case = VB__ADMIN__REPLY__BODY_HELLO;
-	reply.hello = &hello;
-	return frame_send(admin->connection, &reply, NULL, 0, MSG_DONTWAIT);
+	return reply_send(admin->connection, REPLY(HELLO, hello, &hello));
 }
 
-static int answer(const struct admin *admin, const Vb__Admin__Request *request)
+static int answer(struct admin *admin, const Vb__Admin__Request *request)
 {
 	switch (request->body_case) {
 	case VB__ADMIN__REQUEST__BODY_HELLO:
@@ -83,11 +70,23 @@ static int answer(const struct admin *admin, const Vb__Admin__Request *request)
 	case VB__ADMIN__REQUEST__BODY_LIST_TENANTS:
 		return listing_send_tenants(admin->supervisor, request->list_tenants->cursor,
 					    admin->connection);
+	case VB__ADMIN__REQUEST__BODY_LIST_OBJECTS:
+		return errand_list_objects(&admin->errand, request->list_objects);
+	case VB__ADMIN__REQUEST__BODY_LIST_REFUSALS:
+		return listing_send_refusals(admin->supervisor, request->list_refusals,
+					     admin->connection);
+	case VB__ADMIN__REQUEST__BODY_REVOKE:
+		return errand_revoke(&admin->errand, request->revoke);
+	case VB__ADMIN__REQUEST__BODY_RELOAD:
+		return errand_reload(&admin->errand);
+	case VB__ADMIN__REQUEST__BODY_QUERY_STATUS:
+		return status_send(admin->supervisor, admin->connection);
+	case VB__ADMIN__REQUEST__BODY_MATCH:
+		return listing_send_match(admin->supervisor, request->match, admin->connection);
 	default:
-		return send_refusal(admin->connection, EOPNOTSUPP,
-				    "verbsd " PACKAGE_VERSION
-				    " does not know this request; upgrade and restart it",
-				    false);
+		return reply_refusal(admin->connection, EOPNOTSUPP,
+				     "verbsd " PACKAGE_VERSION
+				     " does not know this request; upgrade and restart it");
 	}
 }
 
@@ -109,41 +108,53 @@ static int serve(struct admin *admin)
 	return admin->said_hello ? answer(admin, frame.message) : greet(admin, frame.message);
 }
 
-static void on_event(_unused_ int fd, short what, void *admin)
+static void on_event(_unused_ int fd, short what, void *data)
 {
+	struct admin *admin = data;
 	const int r =
 		what & EV_READ ? serve(admin) : violation(admin, "no Hello came within 10 seconds");
 
-	if (r < 0)
+	if (r == ERRAND_RUNS)
+		event_del(admin->readable);
+	else if (r < 0)
+		admin_free(admin);
+}
+
+static void on_errand_done(struct errand *errand, int r)
+{
+	struct admin *admin = container_of(errand, struct admin, errand);
+
+	if (r < 0 || event_add(admin->readable, NULL) < 0)
 		admin_free(admin);
 }
 
 static int admin_new(struct supervisor *supervisor, int connection)
 {
 	struct admin *admin = malloc(sizeof(*admin));
-	struct event *readable =
-		event_new(supervisor->events, connection, EV_READ | EV_PERSIST, on_event, admin);
 
-	if (!admin || !readable || event_add(readable, &hello_timeout) < 0) {
-		if (readable)
-			event_free(readable);
-		free(admin);
+	if (!admin)
 		return -ENOMEM;
-	}
 	*admin = (struct admin){
 		.supervisor = supervisor,
-		.connection = connection,
-		.readable = readable,
+		.connection = -1,
+		.readable = event_new(supervisor->events, connection, EV_READ | EV_PERSIST,
+				      on_event, admin),
+		.errand = { supervisor, connection, on_errand_done },
 	};
 	list_append(&supervisor->admins, &admin->link);
 	supervisor->n_admins++;
+	if (errand_init(&admin->errand) < 0 || !admin->readable ||
+	    event_add(admin->readable, &hello_timeout) < 0) {
+		admin_free(admin);
+		return -ENOMEM;
+	}
+	admin->connection = connection;
 	return 0;
 }
 
-static int admit(void *data, int connection, const struct identity *peer, struct reason *reason)
+static int check_peer(const struct supervisor *supervisor, const struct identity *peer,
+		      struct reason *reason)
 {
-	struct supervisor *supervisor = data;
-
 	/* The socket's mode says the same, but a mode is easily changed. */
 	if (peer->uid != 0 && peer->uid != geteuid())
 		return explain(
@@ -154,18 +165,30 @@ static int admit(void *data, int connection, const struct identity *peer, struct
 		return explain(reason, EBUSY,
 			       "verbsd serves at most %d admin connections at once; close one",
 			       MAX_ADMINS);
-	return admin_new(supervisor, connection) < 0 ? explain_no_memory(reason) : 0;
+	return 0;
 }
 
-const struct service admin_service = { "admin", 0600, admit, send_farewell };
+static int admit(void *data, int connection, struct identity *peer, struct reason *reason)
+{
+	struct supervisor *supervisor = data;
+	struct refusal refusal = {};
 
-void admin_dismiss_all(struct supervisor *supervisor)
+	refusal.error = -check_peer(supervisor, peer, &refusal.reason);
+	if (!refusal.error)
+		return admin_new(supervisor, connection) < 0 ? explain_no_memory(reason) : 0;
+	log_refused_peer(&supervisor->denied_log, peer, &refusal);
+	*reason = refusal.reason;
+	return -refusal.error;
+}
+
+const struct service admin_service = { "admin", 0600, admit, reply_farewell };
+
+void admin_dismiss_all(struct supervisor *supervisor, const char *reason)
 {
 	struct admin *admin;
 
 	list_for_each(admin, &supervisor->admins, link) {
-		send_farewell(admin->connection, ECONNRESET,
-			      "verbsd is stopping; connect again when it is back");
+		reply_farewell(admin->connection, ECONNRESET, reason);
 		admin_free(admin);
 	}
 }

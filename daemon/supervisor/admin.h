@@ -8,4 +8,4 @@
 /* Its data is the supervisor. */
 extern const struct service admin_service;
 
-void admin_dismiss_all(struct supervisor *supervisor);
+void admin_dismiss_all(struct supervisor *supervisor, const char *reason);

@@ -86,9 +86,10 @@ struct tenant_config *config_tenant(struct config *config, const char *name)
 		if (strcasecmp(tenant->name, name) == 0)
 			return tenant;
 
-	tenant = calloc(1, sizeof(*tenant));
+	tenant = config->n_tenants < CONFIG_MAX_TENANTS ? calloc(1, sizeof(*tenant)) : NULL;
 	if (!tenant)
 		return NULL;
+	config->n_tenants++;
 	snprintf(tenant->name, sizeof(tenant->name), "%s", name);
 	tenant->limits = default_limits;
 	memcpy(tenant->rates, default_rates, sizeof(default_rates));

@@ -17,6 +17,7 @@
 #define CONFIG_NAME_SIZE 64
 /* A worker is told of them all in one frame. */
 #define CONFIG_MAX_DEVICES 256
+#define CONFIG_MAX_TENANTS 4096
 /* An admin is told of a tenant's in one frame. */
 #define CONFIG_MAX_USERS 4096
 #define CONFIG_MAX_GROUPS 1024
@@ -50,6 +51,7 @@ struct config {
 	size_t n_devices;
 	/* In the order of the files. Never empty. */
 	struct list tenants;
+	size_t n_tenants;
 };
 
 struct config_source {

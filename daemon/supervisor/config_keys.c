@@ -2,6 +2,7 @@
 /* The sections of the configuration, and the keys of each. A new key is a line in `keys`. */
 #include "daemon/supervisor/config_keys.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
@@ -57,6 +58,7 @@ static const struct key keys[] = {
 
 /* Those of the table, and then a limit for each resource. */
 #define KEY_COUNT (ARRAY_SIZE(keys) + RESOURCE_COUNT)
+static_assert(KEY_COUNT <= CONFIG_MAX_KEYS, "each key has a count of refusals");
 
 static struct key key_at(size_t index)
 {
@@ -109,6 +111,9 @@ static int open_named(struct config *config, const char *name, struct section *s
 
 	if (section->kind == &kinds[TENANT]) {
 		section->object = config_tenant(config, name);
+		if (!section->object && config->n_tenants == CONFIG_MAX_TENANTS)
+			return explain(reason, E2BIG, "there are more than %d tenants; remove some",
+				       CONFIG_MAX_TENANTS);
 		return section->object ? 0 : explain_no_memory(reason);
 	}
 	section->object = config_device(config, name);
@@ -196,4 +201,22 @@ void config_print(const struct config *config, FILE *stream)
 		fprintf(stream, "\n[tenant %s]\n", tenant->name);
 		print_keys(&kinds[TENANT], tenant, stream);
 	}
+}
+
+void config_tenant_lists(const struct tenant_config *tenant,
+			 struct setting settings[CONFIG_TENANT_LISTS])
+{
+	size_t count = 0;
+
+	for (const struct key *key = keys; key < keys + ARRAY_SIZE(keys); key++) {
+		if (!value_is_item_list(key->type))
+			continue;
+		assert(count < CONFIG_TENANT_LISTS);
+		settings[count].key = key->name;
+		settings[count].count = item_list_texts(
+			key->type, (const void *)((const char *)tenant + key->offset),
+			settings[count].texts);
+		count++;
+	}
+	assert(count == CONFIG_TENANT_LISTS);
 }

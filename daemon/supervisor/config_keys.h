@@ -5,6 +5,8 @@
 #include "daemon/supervisor/config.h"
 
 #define CONFIG_KEY_SIZE 32
+#define CONFIG_MAX_KEYS 32
+#define CONFIG_TENANT_LISTS 7
 
 /* Zeroes before a file's first heading. */
 struct section {
@@ -21,3 +23,14 @@ int section_set(const struct section *section, const char *name, char *value,
 
 /* Whether the first `length` bytes are a key of any section, in any letter case. */
 bool config_is_key(const char *text, size_t length);
+
+/* A key whose value is a list, as it is printed. It points into the configuration. */
+struct setting {
+	const char *key;
+	char *texts[LIST_MAX_PEERS];
+	size_t count;
+};
+
+/* Those of a tenant's view and reach. */
+void config_tenant_lists(const struct tenant_config *tenant,
+			 struct setting settings[CONFIG_TENANT_LISTS]);

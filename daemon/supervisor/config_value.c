@@ -136,7 +136,7 @@ struct id_kind {
 
 static id_t find_user(const char *name)
 {
-	/* cppcheck-suppress getpwnamCalled ; there is one thread */
+	/* cppcheck-suppress getpwnamCalled ; one thread at a time reads a configuration */
 	const struct passwd *user = getpwnam(name);
 
 	return user ? user->pw_uid : NO_ID;
@@ -144,7 +144,7 @@ static id_t find_user(const char *name)
 
 static id_t find_group(const char *name)
 {
-	/* cppcheck-suppress getgrnamCalled ; there is one thread */
+	/* cppcheck-suppress getgrnamCalled ; one thread at a time reads a configuration */
 	const struct group *group = getgrnam(name);
 
 	return group ? group->gr_gid : NO_ID;

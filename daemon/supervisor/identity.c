@@ -5,21 +5,47 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
 
-static void read_process_name(struct identity *identity)
+/* Returns the length, which is 0 if the file cannot be read. */
+static size_t read_proc(pid_t pid, const char *name, char *text, size_t size)
 {
 	_cleanup_(closep) int fd = -1;
 	char path[32];
-	ssize_t size;
+	ssize_t length;
 
-	snprintf(path, sizeof(path), "/proc/%d/comm", identity->pid);
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
-	size = fd < 0 ? 0 : read(fd, identity->process, sizeof(identity->process));
+	length = fd < 0 ? 0 : read(fd, text, size);
+	return length < 0 ? 0 : (size_t)length;
+}
+
+static void read_process_name(struct identity *identity)
+{
+	const size_t length =
+		read_proc(identity->pid, "comm", identity->process, PROCESS_NAME_SIZE);
+
 	/* The kernel ends it with a newline. */
-	identity->process[size > 0 ? size - 1 : 0] = '\0';
+	identity->process[length > 0 ? length - 1 : 0] = '\0';
+}
+
+/* The kernel allows no newline in a cgroup's name. */
+static void read_cgroup(struct identity *identity)
+{
+	static const char unified[] = "\n0::";
+	char text[8192] = "\n";
+	const char *path;
+
+	read_proc(identity->pid, "cgroup", text + 1, sizeof(text) - 2);
+	path = strstr(text, unified);
+	if (!path)
+		return;
+	path += strlen(unified);
+	snprintf(identity->cgroup, sizeof(identity->cgroup), "%.*s", (int)strcspn(path, "\n"),
+		 path);
 }
 
 int identity_read(int connection, struct identity *identity)
@@ -49,6 +75,7 @@ int identity_read(int connection, struct identity *identity)
 		.n_groups = size / sizeof(gid_t) + 1,
 	};
 	read_process_name(identity);
+	read_cgroup(identity);
 	return 0;
 }
 
@@ -56,4 +83,13 @@ void identity_clear(struct identity *identity)
 {
 	free(TAKE_PTR(identity->groups));
 	identity->n_groups = 0;
+}
+
+struct identity identity_take(struct identity *identity)
+{
+	const struct identity taken = *identity;
+
+	identity->groups = NULL;
+	identity->n_groups = 0;
+	return taken;
 }

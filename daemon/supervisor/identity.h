@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #define PROCESS_NAME_SIZE 16
+#define CGROUP_SIZE 512
 
 /* As they were at connect(). */
 struct identity {
@@ -16,7 +17,12 @@ struct identity {
 	size_t n_groups;
 	/* The process chose it, so it is for display only. Empty if /proc hides it. */
 	char process[PROCESS_NAME_SIZE];
+	/* In the unified hierarchy, cut to fit. The same holds for it. */
+	char cgroup[CGROUP_SIZE];
 };
 
 int identity_read(int connection, struct identity *identity);
 void identity_clear(struct identity *identity);
+
+/* Hands it on, and leaves nothing to clear. */
+struct identity identity_take(struct identity *identity);

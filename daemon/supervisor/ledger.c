@@ -8,13 +8,20 @@
 #include "base/quantity.h"
 
 static int refuse(const struct account *account, Vb__Resource resource, uint64_t more,
-		  struct reason *reason)
+		  struct refusal *refusal)
 {
 	struct quantity_text (*const show)(uint64_t) =
 		resource_is_bytes(resource) ? quantity_size : quantity_count;
 
+	*refusal = (struct refusal){
+		.error = EDQUOT,
+		.limit = account->limits.of[resource],
+		.used = account->used.of[resource],
+		.asked = more,
+	};
+	snprintf(refusal->key, sizeof(refusal->key), "max_%s", resource_name(resource));
 	return explain(
-		reason, EDQUOT,
+		&refusal->reason, EDQUOT,
 		"tenant \"%s\" has max_%s = %s, uses %s and asked for %s more; release some, or ask the operator to raise max_%s",
 		account->tenant, resource_name(resource), show(account->limits.of[resource]).text,
 		show(account->used.of[resource]).text, show(more).text, resource_name(resource));
@@ -31,7 +38,7 @@ static void settle(struct receipt *receipt, const struct amounts *totals)
 	receipt->held = *totals;
 }
 
-int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct reason *reason)
+int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct refusal *refusal)
 {
 	const struct account *account = receipt->account;
 
@@ -40,7 +47,7 @@ int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct re
 		const uint64_t room = limit - MIN(limit, account->used.of[i]);
 
 		if (wanted->of[i] > held && wanted->of[i] - held > room)
-			return refuse(account, i, wanted->of[i] - held, reason);
+			return refuse(account, i, wanted->of[i] - held, refusal);
 	}
 	settle(receipt, wanted);
 	return 0;

@@ -2,7 +2,7 @@
 /* What each tenant holds, against its limits. */
 #pragma once
 
-#include "daemon/supervisor/reason.h"
+#include "daemon/supervisor/refusal.h"
 #include "proto/resource.h"
 
 struct account {
@@ -19,6 +19,6 @@ struct receipt {
 };
 
 /* Makes `wanted` the receipt's totals, or changes nothing and returns -EDQUOT. */
-int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct reason *reason);
+int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct refusal *refusal);
 
 void ledger_release(struct receipt *receipt);

@@ -3,11 +3,16 @@
 #include "daemon/supervisor/link.h"
 
 #include <errno.h>
+#include <event2/event.h>
+#include <poll.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/policy.h"
 #include "proto/frame.h"
+
+#define MAX_ERRNO 4095
 
 static int send_start(const struct session *session, const int *fds, size_t n_fds)
 {
@@ -51,48 +56,158 @@ static int take_hello(struct session *session, const Vb__Hello *hello, struct re
 	return 0;
 }
 
-static int send_verdict(const struct session *session, const Vb__Link__Hold *hold,
-			Vb__Refusal *refusal, struct reason *offence)
+static int tell(const struct session *session, const Vb__Link__ToWorker *message,
+		struct reason *offence)
 {
-	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
-	Vb__Link__Verdict verdict = VB__LINK__VERDICT__INIT;
-	int r;
-
-	verdict.refusal = refusal;
-	verdict.tenant_use = session->tenant->account.used.of;
-	verdict.n_tenant_use = hold->wants_use ? RESOURCE_COUNT : 0;
-	message.body_case = VB__LINK__TO_WORKER__BODY_VERDICT;
-	message.verdict = &verdict;
-	r = frame_send(session->worker_link, &message, NULL, 0, MSG_DONTWAIT);
+	const int r = frame_send(session->worker_link, message, NULL, 0, MSG_DONTWAIT);
 
 	/* A worker that is leaving needs no answer, and may have more to say. */
 	if (r == 0 || r == -EPIPE || r == -ECONNRESET)
 		return 0;
 	if (r == -EAGAIN)
 		return explain(offence, EPROTO, "it did not read its link");
-	return explain(offence, EPROTO, "it could not be answered: %s", frame_strerror(r));
+	return explain(offence, EPROTO, "its link failed: %s", frame_strerror(r));
+}
+
+static int send_verdict(const struct session *session, const Vb__Link__Hold *hold,
+			Vb__Refusal *refusal, struct reason *offence)
+{
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	Vb__Link__Verdict verdict = VB__LINK__VERDICT__INIT;
+
+	verdict.refusal = refusal;
+	verdict.tenant_use = session->tenant->account.used.of;
+	verdict.n_tenant_use = hold->wants_use ? RESOURCE_COUNT : 0;
+	message.body_case = VB__LINK__TO_WORKER__BODY_VERDICT;
+	message.verdict = &verdict;
+	return tell(session, &message, offence);
+}
+
+static int send_policy(struct session *session, struct reason *offence)
+{
+	_cleanup_(freep) Vb__Link__Policy *policy =
+		policy_new(session->supervisor->config, session->tenant->config);
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+
+	if (!policy)
+		return explain(offence, EPROTO, "there was no memory for its new policy");
+	session->is_owed_policy = false;
+	message.body_case = VB__LINK__TO_WORKER__BODY_POLICY;
+	message.policy = policy;
+	return tell(session, &message, offence);
+}
+
+static struct inquiry *first_inquiry(const struct session *session)
+{
+	return list_is_empty(&session->inquiries)
+		       ? NULL
+		       : container_of(session->inquiries.next, struct inquiry, link);
+}
+
+static int send_describe(struct session *session, struct reason *offence)
+{
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	Vb__Link__Describe describe = VB__LINK__DESCRIBE__INIT;
+	struct inquiry *inquiry = first_inquiry(session);
+
+	session->owes_inventory = inquiry->was_sent = true;
+	describe.has_cursor = inquiry->has_cursor;
+	describe.cursor = inquiry->cursor;
+	message.body_case = VB__LINK__TO_WORKER__BODY_DESCRIBE;
+	message.describe = &describe;
+	return tell(session, &message, offence);
+}
+
+/* A socket polls as writable while it is at most a quarter full, which leaves room for a Verdict.
+ */
+static bool has_room(const struct session *session)
+{
+	return poll(&(struct pollfd){ session->worker_link, POLLOUT }, 1, 0) == 1;
+}
+
+int link_flush(struct session *session, struct reason *offence)
+{
+	int r = 0;
+
+	while (r == 0 &&
+	       (session->is_owed_policy || (first_inquiry(session) && !session->owes_inventory))) {
+		if (has_room(session))
+			r = session->is_owed_policy ? send_policy(session, offence)
+						    : send_describe(session, offence);
+		else if (event_add(session->link_writable, NULL) < 0)
+			r = explain(offence, EPROTO, "its link could not be watched");
+		else
+			break;
+	}
+	return r;
+}
+
+/* The inquiry that it answers may have been withdrawn. */
+static int take_inventory(struct session *session, Vb__Inventory *inventory, struct reason *offence)
+{
+	struct inquiry *inquiry = first_inquiry(session);
+
+	if (!session->owes_inventory)
+		return explain(offence, EPROTO, "it described itself unasked");
+	session->owes_inventory = false;
+	if (inquiry && inquiry->was_sent) {
+		list_remove(&inquiry->link);
+		inquiry->answer(inquiry, session, inventory);
+	}
+	return link_flush(session, offence);
+}
+
+/* What no limit forbade is the program's own business, and is logged for debugging only. */
+static void note_refusal(struct session *session, const struct refusal *refusal)
+{
+	refusal_file_add(&session->tenant->refusals, session->id, &session->peer, refusal);
+	log_refusal(&session->log, *refusal->key ? LOG_NOTICE : LOG_DEBUG, refusal);
+}
+
+/* A key that we do not know is dropped, or a worker could make up counts without end. */
+static void take_key(const struct tenant *tenant, const char *key, struct refusal *refusal)
+{
+	if (!key || !config_is_key(key, strlen(key)) ||
+	    key[strspn(key, "abcdefghijklmnopqrstuvwxyz_")])
+		return;
+	snprintf(refusal->key, sizeof(refusal->key), "%s", key);
+	for (Vb__Rate rate = 0; rate < RATE_COUNT; rate++)
+		if (strncmp(key, "max_", 4) == 0 && strcmp(key + 4, rate_name(rate)) == 0)
+			refusal->limit = tenant->config->rates[rate];
+}
+
+static int take_refused(struct session *session, const Vb__Link__Refused *refused,
+			struct reason *offence)
+{
+	const uint32_t error = refused->refusal->error;
+	struct refusal refusal = { .error = (int)error };
+
+	if (error == 0 || error > MAX_ERRNO)
+		return explain(offence, EPROTO, "it reported a refusal with error %u", error);
+	explain(&refusal.reason, refusal.error, "%s", refused->refusal->reason);
+	take_key(session->tenant, refused->limit, &refusal);
+	note_refusal(session, &refusal);
+	return 0;
 }
 
 static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct reason *offence)
 {
 	const struct amounts wanted = amounts_from_list(hold->amounts, hold->n_amounts);
-	Vb__Refusal refusal = VB__REFUSAL__INIT;
-	struct reason reason;
-	int r;
+	Vb__Refusal answer = VB__REFUSAL__INIT;
+	struct refusal refusal;
 
 	if (!session->worker_said_hello)
 		return explain(offence, EPROTO, "it asked for resources before it said hello");
 	if (wanted.of[VB__RESOURCE__SESSIONS] != 1)
 		return explain(offence, EPROTO, "it did not count itself as one session");
 
-	r = ledger_hold(&session->receipt, &wanted, &reason);
-	if (r == 0)
+	if (ledger_hold(&session->receipt, &wanted, &refusal) == 0)
 		return send_verdict(session, hold, NULL, offence);
 
-	log_limited(&session->log, LOG_NOTICE, "refused: %s", reason.text);
-	refusal.error = (uint32_t)-r;
-	refusal.reason = reason.text;
-	return send_verdict(session, hold, &refusal, offence);
+	note_refusal(session, &refusal);
+	answer.error = (uint32_t)refusal.error;
+	answer.reason = refusal.reason.text;
+	return send_verdict(session, hold, &answer, offence);
 }
 
 /* What is more urgent than LOG_ERR would reach every terminal. */
@@ -127,9 +242,9 @@ int link_serve(struct session *session, struct reason *offence)
 	case VB__LINK__TO_SUPERVISOR__BODY_LOG:
 		return take_log(session, message->log);
 	case VB__LINK__TO_SUPERVISOR__BODY_REFUSED:
-		log_limited(&session->log, LOG_DEBUG, "refused: %s",
-			    message->refused->refusal->reason);
-		return 0;
+		return take_refused(session, message->refused, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_INVENTORY:
+		return take_inventory(session, message->inventory, offence);
 	default:
 		return explain(offence, EPROTO, "it sent an unknown message");
 	}

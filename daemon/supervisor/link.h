@@ -12,3 +12,9 @@ int link_start(struct session *session, int connection, int fabric_fd);
  * -EPROTO with a clause that says what the worker did wrong.
  */
 int link_serve(struct session *session, struct reason *offence);
+
+/*
+ * Sends the Policy or the Describe that the worker is owed, or has `link_writable` fire when its
+ * link has room. Returns 0, or -EPROTO with a clause.
+ */
+int link_flush(struct session *session, struct reason *offence);

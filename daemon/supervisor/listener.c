@@ -15,6 +15,8 @@
 #include "base/cleanup.h"
 #include "daemon/supervisor/log.h"
 
+#define ACCEPTS_PER_TURN 32
+
 static const struct timeval retry_delay = { .tv_usec = 100000 };
 
 struct listener {
@@ -47,19 +49,19 @@ static void reserve_spare(struct listener *listener)
 
 static void offer(struct listener *listener, int connection)
 {
-	_cleanup_(identity_clear) struct identity peer = { .uid = (uid_t)-1 };
+	_cleanup_(identity_clear) struct identity peer = {};
 	struct reason reason;
 	int r = identity_read(connection, &peer);
 
-	if (r < 0)
+	if (r < 0) {
 		explain(&reason, -r, "verbsd cannot tell who is connecting: %s", strerror(-r));
-	else
+		log_limited(&listener->log, LOG_WARNING, "refused a connection: %s", reason.text);
+	} else {
 		r = listener->service->admit(listener->data, connection, &peer, &reason);
+	}
 	if (r == 0)
 		return;
 
-	log_limited(&listener->log, LOG_NOTICE, "refused pid %d (%s) of uid %u: %s", peer.pid,
-		    peer.process, peer.uid, reason.text);
 	listener->service->farewell(connection, -r, reason.text);
 	close(connection);
 }
@@ -82,22 +84,31 @@ static int turn_away(struct listener *listener, int error)
 	return r;
 }
 
-/* One connection at a time, so that a flood takes turns with everything else. */
+static int take_connection(struct listener *listener)
+{
+	const int r = accept_next(listener);
+
+	if (r == -EMFILE || r == -ENFILE)
+		return turn_away(listener, -r);
+	if (r >= 0)
+		offer(listener, r);
+	return MIN(r, 0);
+}
+
+/* A few connections at a time, so that a flood takes turns with everything else. */
 static void on_readable(_unused_ int fd, _unused_ short what, void *data)
 {
 	struct listener *listener = data;
-	int r = accept_next(listener);
+	int r = 0;
 
-	if (r >= 0)
-		offer(listener, r);
-	else if (r == -EMFILE || r == -ENFILE)
-		r = turn_away(listener, -r);
-	if (r >= 0 || r == -EAGAIN || r == -ECONNABORTED)
+	for (int i = 0; i < ACCEPTS_PER_TURN && r == 0; i++)
+		r = take_connection(listener);
+	if (r == 0 || r == -EAGAIN || r == -ECONNABORTED)
 		return;
 
 	/* The socket stays readable, so to try again at once would spin. */
-	log_limited(&listener->log, LOG_WARNING, "cannot accept on %s: %s",
-		    listener->address.sun_path, strerror(-r));
+	log_limited(&listener->log, LOG_WARNING, "cannot accept on \"%s\": %s",
+		    listener->service->name, strerror(-r));
 	event_del(listener->readable);
 	event_add(listener->retry, &retry_delay);
 }
@@ -168,19 +179,22 @@ static int open_socket(struct listener *listener, const char *directory, struct 
 	return 0;
 }
 
-int listener_new(struct event_base *events, const char *directory, const struct service *service,
-		 void *data, struct listener **out, struct reason *reason)
+int listener_new(struct event_base *events, int passed, const char *directory,
+		 const struct service *service, void *data, struct listener **out,
+		 struct reason *reason)
 {
 	_cleanup_(listener_freep) struct listener *listener = malloc(sizeof(*listener));
+	_cleanup_(closep) int fd = passed;
 	int r;
 
 	if (!listener)
 		return explain_no_memory(reason);
-	*listener =
-		(struct listener){ .service = service, .data = data, .socket = -1, .spare = -1 };
+	*listener = (struct listener){
+		.service = service, .data = data, .socket = take_fd(&fd), .spare = -1
+	};
 	reserve_spare(listener);
 
-	r = open_socket(listener, directory, reason);
+	r = passed < 0 ? open_socket(listener, directory, reason) : 0;
 	if (r < 0)
 		return r;
 	listener->readable =

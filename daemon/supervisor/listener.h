@@ -14,16 +14,19 @@ struct listener;
 struct service {
 	const char *name;
 	mode_t mode;
-	/* On success it owns `connection`, which is non-blocking. */
-	int (*admit)(void *data, int connection, const struct identity *peer,
-		     struct reason *reason);
+	/* On success it owns `connection`, which is non-blocking. It may take `peer`. */
+	int (*admit)(void *data, int connection, struct identity *peer, struct reason *reason);
 	/* Tells the peer why it is not served, without waiting. `error` is positive. */
 	void (*farewell)(int connection, int error, const char *reason);
 };
 
-/* The socket appears once it accepts connections, in place of any that a dead daemon left. */
-int listener_new(struct event_base *events, const char *directory, const struct service *service,
-		 void *data, struct listener **out, struct reason *reason);
+/*
+ * Takes `passed`, which a service manager made. If that is -1, a socket appears in `directory` once
+ * it accepts connections, in place of any that a dead daemon left.
+ */
+int listener_new(struct event_base *events, int passed, const char *directory,
+		 const struct service *service, void *data, struct listener **out,
+		 struct reason *reason);
 
-/* Removes the socket. Takes NULL. */
+/* Removes the socket, unless it was passed. Takes NULL. */
 void listener_free(struct listener *listener);

@@ -11,6 +11,7 @@ daemon_supervisor_libpolicy_la_SOURCES = \
 	daemon/supervisor/ledger.c daemon/supervisor/ledger.h \
 	daemon/supervisor/policy.c daemon/supervisor/policy.h \
 	daemon/supervisor/reason.c daemon/supervisor/reason.h \
+	daemon/supervisor/refusal.c daemon/supervisor/refusal.h \
 	daemon/supervisor/suggest.c daemon/supervisor/suggest.h
 daemon_supervisor_libpolicy_la_CPPFLAGS = $(AM_CPPFLAGS) $(INIH_CFLAGS)
 daemon_supervisor_libpolicy_la_LIBADD = base/libbase.la proto/liblink.la $(INIH_LIBS)
@@ -18,17 +19,27 @@ daemon_supervisor_libpolicy_la_LIBADD = base/libbase.la proto/liblink.la $(INIH_
 sbin_PROGRAMS += daemon/verbsd
 daemon_verbsd_SOURCES = \
 	daemon/supervisor/main.c \
+	daemon/supervisor/activation.c daemon/supervisor/activation.h \
 	daemon/supervisor/admin.c daemon/supervisor/admin.h \
+	daemon/supervisor/admission.c daemon/supervisor/admission.h \
+	daemon/supervisor/errand.c daemon/supervisor/errand.h \
 	daemon/supervisor/identity.c daemon/supervisor/identity.h \
 	daemon/supervisor/link.c daemon/supervisor/link.h \
 	daemon/supervisor/listener.c daemon/supervisor/listener.h \
 	daemon/supervisor/listing.c daemon/supervisor/listing.h \
+	daemon/supervisor/loader.c daemon/supervisor/loader.h \
 	daemon/supervisor/log.c daemon/supervisor/log.h \
+	daemon/supervisor/manager.c daemon/supervisor/manager.h \
 	daemon/supervisor/page.c daemon/supervisor/page.h \
+	daemon/supervisor/reload.c daemon/supervisor/reload.h \
+	daemon/supervisor/reply.c daemon/supervisor/reply.h \
+	daemon/supervisor/reserve.c daemon/supervisor/reserve.h \
 	daemon/supervisor/runtime.c daemon/supervisor/runtime.h \
 	daemon/supervisor/session.c daemon/supervisor/session.h \
 	daemon/supervisor/spawn.c daemon/supervisor/spawn.h \
-	daemon/supervisor/supervisor.c daemon/supervisor/supervisor.h
+	daemon/supervisor/status.c daemon/supervisor/status.h \
+	daemon/supervisor/supervisor.c daemon/supervisor/supervisor.h \
+	daemon/supervisor/tenant.c daemon/supervisor/tenant.h
 daemon_verbsd_CPPFLAGS = $(AM_CPPFLAGS) $(LIBEVENT_CFLAGS) $(SYSTEMD_CFLAGS) \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPKGSYSCONFDIR='"$(sysconfdir)/$(PACKAGE)"'
 daemon_verbsd_LDADD = \

@@ -35,17 +35,60 @@ void log_open(void)
 	to_journal = strcmp(stream, ours) == 0;
 }
 
-static int send_to_journal(const struct log_source *source, int priority, const char *text)
+/* The fields of one entry of the journal. */
+struct entry {
+	struct iovec fields[8];
+	int count;
+};
+
+static _printf_(2, 3) void add_field(struct entry *entry, const char *format, ...)
 {
-	if (!source || !source->session)
-		return sd_journal_send("MESSAGE=%s", text, "PRIORITY=%d", priority, NULL);
-	return sd_journal_send("MESSAGE=%s", text, "PRIORITY=%d", priority,
-			       "VERBSD_SESSION=%" PRIu64, source->session, "VERBSD_TENANT=%s",
-			       source->tenant, "VERBSD_CLIENT_UID=%u", source->uid,
-			       "VERBSD_CLIENT_PID=%d", source->pid, NULL);
+	va_list arguments;
+	char *field;
+	int length;
+
+	va_start(arguments, format);
+	length = vasprintf(&field, format, arguments);
+	va_end(arguments);
+	if (length >= 0)
+		entry->fields[entry->count++] = (struct iovec){ field, (size_t)length };
 }
 
-static _printf_(3, 0) void write_line(const struct log_source *source, int priority,
+static void add_source(struct entry *entry, const struct log_source *source)
+{
+	if (source->session)
+		add_field(entry, "VERBSD_SESSION=%" PRIu64, source->session);
+	if (source->tenant)
+		add_field(entry, "VERBSD_TENANT=%s", source->tenant);
+	if (source->peer) {
+		add_field(entry, "VERBSD_CLIENT_UID=%u", source->peer->uid);
+		add_field(entry, "VERBSD_CLIENT_PID=%d", source->peer->pid);
+	}
+}
+
+static int send_to_journal(const struct log_source *source, const struct refusal *refusal,
+			   int priority, const char *text)
+{
+	struct entry entry = {};
+	int r;
+
+	add_field(&entry, "MESSAGE=%s", text);
+	add_field(&entry, "PRIORITY=%d", priority);
+	if (source)
+		add_source(&entry, source);
+	if (refusal)
+		add_field(&entry, "ERRNO=%d", refusal->error);
+	if (refusal && *refusal->key)
+		add_field(&entry, "VERBSD_LIMIT=%s", refusal->key);
+
+	r = sd_journal_sendv(entry.fields, entry.count);
+	while (entry.count > 0)
+		free(entry.fields[--entry.count].iov_base);
+	return r;
+}
+
+static _printf_(4, 0) void write_line(const struct log_source *source,
+				      const struct refusal *refusal, int priority,
 				      const char *format, va_list arguments)
 {
 	char line[LINE_MAX_BYTES], text[TEXT_ESCAPED_SIZE(LINE_MAX_BYTES)];
@@ -57,18 +100,20 @@ static _printf_(3, 0) void write_line(const struct log_source *source, int prior
 	vsnprintf(line + used, sizeof(line) - used, format, arguments);
 	text_escape(line, text, sizeof(text));
 
-	if (to_journal && send_to_journal(source, priority, text) >= 0)
+	if (to_journal && send_to_journal(source, refusal, priority, text) >= 0)
 		return;
 	if (priority < LOG_DEBUG)
 		fprintf(stderr, "verbsd: %s\n", text);
 }
 
-static _printf_(2, 3) void warn_about(const struct log_source *source, const char *format, ...)
+static _printf_(4, 5) void write_about(const struct log_source *source,
+				       const struct refusal *refusal, int priority,
+				       const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	write_line(source, LOG_WARNING, format, arguments);
+	write_line(source, refusal, priority, format, arguments);
 	va_end(arguments);
 }
 
@@ -77,29 +122,50 @@ void log_line(int priority, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	write_line(NULL, priority, format, arguments);
+	write_line(NULL, NULL, priority, format, arguments);
 	va_end(arguments);
+}
+
+static bool may_write(struct log_source *source)
+{
+	if (clock_coarse() - source->window_start >= WINDOW_NS)
+		log_flush(source);
+	return ++source->lines <= LINES_PER_WINDOW;
 }
 
 void log_limited(struct log_source *source, int priority, const char *format, ...)
 {
 	va_list arguments;
 
-	if (clock_coarse() - source->window_start >= WINDOW_NS)
-		log_flush(source);
-	if (++source->lines > LINES_PER_WINDOW)
+	if (!may_write(source))
 		return;
 
 	va_start(arguments, format);
-	write_line(source, priority, format, arguments);
+	write_line(source, NULL, priority, format, arguments);
 	va_end(arguments);
+}
+
+void log_refusal(struct log_source *source, int priority, const struct refusal *refusal)
+{
+	if ((to_journal || priority < LOG_DEBUG) && may_write(source))
+		write_about(source, refusal, priority, "refused: %s", refusal->reason.text);
+}
+
+void log_refused_peer(struct log_source *source, const struct identity *peer,
+		      const struct refusal *refusal)
+{
+	const struct log_source about = { .tenant = source->tenant, .peer = peer };
+
+	if (may_write(source))
+		write_about(&about, refusal, LOG_NOTICE, "refused pid %d (%s) of uid %u: %s",
+			    peer->pid, peer->process, peer->uid, refusal->reason.text);
 }
 
 void log_flush(struct log_source *source)
 {
 	if (source->lines > LINES_PER_WINDOW)
-		warn_about(source, "%" PRIu64 " lines were left out of the log",
-			   source->lines - LINES_PER_WINDOW);
+		write_about(source, NULL, LOG_WARNING, "%" PRIu64 " lines were left out of the log",
+			    source->lines - LINES_PER_WINDOW);
 	source->lines = 0;
 	source->window_start = clock_coarse();
 }

@@ -19,7 +19,8 @@
 static const char help[] =
 	"Usage: verbsd [--config FILE] [--runtime-dir DIR] [--soft] [--check-config]\n"
 	"\n"
-	"Lends RDMA resources to unprivileged programs. It stays in the foreground.\n"
+	"Lends RDMA resources to unprivileged programs. It stays in the foreground,\n"
+	"and reads its configuration again on SIGHUP or \"verbsctl reload\".\n"
 	"\n"
 	"  --config FILE      read FILE, then conf.d/*.conf beside it\n"
 	"                     (default " DEFAULT_CONFIG ")\n"
@@ -160,7 +161,9 @@ static int run(const struct options *options, struct reason *reason)
 	}
 
 	r = prepare_process(reason);
-	return r < 0 ? r : supervisor_run(config, options->runtime_directory, reason);
+	return r < 0 ? r
+		     : supervisor_run(&options->source, TAKE_PTR(config),
+				      options->runtime_directory, reason);
 }
 
 int main(int argc, char **argv)

@@ -12,7 +12,9 @@
 #include "base/clock.h"
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/link.h"
+#include "daemon/supervisor/manager.h"
 #include "daemon/supervisor/page.h"
+#include "daemon/supervisor/reserve.h"
 #include "daemon/supervisor/spawn.h"
 #include "proto/client.pb-c.h"
 #include "proto/frame.h"
@@ -24,7 +26,7 @@ static const struct timeval exit_grace = { .tv_sec = 3 };
 
 DEFINE_CLEANUP(struct session *, session_free)
 
-static void send_farewell(int connection, int error, const char *reason)
+void session_send_farewell(int connection, int error, const char *reason)
 {
 	Vb__Refusal refusal = VB__REFUSAL__INIT;
 	Vb__Reply reply = VB__REPLY__INIT;
@@ -40,7 +42,7 @@ static void send_farewell(int connection, int error, const char *reason)
 static void say_farewell(struct session *session, const char *reason)
 {
 	if (!session->said_farewell)
-		send_farewell(session->connection, ECONNRESET, reason);
+		session_send_farewell(session->connection, ECONNRESET, reason);
 	session->said_farewell = true;
 }
 
@@ -57,16 +59,33 @@ static void report_failure(struct session *session, const char *what)
 	say_farewell(session, reason.text);
 }
 
+static void stop_worker(struct session *session)
+{
+	session->is_killed = true;
+	event_del(session->link_readable);
+	event_del(session->link_writable);
+	event_del(session->exit_deadline);
+	kill(session->worker, SIGKILL);
+}
+
 static void kill_worker(struct session *session, const char *offence)
 {
 	struct reason what;
 
 	explain(&what, ECONNRESET, "it was killed because %s", offence);
 	report_failure(session, what.text);
-	session->is_killed = true;
-	event_del(session->link_readable);
-	event_del(session->exit_deadline);
-	kill(session->worker, SIGKILL);
+	stop_worker(session);
+}
+
+void session_revoke(struct session *session)
+{
+	if (session->is_killed)
+		return;
+	log_flush(&session->log);
+	log_limited(&session->log, LOG_NOTICE, "revoked by the operator");
+	say_farewell(session,
+		     "the operator revoked this session; ask why before you connect again");
+	stop_worker(session);
 }
 
 static void on_exit_deadline(_unused_ int fd, _unused_ short what, void *session)
@@ -95,14 +114,46 @@ static void on_link_readable(_unused_ int fd, _unused_ short what, void *data)
 	}
 }
 
+static void flush_link(struct session *session)
+{
+	struct reason offence;
+
+	if (!session->is_killed && link_flush(session, &offence) < 0)
+		kill_worker(session, offence.text);
+}
+
+static void on_link_writable(_unused_ int fd, _unused_ short what, void *session)
+{
+	flush_link(session);
+}
+
+void session_reconfigure(struct session *session)
+{
+	const struct supervisor *supervisor = session->supervisor;
+
+	session->is_stale =
+		config_match(supervisor->config, &session->peer) != session->tenant->config;
+	session->is_owed_policy |= !session->tenant->is_removed;
+	flush_link(session);
+}
+
+void session_inquire(struct session *session, struct inquiry *inquiry)
+{
+	inquiry->was_sent = false;
+	list_append(&session->inquiries, &inquiry->link);
+	flush_link(session);
+}
+
 static int watch_link(struct session *session)
 {
 	struct event_base *events = session->supervisor->events;
 
 	session->link_readable = event_new(events, session->worker_link, EV_READ | EV_PERSIST,
 					   on_link_readable, session);
+	session->link_writable =
+		event_new(events, session->worker_link, EV_WRITE, on_link_writable, session);
 	session->exit_deadline = evtimer_new(events, on_exit_deadline, session);
-	if (!session->link_readable || !session->exit_deadline ||
+	if (!session->link_readable || !session->link_writable || !session->exit_deadline ||
 	    event_add(session->link_readable, NULL) < 0)
 		return -ENOMEM;
 	return 0;
@@ -116,18 +167,17 @@ static int start_worker(struct session *session, int connection)
 	_cleanup_(closep) int fabric_fd = -1;
 	int ends[2], r;
 
-	if (!session->tenant->clocks)
-		session->tenant->clocks_fd = page_new("rates", (void **)&session->tenant->clocks);
-	if (session->tenant->clocks_fd < 0)
-		return session->tenant->clocks_fd;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return -errno;
 	session->worker_link = ends[0];
 	far_end = ends[1];
 
 	r = watch_link(session);
-	if (r == 0 && supervisor->fabric)
+	if (r == 0 && config_has_soft_device(supervisor->config))
 		r = fabric_port_new(supervisor->fabric, &fabric_fd, &session->port);
+	/* The ends that stay here have lower numbers than these. */
+	if (r == 0)
+		r = reserve_check(MAX(far_end, fabric_fd));
 	if (r == 0)
 		r = link_start(session, connection, fabric_fd);
 	if (r == 0)
@@ -135,31 +185,8 @@ static int start_worker(struct session *session, int connection)
 	return r;
 }
 
-static int explain_no_worker(int error, struct reason *reason)
-{
-	const char *cure = "check its installation";
-
-	if (error == EMFILE || error == ENFILE || error == ETOOMANYREFS)
-		cure = "raise its RLIMIT_NOFILE";
-	else if (error == EAGAIN || error == ENOMEM)
-		cure = "raise its limits on processes and memory";
-	return explain(reason, error,
-		       "verbsd cannot start a worker: %s; try again, or ask the operator to %s",
-		       strerror(error), cure);
-}
-
-static struct account *find_account(struct supervisor *supervisor, const struct identity *peer)
-{
-	const struct tenant_config *config = config_match(supervisor->config, peer);
-
-	for (size_t i = 0; i < supervisor->n_tenants; i++)
-		if (supervisor->tenants[i].config == config)
-			return &supervisor->tenants[i].account;
-	return NULL;
-}
-
-static struct session *session_new(struct supervisor *supervisor, struct account *account,
-				   const struct identity *peer)
+/* It holds nothing, and nobody knows of it. */
+static struct session *session_new(struct supervisor *supervisor, struct tenant *tenant)
 {
 	struct session *session = malloc(sizeof(*session));
 	const uint64_t id = supervisor->last_session_id + 1;
@@ -168,51 +195,72 @@ static struct session *session_new(struct supervisor *supervisor, struct account
 		return NULL;
 	*session = (struct session){
 		.supervisor = supervisor,
-		.tenant = container_of(account, struct tenant, account),
+		.tenant = tenant,
 		.id = id,
 		.started_usec = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC,
-		.peer = { .uid = peer->uid, .pid = peer->pid },
-		.receipt.account = account,
-		.log = { id, account->tenant, peer->uid, peer->pid },
+		.receipt.account = &tenant->account,
+		.log = { id, tenant->name, &session->peer },
+		.traffic = VB__ADMIN__TRAFFIC__INIT,
 		.connection = -1,
 		.worker_link = -1,
 	};
-	memcpy(session->peer.process, peer->process, sizeof(peer->process));
-	list_append(&supervisor->sessions, &session->link);
+	list_init(&session->link);
+	list_init(&session->inquiries);
 	return session;
 }
 
-static int admit(void *data, int connection, const struct identity *peer, struct reason *reason)
+int session_start(struct supervisor *supervisor, int connection, struct identity *peer,
+		  struct receipt *receipt)
 {
-	static const struct amounts one_session = { { [VB__RESOURCE__SESSIONS] = 1 } };
-	struct supervisor *supervisor = data;
-	struct account *account = find_account(supervisor, peer);
-	_cleanup_(session_freep) struct session *session = NULL;
-	int r;
+	_cleanup_(session_freep) struct session *session =
+		session_new(supervisor, container_of(receipt->account, struct tenant, account));
+	const int r = session ? start_worker(session, connection) : -ENOMEM;
 
-	if (!account)
-		return explain(
-			reason, EACCES,
-			"uid %u is in no tenant of verbsd; ask the operator to add it to the users, or one of its groups to the groups, of a [tenant] in verbsd.conf",
-			peer->uid);
-	session = session_new(supervisor, account, peer);
-	if (!session)
-		return explain_no_memory(reason);
-	r = ledger_hold(&session->receipt, &one_session, reason);
 	if (r < 0)
 		return r;
-	r = start_worker(session, connection);
-	if (r < 0)
-		return explain_no_worker(-r, reason);
+	session->connection = connection;
+	session->peer = identity_take(peer);
+	session->receipt.held = receipt->held;
+	receipt->held = (struct amounts){};
 
 	log_limited(&session->log, LOG_DEBUG, "started for pid %d (%s) of uid %u", peer->pid,
 		    peer->process, peer->uid);
 	supervisor->last_session_id = session->id;
-	TAKE_PTR(session)->connection = connection;
+	list_append(&supervisor->sessions, &TAKE_PTR(session)->link);
+	manager_note_change(supervisor->manager);
 	return 0;
 }
 
-const struct service session_service = { "socket", 0666, admit, send_farewell };
+struct session *session_find(const struct supervisor *supervisor, uint64_t id)
+{
+	struct session *session;
+
+	list_for_each(session, &supervisor->sessions, link)
+		if (session->id == id)
+			return session;
+	return NULL;
+}
+
+static void count(const _Atomic uint64_t *claimed, uint64_t *seen, uint64_t *total)
+{
+	const uint64_t now = atomic_load_explicit(claimed, memory_order_relaxed);
+
+	if (now <= *seen)
+		return;
+	*total += MIN(now - *seen, UINT64_MAX - *total);
+	*seen = now;
+}
+
+void session_count_traffic(struct session *session)
+{
+	const struct traffic *page = session->traffic_page;
+	Vb__Admin__Traffic *seen = &session->traffic, *total = &session->tenant->traffic;
+
+	count(&page->sent_messages, &seen->sent_messages, &total->sent_messages);
+	count(&page->sent_bytes, &seen->sent_bytes, &total->sent_bytes);
+	count(&page->received_messages, &seen->received_messages, &total->received_messages);
+	count(&page->received_bytes, &seen->received_bytes, &total->received_bytes);
+}
 
 void session_end(struct session *session, const char *reason)
 {
@@ -244,6 +292,20 @@ static void judge_exit(struct session *session, int status)
 	report_failure(session, what);
 }
 
+static void announce_end(struct session *session)
+{
+	struct session_watch *watch;
+	struct inquiry *inquiry;
+
+	list_for_each(inquiry, &session->inquiries, link) {
+		list_remove(&inquiry->link);
+		inquiry->answer(inquiry, session, NULL);
+	}
+	list_for_each(watch, &session->supervisor->watches, link)
+		watch->ended(watch, session);
+	manager_note_change(session->supervisor->manager);
+}
+
 void session_reaped(struct session *session, int status)
 {
 	session->worker = 0;
@@ -253,6 +315,9 @@ void session_reaped(struct session *session, int status)
 	}
 	log_flush(&session->log);
 	log_limited(&session->log, LOG_DEBUG, "ended");
+	session_count_traffic(session);
+	ledger_release(&session->receipt);
+	announce_end(session);
 	session_free(session);
 }
 
@@ -264,6 +329,8 @@ void session_free(struct session *session)
 	}
 	if (session->link_readable)
 		event_free(session->link_readable);
+	if (session->link_writable)
+		event_free(session->link_writable);
 	if (session->exit_deadline)
 		event_free(session->exit_deadline);
 	if (session->port)
@@ -271,6 +338,8 @@ void session_free(struct session *session)
 	closep(&session->worker_link);
 	page_free(session->traffic_page);
 	ledger_release(&session->receipt);
+	tenant_collect(session->tenant);
+	identity_clear(&session->peer);
 	list_remove(&session->link);
 
 	/* A copy of it may be in flight somewhere, so closing alone might not hang up. */

@@ -2,8 +2,6 @@
 /* A client's session, from its admission until its worker has been reaped. */
 #pragma once
 
-#include "daemon/supervisor/listener.h"
-#include "daemon/supervisor/log.h"
 #include "daemon/supervisor/supervisor.h"
 
 struct session {
@@ -12,12 +10,14 @@ struct session {
 	struct tenant *tenant;
 	uint64_t id;
 	uint64_t started_usec;
-	/* Without its groups. */
 	struct identity peer;
+	/* Since a reload, its peer would no longer get this tenant. */
+	bool is_stale;
 	struct receipt receipt;
 	struct log_source log;
-	/* The worker writes it. */
+	/* The worker writes the page. What has been read from it counts for the tenant too. */
 	struct traffic *traffic_page;
+	Vb__Admin__Traffic traffic;
 
 	/* Never read or polled. The client sees it hang up once everything has been released. */
 	int connection;
@@ -29,14 +29,55 @@ struct session {
 	bool worker_said_hello;
 	/* Once it is, the worker's link is not read. */
 	bool is_killed;
-	struct event *link_readable;
+	struct event *link_readable, *link_writable;
+	bool is_owed_policy;
+	/* The worker has one Describe at a time, and the rest wait here. */
+	struct list inquiries;
+	bool owes_inventory;
 	/* Kills a worker that ought to have exited. */
 	struct event *exit_deadline;
 	struct fabric_port *port;
 };
 
-/* Its data is the supervisor. */
-extern const struct service session_service;
+/* A question for a page of a session's objects. To withdraw it, take it out of its list. */
+struct inquiry {
+	struct list link;
+	bool has_cursor;
+	uint64_t cursor;
+	bool was_sent;
+	/* It is in no list by then. `inventory` is NULL if the session has ended. */
+	void (*answer)(struct inquiry *inquiry, const struct session *session,
+		       Vb__Inventory *inventory);
+};
+
+/* In the supervisor's `watches`. `ended` may take its own watch out. */
+struct session_watch {
+	struct list link;
+	/* All that the session held is back. */
+	void (*ended)(struct session_watch *watch, const struct session *session);
+};
+
+/* On success it has taken the connection, the peer, and the receipt, which is of a tenant. */
+int session_start(struct supervisor *supervisor, int connection, struct identity *peer,
+		  struct receipt *receipt);
+
+/* NULL if there is none. */
+struct session *session_find(const struct supervisor *supervisor, uint64_t id);
+
+/* For a client that has no session too. It does not wait, and `error` is positive. */
+void session_send_farewell(int connection, int error, const char *reason);
+
+/* Brings `traffic`, and the tenant's, up to date. Neither ever goes down. */
+void session_count_traffic(struct session *session);
+
+/* After a reload. */
+void session_reconfigure(struct session *session);
+
+/* The answer comes from the event loop. */
+void session_inquire(struct session *session, struct inquiry *inquiry);
+
+/* Tells the client why, and kills the worker. The session lasts until it is reaped. */
+void session_revoke(struct session *session);
 
 /* Tells the client why, and has the worker exit. The session lasts until it is reaped. */
 void session_end(struct session *session, const char *reason);

@@ -7,6 +7,7 @@
 #include <libgen.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -55,10 +56,19 @@ static int set_attributes(posix_spawnattr_t *attributes)
 							    POSIX_SPAWN_SETPGROUP);
 }
 
-/* Ours, less the socket through which a worker could speak to systemd in our name. */
+/* What the service manager says to us, and the socket through which we speak to it. */
+static bool is_private(const char *variable)
+{
+	static const char *const prefixes[] = { "NOTIFY_SOCKET=", "LISTEN_", "WATCHDOG_" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (strncmp(variable, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return false;
+}
+
 static char **make_environment(void)
 {
-	static const char hidden[] = "NOTIFY_SOCKET=";
 	size_t count = 0, kept = 0;
 	char **environment;
 
@@ -66,7 +76,7 @@ static char **make_environment(void)
 		count++;
 	environment = calloc(count + 1, sizeof(*environment));
 	for (size_t i = 0; environment && i < count; i++)
-		if (strncmp(environ[i], hidden, strlen(hidden)) != 0)
+		if (!is_private(environ[i]))
 			environment[kept++] = environ[i];
 	return environment;
 }

@@ -2,19 +2,24 @@
 /* The supervisor's start, event loop and stop. */
 #include "daemon/supervisor/supervisor.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <event2/event.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <systemd/sd-daemon.h>
 
+#include "base/clock.h"
+#include "daemon/supervisor/activation.h"
 #include "daemon/supervisor/admin.h"
+#include "daemon/supervisor/admission.h"
 #include "daemon/supervisor/fabric.h"
-#include "daemon/supervisor/page.h"
+#include "daemon/supervisor/manager.h"
+#include "daemon/supervisor/reload.h"
 #include "daemon/supervisor/session.h"
 #include "daemon/supervisor/spawn.h"
+#include "daemon/supervisor/status.h"
+
+static const char stopping[] = "verbsd is stopping; connect again when it is back";
 
 static void finish_if_done(struct supervisor *supervisor)
 {
@@ -41,7 +46,9 @@ static void stop_serving(struct supervisor *supervisor)
 {
 	listener_free(TAKE_PTR(supervisor->client_listener));
 	listener_free(TAKE_PTR(supervisor->admin_listener));
-	admin_dismiss_all(supervisor);
+	admission_close(supervisor, stopping);
+	admin_dismiss_all(supervisor, stopping);
+	reloader_free(TAKE_PTR(supervisor->reloader));
 }
 
 static void on_stop(_unused_ int signal, _unused_ short what, void *data)
@@ -50,11 +57,19 @@ static void on_stop(_unused_ int signal, _unused_ short what, void *data)
 	struct session *session;
 
 	supervisor->is_stopping = true;
-	sd_notify(0, "STOPPING=1");
+	manager_say_stopping(supervisor->manager);
 	stop_serving(supervisor);
 	list_for_each(session, &supervisor->sessions, link)
-		session_end(session, "verbsd is stopping; connect again when it is back");
+		session_end(session, stopping);
 	finish_if_done(supervisor);
+}
+
+static void on_hangup(_unused_ int signal, _unused_ short what, void *data)
+{
+	const struct supervisor *supervisor = data;
+
+	if (!supervisor->is_stopping)
+		reloader_request(supervisor->reloader, NULL);
 }
 
 static int watch_signals(struct supervisor *supervisor)
@@ -66,6 +81,7 @@ static int watch_signals(struct supervisor *supervisor)
 		{ SIGCHLD, on_child },
 		{ SIGTERM, on_stop },
 		{ SIGINT, on_stop },
+		{ SIGHUP, on_hangup },
 	};
 	sigset_t none;
 
@@ -80,58 +96,72 @@ static int watch_signals(struct supervisor *supervisor)
 	return sigprocmask(SIG_SETMASK, &none, NULL) < 0 ? -errno : 0;
 }
 
-static int open_accounts(struct supervisor *supervisor)
-{
-	const struct tenant_config *config;
-
-	list_for_each(config, &supervisor->config->tenants, link) {
-		struct tenant *tenants = reallocarray(supervisor->tenants,
-						      supervisor->n_tenants + 1, sizeof(*tenants));
-
-		if (!tenants)
-			return -ENOMEM;
-		tenants[supervisor->n_tenants++] = (struct tenant){
-			.config = config,
-			.account = { .tenant = config->name, .limits = config->limits },
-		};
-		supervisor->tenants = tenants;
-	}
-	return 0;
-}
-
-static int prepare(struct supervisor *supervisor, struct reason *reason)
+/* It clears `*config` once the supervisor has that. */
+static int prepare(struct supervisor *supervisor, struct config **config, struct reason *reason)
 {
 	int r;
 
 	supervisor->events = event_base_new();
 	r = supervisor->events ? watch_signals(supervisor) : -ENOMEM;
 	if (r == 0)
-		r = open_accounts(supervisor);
-	if (r == 0 && config_has_soft_device(supervisor->config))
-		r = fabric_new(supervisor->events, &supervisor->fabric);
+		r = manager_new(supervisor, &supervisor->manager);
+	if (r == 0)
+		r = reloader_new(supervisor, &supervisor->reloader);
+	if (r == 0)
+		r = admission_open(supervisor);
+	if (r == 0)
+		r = reload_apply(supervisor, *config);
 	if (r < 0)
 		return explain(reason, -r, "cannot start: %s", strerror(-r));
+	*config = NULL;
 	return spawn_find_worker(supervisor->worker_path, reason);
 }
 
 /* The clients' socket comes last, so whoever waits for that one finds both. */
-static int start_serving(struct supervisor *supervisor, const char *directory,
-			 struct reason *reason)
+static int start_serving(struct supervisor *supervisor, struct activation *passed,
+			 const char *directory, struct reason *reason)
 {
+	const bool was_activated = passed->client >= 0;
 	int r = runtime_claim(&supervisor->runtime, directory, reason);
 
 	if (r == 0)
-		r = listener_new(supervisor->events, directory, &admin_service, supervisor,
-				 &supervisor->admin_listener, reason);
+		r = listener_new(supervisor->events, take_fd(&passed->admin), directory,
+				 &admin_service, supervisor, &supervisor->admin_listener, reason);
 	if (r == 0)
-		r = listener_new(supervisor->events, directory, &session_service, supervisor,
-				 &supervisor->client_listener, reason);
-	return r;
+		r = listener_new(supervisor->events, take_fd(&passed->client), directory,
+				 &client_service, supervisor, &supervisor->client_listener, reason);
+	if (r < 0)
+		return r;
+
+	if (was_activated)
+		log_line(LOG_INFO, "listening on the socket that was passed");
+	else
+		log_line(LOG_INFO, "listening on %s/socket", directory);
+	status_log_warnings(supervisor);
+	manager_say_ready(supervisor->manager);
+	return 0;
+}
+
+static void supervisor_init(struct supervisor *supervisor, const struct config_source *source)
+{
+	*supervisor = (struct supervisor){
+		.source = source,
+		.started_usec = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC,
+		.runtime.lock = -1,
+	};
+	list_init(&supervisor->tenants);
+	list_init(&supervisor->turns);
+	list_init(&supervisor->sessions);
+	list_init(&supervisor->watches);
+	list_init(&supervisor->admins);
+	list_init(&supervisor->refusals.records);
+	refusal_file_init(&supervisor->denied, &supervisor->refusals, NULL);
 }
 
 static void supervisor_clear(struct supervisor *supervisor)
 {
 	struct session *session;
+	struct tenant *tenant;
 
 	stop_serving(supervisor);
 	/* Only a failed event loop leaves any. */
@@ -139,18 +169,15 @@ static void supervisor_clear(struct supervisor *supervisor)
 		session_free(session);
 	runtime_release(&supervisor->runtime);
 
-	for (size_t i = 0; i < supervisor->n_tenants; i++)
-		for (Vb__Resource resource = 0; resource < RESOURCE_COUNT; resource++)
-			assert(supervisor->tenants[i].account.used.of[resource] == 0);
-	for (size_t i = 0; i < supervisor->n_tenants; i++)
-		if (supervisor->tenants[i].clocks) {
-			page_free(supervisor->tenants[i].clocks);
-			close(supervisor->tenants[i].clocks_fd);
-		}
-	free(supervisor->tenants);
+	list_for_each(tenant, &supervisor->tenants, link)
+		tenant_free(tenant);
+	refusal_file_clear(&supervisor->denied);
+	log_flush(&supervisor->denied_log);
+	config_freep(&supervisor->config);
 
 	if (supervisor->fabric)
 		fabric_free(supervisor->fabric);
+	manager_free(supervisor->manager);
 	for (size_t i = 0; i < SUPERVISOR_SIGNALS; i++)
 		if (supervisor->signals[i])
 			event_free(supervisor->signals[i]);
@@ -158,26 +185,23 @@ static void supervisor_clear(struct supervisor *supervisor)
 		event_base_free(supervisor->events);
 }
 
-int supervisor_run(const struct config *config, const char *runtime_directory,
-		   struct reason *reason)
+int supervisor_run(const struct config_source *source, struct config *config,
+		   const char *runtime_directory, struct reason *reason)
 {
-	_cleanup_(supervisor_clear) struct supervisor supervisor = {
-		.config = config,
-		.runtime.lock = -1,
-	};
-	int r;
+	struct activation passed;
+	struct supervisor supervisor;
+	int r = activation_take(&passed, reason);
 
-	list_init(&supervisor.sessions);
-	list_init(&supervisor.admins);
-	r = prepare(&supervisor, reason);
+	supervisor_init(&supervisor, source);
 	if (r == 0)
-		r = start_serving(&supervisor, runtime_directory, reason);
-	if (r < 0)
-		return r;
+		r = prepare(&supervisor, &config, reason);
+	if (r == 0)
+		r = start_serving(&supervisor, &passed, runtime_directory, reason);
+	if (r == 0 && event_base_dispatch(supervisor.events) < 0)
+		r = explain(reason, EIO, "the event loop failed");
 
-	log_line(LOG_INFO, "listening on %s/socket", runtime_directory);
-	sd_notify(0, "READY=1");
-	if (event_base_dispatch(supervisor.events) < 0)
-		return explain(reason, EIO, "the event loop failed");
-	return 0;
+	supervisor_clear(&supervisor);
+	activation_clear(&passed);
+	config_freep(&config);
+	return r;
 }

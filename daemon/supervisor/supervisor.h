@@ -2,42 +2,49 @@
 /* The supervisor: its tenants, its sessions and its event loop. */
 #pragma once
 
-#include "daemon/supervisor/config.h"
-#include "daemon/supervisor/ledger.h"
 #include "daemon/supervisor/runtime.h"
+#include "daemon/supervisor/tenant.h"
 
-#define SUPERVISOR_SIGNALS 3
-
-struct tenant {
-	const struct tenant_config *config;
-	struct account account;
-	/* Made for its first session. */
-	struct rate_clocks *clocks;
-	int clocks_fd;
-};
+#define SUPERVISOR_SIGNALS 4
 
 struct supervisor {
-	const struct config *config;
+	const struct config_source *source;
+	struct config *config;
+	uint64_t started_usec, loaded_usec;
 	char worker_path[PATH_MAX];
 	struct runtime runtime;
 
 	struct event_base *events;
 	struct event *signals[SUPERVISOR_SIGNALS];
 	struct listener *client_listener, *admin_listener;
-	/* NULL without a soft device. */
+	struct manager *manager;
+	struct reloader *reloader;
+	/* NULL until there is a soft device. */
 	struct fabric *fabric;
 	bool is_stopping;
 
-	/* In the order of the configuration. */
-	struct tenant *tenants;
-	size_t n_tenants;
+	/* In the order of the configuration, and then those that were removed. */
+	struct list tenants;
+	/* Counts the configurations that have been in force. */
+	uint32_t generation;
+	/* The tenants with connections that wait for a worker. */
+	struct list turns;
+	struct event *next_turn;
+
 	/* In the order of their ids. */
 	struct list sessions;
 	uint64_t last_session_id;
+	/* Of struct session_watch. */
+	struct list watches;
 	struct list admins;
 	size_t n_admins;
+
+	struct refusal_book refusals;
+	/* These two are for the users who are in no tenant. */
+	struct refusal_file denied;
+	struct log_source denied_log;
 };
 
-/* Serves until SIGTERM or SIGINT, and until the last worker has gone. */
-int supervisor_run(const struct config *config, const char *runtime_directory,
-		   struct reason *reason);
+/* Serves until SIGTERM or SIGINT, and until the last worker has gone. It frees `config`. */
+int supervisor_run(const struct config_source *source, struct config *config,
+		   const char *runtime_directory, struct reason *reason);

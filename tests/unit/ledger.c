@@ -8,7 +8,7 @@
 
 static struct account account;
 static struct receipt first, second;
-static struct reason reason;
+static struct refusal refusal;
 
 static void open_account(void)
 {
@@ -23,14 +23,14 @@ static int hold(struct receipt *receipt, Vb__Resource resource, uint64_t amount)
 	struct amounts wanted = receipt->held;
 
 	wanted.of[resource] = amount;
-	return ledger_hold(receipt, &wanted, &reason);
+	return ledger_hold(receipt, &wanted, &refusal);
 }
 
 START_TEST(a_limit_is_on_the_sum_of_sessions)
 {
 	ck_assert_int_eq(hold(&first, _i, 6), 0);
 	ck_assert_int_eq(hold(&second, _i, 5), -EDQUOT);
-	assert_contains(reason.text, resource_name(_i));
+	assert_contains(refusal.reason.text, resource_name(_i));
 	ck_assert_int_eq(hold(&second, _i, 4), 0);
 	ck_assert_uint_eq(account.used.of[_i], 10);
 
@@ -55,7 +55,7 @@ START_TEST(a_refusal_changes_nothing)
 
 	ck_assert_int_eq(hold(&first, VB__RESOURCE__MRS, 2), 0);
 	before = account.used;
-	ck_assert_int_eq(ledger_hold(&first, &wanted, &reason), -EDQUOT);
+	ck_assert_int_eq(ledger_hold(&first, &wanted, &refusal), -EDQUOT);
 	ck_assert_mem_eq(&account.used, &before, sizeof(before));
 	ck_assert_mem_eq(&first.held, &before, sizeof(before));
 }
@@ -67,7 +67,7 @@ START_TEST(a_refusal_names_tenant_limit_use_and_request)
 	ck_assert_int_eq(hold(&first, VB__RESOURCE__PINNED, 3 * GIB), 0);
 	ck_assert_int_eq(hold(&first, VB__RESOURCE__PINNED, 4 * GIB + 4096), -EDQUOT);
 	assert_contains(
-		reason.text,
+		refusal.reason.text,
 		"tenant \"blue\" has max_pinned = 4 GiB, uses 3 GiB and asked for 1048580 KiB more");
 }
 END_TEST

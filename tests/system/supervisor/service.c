@@ -195,7 +195,7 @@ static size_t fill_up(struct puppet *puppets, size_t most)
 START_TEST(running_out_of_descriptors_is_survived)
 {
 	static const struct rlimit few = { 40, 40 };
-	struct vb_admin *admins[8] = {};
+	struct vb_admin *admins[16] = {};
 	struct puppet puppets[40];
 	size_t count;
 	int r = 0;
@@ -205,20 +205,25 @@ START_TEST(running_out_of_descriptors_is_survived)
 	count = fill_up(puppets, ARRAY_SIZE(puppets));
 	ck_assert_uint_gt(count, 0);
 
-	/* A session needs several. These take the last ones, so that accept() itself fails. */
-	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(admins); i++)
+	/* The reserve is enough to read the files again. */
+	ck_assert_int_eq(vb_admin_connect(NULL, &admins[0]), 0);
+	ck_assert_int_eq(vb_admin_reload(admins[0]), 0);
+
+	/* These take all of it, so that accept() itself fails. */
+	for (size_t i = 1; r == 0 && i < ARRAY_SIZE(admins); i++)
 		r = vb_admin_connect(NULL, &admins[i]);
 	ck_assert_int_eq(r, -EMFILE);
+	ck_assert_ptr_nonnull(admins[few.rlim_cur / 4 - 2]);
 	for (int i = 0; i < 3; i++)
 		expect_farewell(dial(verbsd->socket), EMFILE, "no file descriptors left");
 
 	while (count > 0)
 		puppet_leave(&puppets[--count]);
-	puppets[0] = puppet_connect();
-	puppet_leave(&puppets[0]);
-	expect_empty_ledger();
 	for (size_t i = 0; i < ARRAY_SIZE(admins); i++)
 		vb_admin_disconnect(admins[i]);
+	expect_empty_ledger();
+	puppets[0] = puppet_connect();
+	puppet_leave(&puppets[0]);
 }
 END_TEST
 

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The sockets that a service manager has passed. */
+#pragma once
+
+#include "daemon/supervisor/reason.h"
+
+/* Each is -1 if it was not passed. */
+struct activation {
+	int client, admin;
+};
+
+/* Takes them, and makes them non-blocking. Any other descriptor is an error. */
+int activation_take(struct activation *activation, struct reason *reason);
+
+/* Closes those that were not taken with take_fd(). */
+void activation_clear(struct activation *activation);

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* Refusals, and the record of the recent ones. */
+#pragma once
+
+#include "daemon/supervisor/config_keys.h"
+#include "proto/admin.pb-c.h"
+
+#define REFUSALS_KEPT 128
+
+/* Starts as zeroes. */
+struct refusal {
+	/* Positive. */
+	int error;
+	struct reason reason;
+	/* The configuration key that forbade it, or empty. */
+	char key[CONFIG_KEY_SIZE];
+	/* `limit` is 0 for what is neither a quota nor a rate, and `asked` for what is no quota. */
+	uint64_t limit, used, asked;
+};
+
+/* The records of all tenants, in the order of their ids. */
+struct refusal_book {
+	struct list records;
+	uint64_t last_id;
+};
+
+/* One tenant's share of a book, which only its own refusals can push out. */
+struct refusal_file {
+	struct refusal_book *book;
+	/* NULL for the users who are in no tenant. */
+	const char *tenant;
+	struct list records;
+	size_t n_records;
+
+	uint64_t total;
+	/* In the order in which each key was first seen. No key is one more. */
+	struct refusal_count {
+		char key[CONFIG_KEY_SIZE];
+		uint64_t count;
+	} counts[CONFIG_MAX_KEYS + 1];
+	size_t n_counts;
+};
+
+struct refusal_record {
+	struct list in_book, in_file;
+	const struct refusal_file *file;
+	Vb__Admin__RefusalRecord message;
+	char strings[];
+};
+
+void refusal_file_init(struct refusal_file *file, struct refusal_book *book, const char *tenant);
+void refusal_file_clear(struct refusal_file *file);
+
+/* `session` is 0 if there is none. Without memory the refusal is only counted. */
+void refusal_file_add(struct refusal_file *file, uint64_t session, const struct identity *peer,
+		      const struct refusal *refusal);

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT */
+/* Reading the configuration again, and putting it in force. */
+#include "daemon/supervisor/reload.h"
+
+#include <errno.h>
+#include <event2/event.h>
+
+#include "base/clock.h"
+#include "daemon/supervisor/fabric.h"
+#include "daemon/supervisor/loader.h"
+#include "daemon/supervisor/manager.h"
+#include "daemon/supervisor/session.h"
+#include "daemon/supervisor/status.h"
+
+struct reloader {
+	struct supervisor *supervisor;
+	/* NULL unless the files are being read. */
+	struct loader *loader;
+	struct list waiters;
+
+	/* What is asked for meanwhile gets a reading of its own: the files may have changed again.
+	 */
+	bool is_wanted;
+	struct list next_waiters;
+	struct event *begin;
+
+	/* Empty if the last one succeeded. */
+	struct reason failure;
+};
+
+int reload_apply(struct supervisor *supervisor, struct config *config)
+{
+	struct session *session;
+	int r = 0;
+
+	if (!supervisor->fabric && config_has_soft_device(config))
+		r = fabric_new(supervisor->events, &supervisor->fabric);
+	if (r == 0)
+		r = tenants_configure(&supervisor->tenants, config, &supervisor->refusals);
+	if (r < 0)
+		return r;
+
+	if (supervisor->config)
+		config_free(supervisor->config);
+	supervisor->config = config;
+	supervisor->generation++;
+	supervisor->loaded_usec = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC;
+	list_for_each(session, &supervisor->sessions, link)
+		session_reconfigure(session);
+	return 0;
+}
+
+static void finish(struct reloader *reloader, int error)
+{
+	struct supervisor *supervisor = reloader->supervisor;
+	struct reload_waiter *waiter;
+
+	if (!error) {
+		*reloader->failure.text = '\0';
+		log_line(LOG_INFO, "reloaded %s", supervisor->source->path);
+		status_log_warnings(supervisor);
+	} else {
+		log_line(LOG_ERR, "cannot reload, so nothing has changed: %s",
+			 reloader->failure.text);
+	}
+	manager_say_ready(supervisor->manager);
+
+	list_for_each(waiter, &reloader->waiters, link) {
+		list_remove(&waiter->link);
+		waiter->finish(waiter, error, reloader->failure.text);
+	}
+	if (reloader->is_wanted)
+		event_active(reloader->begin, 0, 0);
+}
+
+static void on_loaded(void *data, int r, struct config *config, const struct reason *reason)
+{
+	struct reloader *reloader = data;
+
+	loader_free(TAKE_PTR(reloader->loader));
+	if (r < 0) {
+		reloader->failure = *reason;
+	} else if (reload_apply(reloader->supervisor, config) < 0) {
+		config_free(config);
+		r = explain_no_memory(&reloader->failure);
+	}
+	finish(reloader, -r);
+}
+
+static void on_begin(_unused_ int fd, _unused_ short what, void *data)
+{
+	struct reloader *reloader = data;
+	struct supervisor *supervisor = reloader->supervisor;
+	struct reload_waiter *waiter;
+	int r;
+
+	reloader->is_wanted = false;
+	list_for_each(waiter, &reloader->next_waiters, link) {
+		list_remove(&waiter->link);
+		list_append(&reloader->waiters, &waiter->link);
+	}
+	manager_say_reloading(supervisor->manager);
+	r = loader_new(supervisor->events, supervisor->source, on_loaded, reloader,
+		       &reloader->loader, &reloader->failure);
+	if (r < 0)
+		finish(reloader, -r);
+}
+
+void reloader_request(struct reloader *reloader, struct reload_waiter *waiter)
+{
+	reloader->is_wanted = true;
+	if (waiter)
+		list_append(&reloader->next_waiters, &waiter->link);
+	if (!reloader->loader)
+		event_active(reloader->begin, 0, 0);
+}
+
+const char *reloader_failure(const struct reloader *reloader)
+{
+	return *reloader->failure.text ? reloader->failure.text : NULL;
+}
+
+int reloader_new(struct supervisor *supervisor, struct reloader **out)
+{
+	_cleanup_(freep) struct reloader *reloader = calloc(1, sizeof(*reloader));
+
+	if (!reloader)
+		return -ENOMEM;
+	reloader->supervisor = supervisor;
+	list_init(&reloader->waiters);
+	list_init(&reloader->next_waiters);
+	reloader->begin = evtimer_new(supervisor->events, on_begin, reloader);
+	if (!reloader->begin)
+		return -ENOMEM;
+	*out = TAKE_PTR(reloader);
+	return 0;
+}
+
+void reloader_free(struct reloader *reloader)
+{
+	if (!reloader)
+		return;
+	if (reloader->loader)
+		loader_free(reloader->loader);
+	event_free(reloader->begin);
+	free(reloader);
+}

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: MIT */
+/* A tenant while the daemon runs. */
+#include "daemon/supervisor/tenant.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "daemon/supervisor/config_rate.h"
+#include "daemon/supervisor/page.h"
+#include "daemon/supervisor/reserve.h"
+
+/* As for a request in a worker. */
+#define BURST_NS (20 * NSEC_PER_MSEC)
+#define MAX_DEBT_NS NSEC_PER_SEC
+
+struct tenant *tenants_find(const struct list *tenants, const char *name)
+{
+	struct tenant *tenant;
+
+	list_for_each(tenant, tenants, link)
+		if (strcasecmp(tenant->name, name) == 0)
+			return tenant;
+	return NULL;
+}
+
+struct tenant *tenants_match(const struct list *tenants, const struct config *config,
+			     const struct identity *peer)
+{
+	const struct tenant_config *matched = config_match(config, peer);
+
+	return matched ? tenants_find(tenants, matched->name) : NULL;
+}
+
+/* It has no configuration yet. */
+static int add_tenant(struct list *tenants, const char *name, struct refusal_book *book)
+{
+	struct tenant *tenant = calloc(1, sizeof(*tenant));
+
+	if (!tenant)
+		return -ENOMEM;
+	snprintf(tenant->name, sizeof(tenant->name), "%s", name);
+	tenant->account.tenant = tenant->log.tenant = tenant->name;
+	tenant->clocks_fd = -1;
+	vb__admin__traffic__init(&tenant->traffic);
+	refusal_file_init(&tenant->refusals, book, tenant->name);
+	list_init(&tenant->arrivals);
+	list_init(&tenant->turn);
+	list_append(tenants, &tenant->link);
+	return 0;
+}
+
+void tenant_free(struct tenant *tenant)
+{
+	for (Vb__Resource resource = 0; resource < RESOURCE_COUNT; resource++)
+		assert(tenant->account.used.of[resource] == 0);
+	list_remove(&tenant->link);
+	log_flush(&tenant->log);
+	refusal_file_clear(&tenant->refusals);
+	page_free(tenant->clocks);
+	closep(&tenant->clocks_fd);
+	if (tenant->is_removed)
+		tenant_config_free(tenant->config);
+	free(tenant);
+}
+
+void tenant_collect(struct tenant *tenant)
+{
+	if (tenant->is_removed && tenant->account.used.of[VB__RESOURCE__SESSIONS] == 0)
+		tenant_free(tenant);
+}
+
+static int add_missing(struct list *tenants, const struct config *config, struct refusal_book *book)
+{
+	const struct tenant_config *wanted;
+	struct tenant *tenant;
+	int r = 0;
+
+	list_for_each(wanted, &config->tenants, link)
+		if (r == 0 && !tenants_find(tenants, wanted->name))
+			r = add_tenant(tenants, wanted->name, book);
+	if (r < 0)
+		list_for_each(tenant, tenants, link)
+			if (!tenant->config)
+				tenant_free(tenant);
+	return r;
+}
+
+/* The tenant takes its section out of the configuration. */
+static void mark_removed(struct tenant *tenant)
+{
+	if (tenant->config)
+		list_remove(&tenant->config->link);
+	tenant->is_removed = true;
+}
+
+static void configure(struct tenant *tenant, struct tenant_config *config)
+{
+	/* A debt at the old rate may be hours long. */
+	for (Vb__Rate rate = 0; tenant->clocks && rate < RATE_COUNT; rate++)
+		if (config->rates[rate] != tenant->config->rates[rate])
+			atomic_store(&tenant->clocks->spent_until[rate], 0);
+
+	if (tenant->config)
+		tenant_config_free(tenant->config);
+	tenant->config = config;
+	tenant->is_removed = false;
+	tenant->account.limits = config->limits;
+	memcpy(tenant->name, config->name, sizeof(tenant->name));
+}
+
+int tenants_configure(struct list *tenants, struct config *config, struct refusal_book *book)
+{
+	const int r = add_missing(tenants, config, book);
+	struct tenant_config *wanted;
+	struct tenant *tenant;
+	uint32_t place = 0;
+
+	if (r < 0)
+		return r;
+	list_for_each(tenant, tenants, link)
+		mark_removed(tenant);
+
+	list_for_each_reverse(wanted, &config->tenants, link) {
+		tenant = tenants_find(tenants, wanted->name);
+		configure(tenant, wanted);
+		/* To the front. */
+		list_remove(&tenant->link);
+		list_append(tenants->next, &tenant->link);
+	}
+	list_for_each(tenant, tenants, link) {
+		tenant->place = place++;
+		tenant_collect(tenant);
+	}
+	return 0;
+}
+
+int tenant_open_clocks(struct tenant *tenant)
+{
+	_cleanup_(closep) int fd = -1;
+	void *page;
+
+	if (tenant->clocks)
+		return 0;
+	fd = page_new("rates", &page);
+	if (fd < 0)
+		return fd;
+	if (reserve_check(fd) < 0) {
+		page_free(page);
+		return -EMFILE;
+	}
+	tenant->clocks = page;
+	tenant->clocks_fd = take_fd(&fd);
+	return 0;
+}
+
+static int refuse_request(const struct tenant *tenant, uint64_t rate, struct refusal *refusal)
+{
+	*refusal = (struct refusal){ .error = EAGAIN, .key = "max_request_rate", .limit = rate };
+	return explain(
+		&refusal->reason, EAGAIN,
+		"tenant \"%s\" is past its max_request_rate = %s, which new sessions count against; try again in a second, or ask the operator to raise it",
+		tenant->name, rate_frequency(rate).text);
+}
+
+/* Workers can write the clock at any time, so nothing here is tried again until it succeeds. */
+int tenant_spend_request(struct tenant *tenant, struct refusal *refusal)
+{
+	_Atomic uint64_t *clock = &tenant->clocks->spent_until[VB__RATE__REQUEST_RATE];
+	const uint64_t rate = tenant->config->rates[VB__RATE__REQUEST_RATE], now = clock_now();
+	uint64_t spent_until = atomic_load(clock);
+
+	if (spent_until > now + MAX_DEBT_NS)
+		return refuse_request(tenant, rate, refusal);
+	if (spent_until + BURST_NS < now)
+		atomic_compare_exchange_strong(clock, &spent_until, now - BURST_NS);
+	atomic_fetch_add(clock, NSEC_PER_SEC / rate);
+	return 0;
+}
