@@ -121,10 +121,27 @@ START_TEST(a_freed_buffer_takes_its_hidden_mr_along)
 	}
 }
 
+/* A hole among the kernel's own choices is where its next mapping goes, so these lie far below. */
+static uint8_t *map_apart(size_t size)
+{
+	static uint64_t next = 256 * MIB;
+
+	for (;;) {
+		void *wanted = address_to_pointer(next += MIB);
+		void *data = mmap(wanted, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+				  -1, 0);
+
+		ck_assert(data != MAP_FAILED && next < GIB);
+		if (data == wanted)
+			return data;
+		munmap(data, size);
+	}
+}
+
 static uint8_t *make_hole(enum hole hole)
 {
 	const size_t page = getpagesize();
-	uint8_t *pages = map(3 * page, PROT_READ | PROT_WRITE);
+	uint8_t *pages = map_apart(3 * page);
 
 	if (hole == NULL_PAGE)
 		return NULL;
