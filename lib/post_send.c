@@ -95,6 +95,11 @@ static int describe(const struct vb_qp *qp, const struct ibv_send_wr *wr, struct
 	return 0;
 }
 
+static bool is_fenced(const struct submission *head)
+{
+	return head->flags & IBV_SEND_FENCE;
+}
+
 static int submit(struct vb_qp *qp, uint64_t wr_id, const struct submission *head,
 		  const void *payload, struct stage *stage)
 {
@@ -110,6 +115,8 @@ static int submit(struct vb_qp *qp, uint64_t wr_id, const struct submission *hea
 
 	queue->work[number & queue->mask].wr_id = wr_id;
 	queue->work[number & queue->mask].stage = stage;
+	if (unlikely(is_fenced(head)))
+		queue->fences++;
 	/* Pairs with the acquire in retire_send(): the entry is whole. */
 	atomic_store_explicit(&queue->posted, number + 1, memory_order_release);
 	submitter_push(qp->submitter, head, payload, size);
@@ -153,7 +160,7 @@ static int submit_implicit(struct vb_qp *qp, const struct ibv_send_wr *wr,
 			native_odp_of(qp->object.context, qp->attr.type) & odp_bit_of(wr->opcode),
 		.writes = opcode_fetches(wr->opcode),
 		.fetches = &qp->send.fetches,
-		.fenced = wr->send_flags & IBV_SEND_FENCE,
+		.fences = qp->send.fences + is_fenced(head),
 	};
 	struct ibv_sge sges[RING_MAX_SGE];
 	struct stage *stage = NULL;

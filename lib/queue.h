@@ -22,6 +22,7 @@ struct send_queue {
 	_Atomic uint32_t posted, retired;
 	/* See struct stage_use. */
 	struct list fetches;
+	uint64_t fences;
 };
 
 /* Receives need not, on an SRQ. A receive's tag is its index. */

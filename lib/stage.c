@@ -22,6 +22,7 @@ struct stage {
 	unsigned int references;
 	struct list link;
 	bool writes;
+	uint64_t fences;
 	int count;
 	struct piece pieces[];
 };
@@ -57,8 +58,8 @@ static bool overlaps(const struct piece *piece, const struct ibv_sge *sge)
 }
 
 /*
- * A fenced request must send what an earlier read fetches, and that reaches the program's memory
- * only when it polls. So the request is sent from the read's block. Returns 1 if so.
+ * A request at or after a fence must send what a read before the fence fetches, and that reaches
+ * the program's memory only when it polls. So it is sent from the read's block. Returns 1 if so.
  */
 static int borrow(const struct stage_use *use, struct ibv_sge *sge, struct piece *piece)
 {
@@ -67,13 +68,15 @@ static int borrow(const struct stage_use *use, struct ibv_sge *sge, struct piece
 	HOLD(&use->context->object.session->memory);
 
 	list_for_each_reverse(fetch, use->fetches, link) {
+		if (fetch->fences == use->fences)
+			continue;
 		for (const struct piece *p = fetch->pieces; p < fetch->pieces + fetch->count; p++) {
 			if (!p->block.chunk || !overlaps(p, sge))
 				continue;
 			if (!range_within(sge->addr, sge->length, p->address, p->length))
 				return fail(
 					EINVAL,
-					"a fenced request sends memory that a staged read is filling in part; poll the read first, or use a buffer");
+					"a request behind a fence sends memory that a staged read is filling in part; poll the read first, or use a buffer");
 			sge->addr = (uintptr_t)p->block.data + (sge->addr - p->address);
 			sge->lkey = p->block.lkey;
 			piece->lender = fetch;
@@ -88,7 +91,7 @@ static int stage_piece(const struct stage_use *use, struct ibv_sge *sge, struct 
 {
 	int r;
 
-	if (use->fenced && !use->writes) {
+	if (use->fences > 0 && !use->writes) {
 		r = borrow(use, sge, piece);
 		if (r != 0)
 			return r;
@@ -130,6 +133,7 @@ static int stage_create(const struct stage_use *use, struct ibv_sge *sges, int c
 	stage->session = use->context->object.session;
 	stage->references = 1;
 	stage->writes = use->writes;
+	stage->fences = use->fences;
 	stage->count = count;
 	list_init(&stage->link);
 

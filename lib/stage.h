@@ -14,7 +14,8 @@ struct stage_use {
 	bool writes;
 	/* A send queue's staged reads and atomics, oldest first. NULL for a receive. */
 	struct list *fetches;
-	bool fenced;
+	/* How many fenced requests that queue has had, with this one. */
+	uint64_t fences;
 };
 
 static inline bool stage_is_needed(const struct ibv_sge *sges, int count)

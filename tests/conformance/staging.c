@@ -154,6 +154,23 @@ START_TEST(a_fenced_send_inside_a_read_carries_what_was_read)
 	expect_pattern(p.b->data + 4096, 200, 1);
 }
 
+START_TEST(a_fence_holds_for_the_requests_after_it)
+{
+	const struct pair p = PAIR();
+	uint8_t stack[200] = {};
+	const struct ibv_sge sge = mr_sge(peer_register_implicit(p.a), stack, sizeof(stack));
+	struct ibv_send_wr fence = peer_wr(p.a, 2, IBV_WR_RDMA_WRITE, NULL);
+
+	fence.send_flags |= IBV_SEND_FENCE;
+	pattern_fill(p.b->data, sizeof(stack), 1);
+	post_recv(p.b, 4, 4096, sizeof(stack));
+	post_sge(p.a, 1, IBV_WR_RDMA_READ, sge);
+	post_wr(p.a, fence);
+	post_sge(p.a, 3, IBV_WR_SEND, sge);
+	expect_success(p.b->recv_cq, 4);
+	expect_pattern(p.b->data + 4096, sizeof(stack), 1);
+}
+
 START_TEST(a_fenced_send_partly_inside_a_read_is_refused)
 {
 	const struct pair p = PAIR();
@@ -215,6 +232,7 @@ void add_staging_tests(TCase *tcase)
 	tcase_add_test(tcase, full_queues_of_staged_requests);
 	tcase_add_test(tcase, an_unsignalled_read_has_landed_at_the_next_completion);
 	tcase_add_loop_test(tcase, a_fenced_send_inside_a_read_carries_what_was_read, 0, 3);
+	tcase_add_test(tcase, a_fence_holds_for_the_requests_after_it);
 	tcase_add_test(tcase, a_fenced_send_partly_inside_a_read_is_refused);
 	tcase_add_test(tcase, staging_memory_is_reused_and_given_back);
 	tcase_add_test(tcase, staging_past_the_quota_is_refused_at_once);
