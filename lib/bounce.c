@@ -12,7 +12,7 @@
 
 struct chunk {
 	/* NULL once the worker's side is gone. Then the last block to come back frees the chunk. */
-	struct implicit *owner;
+	struct implicit *_Atomic owner;
 	struct list link;
 	struct mapping mapping;
 	uint32_t buffer;
@@ -72,6 +72,11 @@ void bounce_put(const struct block *block)
 	chunk->free |= UINT64_C(1) << (offset / chunk->block_size);
 	if (!chunk->owner && chunk->free == chunk->all)
 		chunk_free(chunk);
+}
+
+bool bounce_is_orphan(const struct block *block)
+{
+	return !block->chunk->owner;
 }
 
 /* Adds a chunk, and takes its first block. */

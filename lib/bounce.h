@@ -23,6 +23,9 @@ int bounce_take(struct vb_context *context, uint32_t lkey, uint32_t access, size
 /* Call it under `memory`. A block stays readable until then, even if its MR has gone. */
 void bounce_put(const struct block *block);
 
+/* Whether the block's implicit MR has been deregistered. Needs no lock. */
+bool bounce_is_orphan(const struct block *block);
+
 enum bounce_trim {
 	BOUNCE_TRIM_IDLE_LARGE,
 	BOUNCE_TRIM_IDLE,

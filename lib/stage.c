@@ -174,18 +174,21 @@ int stage_prepare(const struct stage_use *use, struct ibv_sge *sges, int count,
 	return all_in_place ? 0 : stage_create(use, sges, count, stage);
 }
 
+static bool deliver_piece(const struct piece *piece, size_t size)
+{
+	/* A program may free its memory as soon as it has deregistered the MR. */
+	return !bounce_is_orphan(&piece->block) &&
+	       pages_copy_to(piece->address, piece->block.data, size) == 0;
+}
+
 int stage_deliver(const struct stage *stage, size_t length)
 {
 	for (int i = 0; stage->writes && i < stage->count && length > 0; i++) {
 		const struct piece *piece = &stage->pieces[i];
 		const size_t size = MIN(length, piece->length);
 
-		if (piece->block.chunk) {
-			const int r = pages_copy_to(piece->address, piece->block.data, size);
-
-			if (r < 0)
-				return r;
-		}
+		if (piece->block.chunk && !deliver_piece(piece, size))
+			return -EFAULT;
 		length -= size;
 	}
 	return 0;

@@ -66,6 +66,28 @@ START_TEST(a_receive_that_gets_no_data_is_left_alone)
 	expect_pattern(stack, sizeof(stack), 1);
 }
 
+START_TEST(nothing_is_written_after_deregistration)
+{
+	const struct pair p = PAIR(.channel = true);
+	struct vb_cq *cq = _i ? p.a->send_cq : p.a->recv_cq;
+	struct vb_mr *mr = peer_register_implicit(p.a);
+	uint8_t stack[100] = {};
+
+	pattern_fill(p.b->data, sizeof(stack), 1);
+	expect_ok(vb_req_notify_cq(cq, 0));
+	if (_i) {
+		post_sge(p.a, 1, IBV_WR_RDMA_READ, mr_sge(mr, stack, sizeof(stack)));
+	} else {
+		post_recv_sge(p.a, 1, mr_sge(mr, stack, sizeof(stack)));
+		post_send(p.b, 2, 0, sizeof(stack));
+	}
+	wait_readable(vb_channel_fd(p.a->channel));
+
+	expect_ok(vb_dereg_mr(mr));
+	expect_completion(cq, 1, IBV_WC_LOC_PROT_ERR);
+	expect_zeroes(stack, sizeof(stack));
+}
+
 START_TEST(one_request_mixes_staged_and_direct_pieces)
 {
 	const struct pair p = PAIR();
@@ -228,6 +250,7 @@ void add_staging_tests(TCase *tcase)
 	add_for_each(tcase, a_read_of_any_size, sizes);
 	tcase_add_test(tcase, a_receive_changes_only_the_bytes_that_arrived);
 	tcase_add_loop_test(tcase, a_receive_that_gets_no_data_is_left_alone, 0, 2);
+	tcase_add_loop_test(tcase, nothing_is_written_after_deregistration, 0, 2);
 	tcase_add_test(tcase, one_request_mixes_staged_and_direct_pieces);
 	tcase_add_test(tcase, full_queues_of_staged_requests);
 	tcase_add_test(tcase, an_unsignalled_read_has_landed_at_the_next_completion);
