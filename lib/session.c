@@ -48,8 +48,24 @@ int session_fail_ended(const struct vb_session *session)
 		    session->end_reason[0] ? session->end_reason : REASON_UNKNOWN);
 }
 
+/* A child of fork() shares the descriptors, and would act on its parent's session through them. */
+static bool is_inherited(const struct vb_session *session)
+{
+	return session->pid != getpid();
+}
+
+static int fail_inherited(const struct vb_session *session)
+{
+	return fail(ECONNRESET,
+		    "the session belongs to process %d; call vb_connect() again after fork()",
+		    session->pid);
+}
+
 int session_end(struct vb_session *session, const char *reason)
 {
+	if (is_inherited(session))
+		return fail_inherited(session);
+
 	HOLD(&session->control);
 
 	if (!session_has_ended(session)) {
@@ -87,6 +103,9 @@ int session_call(struct vb_session *session, struct call *call)
 	const Vb__Reply *reply;
 	int r;
 
+	if (is_inherited(session))
+		return fail_inherited(session);
+
 	HOLD(&session->control);
 
 	if (session_has_ended(session))
@@ -113,7 +132,7 @@ int vb_check_session(struct vb_session *session)
 {
 	struct pollfd hang_up = { .fd = session->fd };
 
-	if (session_has_ended(session) || poll(&hang_up, 1, 0) > 0)
+	if (is_inherited(session) || session_has_ended(session) || poll(&hang_up, 1, 0) > 0)
 		return session_end(session, NULL);
 	return 0;
 }
@@ -130,8 +149,12 @@ void session_watch(struct vb_session *session)
 
 int session_read_record(struct vb_session *session, int fd, void *record, size_t size)
 {
-	const ssize_t got = read(fd, record, size);
+	ssize_t got;
 
+	if (is_inherited(session))
+		return fail_inherited(session);
+
+	got = read(fd, record, size);
 	if (got < 0 && errno == EAGAIN)
 		return fail(EAGAIN, "no event is waiting; poll the descriptor first");
 	if (got < 0)
@@ -219,8 +242,8 @@ void vb_disconnect(struct vb_session *session)
 	if (!session)
 		return;
 
-	/* In a child of fork(), the session is the parent's, and its mappings are gone. */
-	if (session->pid != getpid()) {
+	/* Its mappings are gone, and a thread that the child lacks may hold its locks. */
+	if (is_inherited(session)) {
 		closep(&session->fd);
 		return;
 	}

@@ -2,6 +2,7 @@
 /* The order of destruction, and what goes with a context or a session. */
 #include <dirent.h>
 #include <poll.h>
+#include <sys/wait.h>
 
 #include "tests/conformance/suite.h"
 
@@ -127,6 +128,32 @@ START_TEST(disconnecting_under_traffic_leaves_nothing)
 	ck_assert_int_eq(count_descriptors(), descriptors);
 }
 
+START_TEST(a_child_cannot_take_its_parents_objects)
+{
+	const struct pair p = PAIR(.channel = true);
+	struct vb_cq *cq;
+	pid_t child;
+	int status;
+
+	expect_ok(vb_req_notify_cq(p.a->send_cq, 0));
+	check_send(p.a, 8);
+	wait_readable(vb_channel_fd(p.a->channel));
+
+	child = fork();
+	if (child == 0) {
+		const bool refused = vb_dereg_mr(p.a->mr) == -ECONNRESET &&
+				     vb_get_cq_event(p.a->channel, &cq) == -ECONNRESET &&
+				     vb_check_session(p.a->session) == -ECONNRESET;
+
+		vb_disconnect(p.a->session);
+		_exit(!refused);
+	}
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	ck_assert_int_eq(status, 0);
+	expect_ok(vb_get_cq_event(p.a->channel, &cq));
+	check_traffic(p);
+}
+
 void add_lifetime_tests(TCase *tcase)
 {
 	add_for_each(tcase, what_is_in_use_is_busy_and_goes_on_working, rc_and_ud);
@@ -134,4 +161,5 @@ void add_lifetime_tests(TCase *tcase)
 	tcase_add_test(tcase, a_parent_domain_holds_its_pd_and_its_thread_domain);
 	tcase_add_test(tcase, closing_a_device_destroys_what_is_in_it);
 	tcase_add_test(tcase, disconnecting_under_traffic_leaves_nothing);
+	tcase_add_test(tcase, a_child_cannot_take_its_parents_objects);
 }
