@@ -83,6 +83,18 @@ static int fail_refused(const Vb__Refusal *refusal)
 	return fail((int)refusal->error, "%s", refusal->reason);
 }
 
+/* An event loop that watches vb_session_fd() may have made it non-blocking. */
+static int receive_reply(const struct vb_session *session, struct frame *frame)
+{
+	struct pollfd readable = { .fd = session->fd, .events = POLLIN };
+	int r;
+
+	while ((r = frame_receive(session->fd, &vb__reply__descriptor, frame, 0)) == -EAGAIN)
+		if (poll(&readable, 1, -1) < 0 && errno != EINTR)
+			return -errno;
+	return r;
+}
+
 static int exchange(struct vb_session *session, struct call *call)
 {
 	int r = frame_send(session->fd, call->request, call->fd, call->fd ? 1 : 0, 0);
@@ -91,7 +103,7 @@ static int exchange(struct vb_session *session, struct call *call)
 	if (r < 0 && r != -EPIPE && r != -ECONNRESET)
 		return fail(-r, "cannot send a request to verbsd: %s", frame_strerror(r));
 
-	r = frame_receive(session->fd, &vb__reply__descriptor, &call->frame, 0);
+	r = receive_reply(session, &call->frame);
 	if (r < 0)
 		return session_end(session, r == -ECONNRESET ? NULL : frame_strerror(r));
 	call->reply = call->frame.message;

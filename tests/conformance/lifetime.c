@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The order of destruction, and what goes with a context or a session. */
 #include <dirent.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/wait.h>
 
@@ -154,6 +155,15 @@ START_TEST(a_child_cannot_take_its_parents_objects)
 	check_traffic(p);
 }
 
+START_TEST(a_session_outlives_a_non_blocking_descriptor)
+{
+	struct peer *a = PEER();
+
+	ck_assert_int_eq(fcntl(vb_session_fd(a->session), F_SETFL, O_NONBLOCK), 0);
+	for (int i = 0; i < 100; i++)
+		expect_state(a->qp, IBV_QPS_RESET);
+}
+
 void add_lifetime_tests(TCase *tcase)
 {
 	add_for_each(tcase, what_is_in_use_is_busy_and_goes_on_working, rc_and_ud);
@@ -162,4 +172,5 @@ void add_lifetime_tests(TCase *tcase)
 	tcase_add_test(tcase, closing_a_device_destroys_what_is_in_it);
 	tcase_add_test(tcase, disconnecting_under_traffic_leaves_nothing);
 	tcase_add_test(tcase, a_child_cannot_take_its_parents_objects);
+	tcase_add_test(tcase, a_session_outlives_a_non_blocking_descriptor);
 }
