@@ -30,6 +30,10 @@ static int context_open(struct vb_context *context, const char *name, int ring)
 		return r;
 
 	opened = call.reply->context;
+	r = call_check_fds(&call, &context->object, opened->handle);
+	if (r < 0)
+		return r;
+
 	device_from_wire(&context->device, opened->device);
 	device_attr_from_wire(&context->attr, opened->attr);
 	odp_caps_from_wire(&context->native_odp, opened->native_odp);
@@ -110,8 +114,10 @@ int context_check_owns(const struct vb_context *context, const void *object, con
 
 int context_create(struct object *object, struct call *call)
 {
-	const int r = session_call(object->session, call);
+	int r = session_call(object->session, call);
 
+	if (r >= 0)
+		r = call_check_fds(call, object, call->reply->created->handle);
 	if (r < 0)
 		return r;
 	if (call->reply->created->has_support)

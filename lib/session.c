@@ -92,7 +92,9 @@ static int receive_reply(const struct vb_session *session, struct frame *frame)
 	while ((r = frame_receive(session->fd, &vb__reply__descriptor, frame, 0)) == -EAGAIN)
 		if (poll(&readable, 1, -1) < 0 && errno != EINTR)
 			return -errno;
-	return r;
+
+	/* Only the caller can undo what lost its descriptors: see call_check_fds(). */
+	return r == -EMFILE && frame->message ? 0 : r;
 }
 
 static int exchange(struct vb_session *session, struct call *call)
@@ -134,10 +136,17 @@ int session_call(struct vb_session *session, struct call *call)
 	}
 
 	/* Where no body is expected, a newer daemon may add one. */
-	if ((call->answer && reply->body_case != call->answer) ||
-	    call->frame.n_fds < call->answer_fds)
+	if (call->answer && reply->body_case != call->answer)
 		return session_end(session, "a reply did not answer its request");
 	return 0;
+}
+
+int call_check_fds(const struct call *call, const struct object *object, uint32_t handle)
+{
+	if (call->frame.n_fds >= call->answer_fds)
+		return 0;
+	(void)handle_destroy(object->session, object->kind, handle);
+	return fail(EMFILE, "this process has no descriptor to spare; raise RLIMIT_NOFILE");
 }
 
 int vb_check_session(struct vb_session *session)

@@ -54,6 +54,7 @@ struct call {
 	const int *fd;
 	/* What a reply that is no refusal must have. */
 	Vb__Reply__BodyCase answer;
+	/* For call_check_fds(). */
 	size_t answer_fds;
 
 	/* Set if there was a reply, even a refusal. Its descriptors are in `frame`. */
@@ -69,6 +70,9 @@ static inline void call_clear(struct call *call)
 }
 
 int session_call(struct vb_session *session, struct call *call);
+
+/* If descriptors were lost, destroys the worker's new `handle` for `object`, and fails. */
+int call_check_fds(const struct call *call, const struct object *object, uint32_t handle);
 
 /* Ends the session, if it has not ended. Fails with -ECONNRESET and the first reason. */
 int session_end(struct vb_session *session, const char *reason);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "tests/conformance/suite.h"
@@ -164,6 +165,43 @@ START_TEST(a_session_outlives_a_non_blocking_descriptor)
 		expect_state(a->qp, IBV_QPS_RESET);
 }
 
+static void leave_descriptors(int count)
+{
+	struct rlimit limit;
+
+	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	for (limit.rlim_cur = 0; count > 0; limit.rlim_cur++)
+		count -= fcntl((int)limit.rlim_cur, F_GETFD) < 0;
+	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+}
+
+/* A context and a thread domain spend the one descriptor on their ring, and then get more. */
+START_TEST(a_session_outlives_a_lack_of_descriptors)
+{
+	struct vb_channel *channel;
+	struct vb_context *context;
+	struct rlimit limit;
+	struct vb_td *td;
+	uint64_t threads;
+	struct pair p;
+
+	OWN_DAEMON();
+	p = PAIR();
+	threads = in_use("threads");
+	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	leave_descriptors(1);
+	expect_refusal(vb_open_device(p.a->session, target.device, &context), EMFILE, "NOFILE");
+	expect_refusal(vb_alloc_td(p.a->context, &td), EMFILE, "NOFILE");
+	expect_ok(vb_create_comp_channel(p.a->context, &channel));
+	expect_refusal(vb_create_comp_channel(p.a->context, &channel), EMFILE, "NOFILE");
+	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+
+	ck_assert_uint_eq(in_use("contexts"), 2);
+	ck_assert_uint_eq(in_use("threads"), threads);
+	ck_assert_uint_eq(in_use("channels"), 1);
+	check_traffic(p);
+}
+
 void add_lifetime_tests(TCase *tcase)
 {
 	add_for_each(tcase, what_is_in_use_is_busy_and_goes_on_working, rc_and_ud);
@@ -173,4 +211,5 @@ void add_lifetime_tests(TCase *tcase)
 	tcase_add_test(tcase, disconnecting_under_traffic_leaves_nothing);
 	tcase_add_test(tcase, a_child_cannot_take_its_parents_objects);
 	tcase_add_test(tcase, a_session_outlives_a_non_blocking_descriptor);
+	tcase_add_test(tcase, a_session_outlives_a_lack_of_descriptors);
 }
