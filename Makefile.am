@@ -23,6 +23,10 @@ TESTS =
 THREAD_TESTS =
 EXTRA_DIST = LICENSE dev doc/development.md .clang-format .clang-tidy tests/lint/includes.awk
 
+# A filter for files that name installed paths, which only make knows in full.
+substitute_directories = sed $(foreach name,bindir sbindir sysconfdir pkgdatadir docdir, \
+	-e 's|@$(name)@|$($(name))|g')
+
 include base/local.mk
 include proto/local.mk
 include lib/local.mk
@@ -32,7 +36,9 @@ include daemon/worker/local.mk
 include daemon/worker/confine.mk
 include daemon/supervisor/local.mk
 include client/local.mk
+include systemd/local.mk
 include doc/local.mk
+include doc/man/local.mk
 include tests/local.mk
 
 # Everything that `make check` would build.

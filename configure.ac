@@ -20,6 +20,10 @@ PKG_INSTALLDIR
 AC_CHECK_PROGS([PROTOC_C], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing: install protobuf-c-compiler])])
 
+AC_CHECK_PROGS([SCDOC], [scdoc])
+AS_IF([test -z "$SCDOC"], [AC_MSG_WARN([scdoc is missing, so no manual page will be installed])])
+AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
+
 PKG_CHECK_MODULES([IBVERBS], [libibverbs >= 1.14])
 PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c >= 1.3])
 PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1])
@@ -38,6 +42,14 @@ WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wvla -Wstrict-prototy
 -Wimplicit-fallthrough -Wno-missing-field-initializers"
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
+
+AC_ARG_WITH([systemdsystemunitdir],
+	[AS_HELP_STRING([--with-systemdsystemunitdir=DIR],
+		[where systemd's units go @<:@PREFIX/lib/systemd/system@:>@])],
+	[], [with_systemdsystemunitdir='${prefix}/lib/systemd/system'])
+AS_CASE([$with_systemdsystemunitdir], [yes|no|''],
+	[AC_MSG_ERROR([--with-systemdsystemunitdir needs a directory])])
+AC_SUBST([systemdsystemunitdir], [$with_systemdsystemunitdir])
 
 # Outside /usr, a program built with pkg-config must find the library with no variable set.
 AS_CASE([$prefix], [/usr], [PC_RPATH=], [PC_RPATH='-Wl,-rpath,${libdir}'])

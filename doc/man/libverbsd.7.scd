@@ -1,0 +1,114 @@
+libverbsd(7)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+libverbsd - RDMA verbs through the verbsd daemon
+
+# SYNOPSIS
+
+```
+#include <verbsd/verbsd.h>
+#include <verbsd/tenant.h>
+#include <verbsd/admin.h>
+#include <verbsd/dma.h>
+
+cc program.c $(pkg-config --cflags --libs verbsd)
+```
+
+# DESCRIPTION
+
+libverbsd gives RDMA to a program that has no root, no device nodes and no
+locked-memory allowance. *vb_X* does what *ibv_X* does. Handles are opaque, and
+values are verbs' own structs and flags. The library does not link libibverbs.
+
+Every call is thread-safe, except on the objects of a thread domain and on an
+admin connection. A session belongs to the process that made it: a child of
+*fork*(2) has neither its rings nor its buffers.
+
+The library's structs carry their own size, which *VB_QP_ATTR*() and its like
+fill in. Members that are left out are 0, which means the default. A query that
+fills a struct of verbs takes that struct's size.
+
+_programming.md_, in the documentation directory, explains the concepts, and
+_examples/_ beside it has whole programs.
+
+# CALLS
+
+Sessions
+	*vb_connect*(3), *vb_last_error*(3), *vb_query_tenant*(3),
+	*vb_amount*(3)
+
+Devices
+	*vb_get_device_list*(3), *vb_open_device*(3), *vb_query_device*(3),
+	*vb_query_gid*(3), *vb_query_feature*(3), *vb_get_async_event*(3)
+
+Domains
+	*vb_alloc_pd*(3), *vb_alloc_td*(3), *vb_alloc_parent_domain*(3)
+
+Memory
+	*vb_alloc_buffer*(3), *vb_reg_mr*(3), *vb_mr_read*(3),
+	*vb_query_odp_caps*(3), *vb_advise_mr*(3)
+
+Completions
+	*vb_create_cq*(3), *vb_poll_cq*(3), *vb_create_comp_channel*(3)
+
+Queues
+	*vb_create_qp*(3), *vb_connect_qp*(3), *vb_modify_qp*(3),
+	*vb_query_qp_data_in_order*(3), *vb_create_srq*(3), *vb_create_ah*(3),
+	*vb_post_send*(3), *vb_post_recv*(3)
+
+Operators
+	*vb_admin_connect*(3), *vb_admin_list_sessions*(3),
+	*vb_admin_list_tenants*(3), *vb_admin_list_objects*(3),
+	*vb_admin_list_refusals*(3), *vb_admin_revoke_session*(3),
+	*vb_admin_reload*(3), *vb_admin_query_daemon*(3)
+
+Barriers and byte order
+	*vb_dma_to_device_barrier*(3), *vb_read_be32*(3)
+
+# ERRORS
+
+Calls return 0 or a count on success, and a negative errno on failure.
+*vb_last_error*(3) then gives the reason. Unless its page says otherwise, a call
+that fails changes nothing. These errors are common to the calls that can fail:
+
+*ECONNRESET*
+	The session has ended. Its descriptors wake, outstanding work completes
+	as flushed, and objects and memory stay valid until *vb_disconnect*(3).
+
+*EDQUOT*
+	The tenant is at one of the limits in *verbsd.conf*(5).
+
+*EAGAIN*
+	The tenant is so far past its *max_request_rate* that the request would
+	wait for more than a second.
+
+*ENOMEM*, *EMFILE*
+	The program or the daemon is out of memory or descriptors.
+
+*EINVAL*
+	A struct's size is wrong, or objects of different contexts were mixed.
+
+*E2BIG*
+	A struct sets a member that this release of the library lacks.
+
+*EOPNOTSUPP*
+	The daemon is too old to know the request.
+
+An error that the device gives is passed on.
+
+# ENVIRONMENT
+
+*VERBSD_SOCKET*
+	The daemon's socket; _/run/verbsd/socket_ by default.
+
+*VERBSD_DEBUG*
+	"threads" checks the use of thread domains; see *vb_alloc_td*(3).
+
+A set-user-ID or set-group-ID program ignores both.
+
+# SEE ALSO
+
+*verbsctl*(1), *verbsd*(8), *verbsd.conf*(5)

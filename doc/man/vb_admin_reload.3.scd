@@ -1,0 +1,37 @@
+vb_admin_reload(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vb_admin_reload - make the daemon read its configuration again
+
+# SYNOPSIS
+
+```
+#include <verbsd/admin.h>
+
+int vb_admin_reload(struct vb_admin *admin);
+```
+
+# DESCRIPTION
+
+The daemon reads its files again, and its sessions go on. *verbsd.conf*(5) says
+what changes for them.
+
+# RETURN VALUE
+
+0 or a negative errno. On failure nothing has changed, and *vb_last_error*(3)
+names the file and the line.
+
+# ERRORS
+
+Besides those in *vb_admin_connect*(3), and those of *open*(2) for a file that
+cannot be read:
+
+*EINVAL*
+	The configuration has a mistake.
+
+# SEE ALSO
+
+*vb_admin_query_daemon*(3), *verbsd*(8), *libverbsd*(7)

@@ -1,0 +1,63 @@
+vb_create_comp_channel(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vb_create_comp_channel, vb_destroy_comp_channel, vb_channel_fd,
+vb_req_notify_cq, vb_get_cq_event - wait for completions
+
+# SYNOPSIS
+
+```
+#include <verbsd/verbsd.h>
+
+int vb_create_comp_channel(struct vb_context *context,
+        struct vb_channel **channel);
+int vb_destroy_comp_channel(struct vb_channel *channel);
+int vb_channel_fd(const struct vb_channel *channel);
+int vb_req_notify_cq(struct vb_cq *cq, int solicited_only);
+int vb_get_cq_event(struct vb_channel *channel,
+        struct vb_cq **cq);
+```
+
+# DESCRIPTION
+
+*vb_create_comp_channel*() makes a channel for *vb_create_cq*(3), which counts
+against *max_channels*. Its descriptor, from *vb_channel_fd*(), is readable when
+an event waits or the session has ended. It may be made non-blocking, but do not
+read or close it.
+
+*vb_req_notify_cq*() asks for one event at the CQ's next completion. Poll the CQ
+once more before waiting. With _solicited_only_, a successful send does not fire
+the event. Every receive and every error does, since a device does not tell the
+daemon which receives were solicited.
+
+*vb_get_cq_event*() waits for an event, and gives its CQ. Events need no
+acknowledgement, and those of destroyed CQs are skipped. A CQ has at most 4
+unread events, and a channel that fills up ends the session. That is normally at
+16384 events.
+
+# RETURN VALUE
+
+*vb_channel_fd*() returns the descriptor, and the others 0 or a negative errno.
+
+# ERRORS
+
+Besides those in *libverbsd*(7):
+
+*EAGAIN*
+	The descriptor is non-blocking, and no event waits.
+
+*EINTR*
+	A signal interrupted the wait.
+
+*EINVAL*
+	The CQ has no channel.
+
+*EBUSY*
+	A CQ still uses the channel.
+
+# SEE ALSO
+
+*vb_poll_cq*(3), *ibv_get_cq_event*(3), *libverbsd*(7)

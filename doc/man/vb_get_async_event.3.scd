@@ -1,0 +1,56 @@
+vb_get_async_event(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vb_get_async_event, vb_async_fd - read asynchronous events
+
+# SYNOPSIS
+
+```
+#include <verbsd/verbsd.h>
+
+int vb_get_async_event(struct vb_context *context,
+        struct vb_event *event);
+int vb_async_fd(const struct vb_context *context);
+```
+
+# DESCRIPTION
+
+*vb_get_async_event*() waits for an event of the context, and fills in _event_,
+which *VB_EVENT*() makes:
+
+_type_
+	An _enum ibv_event_type_.
+
+_port_, _cq_, _qp_, _srq_
+	What it is about. At most one is set.
+
+_reason_
+	What happened, as a sentence.
+
+Events need no acknowledgement, and those of destroyed objects are skipped. New
+events are dropped while the context's pipe is full, which is normally at 4096.
+
+The descriptor from *vb_async_fd*() is readable when an event waits or the
+session has ended. It may be made non-blocking, but do not read or close it.
+
+# RETURN VALUE
+
+*vb_get_async_event*() returns 0 or a negative errno, and *vb_async_fd*() the
+descriptor.
+
+# ERRORS
+
+Besides those in *libverbsd*(7):
+
+*EAGAIN*
+	The descriptor is non-blocking, and no event waits.
+
+*EINTR*
+	A signal interrupted the wait.
+
+# SEE ALSO
+
+*vb_session_fd*(3), *ibv_get_async_event*(3), *libverbsd*(7)

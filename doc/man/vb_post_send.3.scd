@@ -1,0 +1,63 @@
+vb_post_send(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vb_post_send - post work to a send queue
+
+# SYNOPSIS
+
+```
+#include <verbsd/verbsd.h>
+
+int vb_post_send(struct vb_qp *qp, struct ibv_send_wr *wr,
+        struct ibv_send_wr **bad_wr);
+```
+
+# DESCRIPTION
+
+This posts the chain of requests at _wr_, in order. The opcodes are send and
+RDMA write, each with or without immediate data, RDMA read, and both atomics.
+The flags are *IBV_SEND_FENCE*, *IBV_SEND_SIGNALED*, *IBV_SEND_SOLICITED* and
+*IBV_SEND_INLINE*.
+
+A request's slot frees when its completion, or a later one of its QP, is polled.
+Requests past the tenant's *max_bandwidth* or *max_message_rate* are accepted,
+and wait.
+
+A bad key or range is not refused here. It ends in an error completion, with the
+QP in ERR and later requests flushed.
+
+# RETURN VALUE
+
+0 or a negative errno. On failure, the first request that was not posted is
+stored at _bad_wr_, unless that is NULL. The ones before it were posted.
+
+# ERRORS
+
+*ENOMEM*
+	The send queue is full.
+
+*EINVAL*
+	The QP has not reached RTS; its type does not carry the opcode; a flag
+	is unknown; there are too many SGEs or inline bytes; a read or an atomic
+	is inline; an atomic is not of 8 aligned bytes; a UD send lacks an
+	address handle of this context, or goes to QP 0 or 1; or a fenced
+	request sends memory that a staged read fills only in part.
+
+*EOPNOTSUPP*
+	verbsd lacks the opcode, or the device lacks atomics.
+
+*EDQUOT*
+	An implicit MR needs pinned memory, and the tenant has none left.
+
+*EDEADLK*
+	See *vb_alloc_td*(3).
+
+*ECONNRESET*
+	The session has ended.
+
+# SEE ALSO
+
+*vb_post_recv*(3), *vb_poll_cq*(3), *ibv_post_send*(3), *libverbsd*(7)

@@ -1,0 +1,72 @@
+vb_reg_mr(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vb_reg_mr, vb_reg_mr_ex, vb_dereg_mr, vb_mr_lkey, vb_mr_rkey, vb_mr_addr,
+vb_mr_length - register memory
+
+# SYNOPSIS
+
+```
+#include <verbsd/verbsd.h>
+
+int vb_reg_mr(struct vb_pd *pd, void *address, size_t length,
+        unsigned int access, struct vb_mr **mr);
+int vb_reg_mr_ex(struct vb_pd *pd, const struct vb_mr_attr *attr,
+        struct vb_mr **mr);
+int vb_dereg_mr(struct vb_mr *mr);
+uint32_t vb_mr_lkey(const struct vb_mr *mr);
+uint32_t vb_mr_rkey(const struct vb_mr *mr);
+void *vb_mr_addr(const struct vb_mr *mr);
+size_t vb_mr_length(const struct vb_mr *mr);
+```
+
+# DESCRIPTION
+
+*vb_reg_mr*() registers a range of a buffer from *vb_alloc_buffer*(3). _access_
+has the flags of *ibv_reg_mr*(3). An MR counts against *max_mrs*, and its whole
+pages against *max_pinned*, never against the program's *RLIMIT_MEMLOCK*.
+
+With *IBV_ACCESS_ON_DEMAND*, the range is paged on demand where the device can
+be trusted to, and counts against *max_odp* instead. Elsewhere it is pinned, and
+*vb_mr_support*(3) says *VB_EMULATED*.
+
+A NULL _address_ and a _length_ of *SIZE_MAX*, with *IBV_ACCESS_ON_DEMAND*, make
+an implicit MR. Its lkey is good for any valid address: in place inside buffers,
+and through a copy elsewhere. It has no remote access.
+
+*vb_reg_mr_ex*() takes _address_, _length_ and _access_ as members of
+*VB_MR_ATTR*(), along with _rc_odp_caps_, _uc_odp_caps_ and _ud_odp_caps_. These
+are the bits of _enum ibv_odp_transport_cap_bits_ that the program requires.
+With any of them, the MR is native or refused.
+
+# RETURN VALUE
+
+*vb_reg_mr*(), *vb_reg_mr_ex*() and *vb_dereg_mr*() return 0 or a negative
+errno. The others return what they name.
+
+# ERRORS
+
+Besides those in *libverbsd*(7):
+
+*EFAULT*
+	The range does not lie in the session's buffers.
+
+*EINVAL*
+	_length_ is 0 or more than the device takes; a flag or capability is
+	unknown; remote writes or atomics lack *IBV_ACCESS_LOCAL_WRITE*; or an
+	implicit MR or a required capability lacks *IBV_ACCESS_ON_DEMAND*.
+
+*EOPNOTSUPP*
+	The device lacks a required capability, an implicit MR asks for remote
+	access, or _access_ has *IBV_ACCESS_MW_BIND* or *IBV_ACCESS_ZERO_BASED*.
+
+*ENOMEM*
+	The pages cannot be allocated, or the daemon's own limit on locked
+	memory is too low.
+
+# SEE ALSO
+
+*vb_mr_read*(3), *vb_advise_mr*(3), *vb_query_odp_caps*(3), *libverbsd*(7)

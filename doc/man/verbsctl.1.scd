@@ -1,0 +1,90 @@
+verbsctl(1)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+verbsctl - inspect and control verbsd
+
+# SYNOPSIS
+
+*verbsctl* _COMMAND_ [_ARGUMENT_...]
+
+# DESCRIPTION
+
+Every command takes *--help* and *--json*. Tables are for people, and may
+change. JSON only gains members; in it, a listing is an array and sizes are in
+bytes. In both, control characters and invalid UTF-8 appear as \\xNN.
+
+# COMMANDS FOR USERS
+
+All but *doctor* need the caller to be in a tenant.
+
+*doctor* [*--user* _NAME_]
+	Check modules, device nodes, ports, GIDs, Landlock, the daemon, its
+	memlock limit and group membership; move real data; and say what to fix.
+	Root sees more, and can check another user. Only errors give exit status
+	1, and warnings do not.
+
+*whoami*
+	The caller's tenant, its limits and its use.
+
+*devices*
+	Ports, GIDs, and whether each feature is native, emulated or absent.
+
+*ping* [_HOST_] [*--port* _PORT_] [*--device* _NAME_] [*--size* _SIZE_] [*--count* _N_]
+	Measure latency and bandwidth, with checked data. With no _HOST_, both
+	ends are sessions on this machine. Otherwise they meet over TCP, on port
+	18615 by default.
+
+*ping --listen* [*--bind* _ADDRESS_] [*--port* _PORT_] [*--device* _NAME_]
+	Serve one ping, from whoever connects first. There is no authentication.
+
+# COMMANDS FOR OPERATORS
+
+These are for root and the daemon's own user.
+
+*sessions*
+	Who is connected, and what each session holds and has moved.
+
+*tenants*
+	Use against limits.
+
+*top* [*--interval* _SECONDS_] [*--count* _N_]
+	Use and rates of tenants and sessions, every second by default. On a
+	terminal the view is live, and *q* quits. Elsewhere, or with *--count*
+	or *--json*, it prints one sample, or _N_ of them; 0 means without end.
+
+*show* _SESSION_
+	A session's objects as a tree, with QP states and peers.
+
+*refusals* [*--tenant* _NAME_]
+	The last 128 refusals of each tenant, and of users in no tenant: when,
+	who, which limit, and the use.
+
+*revoke* _SESSION_ | *--tenant* _NAME_
+	End sessions at once, and return when all that they held is back. The
+	programs keep running, and may connect again.
+
+*reload*
+	Have the daemon read its configuration again. Sessions go on. If the
+	configuration is wrong, the old one stays.
+
+*metrics*
+	Metrics in the Prometheus text format.
+
+# ENVIRONMENT
+
+*VERBSD_SOCKET*
+	The daemon's socket; _/run/verbsd/socket_ by default. The admin socket
+	is _admin_ beside it.
+
+# EXIT STATUS
+
+0, or 1 for a failure, or 2 for a wrong call. Reasons go to standard error.
+
+# SEE ALSO
+
+*verbsd.conf*(5), *libverbsd*(7), *verbsd*(8)
+
+_verbsctl.md_ in _@docdir@_

@@ -1,0 +1,102 @@
+verbsd(8)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+verbsd - lend RDMA resources to unprivileged programs
+
+# SYNOPSIS
+
+*verbsd* [*--config* _FILE_] [*--runtime-dir* _DIR_] [*--soft*]
+\[*--check-config*]
+
+# DESCRIPTION
+
+verbsd owns the RDMA devices, and lends them to programs that connect to its
+socket through *libverbsd*(7). It checks every work request, and charges every
+object to a tenant. Each session has a worker process of its own.
+
+The daemon stays in the foreground, and needs no privilege but access to
+_/dev/infiniband_. It raises its soft limits on descriptors and locked memory to
+the hard ones.
+
+# OPTIONS
+
+*--config* _FILE_
+	Read _FILE_, which must exist, and then _conf.d/\*.conf_ beside it. The
+	default file may be missing; see *verbsd.conf*(5).
+
+*--runtime-dir* _DIR_
+	Put the sockets in _DIR_, and make it if needed. The default is
+	_/run/verbsd_. One daemon at a time can use a directory.
+
+*--soft*
+	Add the soft device *soft0*, which needs no hardware and reaches only
+	the sessions of this daemon.
+
+*--check-config*
+	Print the configuration as it is understood, defaults included, and
+	exit.
+
+*--help*, *--version*
+	Print that, and exit.
+
+# SIGNALS
+
+*SIGHUP*
+	Read the configuration again, as *verbsctl reload* does.
+
+*SIGTERM*, *SIGINT*
+	End every session, and exit with 0. A worker that has not gone after 3
+	seconds is killed.
+
+# SYSTEMD
+
+```
+systemctl enable --now verbsd.socket
+```
+
+That also starts *verbsd-admin.socket*. The first connection to either starts
+*verbsd.service*, as the user *verbsd*. *systemctl reload verbsd* keeps the
+sessions, and a restart ends them.
+
+In the journal, a session's lines have the fields *VERBSD_SESSION*,
+*VERBSD_TENANT*, *VERBSD_CLIENT_UID* and *VERBSD_CLIENT_PID*. Elsewhere the log
+goes to standard error.
+
+# DEVICE NODES
+
+By default anyone may open _/dev/infiniband/uverbs\*_, and so walk around the
+daemon. This closes those nodes to everyone but root and the daemon, and
+_rdma_cm_ to everyone but root:
+
+```
+ln -s @pkgdatadir@/99-verbsd.rules /etc/udev/rules.d/
+udevadm control --reload
+udevadm trigger --settle -s infiniband_verbs -s misc
+```
+
+A program that has a node open keeps it.
+
+# FILES
+
+_@sysconfdir@/verbsd/verbsd.conf_
+	The default configuration.
+
+_/run/verbsd/socket_
+	For clients. Anyone may connect, and only tenants are admitted.
+
+_/run/verbsd/admin_
+	For root and the daemon's own user.
+
+_@docdir@_
+	The manual. Start with _operating.md_.
+
+# EXIT STATUS
+
+0, or 1 for a failure, or 2 for a wrong call.
+
+# SEE ALSO
+
+*verbsctl*(1), *verbsd.conf*(5), *libverbsd*(7)

@@ -1,0 +1,182 @@
+verbsd.conf(5)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+verbsd.conf - tenants, limits and devices of verbsd
+
+# SYNOPSIS
+
+_@sysconfdir@/verbsd/verbsd.conf_
+
+_@sysconfdir@/verbsd/conf.d/\*.conf_
+
+# DESCRIPTION
+
+The files have [sections], and lines of _key_ = _value_. Those in _conf.d_ are
+read last, in the order of their names. A later file can add sections, or open
+an earlier one and replace its keys.
+
+Letter case does not matter. "#" or ";" starts a comment, at the start of a line
+or after a blank. Commas or blanks separate the items of a list, which can go on
+over indented lines. In a size, K, M, G, T and P count in 1024s: "16G", "16 GiB"
+and "16gib" are the same.
+
+Anything unknown is an error. So is a key that one file sets twice, and anything
+with two readings, such as "16 GB". *verbsd --check-config* finds errors without
+starting the daemon.
+
+# DAEMON SECTION
+
+The section *[daemon]* has:
+
+*poll* = *adaptive* | *busy* | *sleep*
+	What a serving thread with no work does. By default it spins, then
+	yields, then sleeps. With *busy* it never sleeps, and with *sleep* it
+	does at once.
+
+# DEVICE SECTIONS
+
+A real device needs no section to be used. A section *[device NAME]* has:
+
+*odp* = *auto* | *native* | *off*
+	Use the device's on-demand paging unless it is known to be faulty (the
+	default), wherever it is advertised, or never.
+
+*soft* = *full* | *bare*
+	Declare a soft device, with every feature native or with plain verbs
+	only.
+
+# TENANT SECTIONS
+
+A section *[tenant NAME]* gives some users a share. If no file has one, there is
+a tenant called *default*, for root and the daemon's own user.
+
+## Members
+
+*users*, *groups*
+	Lists of names or numbers. A match in *users* beats a match in *groups*,
+	where supplementary groups count; after that the first tenant wins.
+	Anyone else is refused, root included. Names are looked up when the file
+	is read.
+
+## View
+
+*devices* = *all* | _LIST_
+	The devices that exist for the tenant. _NAME_:_PORT_ picks ports, which
+	are renumbered from 1.
+
+*gid* = *all* | *auto* | _LIST_
+	Its GIDs: all as the device has them, the best one alone, or those that
+	a list of indices, addresses or prefixes picks. With the last two, the
+	best is shown at index 0.
+
+*cpus* = *auto* | *any* | _LIST_
+	Where its workers run: near the device's NUMA node, anywhere, or on CPUs
+	such as "0-3, 8".
+
+The first value of each is the default. A device outside the view is *ENODEV*,
+and a port or GID is *EINVAL*.
+
+## Reach
+
+*peers* = *any* | _LIST_
+	The addresses and prefixes that its QPs and address handles may point
+	at.
+
+*pkeys*, *service_levels*, *traffic_classes* = *any* | _LIST_
+	The values that it may use.
+
+The default is *any*. Anything else is refused with *EPERM*.
+
+## Quotas
+
+Each is on the sum of the tenant's sessions. A request past one fails with
+*EDQUOT*, and 0 allows none. The defaults are shown.
+
+*max_sessions* = 256
+	Connections, each with a worker process.
+
+*max_contexts* = 512
+	Open devices.
+
+*max_threads* = 1024
+	Serving threads: one for each context and thread domain.
+
+*max_pds* = 4096
+	Protection domains and parent domains.
+
+*max_mrs* = 65536
+	Memory regions.
+
+*max_cqs* = 16384
+	Completion queues.
+
+*max_channels* = 1024
+	Completion channels.
+
+*max_qps* = 16384
+	Queue pairs.
+
+*max_srqs* = 1024
+	Shared receive queues.
+
+*max_ahs* = 65536
+	Address handles.
+
+*max_buffers* = 16384
+	Buffers.
+
+*max_memory* = 64 GiB
+	Bytes of buffers, rings and queues.
+
+*max_pinned* = 4 GiB
+	Bytes under pinned MRs, in whole pages.
+
+*max_odp* = 64 GiB
+	Bytes under native on-demand MRs, in whole pages.
+
+## Rates
+
+Each allows a burst of 20 ms. The defaults are shown.
+
+*max_bandwidth* = 100 Tbit/s
+	The bytes that its sends, writes, reads and atomics carry, such as "10
+	Gbit/s" or "1 GiB/s". Work past it waits.
+
+*max_message_rate* = 10000000000/s
+	The number of those work requests.
+
+*max_request_rate* = 100000/s
+	Control requests and new sessions. Requests past it are delayed, and
+	refused with *EAGAIN* if the delay would pass a second. Destroying, and
+	moves to RESET or ERR, are free.
+
+*peers* and the rates govern what a tenant starts, not what remote peers read or
+write. Tenants that distrust each other need separate GIDs.
+
+# RELOADING
+
+*verbsctl reload* reads the files again. If they have an error, nothing changes.
+A session keeps the view and the *poll* mode that it started with, and the rest
+applies at once. Lowering a quota takes nothing away.
+
+# EXAMPLE
+
+```
+[tenant training]
+users = 2001, 2002
+devices = mlx5_0
+gid = auto
+peers = 192.0.2.0/24
+max_qps = 1024
+max_pinned = 16 GiB
+max_bandwidth = 10 Gbit/s
+```
+
+# SEE ALSO
+
+*verbsctl*(1), *verbsd*(8)
+
+_configuration.md_ and _security.md_ in _@docdir@_

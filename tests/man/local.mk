@@ -1,0 +1,2 @@
+TESTS += tests/man/check
+EXTRA_DIST += tests/man/check
