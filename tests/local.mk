@@ -20,6 +20,8 @@ include tests/harness/raw.mk
 include tests/bench/local.mk
 include tests/dma/local.mk
 include tests/install/local.mk
+include tests/man/local.mk
+include tests/package/local.mk
 include tests/unit/soft.mk
 include tests/unit/policy.mk
 include tests/system/supervisor/local.mk
