@@ -46,6 +46,10 @@ or NULL, which fails the creation with *ENOMEM*. Misaligned memory fails it with
 *EINVAL*. _size_ is a multiple of _alignment_. Each block goes to _free_ once,
 also when a creation fails.
 
+A callback runs under the session's lock. It may make requests, such as
+*vb_alloc_buffer*(3). It must not post, poll or reset a QP, or wait for another
+thread that calls the library.
+
 _resource_type_ is *VB_RESOURCE_QP*, *VB_RESOURCE_SRQ*, *VB_RESOURCE_CQ*,
 *VB_RESOURCE_SEND_QUEUE* or *VB_RESOURCE_RECV_QUEUE*.
 
