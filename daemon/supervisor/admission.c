@@ -69,7 +69,7 @@ static int refuse_for_want(struct tenant *tenant, const struct identity *peer, i
 /* A timer, and not an active event, so that everything else runs in between. */
 static void schedule_turn(struct supervisor *supervisor)
 {
-	if (!list_is_empty(&supervisor->turns))
+	if (!list_is_empty(&supervisor->turns) && !evtimer_pending(supervisor->next_turn, NULL))
 		event_add(supervisor->next_turn, &(const struct timeval){});
 }
 

@@ -152,7 +152,7 @@ START_TEST(a_daemon_that_has_gone_is_explained)
 END_TEST
 
 #define HELLO "\x0a\x02\x08\x01"
-#define LIST_TENANTS "\x1a\x02\x08\x7f"
+#define LIST_SESSIONS "\x12\x02\x08\x7f"
 #define UNKNOWN "\xf8\x01\x01"
 
 static int say(int connection, const char *packet)
@@ -176,7 +176,7 @@ static const struct {
 	bool after_hello;
 	const char *packet, *told;
 } violations[] = {
-	{ false, LIST_TENANTS, "must be a Hello" },
+	{ false, LIST_SESSIONS, "must be a Hello" },
 	{ false, "\xff\xff", "did not parse" },
 	{ true, HELLO, "twice" },
 };
@@ -203,7 +203,7 @@ START_TEST(only_the_hello_has_a_deadline)
 	ck_assert_uint_eq(ask(greeted, HELLO), 0);
 	ck_assert_uint_eq(ask(greeted, UNKNOWN), EOPNOTSUPP);
 	expect_farewell(dial(verbsd->admin_socket), EPROTO, "no Hello");
-	ck_assert_uint_eq(ask(greeted, LIST_TENANTS), 0);
+	ck_assert_uint_eq(ask(greeted, LIST_SESSIONS), 0);
 }
 END_TEST
 
@@ -214,7 +214,7 @@ START_TEST(a_client_that_never_reads_blocks_nobody)
 	stage_start_with_puppets(NULL);
 	connection = dial(verbsd->admin_socket);
 	ck_assert_uint_eq(ask(connection, HELLO), 0);
-	while (say(connection, LIST_TENANTS) == 0)
+	while (say(connection, LIST_SESSIONS) == 0)
 		;
 	expect_empty_ledger();
 }
