@@ -40,12 +40,12 @@ static struct {
 	int terminal, segment;
 	struct sockaddr_un listener, mailbox, abstract_mailbox;
 	struct sockaddr_nl netlink;
-	struct sockaddr_in tcp;
+	struct sockaddr_in tcp, udp;
 } target;
 
 /* Sockets such as a client could pass to its worker. */
 static struct {
-	int stream, datagram, tcp;
+	int stream, datagram, tcp, udp;
 } passed;
 
 static int bound_socket(int type, int protocol, void *address, socklen_t size)
@@ -67,16 +67,19 @@ static void make_sockets(void)
 	snprintf(target.abstract_mailbox.sun_path + 1, 100, "%s", target.directory);
 	target.netlink = (struct sockaddr_nl){ AF_NETLINK };
 	target.tcp = (struct sockaddr_in){ AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	target.udp = target.tcp;
 
 	bound_socket(SOCK_STREAM, 0, &target.listener, sizeof(target.listener));
 	bound_socket(SOCK_DGRAM, 0, &target.mailbox, sizeof(target.mailbox));
 	bound_socket(SOCK_DGRAM, 0, &target.abstract_mailbox, sizeof(target.abstract_mailbox));
 	bound_socket(SOCK_RAW, NETLINK_ROUTE, &target.netlink, sizeof(target.netlink));
 	bound_socket(SOCK_STREAM, 0, &target.tcp, sizeof(target.tcp));
+	bound_socket(SOCK_DGRAM, 0, &target.udp, sizeof(target.udp));
 
 	passed.stream = socket(AF_UNIX, SOCK_STREAM, 0);
 	passed.datagram = socket(AF_UNIX, SOCK_DGRAM, 0);
 	passed.tcp = socket(AF_INET, SOCK_STREAM, 0);
+	passed.udp = socket(AF_INET, SOCK_DGRAM, 0);
 }
 
 static void make_process(void)
@@ -188,6 +191,7 @@ enum {
 	X(sendto_a_name, ENOSYS, 0, sendto(passed.datagram, SCRAP, 1, 0, ADDRESS(mailbox))) \
 	X(sendmsg_to_a_path, EACCES, 9, send_to(passed.datagram, ADDRESS(mailbox), 0)) \
 	X(sendmsg_to_an_abstract_name, EPERM, 6, send_to(passed.datagram, ADDRESS(abstract_mailbox), 0)) \
+	X(sendmsg_by_udp, EACCES, 10, send_to(passed.udp, ADDRESS(udp), 0)) \
 	X(reach_another_by_netlink, EPERM, HOST, \
 	  send_to(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE), ADDRESS(netlink), 0)) \
 	X(execute, ENOSYS, HOST, execl("program", "program", NULL)) \
