@@ -162,6 +162,7 @@ static void grant_devices(struct ruleset *set, const Vb__Link__Policy *policy)
 	}
 	/* It holds only links, and a rule does not reach through those. */
 	grant(set, READ_TREE, VERBS_CLASS);
+	/* cppcheck-suppress readdirCalled ; no other thread has this stream */
 	for (const struct dirent *entry; (entry = readdir(nodes));)
 		if (strncmp(entry->d_name, "uverbs", strlen("uverbs")) == 0)
 			grant_device_if_in_view(set, policy, entry->d_name);
