@@ -1,5 +1,6 @@
 dist_doc_DATA = doc/configuration.md doc/verbsctl.md doc/dma.md
 dist_doc_DATA += doc/soft-device.md
+dist_doc_DATA += doc/security.md
 dist_doc_DATA += doc/operating.md doc/programming.md
 
 examplesdir = $(docdir)/examples
