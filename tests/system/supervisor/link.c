@@ -12,14 +12,6 @@
 #include "base/cleanup.h"
 #include "tests/system/supervisor/stage.h"
 
-static struct puppet greeted_puppet(void)
-{
-	const struct puppet puppet = puppet_connect();
-
-	puppet_hello(&puppet, PROTOCOL_VERSION);
-	return puppet;
-}
-
 START_TEST(a_worker_is_told_the_policy)
 {
 	const Vb__Link__Start *start;
@@ -83,6 +75,8 @@ START_TEST(a_worker_starts_clean)
 	sigprocmask(SIG_BLOCK, &blocked, NULL);
 	signal(SIGHUP, SIG_IGN);
 	setenv("PASSED_ON", "1", 1);
+	setenv("LISTEN_FDNAMES", "client", 1);
+	setenv("WATCHDOG_USEC", "60000000", 1);
 	stage_start_with_puppets(NULL);
 	puppet = puppet_connect();
 	worker = newest_worker();
@@ -95,6 +89,7 @@ START_TEST(a_worker_starts_clean)
 	ck_assert_int_eq(count_descriptors(worker), 7);
 	ck_assert(has_variable(worker, "PASSED_ON="));
 	ck_assert(!has_variable(worker, "NOTIFY_SOCKET="));
+	ck_assert(!has_variable(worker, "LISTEN_") && !has_variable(worker, "WATCHDOG_"));
 	puppet_leave(&puppet);
 }
 END_TEST

@@ -5,6 +5,7 @@ stage_libs = tests/system/supervisor/libstage.la lib/libverbsd.la \
 
 check_LTLIBRARIES += tests/system/supervisor/libstage.la
 tests_system_supervisor_libstage_la_SOURCES = \
+	tests/system/supervisor/operator.c tests/system/supervisor/operator.h \
 	tests/system/supervisor/program.c tests/system/supervisor/program.h \
 	tests/system/supervisor/stage.c tests/system/supervisor/stage.h
 tests_system_supervisor_libstage_la_CFLAGS = $(stage_cflags)
@@ -15,7 +16,11 @@ tests_system_supervisor_puppet_LDADD = proto/liblink.la proto/libproto.la
 supervisor_tests = \
 	tests/system/supervisor/admin \
 	tests/system/supervisor/link \
+	tests/system/supervisor/managed \
+	tests/system/supervisor/oversight \
 	tests/system/supervisor/quotas \
+	tests/system/supervisor/refusals \
+	tests/system/supervisor/reload \
 	tests/system/supervisor/service
 check_PROGRAMS += $(supervisor_tests)
 TESTS += $(supervisor_tests)
@@ -35,3 +40,19 @@ tests_system_supervisor_quotas_LDADD = $(stage_libs)
 tests_system_supervisor_service_CFLAGS = $(stage_cflags)
 tests_system_supervisor_service_LDFLAGS = $(test_ldflags)
 tests_system_supervisor_service_LDADD = $(stage_libs)
+
+tests_system_supervisor_managed_CFLAGS = $(stage_cflags)
+tests_system_supervisor_managed_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_managed_LDADD = $(stage_libs)
+
+tests_system_supervisor_oversight_CFLAGS = $(stage_cflags)
+tests_system_supervisor_oversight_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_oversight_LDADD = $(stage_libs)
+
+tests_system_supervisor_refusals_CFLAGS = $(stage_cflags)
+tests_system_supervisor_refusals_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_refusals_LDADD = $(stage_libs)
+
+tests_system_supervisor_reload_CFLAGS = $(stage_cflags)
+tests_system_supervisor_reload_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_reload_LDADD = $(stage_libs)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A stand-in for verbsd-worker. It hands its Start and its link to its client, so that a test can
- * say anything on the link. It exits with the first byte that the client sends, or with 0 when
+ * A stand-in for verbsd-worker. It hands its Start, its link and its pages to its client, so that a
+ * test can say anything in them. It exits with the first byte that the client sends, or with 0 when
  * the client or the link hangs up.
  */
 #include <poll.h>
@@ -22,7 +22,8 @@ int main(void)
 	if (frame_receive(LINK_FD, &vb__link__to_worker__descriptor, &frame, 0) < 0)
 		return EXIT_FAILURE;
 	fds[1].fd = frame.fds[0];
-	if (frame_send(fds[1].fd, frame.message, &fds[0].fd, 1, MSG_DONTWAIT) < 0)
+	frame.fds[0] = LINK_FD;
+	if (frame_send(fds[1].fd, frame.message, frame.fds, frame.n_fds, MSG_DONTWAIT) < 0)
 		return EXIT_SUCCESS;
 
 	poll(fds, 2, -1);

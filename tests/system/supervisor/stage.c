@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -14,17 +15,15 @@
 
 struct test_daemon *verbsd;
 
-static void start(const char *config, bool soft)
+void stage_start_with(const struct test_daemon_options *options)
 {
-	const struct test_daemon_options options = { .config = config, .soft = soft };
-
-	ck_assert_int_eq(test_daemon_start(&options, &verbsd), 0);
+	ck_assert_int_eq(test_daemon_start(options, &verbsd), 0);
 	setenv("VERBSD_SOCKET", verbsd->socket, 1);
 }
 
 void stage_start(const char *config)
 {
-	start(config, true);
+	stage_start_with(&(const struct test_daemon_options){ .config = config, .soft = true });
 }
 
 static void copy_program(const char *from, const char *to)
@@ -38,16 +37,23 @@ static void copy_program(const char *from, const char *to)
 }
 
 /* The daemon runs the worker that it finds beside itself. */
-void stage_start_with_puppets(const char *config)
+char *stage_copy_daemon(void)
 {
 	_cleanup_(freep) char *directory = scratch_create("stage");
-	_cleanup_(freep) char *program = format_string("%s/verbsd", directory);
+	char *program = format_string("%s/verbsd", directory);
 	_cleanup_(freep) char *worker = format_string("%s/verbsd-worker", directory);
 
 	copy_program(BUILD_DIRECTORY "/daemon/verbsd", program);
 	ck_assert_int_eq(symlink(BUILD_DIRECTORY "/tests/system/supervisor/puppet", worker), 0);
+	return program;
+}
+
+void stage_start_with_puppets(const char *config)
+{
+	_cleanup_(freep) char *program = stage_copy_daemon();
+
 	setenv("VERBSD_TEST_DAEMON", program, 1);
-	start(config, false);
+	stage_start_with(&(const struct test_daemon_options){ .config = config });
 	unsetenv("VERBSD_TEST_DAEMON");
 }
 
@@ -151,16 +157,51 @@ pid_t newest_worker(void)
 	return worker;
 }
 
-struct puppet puppet_connect(void)
+static void *map_page(int fd)
 {
-	struct puppet puppet = { .connection = dial(verbsd->socket) };
+	void *page = mmap(NULL, LINK_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	ck_assert_ptr_ne(page, MAP_FAILED);
+	return page;
+}
+
+struct puppet puppet_attach(int connection)
+{
+	struct puppet puppet = { .connection = connection };
 
 	ck_assert_int_eq(frame_receive(puppet.connection, &vb__link__to_worker__descriptor,
 				       &puppet.start, 0),
 			 0);
-	ck_assert_uint_eq(puppet.start.n_fds, 1);
+	ck_assert_uint_eq(puppet.start.n_fds, 3);
 	puppet.link = puppet.start.fds[0];
+	puppet.clocks = map_page(puppet.start.fds[1]);
+	puppet.traffic = map_page(puppet.start.fds[2]);
 	return puppet;
+}
+
+struct puppet puppet_connect(void)
+{
+	return puppet_attach(dial(verbsd->socket));
+}
+
+struct puppet greeted_puppet(void)
+{
+	const struct puppet puppet = puppet_connect();
+
+	puppet_hello(&puppet, PROTOCOL_VERSION);
+	return puppet;
+}
+
+const Vb__Link__ToWorker *puppet_hear(const struct puppet *puppet,
+				      Vb__Link__ToWorker__BodyCase body, struct frame *frame)
+{
+	const Vb__Link__ToWorker *message;
+
+	ck_assert_int_eq(frame_receive(puppet->link, &vb__link__to_worker__descriptor, frame, 0),
+			 0);
+	message = frame->message;
+	ck_assert_int_eq(message->body_case, body);
+	return message;
 }
 
 void puppet_send(const struct puppet *puppet, const Vb__Link__ToSupervisor *message)
@@ -210,10 +251,7 @@ int puppet_hold(const struct puppet *puppet, Vb__Resource resource, uint64_t amo
 
 	amounts.of[resource] = amount;
 	ck_assert_int_eq(puppet_ask(puppet, amounts), 0);
-	ck_assert_int_eq(frame_receive(puppet->link, &vb__link__to_worker__descriptor, &frame, 0),
-			 0);
-	message = frame.message;
-	ck_assert_int_eq(message->body_case, VB__LINK__TO_WORKER__BODY_VERDICT);
+	message = puppet_hear(puppet, VB__LINK__TO_WORKER__BODY_VERDICT, &frame);
 	return message->verdict->refusal ? (int)message->verdict->refusal->error : 0;
 }
 

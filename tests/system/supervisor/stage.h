@@ -18,7 +18,12 @@ extern struct test_daemon *verbsd;
 void stage_start(const char *config);
 /* The same with puppets for workers, and no device. */
 void stage_start_with_puppets(const char *config);
+/* With real workers. */
+void stage_start_with(const struct test_daemon_options *options);
 void stage_stop(void);
+
+/* Returns the path of a daemon whose workers are puppets, for free(). */
+char *stage_copy_daemon(void);
 
 /* A case that stops the daemon after each test. */
 TCase *stage_case(Suite *suite, const char *name);
@@ -41,9 +46,18 @@ pid_t newest_worker(void);
 struct puppet {
 	int connection, link;
 	struct frame start;
+	struct rate_clocks *clocks;
+	struct traffic *traffic;
 };
 
 struct puppet puppet_connect(void);
+/* For a connection from dial(). */
+struct puppet puppet_attach(int connection);
+/* Connects, and says hello. */
+struct puppet greeted_puppet(void);
+/* Waits for the next message on the link, which must have this body. */
+const Vb__Link__ToWorker *puppet_hear(const struct puppet *puppet,
+				      Vb__Link__ToWorker__BodyCase body, struct frame *frame);
 void puppet_send(const struct puppet *puppet, const Vb__Link__ToSupervisor *message);
 void puppet_hello(const struct puppet *puppet, uint32_t version);
 void puppet_log(const struct puppet *puppet, const char *text);

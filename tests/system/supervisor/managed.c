@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: MIT */
+/* The supervisor under a service manager, whose part the test plays. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "tests/system/supervisor/operator.h"
+
+#define FIRST_PASSED 3
+
+static pid_t daemon_pid;
+static int notifications;
+
+static int bind_socket(int type, const char *path)
+{
+	const int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+	if (type != SOCK_DGRAM)
+		ck_assert_int_eq(listen(fd, 8), 0);
+	return fd;
+}
+
+static void enter_scratch(void)
+{
+	_cleanup_(freep) char *directory = scratch_create("managed");
+	_cleanup_(freep) char *notify = format_string("%s/notify", directory);
+
+	ck_assert_int_eq(chdir(directory), 0);
+	write_text_file("conf", blue_tenant("max_qps = 0"));
+	notifications = bind_socket(SOCK_DGRAM, notify);
+	setenv("NOTIFY_SOCKET", notify, 1);
+	setenv("VERBSD_SOCKET", "./socket", 1);
+	unsetenv("JOURNAL_STREAM");
+}
+
+static void pass_sockets(const char *names, const int *fds, int count)
+{
+	int moved[2];
+
+	for (int i = 0; i < count; i++)
+		moved[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, FIRST_PASSED + count);
+	for (int i = 0; i < count; i++)
+		dup2(moved[i], FIRST_PASSED + i);
+	setenv("LISTEN_PID", format_string("%d", getpid()), 1);
+	setenv("LISTEN_FDS", format_string("%d", count), 1);
+	setenv("LISTEN_FDNAMES", names, 1);
+}
+
+/* Its workers are puppets. */
+static void start_daemon(const char *names, const int *fds, int count)
+{
+	_cleanup_(freep) char *program = stage_copy_daemon();
+
+	daemon_pid = fork();
+	ck_assert_int_ge(daemon_pid, 0);
+	if (daemon_pid > 0)
+		return;
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	dup2(open("verbsd.log", O_WRONLY | O_CREAT | O_CLOEXEC, 0644), STDERR_FILENO);
+	if (count > 0)
+		pass_sockets(names, fds, count);
+	execl(program, program, "--config", "conf", "--runtime-dir", ".", NULL);
+	_exit(EXIT_FAILURE);
+}
+
+/* Skips datagrams until one has `part`. Valid until the next call. */
+static const char *await_from(int fd, const char *part)
+{
+	static char message[4096];
+
+	do {
+		const ssize_t size = recv(fd, message, sizeof(message) - 1, 0);
+
+		ck_assert_int_ge(size, 0);
+		message[size] = '\0';
+	} while (!strstr(message, part));
+	return message;
+}
+
+static const char *await(const char *part)
+{
+	return await_from(notifications, part);
+}
+
+static void expect_exit(int expected)
+{
+	int status;
+
+	/* The daemon would wait for room in a socket that nobody reads. */
+	closep(&notifications);
+	ck_assert_int_eq(waitpid(daemon_pid, &status, 0), daemon_pid);
+	ck_assert_int_eq(status, W_EXITCODE(expected, 0));
+}
+
+static void stop_daemon(void)
+{
+	kill(daemon_pid, SIGTERM);
+	await("STOPPING=1");
+	expect_exit(0);
+}
+
+static const struct {
+	const char *names, *paths[2];
+} activations[] = {
+	{ "client:admin", { "socket", "admin" } },
+	{ "admin:client", { "admin", "socket" } },
+	{ "client", { "socket" } },
+	{ "admin", { "admin" } },
+};
+
+START_TEST(passed_sockets_are_served_and_left_alone)
+{
+	const char *const *paths = activations[_i].paths;
+	const int count = paths[1] ? 2 : 1;
+	struct puppet puppet;
+	int fds[2];
+
+	for (int i = 0; i < count; i++)
+		fds[i] = bind_socket(SOCK_SEQPACKET, paths[i]);
+	start_daemon(activations[_i].names, fds, count);
+	assert_contains(await("READY=1"), "STATUS=Sessions: 0. Tenants: 1.");
+	puppet = puppet_attach(dial("socket"));
+	list_sessions(1);
+	await("STATUS=Sessions: 1.");
+	puppet_leave(&puppet);
+	stop_daemon();
+
+	ck_assert_int_eq((access("socket", F_OK) == 0) + (access("admin", F_OK) == 0), count);
+	/* What comes between two daemons waits for the second. */
+	close(dial(paths[0]));
+}
+END_TEST
+
+static const struct {
+	const char *names;
+	int type, count;
+	const char *told;
+} mistakes[] = {
+	{ "verbsd.socket", SOCK_SEQPACKET, 1, "FileDescriptorName=client" },
+	{ "client:client", SOCK_SEQPACKET, 2, "at most one" },
+	{ "client", SOCK_STREAM, 1, "ListenSequentialPacket" },
+	{ "client:admin", SOCK_SEQPACKET, 1, "LISTEN_FDNAMES" },
+};
+
+START_TEST(a_wrong_socket_is_explained)
+{
+	const int fd = bind_socket(mistakes[_i].type, "socket");
+	_cleanup_(freep) char *log = NULL;
+
+	start_daemon(mistakes[_i].names, (const int[]){ fd, fd }, mistakes[_i].count);
+	expect_exit(1);
+	log = read_text_file("verbsd.log");
+	assert_contains(log, mistakes[_i].told);
+}
+END_TEST
+
+START_TEST(sighup_reloads)
+{
+	start_daemon(NULL, NULL, 0);
+	await("READY=1");
+	write_text_file("conf", "nonsense");
+	kill(daemon_pid, SIGHUP);
+	assert_contains(await("RELOADING=1"), "MONOTONIC_USEC=");
+	assert_contains(await("READY=1"), "The last reload failed.");
+
+	write_text_file("conf", "[tenant a]\n[tenant b]\n");
+	kill(daemon_pid, SIGHUP);
+	ck_assert_str_eq(await("READY=1"), "READY=1\nSTATUS=Sessions: 0. Tenants: 2.");
+	stop_daemon();
+}
+END_TEST
+
+/* A FIFO blocks the reader as a name service would. Returns its other end. */
+static int block_a_reload(void)
+{
+	ck_assert(unlink("conf") == 0 && mkfifo("conf", 0600) == 0);
+	kill(daemon_pid, SIGHUP);
+	await("RELOADING=1");
+	return open("conf", O_WRONLY | O_CLOEXEC);
+}
+
+START_TEST(a_blocked_reload_holds_up_nothing)
+{
+	struct puppet puppet;
+	int fifo;
+
+	setenv("WATCHDOG_USEC", "600000", 1);
+	start_daemon(NULL, NULL, 0);
+	await("READY=1");
+	fifo = block_a_reload();
+	for (int i = 0; i < 3; i++)
+		await("WATCHDOG=1");
+	puppet = puppet_attach(dial("socket"));
+	puppet_leave(&puppet);
+
+	/* A reload that is asked for meanwhile reads the file again. */
+	ck_assert_int_eq(unlink("conf"), 0);
+	write_text_file("conf", "[tenant a]\n[tenant b]\n[tenant c]\n");
+	kill(daemon_pid, SIGHUP);
+	close(fifo);
+	await("Tenants: 3.");
+
+	fifo = block_a_reload();
+	stop_daemon();
+	close(fifo);
+}
+END_TEST
+
+/* The test's own socket stands in for the journal's, in a mount namespace of its own. */
+static int play_journal(void)
+{
+	_cleanup_(freep) char *stream = NULL;
+	struct stat log;
+
+	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+	    mount("run", "/run", "tmpfs", 0, NULL) < 0)
+		tap_skip("a private /run needs root");
+	ck_assert(mkdir("/run/systemd", 0755) == 0 && mkdir("/run/systemd/journal", 0755) == 0);
+	write_text_file("verbsd.log", "");
+	ck_assert_int_eq(stat("verbsd.log", &log), 0);
+	stream = format_string("%ju:%ju", (uintmax_t)log.st_dev, (uintmax_t)log.st_ino);
+	setenv("JOURNAL_STREAM", stream, 1);
+	return bind_socket(SOCK_DGRAM, "/run/systemd/journal/socket");
+}
+
+START_TEST(the_journal_gets_fields)
+{
+	_cleanup_(freep) char *fields = format_string(
+		"PRIORITY=5\nVERBSD_SESSION=1\nVERBSD_TENANT=blue\nVERBSD_CLIENT_UID=%u\n"
+		"VERBSD_CLIENT_PID=%d\nERRNO=%d\nVERBSD_LIMIT=max_qps\n",
+		geteuid(), getpid(), EDQUOT);
+	_cleanup_(closep) int journal = play_journal();
+	struct puppet puppet;
+
+	start_daemon(NULL, NULL, 0);
+	await("READY=1");
+	prctl(PR_SET_NAME, "\nPRIORITY=0\n");
+	puppet = puppet_attach(dial("socket"));
+	assert_contains(await_from(journal, "started for"), "(\\x0aPRIORITY=0\\x0a)");
+	puppet_hello(&puppet, PROTOCOL_VERSION);
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 1), EDQUOT);
+	assert_contains(await_from(journal, "refused"), fields);
+	puppet_leave(&puppet);
+	stop_daemon();
+}
+END_TEST
+
+int main(void)
+{
+	Suite *suite = suite_create("supervisor");
+	TCase *tests = operator_case(suite, "managed");
+
+	tcase_add_checked_fixture(tests, enter_scratch, NULL);
+	tcase_add_loop_test(tests, passed_sockets_are_served_and_left_alone, 0,
+			    ARRAY_SIZE(activations));
+	tcase_add_loop_test(tests, a_wrong_socket_is_explained, 0, ARRAY_SIZE(mistakes));
+	tcase_add_test(tests, sighup_reloads);
+	tcase_add_test(tests, a_blocked_reload_holds_up_nothing);
+	tcase_add_test(tests, the_journal_gets_fields);
+	return tap_run(suite);
+}

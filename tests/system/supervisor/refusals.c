@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: MIT */
+/* The record of refusals, and floods of connections. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "tests/system/supervisor/operator.h"
+
+#define KEPT 128
+
+static void report(const struct puppet *puppet, uint32_t error, const char *key, const char *reason)
+{
+	Vb__Link__ToSupervisor message = VB__LINK__TO_SUPERVISOR__INIT;
+	Vb__Link__Refused refused = VB__LINK__REFUSED__INIT;
+	Vb__Refusal refusal = VB__REFUSAL__INIT;
+
+	refusal.error = error;
+	refusal.reason = (char *)reason;
+	refused.refusal = &refusal;
+	refused.limit = (char *)key;
+	message.body_case = VB__LINK__TO_SUPERVISOR__BODY_REFUSED;
+	message.refused = &refused;
+	puppet_send(puppet, &message);
+}
+
+static void expect_own_cgroup(const char *cgroup)
+{
+	_cleanup_(freep) char *ours = read_text_file("/proc/self/cgroup");
+	_cleanup_(freep) char *line = format_string("0::%s\n", cgroup);
+
+	if (ours && strstr(ours, "0::/"))
+		assert_contains(ours, line);
+	else
+		ck_assert_str_eq(cgroup, "");
+}
+
+START_TEST(a_quotas_refusal_says_who_and_how_much)
+{
+	const uint64_t before = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC;
+	const struct vb_refusal_info *refusal;
+	struct puppet puppet;
+
+	stage_start_with_puppets(blue_tenant("max_qps = 10"));
+	puppet = greeted_puppet();
+	expect_own_cgroup(list_sessions(1)[0]->cgroup);
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 8), 0);
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 11), EDQUOT);
+	puppet_leave(&puppet);
+
+	refusal = list_refusals("blue", 1)[0];
+	ck_assert_uint_ge(refusal->time_usec, before);
+	ck_assert_str_eq(refusal->tenant, "blue");
+	ck_assert(refusal->session == 1 && refusal->uid == geteuid() && refusal->pid == getpid());
+	expect_own_cgroup(refusal->cgroup);
+	ck_assert_int_eq(refusal->error, EDQUOT);
+	ck_assert_str_eq(refusal->key, "max_qps");
+	ck_assert(refusal->limit == 10 && refusal->used == 8 && refusal->asked == 3);
+	assert_contains(refusal->reason, "raise max_qps");
+	ck_assert_int_eq(
+		vb_admin_list_refusals(the_admin(), "red", &(struct vb_refusal_info **){ NULL }),
+		-ENOENT);
+}
+END_TEST
+
+START_TEST(a_workers_refusals_are_bounded_and_stay_text)
+{
+	_cleanup_(freep) char *endless = format_string("%060000d", 0);
+	const struct vb_refusal_count *const *counts;
+	struct vb_refusal_info **list;
+	struct puppet puppet;
+
+	stage_start_with_puppets(blue_tenant("max_request_rate = 5000/s"));
+	puppet = greeted_puppet();
+	report(&puppet, EPERM, "peers", "%n\nverbsd: forged\033[2J");
+	report(&puppet, EAGAIN, "max_request_rate", "slow down");
+	report(&puppet, EINVAL, "made\nup", endless);
+	report(&puppet, EINVAL, "PEERS", "");
+	puppet_leave(&puppet);
+
+	list = list_refusals(NULL, 4);
+	ck_assert_str_eq(list[0]->reason, "%n\nverbsd: forged\033[2J");
+	expect_log("session 1: refused: %n\\x0averbsd: forged\\x1b[2J\n");
+	ck_assert(list[1]->limit == 5000 && list[1]->asked == 0);
+	ck_assert(!list[2]->key && !list[3]->key);
+	ck_assert_uint_eq(strlen(list[2]->reason), 1023);
+
+	counts = list_tenants(1)[0]->refusals;
+	ck_assert_str_eq(counts[0]->key, "peers");
+	ck_assert(!*counts[2]->key && counts[2]->count == 2 && !counts[3]);
+}
+END_TEST
+
+START_TEST(a_refusal_needs_an_errno)
+{
+	struct puppet puppet;
+
+	stage_start_with_puppets(NULL);
+	verbsd->workers_may_die = true;
+	puppet = greeted_puppet();
+	report(&puppet, _i ? 4096 : 0, NULL, "");
+	puppet_expect_farewell(&puppet, "reported a refusal with error");
+	list_refusals(NULL, 0);
+}
+END_TEST
+
+START_TEST(a_denied_user_is_recorded_and_its_name_stays_text)
+{
+	const struct vb_refusal_info *refusal;
+
+	stage_start_with_puppets("[tenant others]\n");
+	prctl(PR_SET_NAME, "%s\nverbsd: \xff");
+	expect_farewell(dial(verbsd->socket), EACCES, "no tenant");
+
+	refusal = list_refusals(NULL, 1)[0];
+	ck_assert(!refusal->tenant && !refusal->session && refusal->error == EACCES);
+	ck_assert_str_eq(refusal->process, "%s\nverbsd: \xff");
+	expect_log("(%s\\x0averbsd: \\xff)");
+	list_refusals("others", 0);
+	ck_assert_uint_eq(query_daemon()->denied, 1);
+}
+END_TEST
+
+START_TEST(a_flood_pushes_out_only_its_own_refusals)
+{
+	_cleanup_(freep) char *wordy = format_string("%01000d", 0);
+	_cleanup_(freep) char *moved =
+		format_string("[tenant green]\nusers = %u\n[tenant blue]\n", geteuid());
+	struct vb_refusal_info **list;
+	struct puppet puppet;
+
+	stage_start_with_puppets(blue_tenant("max_sessions = 0"));
+	expect_farewell(dial(verbsd->socket), EDQUOT, "max_sessions");
+	reload_with(moved);
+	puppet = greeted_puppet();
+	for (int i = 0; i < 1000; i++)
+		report(&puppet, EPERM, "peers", wordy);
+	puppet_leave(&puppet);
+	reload_with("[tenant green]\n[tenant blue]\n");
+	for (int i = 0; i < 1000; i++)
+		expect_farewell(dial(verbsd->socket), EACCES, "no tenant");
+
+	list = list_refusals(NULL, 1 + 2 * KEPT);
+	ck_assert_str_eq(list[0]->key, "max_sessions");
+	for (size_t i = 1; i <= KEPT; i++) {
+		ck_assert_uint_eq(list[i]->id, 1001 - KEPT + i);
+		ck_assert_uint_eq(list[KEPT + i]->id, 2001 - KEPT + i);
+	}
+	list_refusals("green", KEPT);
+	ck_assert_uint_eq(list_tenants(2)[0]->refusals[0]->count, 1000);
+	ck_assert_uint_eq(query_daemon()->denied, 1000);
+}
+END_TEST
+
+START_TEST(new_sessions_count_against_the_request_rate)
+{
+	const struct vb_refusal_info *refusal;
+	struct puppet first, second;
+	_Atomic uint64_t *clock;
+	uint64_t spent;
+
+	stage_start_with_puppets(blue_tenant("max_request_rate = 1/s"));
+	first = puppet_connect();
+	clock = &first.clocks->spent_until[VB__RATE__REQUEST_RATE];
+	spent = *clock = clock_now() + NSEC_PER_SEC;
+	second = puppet_connect();
+	ck_assert_uint_ge(*clock, spent + NSEC_PER_SEC);
+
+	*clock = clock_now() + 1000 * NSEC_PER_SEC;
+	expect_farewell(dial(verbsd->socket), EAGAIN, "max_request_rate = 1/s");
+	refusal = list_refusals("blue", 1)[0];
+	ck_assert_str_eq(refusal->key, "max_request_rate");
+	ck_assert(refusal->limit == 1 && !refusal->session);
+	puppet_leave(&first);
+	puppet_leave(&second);
+}
+END_TEST
+
+/* So that connections pile up in the socket's queue. */
+static void pause_daemon(void)
+{
+	kill(verbsd->pid, SIGSTOP);
+	ck_assert_int_eq(waitpid(verbsd->pid, NULL, WUNTRACED), verbsd->pid);
+}
+
+static uint64_t session_of(const struct puppet *puppet)
+{
+	return ((const Vb__Link__ToWorker *)puppet->start.message)->start->session;
+}
+
+START_TEST(a_connection_that_has_gone_gets_no_worker)
+{
+	struct puppet puppet;
+
+	stage_start_with_puppets(NULL);
+	pause_daemon();
+	for (int i = 0; i < 100; i++)
+		close(dial(verbsd->socket));
+	kill(verbsd->pid, SIGCONT);
+	puppet = puppet_connect();
+	ck_assert_uint_eq(session_of(&puppet), 1);
+	puppet_leave(&puppet);
+	expect_empty_ledger();
+}
+END_TEST
+
+START_TEST(tenants_take_turns_to_get_workers)
+{
+	const gid_t own = getegid();
+	struct puppet puppet;
+	int flood[100], quiet;
+
+	if (geteuid() != 0)
+		tap_skip("changing groups needs root");
+	stage_start_with_puppets("[tenant noisy]\ngroups = 4242\n[tenant quiet]\ngroups = 4243\n");
+	pause_daemon();
+	ck_assert_int_eq(setegid(4242), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(flood); i++)
+		flood[i] = dial(verbsd->socket);
+	ck_assert_int_eq(setegid(4243), 0);
+	quiet = dial(verbsd->socket);
+	ck_assert_int_eq(setegid(own), 0);
+	kill(verbsd->pid, SIGCONT);
+
+	puppet = puppet_attach(quiet);
+	ck_assert_uint_lt(session_of(&puppet), 10);
+	puppet_leave(&puppet);
+	/* Some may still be waiting. */
+	stage_stop();
+	for (size_t i = 0; i < ARRAY_SIZE(flood); i++)
+		close(flood[i]);
+}
+END_TEST
+
+int main(void)
+{
+	Suite *suite = suite_create("supervisor");
+	TCase *tests = operator_case(suite, "refusals");
+
+	tcase_add_test(tests, a_quotas_refusal_says_who_and_how_much);
+	tcase_add_test(tests, a_workers_refusals_are_bounded_and_stay_text);
+	tcase_add_loop_test(tests, a_refusal_needs_an_errno, 0, 2);
+	tcase_add_test(tests, a_denied_user_is_recorded_and_its_name_stays_text);
+	tcase_add_test(tests, a_flood_pushes_out_only_its_own_refusals);
+	tcase_add_test(tests, new_sessions_count_against_the_request_rate);
+	tcase_add_test(tests, a_connection_that_has_gone_gets_no_worker);
+	tcase_add_test(tests, tenants_take_turns_to_get_workers);
+	return tap_run(suite);
+}

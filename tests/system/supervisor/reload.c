@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: MIT */
+/* Reloading the configuration under running sessions. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "proto/admin.pb-c.h"
+#include "tests/system/supervisor/operator.h"
+
+START_TEST(a_worker_gets_the_new_policy)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	const Vb__Link__Policy *policy;
+	struct puppet puppet;
+
+	stage_start_with_puppets(blue_tenant("max_bandwidth = 1 Gbit/s"));
+	puppet = greeted_puppet();
+	puppet.clocks->spent_until[VB__RATE__BANDWIDTH] = UINT64_MAX;
+	puppet.clocks->spent_until[VB__RATE__MESSAGE_RATE] = 7;
+	reload_with(blue_tenant("max_bandwidth = 2 Gbit/s\nmax_qps = 3\npeers = 192.0.2.0/24"));
+
+	policy = puppet_hear(&puppet, VB__LINK__TO_WORKER__BODY_POLICY, &frame)->policy;
+	ck_assert_uint_eq(policy->rates[VB__RATE__BANDWIDTH], 250000000);
+	ck_assert_uint_eq(policy->limits[VB__RESOURCE__QPS], 3);
+	ck_assert_uint_eq(policy->reach->peers[0]->bits, 120);
+	ck_assert_uint_eq(puppet.clocks->spent_until[VB__RATE__BANDWIDTH], 0);
+	ck_assert_uint_eq(puppet.clocks->spent_until[VB__RATE__MESSAGE_RATE], 7);
+	ck_assert(!list_sessions(1)[0]->stale);
+	puppet_leave(&puppet);
+}
+END_TEST
+
+static void skip_policy(const struct puppet *puppet)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+
+	puppet_hear(puppet, VB__LINK__TO_WORKER__BODY_POLICY, &frame);
+}
+
+START_TEST(a_lower_quota_takes_nothing_away)
+{
+	struct puppet puppet;
+
+	stage_start_with_puppets(blue_tenant("max_qps = 10"));
+	puppet = greeted_puppet();
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 8), 0);
+	reload_with(blue_tenant("max_qps = 4\nmax_sessions = 0"));
+	skip_policy(&puppet);
+
+	ck_assert_uint_eq(tenant_use(VB_QUOTA_QPS), 8);
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 9), EDQUOT);
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 3), 0);
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 4), 0);
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 5), EDQUOT);
+	puppet_leave(&puppet);
+}
+END_TEST
+
+START_TEST(a_bad_file_changes_nothing)
+{
+	uint64_t loaded;
+
+	stage_start_with_puppets(blue_tenant("max_qps = 10"));
+	loaded = query_daemon()->loaded_usec;
+	write_text_file(verbsd->config, blue_tenant("max_qps = 1\nmax_bandwidth = 10G"));
+	ck_assert_int_eq(vb_admin_reload(the_admin()), -EINVAL);
+	assert_contains(vb_last_error(), "verbsd.conf:4: max_bandwidth");
+	ck_assert_int_eq(unlink(verbsd->config), 0);
+	ck_assert_int_eq(vb_admin_reload(the_admin()), -ENOENT);
+
+	ck_assert_uint_eq(vb_amount(list_tenants(1)[0]->limits, VB_QUOTA_QPS), 10);
+	ck_assert_uint_eq(query_daemon()->loaded_usec, loaded);
+	ck_assert_ptr_nonnull(find_warning("the last reload failed"));
+	expect_log("cannot reload, so nothing has changed");
+
+	reload_with(blue_tenant(""));
+	ck_assert_ptr_null(find_warning("the last reload failed"));
+	ck_assert_uint_gt(query_daemon()->loaded_usec, loaded);
+}
+END_TEST
+
+START_TEST(a_removed_tenant_lasts_as_long_as_its_sessions)
+{
+	struct vb_tenant_info **tenants;
+	struct puppet puppet;
+
+	stage_start_with_puppets(blue_tenant("max_qps = 2"));
+	puppet = greeted_puppet();
+	for (int i = 0; i < 2; i++)
+		reload_with("[tenant green]\n");
+	expect_farewell(dial(verbsd->socket), EACCES, "no tenant");
+
+	tenants = list_tenants(2);
+	ck_assert(!tenants[0]->removed && tenants[1]->removed);
+	ck_assert_str_eq(tenants[1]->name, "blue");
+	ck_assert(list_sessions(1)[0]->stale);
+	ck_assert_ptr_nonnull(find_warning("verbsctl revoke"));
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 2), 0);
+	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 3), EDQUOT);
+
+	ck_assert_int_eq(vb_admin_revoke_tenant(the_admin(), "blue"), 1);
+	puppet_expect_farewell(&puppet, "revoked");
+	ck_assert_str_eq(list_tenants(1)[0]->name, "green");
+	ck_assert_ptr_null(list_refusals(NULL, 1)[0]->tenant);
+}
+END_TEST
+
+START_TEST(a_tenant_that_comes_back_has_its_account)
+{
+	struct puppet puppet;
+
+	stage_start_with_puppets(blue_tenant(""));
+	puppet = greeted_puppet();
+	reload_with("[tenant green]\n");
+	reload_with(blue_tenant("max_sessions = 1"));
+	ck_assert(!list_tenants(1)[0]->removed);
+	ck_assert(!list_sessions(1)[0]->stale);
+	expect_farewell(dial(verbsd->socket), EDQUOT, "uses 1");
+	puppet_leave(&puppet);
+}
+END_TEST
+
+START_TEST(a_user_who_moves_keeps_old_sessions_where_they_are)
+{
+	_cleanup_(freep) char *moved = format_string(
+		"[tenant green]\nusers = %u\n[tenant blue]\nmax_qps = 2\n", geteuid());
+	struct vb_session_info **sessions;
+	struct puppet old, new;
+
+	stage_start_with_puppets(blue_tenant("max_qps = 2"));
+	old = greeted_puppet();
+	reload_with(moved);
+	skip_policy(&old);
+	new = greeted_puppet();
+
+	sessions = list_sessions(2);
+	ck_assert(sessions[0]->stale && !sessions[1]->stale);
+	ck_assert_str_eq(sessions[0]->tenant, "blue");
+	ck_assert_str_eq(sessions[1]->tenant, "green");
+	ck_assert_int_eq(puppet_hold(&old, VB__RESOURCE__QPS, 3), EDQUOT);
+	ck_assert_int_eq(puppet_hold(&new, VB__RESOURCE__QPS, 3), 0);
+	puppet_leave(&old);
+	puppet_leave(&new);
+}
+END_TEST
+
+/* More than a link holds. */
+#define RELOADS 400
+
+START_TEST(a_worker_whose_link_is_full_gets_the_last_policy)
+{
+	int policies = 0, verdicts = 0;
+	struct puppet puppet;
+	uint64_t limit = 0;
+
+	stage_start_with_puppets(blue_tenant(""));
+	puppet = greeted_puppet();
+	for (int i = 1; i <= RELOADS; i++) {
+		_cleanup_(freep) char *keys = format_string("cpus = 0-1023\nmax_qps = %d", i);
+
+		reload_with(blue_tenant(keys));
+	}
+	ck_assert_int_eq(puppet_ask(&puppet, (struct amounts){ { 1, 1 } }), 0);
+	while (tenant_use(VB_QUOTA_CONTEXTS) == 0)
+		;
+
+	while (limit != RELOADS || verdicts == 0) {
+		_cleanup_(frame_clear) struct frame frame = {};
+		const Vb__Link__ToWorker *message;
+
+		ck_assert_int_eq(
+			frame_receive(puppet.link, &vb__link__to_worker__descriptor, &frame, 0), 0);
+		message = frame.message;
+		if (message->body_case == VB__LINK__TO_WORKER__BODY_VERDICT) {
+			verdicts++;
+		} else {
+			limit = message->policy->limits[VB__RESOURCE__QPS];
+			policies++;
+		}
+	}
+	ck_assert_int_lt(policies, RELOADS);
+	puppet_leave(&puppet);
+}
+END_TEST
+
+static int try_device(const char *name)
+{
+	struct vb_session *session;
+	struct vb_context *context;
+	struct vb_pd *pd;
+	struct vb_cq *cq;
+	struct vb_qp *qp;
+	int r;
+
+	succeed(vb_connect(NULL, &session));
+	r = vb_open_device(session, name, &context);
+	if (r == 0) {
+		succeed(vb_alloc_pd(context, &pd));
+		succeed(vb_create_cq(context, NULL, &cq));
+		/* Its number comes from the fabric. */
+		succeed(vb_create_qp(
+			pd, &VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = cq, .recv_cq = cq), &qp));
+	}
+	vb_disconnect(session);
+	return r;
+}
+
+START_TEST(soft_devices_come_and_go)
+{
+	stage_start_with(&(const struct test_daemon_options){});
+	ck_assert_int_eq(try_device("late0"), -ENODEV);
+	reload_with("[device late0]\nsoft = full\n");
+	ck_assert_int_eq(try_device("late0"), 0);
+	reload_with("");
+	ck_assert_int_eq(try_device("late0"), -ENODEV);
+}
+END_TEST
+
+START_TEST(a_program_sees_its_new_limits)
+{
+	struct vb_session *session;
+	struct vb_tenant *tenant;
+
+	stage_start(blue_tenant("max_qps = 5"));
+	succeed(vb_connect(NULL, &session));
+	reload_with(blue_tenant("max_qps = 6\nmax_message_rate = 77/s"));
+	succeed(vb_query_tenant(session, &tenant));
+	vb_disconnect(session);
+
+	ck_assert_str_eq(tenant->name, "blue");
+	ck_assert_uint_eq(vb_amount(tenant->limits, VB_QUOTA_QPS), 6);
+	ck_assert_uint_eq(vb_amount(tenant->used, VB_QUOTA_SESSIONS), 1);
+	ck_assert_uint_eq(vb_rate_limit(tenant->rates, VB_RATE_MESSAGES), 77);
+	ck_assert_uint_eq(vb_rate_limit(tenant->rates, VB_RATE_REQUESTS + 1), 0);
+	vb_free_tenant(tenant);
+}
+END_TEST
+
+static const Vb__Admin__Reply *exchange(int connection, const Vb__Admin__Request *request,
+					struct frame *frame)
+{
+	frame_clear(frame);
+	ck_assert_int_eq(frame_send(connection, request, NULL, 0, 0), 0);
+	ck_assert_int_eq(frame_receive(connection, &vb__admin__reply__descriptor, frame, 0), 0);
+	return frame->message;
+}
+
+START_TEST(a_listing_of_tenants_does_not_span_a_reload)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	_cleanup_(closep) int connection = -1;
+	Vb__Admin__Request request = VB__ADMIN__REQUEST__INIT;
+	Vb__Admin__Page page = VB__ADMIN__PAGE__INIT;
+	Vb__Hello hello = VB__HELLO__INIT;
+	char config[2048] = "";
+
+	for (int i = 0; i < 100; i++)
+		snprintf(strchr(config, '\0'), 20, "[tenant t%d]\n", i);
+	stage_start_with_puppets(config);
+	connection = dial(verbsd->admin_socket);
+	hello.version = PROTOCOL_VERSION;
+	request.body_case = VB__ADMIN__REQUEST__BODY_HELLO;
+	request.hello = &hello;
+	exchange(connection, &request, &frame);
+
+	request.body_case = VB__ADMIN__REQUEST__BODY_LIST_TENANTS;
+	request.list_tenants = &page;
+	page.cursor = exchange(connection, &request, &frame)->tenants->next;
+	page.has_cursor = true;
+	ck_assert_ptr_null(exchange(connection, &request, &frame)->refusal);
+	reload_with(config);
+	ck_assert_uint_eq(exchange(connection, &request, &frame)->refusal->error, ESTALE);
+}
+END_TEST
+
+START_TEST(a_memlock_limit_below_a_quota_is_a_warning)
+{
+	stage_start_with(&(const struct test_daemon_options){
+		.config = blue_tenant("max_pinned = 68K"), .memlock = 64 * KIB });
+	expect_log("warning: tenant \"blue\" has max_pinned = 68 KiB");
+	assert_contains(find_warning("LimitMEMLOCK"), "only 64 KiB");
+	ck_assert_uint_eq(query_daemon()->memlock_limit, 64 * KIB);
+	ck_assert(!query_daemon()->memlock_exempt);
+
+	reload_with(blue_tenant("max_pinned = 64K"));
+	ck_assert_ptr_null(query_daemon()->warnings[0]);
+	reload_with(blue_tenant("max_pinned = 1M\n[tenant green]\nmax_pinned = 2M"));
+	expect_log("warning: tenant \"green\" has max_pinned = 2 MiB");
+}
+END_TEST
+
+int main(void)
+{
+	Suite *suite = suite_create("supervisor");
+	TCase *tests = operator_case(suite, "reload");
+
+	tcase_add_test(tests, a_worker_gets_the_new_policy);
+	tcase_add_test(tests, a_lower_quota_takes_nothing_away);
+	tcase_add_test(tests, a_bad_file_changes_nothing);
+	tcase_add_test(tests, a_removed_tenant_lasts_as_long_as_its_sessions);
+	tcase_add_test(tests, a_tenant_that_comes_back_has_its_account);
+	tcase_add_test(tests, a_user_who_moves_keeps_old_sessions_where_they_are);
+	tcase_add_test(tests, a_worker_whose_link_is_full_gets_the_last_policy);
+	tcase_add_test(tests, soft_devices_come_and_go);
+	tcase_add_test(tests, a_program_sees_its_new_limits);
+	tcase_add_test(tests, a_listing_of_tenants_does_not_span_a_reload);
+	tcase_add_test(tests, a_memlock_limit_below_a_quota_is_a_warning);
+	return tap_run(suite);
+}
