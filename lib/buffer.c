@@ -45,7 +45,7 @@ static int share_at(struct vb_session *session, int fd, size_t size, uint64_t ad
 		    struct mapping *mapping, uint32_t *handle)
 {
 	Vb__MapBuffer map = VB__MAP_BUFFER__INIT;
-	CALL(.request = REQUEST(MAP_BUFFER, map_buffer, &map), .fd = &fd,
+	CALL(.request = REQUEST(MAP_BUFFER, map_buffer, &map), .fds = &fd, .n_fds = 1,
 	     .answer = VB__REPLY__BODY_CREATED);
 	int r;
 

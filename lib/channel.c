@@ -19,9 +19,10 @@ int vb_create_comp_channel(struct vb_context *context, struct vb_channel **out)
 {
 	HOLD(&context->object.session->control);
 	_cleanup_(object_releasep) struct vb_channel *channel = NULL;
+	_cleanup_(closep) int events = -1;
 	Vb__CreateChannel create = VB__CREATE_CHANNEL__INIT;
-	CALL(.request = REQUEST(CREATE_CHANNEL, create_channel, &create),
-	     .answer = VB__REPLY__BODY_CREATED, .answer_fds = 1);
+	CALL(.request = REQUEST(CREATE_CHANNEL, create_channel, &create), .fds = &events,
+	     .n_fds = 1, .answer = VB__REPLY__BODY_CREATED);
 	int r;
 
 	channel = context_new_object(context, sizeof(*channel), VB__KIND__KIND_CHANNEL,
@@ -29,12 +30,14 @@ int vb_create_comp_channel(struct vb_context *context, struct vb_channel **out)
 	if (!channel)
 		return -ENOMEM;
 	channel->fd = -1;
+	events = session_make_pipe(&channel->fd);
+	if (events < 0)
+		return events;
 
 	create.context = context->object.handle;
 	r = context_create(&channel->object, &call);
 	if (r < 0)
 		return r;
-	channel->fd = take_fd(&call.frame.fds[0]);
 
 	*out = TAKE_PTR(channel);
 	return 0;

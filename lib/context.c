@@ -18,28 +18,26 @@ static void context_release(struct object *object)
 static int context_open(struct vb_context *context, const char *name, int ring)
 {
 	struct vb_session *session = context->object.session;
+	_cleanup_(closep) int events = session_make_pipe(&context->async_fd);
+	const int fds[] = { ring, context->submitter.doorbell, events };
 	Vb__OpenDevice open = VB__OPEN_DEVICE__INIT;
-	CALL(.request = REQUEST(OPEN_DEVICE, open_device, &open), .fd = &ring,
-	     .answer = VB__REPLY__BODY_CONTEXT, .answer_fds = 2);
+	CALL(.request = REQUEST(OPEN_DEVICE, open_device, &open), .fds = fds,
+	     .n_fds = ARRAY_SIZE(fds), .answer = VB__REPLY__BODY_CONTEXT);
 	const Vb__Context *opened;
 	int r;
 
+	if (events < 0)
+		return events;
 	open.name = (char *)name;
 	r = session_call(session, &call);
 	if (r < 0)
 		return r;
 
 	opened = call.reply->context;
-	r = call_check_fds(&call, &context->object, opened->handle);
-	if (r < 0)
-		return r;
-
 	device_from_wire(&context->device, opened->device);
 	device_attr_from_wire(&context->attr, opened->attr);
 	odp_caps_from_wire(&context->native_odp, opened->native_odp);
 	context->comp_vectors = (int)opened->num_comp_vectors;
-	context->submitter.doorbell = take_fd(&call.frame.fds[0]);
-	context->async_fd = take_fd(&call.frame.fds[1]);
 	return object_adopt(&context->object, opened->handle, &session->contexts);
 }
 
@@ -114,10 +112,8 @@ int context_check_owns(const struct vb_context *context, const void *object, con
 
 int context_create(struct object *object, struct call *call)
 {
-	int r = session_call(object->session, call);
+	const int r = session_call(object->session, call);
 
-	if (r >= 0)
-		r = call_check_fds(call, object, call->reply->created->handle);
 	if (r < 0)
 		return r;
 	if (call->reply->created->has_support)

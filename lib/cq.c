@@ -39,7 +39,7 @@ static int cq_open(struct vb_cq *cq, const struct vb_cq_attr *attr)
 	_cleanup_(closep) int ring =
 		mapping_new_ring(&cq->mapping, completion_ring_size(attr->entries));
 	Vb__CreateCq create = VB__CREATE_CQ__INIT;
-	CALL(.request = REQUEST(CREATE_CQ, create_cq, &create), .fd = &ring,
+	CALL(.request = REQUEST(CREATE_CQ, create_cq, &create), .fds = &ring, .n_fds = 1,
 	     .answer = VB__REPLY__BODY_CQ);
 	int r;
 

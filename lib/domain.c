@@ -18,8 +18,8 @@ int vb_alloc_td(struct vb_context *context, struct vb_td **out)
 	_cleanup_(object_releasep) struct vb_td *td = NULL;
 	_cleanup_(closep) int ring = -1;
 	Vb__AllocTd alloc = VB__ALLOC_TD__INIT;
-	CALL(.request = REQUEST(ALLOC_TD, alloc_td, &alloc), .fd = &ring,
-	     .answer = VB__REPLY__BODY_CREATED, .answer_fds = 1);
+	CALL(.request = REQUEST(ALLOC_TD, alloc_td, &alloc), .n_fds = 2,
+	     .answer = VB__REPLY__BODY_CREATED);
 	int r;
 
 	td = context_new_object(context, sizeof(*td), VB__KIND__KIND_TD, td_release);
@@ -31,10 +31,10 @@ int vb_alloc_td(struct vb_context *context, struct vb_td **out)
 		return ring;
 
 	alloc.context = context->object.handle;
+	call.fds = (const int[]){ ring, td->submitter.doorbell };
 	r = context_create(&td->object, &call);
 	if (r < 0)
 		return r;
-	td->submitter.doorbell = take_fd(&call.frame.fds[0]);
 
 	*out = TAKE_PTR(td);
 	return 0;

@@ -20,3 +20,7 @@ _cold_ _printf_(1, 2) void error_set(const char *format, ...);
 	})
 
 #define fail_no_memory() fail(ENOMEM, "this process is out of memory")
+
+/* For a descriptor that could not be made, with errno set. */
+#define fail_to_make(what) \
+	fail(errno, "cannot make %s: %m%s", what, errno == EMFILE ? "; raise RLIMIT_NOFILE" : "")

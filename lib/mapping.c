@@ -15,7 +15,7 @@ int memfd_new(const char *name, size_t *size, bool huge)
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
-		return fail(errno, "cannot make a memfd%s: %m", huge ? " of huge pages" : "");
+		return fail_to_make(huge ? "a memfd of huge pages" : "a memfd");
 
 	*size = align_up(*size, huge ? (uint64_t)status.st_blksize : (uint64_t)getpagesize());
 	if (ftruncate(fd, (off_t)*size) < 0 ||

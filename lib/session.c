@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "lib/session.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -92,14 +93,12 @@ static int receive_reply(const struct vb_session *session, struct frame *frame)
 	while ((r = frame_receive(session->fd, &vb__reply__descriptor, frame, 0)) == -EAGAIN)
 		if (poll(&readable, 1, -1) < 0 && errno != EINTR)
 			return -errno;
-
-	/* Only the caller can undo what lost its descriptors: see call_check_fds(). */
-	return r == -EMFILE && frame->message ? 0 : r;
+	return r;
 }
 
 static int exchange(struct vb_session *session, struct call *call)
 {
-	int r = frame_send(session->fd, call->request, call->fd, call->fd ? 1 : 0, 0);
+	int r = frame_send(session->fd, call->request, call->fds, call->n_fds, 0);
 
 	/* A daemon that has hung up may have said why. */
 	if (r < 0 && r != -EPIPE && r != -ECONNRESET)
@@ -141,14 +140,6 @@ int session_call(struct vb_session *session, struct call *call)
 	return 0;
 }
 
-int call_check_fds(const struct call *call, const struct object *object, uint32_t handle)
-{
-	if (call->frame.n_fds >= call->answer_fds)
-		return 0;
-	(void)handle_destroy(object->session, object->kind, handle);
-	return fail(EMFILE, "this process has no descriptor to spare; raise RLIMIT_NOFILE");
-}
-
 int vb_check_session(struct vb_session *session)
 {
 	struct pollfd hang_up = { .fd = session->fd };
@@ -166,6 +157,17 @@ void session_watch(struct vb_session *session)
 		return;
 	atomic_store_explicit(&session->next_check, now + WATCH_INTERVAL_NS, memory_order_relaxed);
 	(void)vb_check_session(session);
+}
+
+int session_make_pipe(int *read_end)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_to_make("a pipe");
+	(void)fcntl(ends[1], F_SETFL, O_NONBLOCK);
+	*read_end = ends[0];
+	return ends[1];
 }
 
 int session_read_record(struct vb_session *session, int fd, void *record, size_t size)

@@ -50,14 +50,12 @@ struct vb_session {
 
 struct call {
 	const Vb__Request *request;
-	/* A descriptor to send, or NULL. */
-	const int *fd;
+	const int *fds;
+	size_t n_fds;
 	/* What a reply that is no refusal must have. */
 	Vb__Reply__BodyCase answer;
-	/* For call_check_fds(). */
-	size_t answer_fds;
 
-	/* Set if there was a reply, even a refusal. Its descriptors are in `frame`. */
+	/* Set if there was a reply, even a refusal. It lies in `frame`. */
 	const Vb__Reply *reply;
 	struct frame frame;
 };
@@ -70,9 +68,6 @@ static inline void call_clear(struct call *call)
 }
 
 int session_call(struct vb_session *session, struct call *call);
-
-/* If descriptors were lost, destroys the worker's new `handle` for `object`, and fails. */
-int call_check_fds(const struct call *call, const struct object *object, uint32_t handle);
 
 /* Ends the session, if it has not ended. Fails with -ECONNRESET and the first reason. */
 int session_end(struct vb_session *session, const char *reason);
@@ -88,5 +83,8 @@ static inline bool session_has_ended(const struct vb_session *session)
 /* For those who wait in shared memory: notices a hang-up, with 100 system calls a second. */
 void session_watch(struct vb_session *session);
 
-/* Reads one record from a pipe of the worker's. Its end is the session's. */
+/* Makes a pipe for the worker's events, and returns the end to send it. */
+int session_make_pipe(int *read_end);
+
+/* Reads one record from such a pipe. Its end is the session's. */
 int session_read_record(struct vb_session *session, int fd, void *record, size_t size);

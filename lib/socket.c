@@ -48,7 +48,7 @@ int socket_connect(const char *path)
 
 	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (fd < 0)
-		return fail(errno, "cannot make a socket: %m");
+		return fail_to_make("a socket");
 
 	while (connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
 		if (errno != EINTR)

@@ -17,8 +17,12 @@ _Thread_local struct backoff thread_backoff;
 
 int submitter_init(struct submitter *submitter, struct vb_session *session, enum guard_mode mode)
 {
-	*submitter = (struct submitter){ .session = session, .doorbell = -1 };
+	*submitter = (struct submitter){ .session = session };
 	guard_init(&submitter->guard, mode);
+
+	submitter->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (submitter->doorbell < 0)
+		return fail_to_make("an eventfd");
 	return mapping_new_ring(&submitter->mapping, sizeof(struct submission_ring));
 }
 

@@ -24,7 +24,7 @@ struct submitter {
 /* How this thread waits for a worker. Any progress resets it. */
 extern _Thread_local struct backoff thread_backoff;
 
-/* Returns the ring's memfd. The caller sets `doorbell`, and clears the submitter in any case. */
+/* Returns the ring's memfd. The caller clears the submitter in any case. */
 int submitter_init(struct submitter *submitter, struct vb_session *session, enum guard_mode mode);
 void submitter_clear(struct submitter *submitter);
 

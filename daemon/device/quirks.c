@@ -1,12 +1,23 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/device/quirks.h"
 
+#include <stdlib.h>
+
 #include "base/macro.h"
 
 #define RXE_VENDOR_ID 0xffffff
 
 /* Newer kernels have more, for operations that verbsd lacks. */
 #define KNOWN_TRANSPORT_CAPS (2 * IBV_ODP_SUPPORT_SRQ_RECV - 1)
+
+int quirks_prepare(void)
+{
+	/*
+	 * mlx5 would copy small messages to their SGEs with the CPU, and its loop can run on into
+	 * the SGEs of earlier requests, whose addresses we no longer vouch for.
+	 */
+	return setenv("MLX5_SCATTER_TO_CQE", "0", 1) < 0 ? -errno : 0;
+}
 
 static bool is_soft_roce(const struct device *device)
 {

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/call.h"
 
-#include <assert.h>
-
-#include "base/cleanup.h"
 #include "daemon/worker/buffer.h"
 #include "daemon/worker/farewell.h"
 #include "daemon/worker/link.h"
@@ -33,17 +30,17 @@ static const struct request_type {
 	[VB__REQUEST__BODY_HELLO] = { on_hello, .greets = true },
 	[VB__REQUEST__BODY_DESTROY] = { on_destroy, .reaps = true },
 	[VB__REQUEST__BODY_LIST_DEVICES] = { on_list_devices },
-	[VB__REQUEST__BODY_OPEN_DEVICE] = { on_open_device, .n_fds = 1 },
+	[VB__REQUEST__BODY_OPEN_DEVICE] = { on_open_device, .n_fds = 3 },
 	[VB__REQUEST__BODY_QUERY_FEATURES] = { on_query_features },
 	[VB__REQUEST__BODY_QUERY_PORT] = { on_query_port },
 	[VB__REQUEST__BODY_QUERY_PKEY] = { on_query_pkey },
 	[VB__REQUEST__BODY_ALLOC_PD] = { on_alloc_pd },
-	[VB__REQUEST__BODY_ALLOC_TD] = { on_alloc_td, .n_fds = 1 },
+	[VB__REQUEST__BODY_ALLOC_TD] = { on_alloc_td, .n_fds = 2 },
 	[VB__REQUEST__BODY_ALLOC_PARENT_DOMAIN] = { on_alloc_parent_domain },
 	[VB__REQUEST__BODY_MAP_BUFFER] = { on_map_buffer, .n_fds = 1 },
 	[VB__REQUEST__BODY_REG_MR] = { on_reg_mr },
 	[VB__REQUEST__BODY_ADVISE_MR] = { on_advise_mr },
-	[VB__REQUEST__BODY_CREATE_CHANNEL] = { on_create_channel },
+	[VB__REQUEST__BODY_CREATE_CHANNEL] = { on_create_channel, .n_fds = 1 },
 	[VB__REQUEST__BODY_CREATE_CQ] = { on_create_cq, .n_fds = 1 },
 	[VB__REQUEST__BODY_CREATE_SRQ] = { on_create_srq },
 	[VB__REQUEST__BODY_MODIFY_SRQ] = { on_modify_srq },
@@ -103,8 +100,6 @@ void call_refuse(struct call *call, int error)
 
 void call_clear(struct call *call)
 {
-	while (call->n_fds > 0)
-		closep(&call->fds[--call->n_fds]);
 	arena_clear(&call->arena);
 }
 
@@ -130,10 +125,4 @@ void call_answer_created(struct call *call, const struct object *object)
 	created->handle = object->handle;
 	created->has_support = true;
 	created->support = object->support;
-}
-
-void call_give_fd(struct call *call, int fd)
-{
-	assert(call->n_fds < FRAME_MAX_FDS);
-	call->fds[call->n_fds++] = fd;
 }

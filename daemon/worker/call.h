@@ -15,8 +15,6 @@ struct call {
 
 	Vb__Reply reply;
 	struct arena arena;
-	int fds[FRAME_MAX_FDS];
-	size_t n_fds;
 };
 
 /* Checks the request against the table, runs its handler, and leaves the reply in `call`. */
@@ -38,9 +36,6 @@ void *call_alloc(struct call *call, size_t size);
 
 void call_answer_value(struct call *call, uint32_t value);
 void call_answer_created(struct call *call, const struct object *object);
-
-/* Sends a descriptor with the reply, and then closes it. */
-void call_give_fd(struct call *call, int fd);
 
 /* Each returns 0, or a refusal. It may pause servers, which go on when it returns. */
 typedef int handler_fn(struct session *session, struct call *call);

@@ -17,7 +17,7 @@ int on_create_channel(struct session *session, struct call *call)
 {
 	_cleanup_(object_freep) struct channel *channel = NULL;
 	struct context *context;
-	int r, client_end;
+	int r;
 
 	r = object_get(session, call->request->create_channel->context, VB__KIND__KIND_CONTEXT,
 		       &context);
@@ -28,17 +28,15 @@ int on_create_channel(struct session *session, struct call *call)
 		return r;
 	channel->pipe = -1;
 
-	r = shared_pipe(&client_end, &channel->pipe);
+	r = shared_take_pipe(&call->frame->fds[0], &channel->pipe);
 	if (r < 0)
 		return r;
-	call_give_fd(call, client_end);
 	call_answer_created(call, &TAKE_PTR(channel)->object);
 	return 0;
 }
 
 void channel_post(const struct channel *channel, uint32_t cq)
 {
-	/* A client that has closed its end loses nothing that it wanted. */
-	if (write(channel->pipe, &cq, sizeof(cq)) < 0 && errno == EAGAIN)
+	if (!shared_write(channel->pipe, &cq, sizeof(cq)))
 		violation("it goes on arming CQs, and does not read their completion channel");
 }

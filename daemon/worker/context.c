@@ -100,7 +100,7 @@ static void answer_context(struct call *call, const struct context *context)
 int on_open_device(struct session *session, struct call *call)
 {
 	_cleanup_(object_freep) struct context *context = NULL;
-	_cleanup_(closep) int doorbell = -1, events = -1;
+	int *fds = call->frame->fds;
 	int r;
 
 	r = object_new(session, &context_type, NULL,
@@ -116,15 +116,13 @@ int on_open_device(struct session *session, struct call *call)
 		return r;
 	decide_offer(context);
 
-	r = events_start(context, &events);
+	r = events_start(context, &fds[2]);
 	if (r < 0)
 		return r;
-	r = server_new(context, call->frame->fds[0], &doorbell, &context->server);
+	r = server_new(context, fds[0], &fds[1], &context->server);
 	if (r < 0)
 		return r;
 
-	call_give_fd(call, take_fd(&doorbell));
-	call_give_fd(call, take_fd(&events));
 	answer_context(call, TAKE_PTR(context));
 	return 0;
 }

@@ -25,7 +25,7 @@ int on_alloc_td(struct session *session, struct call *call)
 {
 	_cleanup_(object_freep) struct td *td = NULL;
 	struct context *context;
-	int r, doorbell;
+	int r;
 
 	r = object_get(session, call->request->alloc_td->context, VB__KIND__KIND_CONTEXT, &context);
 	if (r >= 0)
@@ -39,10 +39,9 @@ int on_alloc_td(struct session *session, struct call *call)
 	if (!td->verbs)
 		td->object.support = VB__SUPPORT__EMULATED;
 
-	r = server_new(context, call->frame->fds[0], &doorbell, &td->server);
+	r = server_new(context, call->frame->fds[0], &call->frame->fds[1], &td->server);
 	if (r < 0)
 		return r;
-	call_give_fd(call, doorbell);
 	call_answer_created(call, &TAKE_PTR(td)->object);
 	return 0;
 }

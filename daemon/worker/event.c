@@ -2,7 +2,6 @@
 #include "daemon/worker/event.h"
 
 #include <event2/event.h>
-#include <unistd.h>
 
 #include "daemon/worker/cq.h"
 #include "daemon/worker/qp.h"
@@ -13,7 +12,7 @@ void events_post(const struct context *context, enum ibv_event_type type, uint32
 	const struct event_record record = { .type = type, .handle = handle, .port = port };
 
 	/* Many programs never read these. Once the pipe is full, theirs are dropped. */
-	_unused_ const ssize_t written = write(context->event_pipe, &record, sizeof(record));
+	(void)shared_write(context->event_pipe, &record, sizeof(record));
 }
 
 static void forward_cq_error(struct cq *cq)
@@ -102,12 +101,12 @@ static void on_device_event(_unused_ evutil_socket_t fd, _unused_ short what, vo
 	servers_resume(context->object.session);
 }
 
-int events_start(struct context *context, int *client_end)
+int events_start(struct context *context, int *pipe)
 {
 	const int fd = context->device.verbs->async_fd;
 	int r;
 
-	r = shared_pipe(client_end, &context->event_pipe);
+	r = shared_take_pipe(pipe, &context->event_pipe);
 	if (r >= 0)
 		r = context_unblock(context, fd);
 	if (r < 0)

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
+#include "daemon/device/quirks.h"
 #include "daemon/device/soft/soft.h"
 #include "daemon/worker/confine.h"
 #include "daemon/worker/farewell.h"
@@ -38,7 +39,8 @@ int main(void)
 	int *fd = frame.fds;
 
 	/* Every worker has the same user, and none may look into another. */
-	if (prctl(PR_SET_DUMPABLE, 0) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
+	if (prctl(PR_SET_DUMPABLE, 0) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
+	    quirks_prepare() < 0)
 		return EXIT_FAILURE;
 
 	start = link_start(&frame);
@@ -47,12 +49,13 @@ int main(void)
 
 	session.client = take_fd(fd++);
 	farewell_init(session.client);
-	if (has_soft_device(start->policy) && fd < frame.fds + frame.n_fds)
+	if (frame.n_fds != (has_soft_device(start->policy) ? 4 : 3))
+		give_up("the supervisor sent %zu descriptors", frame.n_fds);
+	if (has_soft_device(start->policy))
 		soft_join(take_fd(fd++));
-	if (fd + 2 > frame.fds + frame.n_fds)
-		policy_start(&session, start, -1, -1);
-	else
-		policy_start(&session, start, fd[0], fd[1]);
+	policy_start(&session, start, fd[0], fd[1]);
+	closep(&fd[0]);
+	closep(&fd[1]);
 	confine_or_give_up(start->policy);
 	session_run(&session);
 	return EXIT_FAILURE;

@@ -159,6 +159,11 @@ static int admit_port_and_path(struct change *change)
 	if (r < 0)
 		return r;
 
+	/* The old path's GID index would mean another GID on the new port. */
+	if (!(change->mask & IBV_QP_AV) && change->port != change->qp->port &&
+	    change->qp->type != IBV_QPT_UD && change->qp->state > IBV_QPS_INIT)
+		return refuse(EINVAL,
+			      "a connected QP needs a new path with a new port; add IBV_QP_AV");
 	if ((change->mask & IBV_QP_AV) && path_port != change->port)
 		return refuse(EINVAL, "ah_attr.port_num is %u; it must be the QP's port, %u",
 			      path_port, change->port);

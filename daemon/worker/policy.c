@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/policy.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/worker/call.h"
@@ -12,9 +11,6 @@
 static void *map_page(int fd)
 {
 	struct shared page;
-
-	if (fd < 0)
-		return calloc(1, LINK_PAGE_BYTES);
 
 	if (shared_map(&page, fd, LINK_PAGE_BYTES, 0) < 0)
 		give_up("cannot map the supervisor's page: %s", last_refusal.reason);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/server.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -253,12 +252,23 @@ void server_free(struct server *server)
 DEFINE_CLEANUP(struct server *, server_free)
 
 /* Edge-triggered and never read, so that a client that shares it cannot make us block on it. */
-static int add_doorbell(const struct server *server, int *fd)
+static int watch_doorbell(const struct server *server, int fd)
 {
-	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+	return epoll_ctl(server->epoll, EPOLL_CTL_ADD, fd,
+			 &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+}
 
-	*fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	return *fd < 0 ? -1 : epoll_ctl(server->epoll, EPOLL_CTL_ADD, *fd, &event);
+static int open_doorbells(struct server *server)
+{
+	server->epoll = epoll_create1(EPOLL_CLOEXEC);
+	server->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (server->epoll < 0 || server->wake < 0 || watch_doorbell(server, server->wake) < 0)
+		return refuse(
+			errno,
+			"the daemon cannot make a descriptor: %m; have the operator raise its LimitNOFILE");
+	if (watch_doorbell(server, server->doorbell) < 0)
+		return refuse(EINVAL, "the doorbell cannot be watched: %m; pass an eventfd");
+	return 0;
 }
 
 static int start_thread(struct server *server)
@@ -283,7 +293,6 @@ int server_new(struct context *context, int ring, int *doorbell, struct server *
 {
 	_cleanup_(server_freep) struct server *server = malloc(sizeof(*server));
 	struct session *session = context->object.session;
-	_cleanup_(closep) int copy = -1;
 	int r;
 
 	if (!server)
@@ -292,8 +301,8 @@ int server_new(struct context *context, int ring, int *doorbell, struct server *
 		.context = context,
 		.handles = &session->handles,
 		.mode = session->settings->poll,
-		.epoll = epoll_create1(EPOLL_CLOEXEC),
-		.doorbell = -1,
+		.epoll = -1,
+		.doorbell = take_fd(doorbell),
 		.wake = -1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.resumed = PTHREAD_COND_INITIALIZER,
@@ -303,21 +312,14 @@ int server_new(struct context *context, int ring, int *doorbell, struct server *
 	list_init(&server->throttle.waiting);
 	list_append(&session->servers, &server->link);
 
-	if (server->epoll >= 0 && add_doorbell(server, &server->doorbell) == 0 &&
-	    add_doorbell(server, &server->wake) == 0)
-		copy = fcntl(server->doorbell, F_DUPFD_CLOEXEC, 0);
-	if (copy < 0)
-		return refuse(
-			errno,
-			"the daemon cannot make a doorbell: %m; have the operator raise its LimitNOFILE");
-
-	r = shared_map(&server->ring, ring, sizeof(struct submission_ring), 0);
+	r = open_doorbells(server);
+	if (r >= 0)
+		r = shared_map(&server->ring, ring, sizeof(struct submission_ring), 0);
 	if (r >= 0)
 		r = start_thread(server);
 	if (r < 0)
 		return r;
 
-	*doorbell = take_fd(&copy);
 	*out = TAKE_PTR(server);
 	return 0;
 }

@@ -63,7 +63,7 @@ struct server {
 	bool started, paused;
 };
 
-/* Starts a server on the client's ring. `*doorbell` is the client's to write to. */
+/* Starts a server on the client's ring, and takes its doorbell. */
 int server_new(struct context *context, int ring, int *doorbell, struct server **out);
 
 /* It has no queues or CQs left. */

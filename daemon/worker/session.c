@@ -53,7 +53,7 @@ static void answer_request(struct session *session)
 	if (session->greeted)
 		event_del(session->hello_timer);
 
-	r = frame_send(session->client, &call.reply, call.fds, call.n_fds, MSG_DONTWAIT);
+	r = frame_send(session->client, &call.reply, NULL, 0, MSG_DONTWAIT);
 	if (r == -EPIPE || r == -ECONNRESET)
 		farewell_quietly();
 	if (r == -EAGAIN)

@@ -2,6 +2,7 @@
 /* Memory and pipes that are shared with the client. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,5 +20,8 @@ int shared_map(struct shared *shared, int fd, uint64_t size, uint64_t address);
 
 void shared_unmap(struct shared *shared);
 
-/* A pipe whose writing end never blocks, whatever the client does with the other. */
-int shared_pipe(int *read_end, int *write_end);
+/* Takes a descriptor out of a frame, if it is the writing end of a pipe. */
+int shared_take_pipe(int *fd, int *pipe);
+
+/* Writes a record to such a pipe. Returns false if it is full. */
+bool shared_write(int pipe, const void *record, size_t size);

@@ -4,8 +4,11 @@
 
 #include <check.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <stdbool.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -107,6 +110,7 @@ enum raw_outcome raw_receive(struct raw *raw)
 	if (r == -ECONNRESET)
 		return RAW_ENDED;
 	ck_assert_msg(r == 0, "a bad reply: %s", frame_strerror(r));
+	ck_assert_msg(raw->frame.n_fds == 0, "a reply carries descriptors");
 
 	raw->reply = raw->frame.message;
 	if (!raw->reply->refusal) {
@@ -123,12 +127,46 @@ enum raw_outcome raw_receive(struct raw *raw)
 	return RAW_ENDED;
 }
 
-enum raw_outcome raw_try(struct raw *raw, void *body, int fd)
+static bool takes_doorbell(const Vb__Request *request)
+{
+	return request->body_case == VB__REQUEST__BODY_OPEN_DEVICE ||
+	       request->body_case == VB__REQUEST__BODY_ALLOC_TD;
+}
+
+static bool takes_pipe(const Vb__Request *request)
+{
+	return request->body_case == VB__REQUEST__BODY_OPEN_DEVICE ||
+	       request->body_case == VB__REQUEST__BODY_CREATE_CHANNEL;
+}
+
+size_t raw_added_fds(void *body)
 {
 	const Vb__Request request = raw_request(body);
 
-	raw_send(raw, &request, &fd, fd >= 0);
-	return raw_receive(raw);
+	return (size_t)takes_doorbell(&request) + takes_pipe(&request);
+}
+
+enum raw_outcome raw_try(struct raw *raw, void *body, int fd)
+{
+	const Vb__Request request = raw_request(body);
+	int fds[3] = { fd }, ours[2], ends[2] = { -1, -1 };
+	size_t n_fds = fd >= 0, n_ours = 0;
+	enum raw_outcome outcome;
+
+	if (takes_doorbell(&request))
+		fds[n_fds++] = ours[n_ours++] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (takes_pipe(&request)) {
+		ck_assert_int_eq(pipe2(ends, O_CLOEXEC | O_NONBLOCK), 0);
+		ours[n_ours++] = ends[0];
+		fds[n_fds++] = ends[1];
+	}
+	raw_send(raw, &request, fds, n_fds);
+	closep(&ends[1]);
+
+	outcome = raw_receive(raw);
+	memcpy(raw->frame.fds, ours, n_ours * sizeof(*ours));
+	raw->frame.n_fds = n_ours;
+	return outcome;
 }
 
 const Vb__Reply *raw_call(struct raw *raw, void *body, int fd)

@@ -53,9 +53,15 @@ void raw_send(struct raw *raw, const Vb__Request *request, const int *fds, size_
 /* Waits for the next answer. After a farewell, it also waits for the hang-up. */
 enum raw_outcome raw_receive(struct raw *raw);
 
-/* Sends a request with `fd`, unless that is -1, and receives. The second must succeed. */
+/*
+ * Sends a request with `fd`, unless that is -1, and receives. The second must succeed. They add the
+ * doorbell and the pipe that the request takes, and leave our ends of those in `frame`.
+ */
 enum raw_outcome raw_try(struct raw *raw, void *body, int fd);
 const Vb__Reply *raw_call(struct raw *raw, void *body, int fd);
+
+/* How many those add. */
+size_t raw_added_fds(void *body);
 
 /* Waits until `fd` reports one of `events` or a hang-up, and returns what it reported. */
 int raw_await(int fd, short events);

@@ -164,10 +164,11 @@ START_TEST(wrong_descriptor_count_ends_the_session)
 {
 	for (int i = 0; i < SAMPLE_COUNT; i++) {
 		_cleanup_(sample_clear) struct sample sample = sample_make(sample_name(i));
+		const size_t right = (sample.fd >= 0) + raw_added_fds(sample.body);
 
-		assert_count_is_wrong(sample_name(i), (sample.fd >= 0) + 1);
-		if (sample.fd >= 0)
-			assert_count_is_wrong(sample_name(i), 0);
+		assert_count_is_wrong(sample_name(i), right + 1);
+		if (right > 0)
+			assert_count_is_wrong(sample_name(i), right - 1);
 	}
 }
 END_TEST

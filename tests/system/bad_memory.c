@@ -81,6 +81,32 @@ START_TEST(other_descriptors_are_refused)
 }
 END_TEST
 
+static void assert_pipe_is_refused(int fd)
+{
+	const Vb__Request request =
+		raw_request(RAW_MESSAGE(CreateChannel, create_channel, .context = objects.context));
+
+	raw_send(&client, &request, &fd, 1);
+	close(fd);
+	ck_assert_int_eq(raw_receive(&client), RAW_REFUSED);
+	ck_assert_int_eq(client.error, EINVAL);
+}
+
+START_TEST(events_need_a_pipe_that_does_not_block)
+{
+	int ends[2];
+
+	scene_enter();
+	ck_assert_int_eq(pipe2(ends, O_CLOEXEC), 0);
+	ck_assert_int_eq(fcntl(ends[0], F_SETFL, O_NONBLOCK), 0);
+	assert_pipe_is_refused(ends[0]);
+	assert_pipe_is_refused(ends[1]);
+	assert_pipe_is_refused(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	assert_pipe_is_refused(raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS));
+	assert_still_works();
+}
+END_TEST
+
 struct range {
 	const char *what;
 	uint64_t address, length;
@@ -208,6 +234,7 @@ int main(void)
 	tcase_add_test(tcase, short_memfd_is_refused);
 	tcase_add_test(tcase, read_only_memfd_is_refused);
 	tcase_add_test(tcase, other_descriptors_are_refused);
+	tcase_add_test(tcase, events_need_a_pipe_that_does_not_block);
 	tcase_add_loop_test(tcase, bad_buffer_range_is_refused, 0, ARRAY_SIZE(bad_buffers));
 	tcase_add_loop_test(tcase, bad_mr_range_is_refused, 0, ARRAY_SIZE(bad_mrs));
 	tcase_add_test(tcase, mr_spans_adjacent_buffers_but_no_gap);

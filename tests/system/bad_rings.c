@@ -188,13 +188,18 @@ START_TEST(noise_on_the_completion_ring_ends_in_an_overrun)
 }
 END_TEST
 
+static void arm_and_write(void)
+{
+	objects.cq.shared->unread_events = 0;
+	objects.cq.shared->armed = ARMED_ANY;
+	submit_good_write();
+}
+
 static void fire_event(void)
 {
 	struct patience patience = {};
 
-	objects.cq.shared->unread_events = 0;
-	objects.cq.shared->armed = ARMED_ANY;
-	submit_good_write();
+	arm_and_write();
 	while (objects.cq.shared->armed)
 		patience_wait(&patience, "the CQ to fire");
 	raw_reap(&client, &objects.cq);
@@ -212,16 +217,19 @@ START_TEST(closed_channel_does_not_kill_the_worker)
 END_TEST
 
 /* The client lies about its unread events, until the pipe is full. */
-START_TEST(full_channel_does_not_block_the_worker)
+START_TEST(full_channel_ends_the_session)
 {
 	int size;
 
 	scene_enter();
 	size = fcntl(objects.channel_fd, F_SETPIPE_SZ, 1);
 	ck_assert_int_gt(size, 0);
-	for (size_t i = 0; i <= size / sizeof(uint32_t); i++)
+	for (size_t i = 0; i < size / sizeof(uint32_t); i++)
 		fire_event();
 	assert_still_works();
+
+	arm_and_write();
+	assert_farewell("completion channel");
 }
 END_TEST
 
@@ -256,7 +264,7 @@ int main(void)
 	tcase_add_loop_test(tcase, false_completion_position_ends_in_an_overrun, 0, 4);
 	tcase_add_loop_test(tcase, noise_on_the_completion_ring_ends_in_an_overrun, 0, SEEDS);
 	tcase_add_test(tcase, closed_channel_does_not_kill_the_worker);
-	tcase_add_test(tcase, full_channel_does_not_block_the_worker);
+	tcase_add_test(tcase, full_channel_ends_the_session);
 	tcase_add_test(tcase, blocking_doorbell_does_not_block_the_worker);
 	return scene_run(tcase);
 }
