@@ -24,6 +24,7 @@ include tests/man/local.mk
 include tests/package/local.mk
 include tests/unit/soft.mk
 include tests/unit/policy.mk
+include tests/unit/worker.mk
 include tests/system/supervisor/local.mk
 include tests/system/verbsctl/local.mk
 include tests/conformance/local.mk
