@@ -30,5 +30,6 @@ include tests/system/verbsctl/local.mk
 include tests/conformance/local.mk
 include tests/examples/local.mk
 include tests/system/local.mk
+include tests/system/tenants/local.mk
 include tests/guest/local.mk
 include tests/system/confine/local.mk

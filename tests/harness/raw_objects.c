@@ -81,7 +81,8 @@ Vb__AhAttr raw_own_address(const struct raw_objects *objects)
 {
 	return *RAW_MESSAGE(AhAttr, ah_attr, RAW_SET(is_global, 1), RAW_SET(port_num, 1),
 			    RAW_SET(hop_limit, 1), RAW_SET(sgid_index, objects->gid_index),
-			    .has_dgid = 1,
+			    RAW_SET(sl, objects->service_level),
+			    RAW_SET(traffic_class, objects->traffic_class), .has_dgid = 1,
 			    .dgid = { sizeof(objects->gid), (uint8_t *)objects->gid });
 }
 
@@ -114,6 +115,14 @@ Vb__ModifyQp *raw_connection(struct raw_connection *c, const struct raw_objects 
 	return &c->request;
 }
 
+void raw_add_alternate_path(struct raw_connection *c, size_t step, Vb__AhAttr *path)
+{
+	c->steps[step].mask |= IBV_QP_ALT_PATH;
+	c->attrs[step].alt_ah_attr = path;
+	c->attrs[step].has_alt_port_num = true;
+	c->attrs[step].alt_port_num = path->port_num;
+}
+
 static void connect_rc(struct raw *raw, const struct raw_objects *objects, const struct raw_qp *qp,
 		       const struct raw_qp *peer)
 {
@@ -122,15 +131,22 @@ static void connect_rc(struct raw *raw, const struct raw_objects *objects, const
 	raw_call(raw, raw_connection(&connection, objects, qp, peer), -1);
 }
 
+Vb__ModifyQp *raw_move(struct raw_connection *c, const struct raw_qp *qp, enum ibv_qp_state state)
+{
+	c->attrs[0] = *RAW_MESSAGE(QpAttr, qp_attr, RAW_SET(qp_state, state));
+	c->steps[0] = *RAW_MESSAGE(ModifyQp__Step, modify_qp__step, .attr = &c->attrs[0],
+				   .mask = IBV_QP_STATE);
+	c->step_list[0] = &c->steps[0];
+	c->request = *RAW_MESSAGE(ModifyQp, modify_qp, .qp = qp->handle, .n_steps = 1,
+				  .steps = c->step_list);
+	return &c->request;
+}
+
 void raw_reset_qp(struct raw *raw, const struct raw_qp *qp)
 {
-	Vb__QpAttr *attr = RAW_MESSAGE(QpAttr, qp_attr, RAW_SET(qp_state, IBV_QPS_RESET));
-	Vb__ModifyQp__Step *step =
-		RAW_MESSAGE(ModifyQp__Step, modify_qp__step, .attr = attr, .mask = IBV_QP_STATE);
+	struct raw_connection connection;
 
-	raw_call(raw,
-		 RAW_MESSAGE(ModifyQp, modify_qp, .qp = qp->handle, .n_steps = 1, .steps = &step),
-		 -1);
+	raw_call(raw, raw_move(&connection, qp, IBV_QPS_RESET), -1);
 }
 
 void raw_reconnect(struct raw *raw, const struct raw_objects *objects)
@@ -165,6 +181,8 @@ static void make_context(struct raw *raw, struct raw_objects *o)
 	ck_assert_uint_gt(port->n_gids, 0);
 	o->gid_index = port->gids[port->n_gids - 1]->gid_index;
 	memcpy(o->gid, port->gids[port->n_gids - 1]->gid.data, sizeof(o->gid));
+	o->service_level = port->service_level;
+	o->traffic_class = port->traffic_class;
 }
 
 static void make_memory(struct raw *raw, struct raw_objects *o)

@@ -44,7 +44,7 @@ struct raw_objects {
 	uint8_t *data; /* The buffer, at another address than the worker's. */
 	int channel_fd, async_fd;
 	uint8_t gid[16];
-	uint32_t gid_index;
+	uint32_t gid_index, service_level, traffic_class;
 
 	/* On the default thread. `rc` and `peer` are connected, and `fresh` is in RESET. */
 	struct raw_ring ring;
@@ -76,6 +76,13 @@ struct raw_connection {
 /* The request that takes an RC QP from RESET to RTS. It lives in `connection`. */
 Vb__ModifyQp *raw_connection(struct raw_connection *connection, const struct raw_objects *objects,
 			     const struct raw_qp *qp, const struct raw_qp *peer);
+
+/* The same for one step that needs no attribute, such as to RESET or ERR. */
+Vb__ModifyQp *raw_move(struct raw_connection *connection, const struct raw_qp *qp,
+		       enum ibv_qp_state state);
+
+/* Has a step of either request load an alternate path too. */
+void raw_add_alternate_path(struct raw_connection *connection, size_t step, Vb__AhAttr *path);
 
 void raw_reset_qp(struct raw *raw, const struct raw_qp *qp);
 /* Resets `rc` and `peer`, and connects them again. */

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: MIT */
+/* Nothing goes faster than a tenant's rates, however it is spread. How slow it is, is not judged.
+ */
+#include "tests/system/tenants/cases.h"
+
+#define SESSIONS 2
+/* Each load's limit comes to this many of its messages. */
+#define MESSAGES_PER_SECOND 128
+
+static const struct load {
+	const char *limit;
+	enum ibv_wr_opcode opcode;
+	uint32_t length;
+	uint16_t sges; /* 0 for inline data. */
+} loads[] = {
+	{ "max_bandwidth = 2 MiB/s", IBV_WR_RDMA_WRITE, 16 * KIB, 1 },
+	{ "max_bandwidth = 2 MiB/s", IBV_WR_RDMA_WRITE, 16 * KIB, RAW_MAX_SGE },
+	{ "max_bandwidth = 2 MiB/s", IBV_WR_RDMA_READ, 16 * KIB, 1 },
+	{ "max_bandwidth = 8 KiB/s", IBV_WR_RDMA_WRITE, 64, 0 },
+	{ "max_bandwidth = 1 KiB/s", IBV_WR_ATOMIC_FETCH_AND_ADD, 8, 1 },
+	{ "max_message_rate = 128/s", IBV_WR_RDMA_WRITE, 8, 1 },
+	{ "max_message_rate = 128/s", IBV_WR_RDMA_WRITE, 0, 0 },
+};
+
+/* Fills the QP's send queue. Only the last request is signalled. */
+static void submit_load(struct member *member, struct raw_ring *ring, const struct raw_qp *qp,
+			const struct load *load)
+{
+	struct submission head = member_request(member, qp, load->opcode, 0);
+	struct ibv_sge sges[RAW_MAX_SGE];
+
+	for (uint32_t i = 0; i < load->sges; i++) {
+		const uint32_t part = load->length / load->sges;
+
+		sges[i] = (struct ibv_sge){ RAW_ADDRESS + (uint64_t)i * part, part,
+					    member->objects.lkey };
+	}
+	head.count = load->sges ? load->sges : (uint16_t)load->length;
+	head.compare_add = 1;
+	for (uint32_t i = 1; i <= RAW_DEPTH; i++) {
+		head.flags = (load->sges ? 0 : IBV_SEND_INLINE) |
+			     (i == RAW_DEPTH ? IBV_SEND_SIGNALED : 0);
+		raw_submit(ring, &head, load->sges ? (void *)sges : member->objects.data,
+			   submission_payload_size(&head));
+	}
+}
+
+static void reap_load(struct member *member, struct raw_cq *cq)
+{
+	const struct completion completion = raw_reap(&member->raw, cq);
+
+	ck_assert_int_eq(completion.status, IBV_WC_SUCCESS);
+	ck_assert_uint_eq(completion.tag, RAW_DEPTH - 1);
+}
+
+static void prepare_data(uint8_t *data, const struct load *load)
+{
+	if (!opcode_is_atomic(load->opcode))
+		pattern_fill(data + (load->opcode == IBV_WR_RDMA_READ ? MEMBER_TARGET : 0),
+			     load->length, 1);
+}
+
+static void check_data(const uint8_t *data, const struct load *load)
+{
+	if (opcode_is_atomic(load->opcode)) {
+		ck_assert_uint_eq(*(const uint64_t *)(data + MEMBER_TARGET),
+				  2 * (uint64_t)RAW_DEPTH);
+		return;
+	}
+	expect_pattern(data, load->length, 1);
+	expect_pattern(data + MEMBER_TARGET, load->length, 1);
+}
+
+START_TEST(a_rate_is_summed_over_sessions_and_thread_domains)
+{
+	const struct load *load = &loads[_i];
+	struct member *members[SESSIONS];
+	uint64_t start;
+
+	site_start(load->limit);
+	for (size_t i = 0; i < SESSIONS; i++) {
+		members[i] = site_join();
+		prepare_data(members[i]->objects.data, load);
+	}
+
+	start = clock_now();
+	for (size_t i = 0; i < SESSIONS; i++) {
+		struct raw_objects *o = &members[i]->objects;
+
+		submit_load(members[i], &o->ring, &o->rc, load);
+		submit_load(members[i], &o->domain_ring, &o->domain_rc, load);
+	}
+	for (size_t i = 0; i < SESSIONS; i++) {
+		reap_load(members[i], &members[i]->objects.cq);
+		reap_load(members[i], &members[i]->objects.domain_cq);
+		check_data(members[i]->objects.data, load);
+	}
+	assert_paced(start, (uint64_t)SESSIONS * 2 * RAW_DEPTH, MESSAGES_PER_SECOND);
+}
+
+/* The second time, with a reload of something else in between. */
+START_TEST(a_new_session_inherits_the_debt)
+{
+	const uint64_t rounds = 3;
+	uint64_t start;
+
+	site_start("max_bandwidth = 64 KiB/s");
+	start = clock_now();
+	for (uint64_t i = 0; i < rounds; i++) {
+		struct member *member = site_join();
+		const struct raw_qp *qp = &member->objects.rc;
+
+		member_post(member, member_request(member, qp, IBV_WR_RDMA_WRITE, 0), 16 * KIB);
+		member_expect(member, qp, 0, IBV_WC_SUCCESS);
+		site_leave(&member->raw);
+		if (_i)
+			site_reload("max_bandwidth = 64 KiB/s\nmax_qps = 99");
+	}
+	assert_paced(start, rounds, 4);
+}
+
+START_TEST(requests_are_summed_over_sessions)
+{
+	const uint64_t requests = 50;
+	struct member *members[SESSIONS];
+	uint64_t start;
+
+	site_start("max_request_rate = 100/s");
+	for (size_t i = 0; i < SESSIONS; i++)
+		members[i] = site_enter();
+
+	start = clock_now();
+	for (uint64_t i = 0; i < requests; i++)
+		member_ask(members[i % SESSIONS], RAW_MESSAGE(QueryTenant, query_tenant), -1);
+	for (uint64_t i = 0; i < requests; i++)
+		ck_assert_int_eq(raw_receive(&members[i % SESSIONS]->raw), RAW_DONE);
+	assert_paced(start, requests, 100);
+}
+
+/* At one request a second, the last of them to ask would have to wait for far more than a second.
+ */
+static struct member *crowd[SITE_MAX_MEMBERS];
+
+static void gather_crowd(void)
+{
+	site_start("");
+	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
+		crowd[i] = site_join();
+	site_reload("max_request_rate = 1/s");
+}
+
+/* Reads an answer for each, and returns how many were EAGAIN. */
+static size_t count_put_off(enum raw_outcome otherwise)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++) {
+		struct raw *raw = &crowd[i]->raw;
+		const enum raw_outcome outcome = raw_receive(raw);
+
+		if (outcome == RAW_REFUSED && raw->error == EAGAIN) {
+			assert_contains(raw->reason, "max_request_rate of 1/s");
+			count++;
+		} else {
+			ck_assert_msg(outcome == otherwise, "a wrong answer: %s", raw->reason);
+		}
+	}
+	return count;
+}
+
+static size_t crowd_queries(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
+		member_ask(crowd[i], RAW_MESSAGE(QueryTenant, query_tenant), -1);
+	return count_put_off(RAW_DONE);
+}
+
+static size_t crowd_moves(enum ibv_qp_state state)
+{
+	struct raw_connection connection;
+
+	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
+		member_ask(crowd[i], raw_move(&connection, &crowd[i]->objects.rc, state), -1);
+	return count_put_off(RAW_DONE);
+}
+
+static size_t crowd_destroys(enum raw_outcome outcome)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
+		member_ask(crowd[i],
+			   RAW_MESSAGE(Destroy, destroy, .kind = VB__KIND__KIND_QP,
+				       .handle = crowd[i]->objects.rc.handle),
+			   -1);
+	return count_put_off(outcome);
+}
+
+START_TEST(a_request_that_would_wait_too_long_is_refused)
+{
+	gather_crowd();
+	ck_assert_uint_gt(crowd_queries(), 0);
+	site_await_refusal("max_request_rate");
+
+	site_reload("");
+	ck_assert_uint_eq(crowd_queries(), 0);
+}
+
+START_TEST(teardown_is_free_once)
+{
+	gather_crowd();
+	ck_assert_uint_eq(crowd_moves(IBV_QPS_ERR), 0);
+	ck_assert_uint_eq(crowd_moves(IBV_QPS_RESET), 0);
+	if (_i) {
+		ck_assert_uint_gt(crowd_moves(IBV_QPS_RESET), 0);
+		return;
+	}
+	ck_assert_uint_eq(crowd_destroys(RAW_DONE), 0);
+	ck_assert_uint_gt(crowd_destroys(RAW_REFUSED), 0);
+}
+
+void add_rate_tests(TCase *tcase)
+{
+	add_for_each(tcase, a_rate_is_summed_over_sessions_and_thread_domains, loads);
+	tcase_add_loop_test(tcase, a_new_session_inherits_the_debt, 0, 2);
+	tcase_add_test(tcase, requests_are_summed_over_sessions);
+	tcase_add_test(tcase, a_request_that_would_wait_too_long_is_refused);
+	tcase_add_loop_test(tcase, teardown_is_free_once, 0, 2);
+}

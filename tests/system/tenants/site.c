@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT */
+/* The daemon of a test of tenants, and its operator. */
+#include "tests/system/tenants/site.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <verbsd/admin.h>
+
+#include "tests/harness/ledger.h"
+
+#define TIMEOUT_SECONDS 180
+/* As the manual promises. */
+#define BURST_NS (20 * NSEC_PER_MSEC)
+
+struct test_daemon *verbsd;
+
+static struct vb_admin *admin;
+static struct member members[SITE_MAX_MEMBERS];
+static size_t n_members;
+
+static char *format_config(const char *lines)
+{
+	return format_string("[device other0]\nsoft = full\n[tenant blue]\nusers = %u\n%s\n",
+			     geteuid(), lines);
+}
+
+void site_start_with_memlock(const char *lines, rlim_t memlock)
+{
+	_cleanup_(freep) char *config = format_config(lines);
+	const struct test_daemon_options options = { config, .soft = true, .memlock = memlock };
+
+	ck_assert_int_eq(test_daemon_start(&options, &verbsd), 0);
+	setenv("VERBSD_SOCKET", verbsd->socket, 1);
+	expect_ok(vb_admin_connect(verbsd->admin_socket, &admin));
+}
+
+void site_start(const char *lines)
+{
+	site_start_with_memlock(lines, 0);
+}
+
+uint32_t site_throttled(void)
+{
+	struct vb_session_info **sessions;
+	uint32_t count = 0;
+
+	expect_ok(vb_admin_list_sessions(admin, &sessions));
+	for (struct vb_session_info **session = sessions; *session; session++) {
+		struct vb_object_info **objects;
+
+		expect_ok(vb_admin_list_objects(admin, (*session)->id, &objects));
+		for (struct vb_object_info **object = objects; *object; object++)
+			count += (*object)->throttled;
+		vb_admin_free_objects(objects);
+	}
+	vb_admin_free_sessions(sessions);
+	return count;
+}
+
+void site_reload(const char *lines)
+{
+	_cleanup_(freep) char *config = format_config(lines);
+
+	write_text_file(verbsd->config, config);
+	expect_ok(vb_admin_reload(admin));
+	/* It asks every worker, and a worker takes the supervisor's messages in order. */
+	site_throttled();
+}
+
+void assert_paced(uint64_t start, uint64_t count, uint64_t per_second)
+{
+	ck_assert_uint_ge(clock_now() - start + BURST_NS, (count - 1) * NSEC_PER_SEC / per_second);
+}
+
+static bool has_refusal(const char *key)
+{
+	struct vb_refusal_info **refusals;
+	bool found = false;
+
+	expect_ok(vb_admin_list_refusals(admin, "blue", &refusals));
+	for (struct vb_refusal_info **refusal = refusals; *refusal; refusal++)
+		found |= (*refusal)->key && strcmp((*refusal)->key, key) == 0;
+	vb_admin_free_refusals(refusals);
+	return found;
+}
+
+void site_await_refusal(const char *key)
+{
+	for (struct patience patience = {}; !has_refusal(key);)
+		patience_wait(&patience, "the record of a refusal");
+}
+
+struct member *site_enter(void)
+{
+	ck_assert_uint_lt(n_members, ARRAY_SIZE(members));
+	members[n_members].raw = raw_open(verbsd->socket);
+	return &members[n_members++];
+}
+
+struct member *site_join(void)
+{
+	struct member *member = site_enter();
+
+	member->objects = raw_make_objects(&member->raw);
+	return member;
+}
+
+void site_leave(struct raw *raw)
+{
+	if (raw->socket < 0)
+		return;
+	shutdown(raw->socket, SHUT_WR);
+	ck_assert(raw_await(raw->socket, 0) & POLLHUP);
+	raw_close(raw);
+}
+
+static bool ledger_is_empty(void)
+{
+	const struct amounts used = ledger_read(verbsd);
+
+	return count_zeroes(&used, sizeof(used)) == sizeof(used);
+}
+
+static void tear_down(void)
+{
+	while (n_members > 0)
+		site_leave(&members[--n_members].raw);
+	peers_close();
+	for (struct patience patience = {}; !ledger_is_empty();)
+		patience_wait(&patience, "an empty ledger");
+	vb_admin_disconnect(admin);
+	ck_assert_int_eq(test_daemon_stop(verbsd), 0);
+}
+
+void site_run_case(const char *name, void (*add_tests)(TCase *tcase))
+{
+	Suite *suite = suite_create("tenants");
+	TCase *tcase = tcase_create(name);
+
+	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
+	tcase_add_checked_fixture(tcase, NULL, tear_down);
+	add_tests(tcase);
+	suite_add_tcase(suite, tcase);
+	tap_run_suite(suite);
+}
