@@ -53,6 +53,11 @@ lists_rxe0() {
 		[[ $listing == *rxe0* && $listing == *192.0.2.1* && $listing == *emulated* ]]
 }
 
+add_rxe1() {
+	ip link add net1 type dummy && ip link set net1 up &&
+		ip address add 198.51.100.1/24 dev net1 && rdma link add rxe1 type rxe netdev net1
+}
+
 kernel_holds_nothing() {
 	local held
 	held=$(rdma resource show) && echo "$held" && [[ $held == "$held_at_first" ]]
@@ -79,6 +84,9 @@ status=$?
 tap_test "the unprivileged daemon exits with 0" test "$status" -eq 0
 
 "$build/tests/conformance/conformance" rxe0 || tap_failed=1
+tap_test "a second device is added" add_rxe1
+"$build/tests/guest/tenants" || tap_failed=1
+rdma link delete rxe1
 tap_test "the kernel holds no more than at first" kernel_holds_nothing
 
 ip link add net1 type dummy && rdma link add rxe1 type rxe netdev net1 &&

@@ -8,5 +8,10 @@ check_PROGRAMS += tests/guest/plain-peer
 tests_guest_plain_peer_SOURCES = tests/guest/plain-peer.c
 tests_guest_plain_peer_LDADD = $(IBVERBS_LIBS)
 
+check_PROGRAMS += tests/guest/tenants
+tests_guest_tenants_CFLAGS = $(test_cflags)
+tests_guest_tenants_LDFLAGS = $(test_ldflags)
+tests_guest_tenants_LDADD = $(site_libs)
+
 TESTS += tests/guest/run.sh
 EXTRA_DIST += tests/guest/inside.sh tests/guest/rdma-vm tests/guest/run.sh
