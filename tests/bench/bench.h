@@ -38,3 +38,9 @@ measurement idle_cpu, trickle_cpu, idle_wakeups, trickle_wakeups;
 /* registration.c: microseconds. */
 measurement register_odp, register_pinned;
 obstacle unless_native_odp;
+
+/* tenants.c: megabits a second; nanoseconds; and microseconds for a control call. */
+measurement bandwidth_limit, bandwidth_of_one, bandwidth_of_two;
+measurement flooded_round_trip;
+measurement control_call, flooded_control_call;
+obstacle unless_root;

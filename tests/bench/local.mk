@@ -10,7 +10,9 @@ tests_bench_bench_SOURCES = \
 	tests/bench/rate.c \
 	tests/bench/registration.c \
 	tests/bench/syscalls.c \
+	tests/bench/tenants.c \
 	tests/bench/timing.h \
 	tests/bench/writer.c tests/bench/writer.h
 tests_bench_bench_LDFLAGS = $(test_ldflags)
-tests_bench_bench_LDADD = tests/harness/libledger.la lib/libverbsd.la $(test_daemon_libs)
+tests_bench_bench_LDADD = tests/harness/libflood.la tests/harness/libledger.la lib/libverbsd.la \
+	$(test_daemon_libs)
