@@ -4,16 +4,11 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
+#include <wchar.h>
 
 #include "base/text.h"
-#include "client/command.h"
-
-void need(bool got_memory)
-{
-	if (!got_memory)
-		exit(failure("out of memory"));
-}
 
 struct libscols_table *table_new(const struct column *columns, size_t count)
 {
@@ -38,9 +33,31 @@ struct libscols_line *table_add_row(struct libscols_table *table, struct libscol
 	return row;
 }
 
+/* libsmartcols pads without end after a character that has no width in this locale. */
+static const char *escape_widthless(const char *text, char *out)
+{
+	char *end = out;
+
+	while (*text) {
+		wchar_t character;
+		const size_t size = mbrtowc(&character, text, strlen(text), &(mbstate_t){});
+
+		if (size <= MB_CUR_MAX && wcwidth(character) >= 0) {
+			end = mempcpy(end, text, size);
+			text += size;
+		} else {
+			end += snprintf(end, sizeof("\\xNN"), "\\x%02x", (unsigned char)*text++);
+		}
+	}
+	*end = '\0';
+	return out;
+}
+
 void row_add(struct libscols_line *row, const char *format, ...)
 {
 	char text[TEXT_MAX_BYTES], escaped[TEXT_ESCAPED_SIZE(TEXT_MAX_BYTES)];
+	/* No byte is escaped twice. */
+	char shown[sizeof(escaped)];
 	va_list arguments;
 	size_t cell = 0;
 
@@ -50,7 +67,8 @@ void row_add(struct libscols_line *row, const char *format, ...)
 
 	while (scols_cell_get_data(scols_line_get_cell(row, cell)))
 		cell++;
-	need(scols_line_set_data(row, cell, text_escape(text, escaped, sizeof(escaped))) == 0);
+	text_escape(text, escaped, sizeof(escaped));
+	need(scols_line_set_data(row, cell, escape_widthless(escaped, shown)) == 0);
 }
 
 void table_print(struct libscols_table *table)

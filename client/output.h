@@ -9,6 +9,7 @@
 
 #include "base/macro.h"
 #include "base/quantity.h"
+#include "client/command.h"
 
 #define USEC_PER_SEC 1000000
 
@@ -21,7 +22,11 @@ struct column {
 	int flags;
 };
 
-void need(bool got_memory);
+static inline void need(bool got_memory)
+{
+	if (!got_memory)
+		exit(failure("out of memory"));
+}
 
 struct libscols_table *table_new(const struct column *columns, size_t count);
 /* `parent` is for a tree, and otherwise NULL. */
