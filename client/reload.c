@@ -4,25 +4,21 @@
 #include "client/command.h"
 #include "client/output.h"
 
-static void print_text(const struct vb_daemon_info *daemon, size_t stale)
+static void print_text(const struct vb_daemon_info *daemon)
 {
 	char path[TEXT_ESCAPED_SIZE(TEXT_MAX_BYTES)];
 
 	printf("Reloaded %s.\n", text_escape(daemon->config_path, path, sizeof(path)));
 	for (const char *const *warning = daemon->warnings; *warning; warning++)
 		tell("warning: %s", *warning);
-	if (stale > 0)
-		tell("%zu session%s would no longer get the same tenant; \"verbsctl sessions\" marks them as stale, and \"verbsctl revoke\" ends them",
-		     stale, plural(stale));
 }
 
-static void print_json(const struct vb_daemon_info *daemon, size_t stale)
+static void print_json(const struct vb_daemon_info *daemon)
 {
 	struct json_object *object = document_new(false);
 
 	add_text(object, "config", daemon->config_path);
 	add_texts(object, "warnings", daemon->warnings);
-	add_count(object, "stale_sessions", stale);
 	document_print(object);
 }
 
@@ -30,18 +26,12 @@ static int run(const struct call *call)
 {
 	_cleanup_(vb_admin_disconnectp) struct vb_admin *admin = NULL;
 	_cleanup_(vb_admin_free_daemonp) struct vb_daemon_info *daemon = NULL;
-	_cleanup_(vb_admin_free_sessionsp) struct vb_session_info **sessions = NULL;
-	size_t stale = 0;
 
 	if (vb_admin_connect(NULL, &admin) < 0 || vb_admin_reload(admin) < 0)
 		return library_failure();
-	if (vb_admin_query_daemon(admin, &daemon) < 0 ||
-	    vb_admin_list_sessions(admin, &sessions) < 0)
+	if (vb_admin_query_daemon(admin, &daemon) < 0)
 		return failure("the configuration was reloaded, but then: %s", vb_last_error());
-
-	for (size_t i = 0; sessions[i]; i++)
-		stale += sessions[i]->stale != 0;
-	(call->json ? print_json : print_text)(daemon, stale);
+	(call->json ? print_json : print_text)(daemon);
 	return EXIT_SUCCESS;
 }
 

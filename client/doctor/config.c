@@ -1,48 +1,44 @@
 /* SPDX-License-Identifier: MIT */
 /* The doctor's checks that need admin rights: the daemon's warnings, and its memlock limit. */
 #include <errno.h>
-#include <inttypes.h>
+#include <string.h>
 
 #include "client/doctor/checks.h"
 
-static const struct vb_tenant_info *largest_pinner(struct vb_tenant_info *const *tenants)
+/* The daemon holds its limit against the quotas itself. That warning gets a check of its own. */
+static bool is_about_memlock(const char *warning)
 {
-	const struct vb_tenant_info *largest = *tenants;
-
-	for (; *tenants; tenants++)
-		if (vb_amount((*tenants)->limits, VB_QUOTA_PINNED) >
-		    vb_amount(largest->limits, VB_QUOTA_PINNED))
-			largest = *tenants;
-	return largest;
+	return strstr(warning, "memlock limit");
 }
 
-/* The limit is on each worker, and one session may use its tenant's whole quota. */
-static void check_memlock(const struct topic *topic, const struct insight *insight)
+static void check_memlock(const struct topic *topic, const struct vb_daemon_info *daemon)
 {
-	const struct vb_tenant_info *tenant = largest_pinner(insight->tenants);
-	const uint64_t quota = tenant ? vb_amount(tenant->limits, VB_QUOTA_PINNED) : 0;
-	const uint64_t limit = insight->daemon->memlock_limit;
+	const char *const *warning = daemon->warnings;
 
-	if (limit == UINT64_MAX || insight->daemon->memlock_exempt)
+	while (*warning && !is_about_memlock(*warning))
+		warning++;
+	if (*warning)
+		report_reason(topic, STATUS_WARNING, *warning, "raise the daemon's LimitMEMLOCK");
+	else if (daemon->memlock_limit == UINT64_MAX || daemon->memlock_exempt)
 		found_ok(topic, "the daemon can pin any amount of memory");
-	else if (!tenant || limit >= quota)
-		found_ok(topic, "the daemon's memlock limit, %s, covers every tenant's max_pinned",
-			 quantity_rounded_size(limit).text);
 	else
-		report_add(
-			topic, STATUS_WARNING,
-			SAY("the daemon's memlock limit is %s, but the tenant %s has max_pinned = %s",
-			    quantity_size(limit).text, tenant->name, quantity_size(quota).text),
-			"set LimitMEMLOCK=infinity in verbsd.service, or \"ulimit -l\" where the daemon starts, and restart it; or lower max_pinned");
+		found_ok(topic, "the daemon's memlock limit, %s, covers every tenant's max_pinned",
+			 quantity_rounded_size(daemon->memlock_limit).text);
 }
 
 static void check_warnings(const struct topic *topic, const struct vb_daemon_info *daemon)
 {
-	if (!*daemon->warnings)
-		found_ok(topic, "the daemon has no warnings about %s", daemon->config_path);
-	for (const char *const *warning = daemon->warnings; *warning; warning++)
+	bool is_clean = true;
+
+	for (const char *const *warning = daemon->warnings; *warning; warning++) {
+		if (is_about_memlock(*warning))
+			continue;
 		report_reason(topic, STATUS_WARNING, *warning,
 			      SAY("correct %s, and run \"verbsctl reload\"", daemon->config_path));
+		is_clean = false;
+	}
+	if (is_clean)
+		found_ok(topic, "the last reading of %s is in force", daemon->config_path);
 }
 
 static void report_unread(const struct topic *topic, const struct insight *insight,
@@ -63,7 +59,7 @@ void check_config(struct report *report, const struct insight *insight)
 
 	if (insight->daemon) {
 		check_warnings(&config, insight->daemon);
-		check_memlock(&memlock, insight);
+		check_memlock(&memlock, insight->daemon);
 	} else {
 		report_unread(&config, insight, "the daemon's warnings");
 		report_unread(&memlock, insight, "the daemon's memlock limit");

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The doctor's checks of the kernel: modules and Landlock. */
 #include <errno.h>
-#include <linux/landlock.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/landlock.h"
 #include "client/doctor/checks.h"
 #include "client/doctor/sysfs.h"
 
@@ -30,13 +29,12 @@ void check_modules(struct report *report)
 
 void check_landlock(struct report *report)
 {
-	const long version =
-		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+	const int version = landlock_abi();
 	const int error = errno;
 	const struct topic topic = { report, "landlock" };
 
 	if (version > 0)
-		found_ok(&topic, "the kernel has Landlock, version %ld", version);
+		found_ok(&topic, "the kernel has Landlock, version %d", version);
 	else if (error == EOPNOTSUPP)
 		report_add(&topic, STATUS_WARNING,
 			   "Landlock is turned off, so it cannot keep workers from files",
