@@ -87,6 +87,7 @@ tap_test "the unprivileged daemon exits with 0" test "$status" -eq 0
 tap_test "a second device is added" add_rxe1
 "$build/tests/guest/tenants" || tap_failed=1
 rdma link delete rxe1
+"$abs_top_srcdir/tests/guest/doctor.sh" "$daemon_id" "$client_id" || tap_failed=1
 tap_test "the kernel holds no more than at first" kernel_holds_nothing
 
 ip link add net1 type dummy && rdma link add rxe1 type rxe netdev net1 &&

@@ -122,6 +122,7 @@ START_TEST(sessions_and_tenants_show_the_ledger)
 	RUN(&ctl, 0, VERBSCTL, "sessions", "--json");
 	ck_assert_str_eq(at(&ctl, ""), "[ ]");
 
+	setenv("LC_ALL", "C.UTF-8", 1);
 	prctl(PR_SET_NAME, "\033[2J\n\"\xff\\\u00e9");
 	puppet = puppet_connect();
 	puppet_hello(&puppet, 1);

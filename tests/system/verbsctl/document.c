@@ -48,9 +48,10 @@ const char *where(const struct program *program, const char *pointer, const char
 	for (int i = 0;; i++) {
 		char path[128];
 
-		snprintf(path, sizeof(path), "%s/%d/%s", pointer, i, key);
+		snprintf(path, sizeof(path), "%s/%d", pointer, i);
 		ck_assert_msg(strcmp(at(program, path), ABSENT) != 0, "no %s is %s in %.1500s", key,
 			      value, program->out);
+		snprintf(path, sizeof(path), "%s/%d/%s", pointer, i, key);
 		if (strcmp(at(program, path), value) == 0) {
 			snprintf(path, sizeof(path), "%s/%d/%s", pointer, i, member);
 			return at(program, path);

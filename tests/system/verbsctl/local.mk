@@ -7,10 +7,26 @@ verbsctl_libs = tests/system/verbsctl/libdocument.la tests/harness/libpeer.la $(
 	$(IBVERBS_LIBS) $(JSON_C_LIBS)
 
 verbsctl_tests = \
-	tests/system/verbsctl/basics
+	tests/system/verbsctl/basics \
+	tests/system/verbsctl/doctor \
+	tests/system/verbsctl/operator \
+	tests/system/verbsctl/top
 check_PROGRAMS += $(verbsctl_tests)
-TESTS += $(verbsctl_tests)
+TESTS += $(verbsctl_tests) tests/system/verbsctl/completion.sh
+EXTRA_DIST += tests/system/verbsctl/completion.sh
 
 tests_system_verbsctl_basics_CFLAGS = $(stage_cflags)
 tests_system_verbsctl_basics_LDFLAGS = $(test_ldflags)
 tests_system_verbsctl_basics_LDADD = $(verbsctl_libs)
+
+tests_system_verbsctl_doctor_CFLAGS = $(stage_cflags)
+tests_system_verbsctl_doctor_LDFLAGS = $(test_ldflags)
+tests_system_verbsctl_doctor_LDADD = $(verbsctl_libs)
+
+tests_system_verbsctl_operator_CFLAGS = $(stage_cflags)
+tests_system_verbsctl_operator_LDFLAGS = $(test_ldflags)
+tests_system_verbsctl_operator_LDADD = $(verbsctl_libs)
+
+tests_system_verbsctl_top_CFLAGS = $(stage_cflags)
+tests_system_verbsctl_top_LDFLAGS = $(test_ldflags)
+tests_system_verbsctl_top_LDADD = $(verbsctl_libs)
