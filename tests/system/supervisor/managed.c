@@ -47,7 +47,7 @@ static void enter_scratch(void)
 
 static void pass_sockets(const char *names, const int *fds, int count)
 {
-	int moved[2];
+	int moved[2] = { -1, -1 };
 
 	for (int i = 0; i < count; i++)
 		moved[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, FIRST_PASSED + count);

@@ -172,9 +172,9 @@ static pid_t start_listing(void)
 
 	if (pid != 0)
 		return pid;
-	r = vb_admin_connect(NULL, &admin);
-	if (r == 0)
-		r = vb_admin_list_objects(admin, 1, &list);
+	if (vb_admin_connect(NULL, &admin) < 0)
+		_exit(100);
+	r = vb_admin_list_objects(admin, 1, &list);
 	for (int i = 0; i < r; i++)
 		sum += (int)list[i]->handle;
 	_exit(r < 0 ? 100 - r : sum);

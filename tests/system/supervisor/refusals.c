@@ -164,7 +164,8 @@ START_TEST(new_sessions_count_against_the_request_rate)
 	stage_start_with_puppets(blue_tenant("max_request_rate = 1/s"));
 	first = puppet_connect();
 	clock = &first.clocks->spent_until[VB__RATE__REQUEST_RATE];
-	spent = *clock = clock_now() + NSEC_PER_SEC;
+	spent = clock_now() + NSEC_PER_SEC;
+	*clock = spent;
 	second = puppet_connect();
 	ck_assert_uint_ge(*clock, spent + NSEC_PER_SEC);
 
