@@ -80,11 +80,12 @@ static void add_ones(struct crew *crew, size_t index)
 
 START_TEST(one_qp_and_one_cq)
 {
-	struct crew crew = { .pairs[0] = PAIR(.cap.max_send_wr = 16) };
-	const uint64_t *fetched = (uint64_t *)crew.pairs[0].a->data;
+	const struct pair p = PAIR(.cap.max_send_wr = 16);
+	const uint64_t *fetched = (uint64_t *)p.a->data;
+	struct crew crew = { .pairs = { p } };
 
 	run_crew(&crew, add_ones);
-	ck_assert_uint_eq(*(uint64_t *)crew.pairs[0].b->data, TOTAL);
+	ck_assert_uint_eq(*(uint64_t *)p.b->data, TOTAL);
 	for (size_t id = 1; id < TOTAL; id++)
 		ck_assert_msg(id % EACH == 0 || fetched[id] > fetched[id - 1],
 			      "Request %zu overtook its thread's last", id);
@@ -106,13 +107,14 @@ static void receive_and_send(struct crew *crew, size_t index)
 
 START_TEST(one_receive_queue)
 {
-	struct crew crew = { .pairs[0] = PAIR(.cq_entries = TOTAL, .srq_depth = _i ? TOTAL : 0,
-					      .cap = { TOTAL, TOTAL }) };
+	const struct pair p =
+		PAIR(.cq_entries = TOTAL, .srq_depth = _i ? TOTAL : 0, .cap = { TOTAL, TOTAL });
+	struct crew crew = { .pairs = { p } };
 
-	pattern_fill(crew.pairs[0].a->data, 8, 1);
+	pattern_fill(p.a->data, 8, 1);
 	run_crew(&crew, receive_and_send);
 	for (size_t id = 0; id < TOTAL; id++)
-		expect_pattern(crew.pairs[0].b->data + id * 8, 8, 1);
+		expect_pattern(p.b->data + id * 8, 8, 1);
 }
 
 static void talk(struct crew *crew, size_t index)
