@@ -3,6 +3,7 @@
  * One suite for every device:
  *
  *     [CK_RUN_CASE=threads] conformance [soft0 | bare0 | rxe0 [adaptive | busy | sleep]]
+ *     conformance --cases
  */
 #include <err.h>
 #include <verbsd/admin.h>
@@ -126,6 +127,12 @@ static void choose_target(int argc, char **argv)
 int main(int argc, char **argv)
 {
 	static struct test_daemon *daemon;
+
+	if (argc == 2 && strcmp(argv[1], "--cases") == 0) {
+		for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+			puts(cases[i].name);
+		return EXIT_SUCCESS;
+	}
 
 	choose_target(argc, argv);
 	daemon = start_daemon(&(struct setup){});

@@ -19,7 +19,7 @@ find /etc/libibverbs.d -type f ! -name rxe.driver -delete
 # Other users may be unable to enter the build tree, so they run copies.
 bin=$(mktemp -d) && chmod 755 "$bin" && cd "$bin" || exit
 umask 022
-install "$build"/{daemon/verbsd{,-worker},client/.libs/verbsctl} \
+install "$build"/{daemon/verbsd{,-worker},client/.libs/verbsctl,tests/conformance/conformance} \
 	"$build"/lib/.libs/libverbsd.so.? . || exit
 for name in $(list_examples); do install "$build/doc/examples/$name" . || exit; done
 export LD_LIBRARY_PATH=$bin VERBSD_TEST_DAEMON=$bin/verbsd
@@ -58,6 +58,16 @@ add_rxe1() {
 		ip address add 198.51.100.1/24 dev net1 && rdma link add rxe1 type rxe netdev net1
 }
 
+# Three cases at a time keep both CPUs busy.
+run_conformance() {
+	# shellcheck disable=SC2016 # The inner shell expands them.
+	./conformance --cases | xargs -P3 -n1 sh -c '
+		CK_RUN_CASE=$0 ./conformance rxe0 >"$0.tap" 2>&1
+		status=$?
+		flock . sed "s/ - the daemon/ - $0: the daemon/" "$0.tap"
+		exit $status'
+}
+
 kernel_holds_nothing() {
 	local held
 	held=$(rdma resource show) && echo "$held" && [[ $held == "$held_at_first" ]]
@@ -83,7 +93,7 @@ status=$?
 ((tap_failed == 0 && status == 0)) || cat verbsd.log
 tap_test "the unprivileged daemon exits with 0" test "$status" -eq 0
 
-"$build/tests/conformance/conformance" rxe0 || tap_failed=1
+run_conformance || tap_failed=1
 tap_test "a second device is added" add_rxe1
 "$build/tests/guest/tenants" || tap_failed=1
 rdma link delete rxe1
