@@ -146,12 +146,12 @@ size_t raw_added_fds(void *body)
 	return (size_t)takes_doorbell(&request) + takes_pipe(&request);
 }
 
-enum raw_outcome raw_try(struct raw *raw, void *body, int fd)
+/* Returns how many ends it has left in `ours`. */
+static size_t send_with_ends(struct raw *raw, void *body, int fd, int ours[2])
 {
 	const Vb__Request request = raw_request(body);
-	int fds[3] = { fd }, ours[2], ends[2] = { -1, -1 };
+	int fds[3] = { fd }, ends[2] = { -1, -1 };
 	size_t n_fds = fd >= 0, n_ours = 0;
-	enum raw_outcome outcome;
 
 	if (takes_doorbell(&request))
 		fds[n_fds++] = ours[n_ours++] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -162,8 +162,23 @@ enum raw_outcome raw_try(struct raw *raw, void *body, int fd)
 	}
 	raw_send(raw, &request, fds, n_fds);
 	closep(&ends[1]);
+	return n_ours;
+}
 
-	outcome = raw_receive(raw);
+void raw_ask(struct raw *raw, void *body, int fd)
+{
+	int ours[2];
+
+	for (size_t n_ours = send_with_ends(raw, body, fd, ours); n_ours > 0;)
+		close(ours[--n_ours]);
+}
+
+enum raw_outcome raw_try(struct raw *raw, void *body, int fd)
+{
+	int ours[2];
+	const size_t n_ours = send_with_ends(raw, body, fd, ours);
+	const enum raw_outcome outcome = raw_receive(raw);
+
 	memcpy(raw->frame.fds, ours, n_ours * sizeof(*ours));
 	raw->frame.n_fds = n_ours;
 	return outcome;

@@ -60,7 +60,10 @@ enum raw_outcome raw_receive(struct raw *raw);
 enum raw_outcome raw_try(struct raw *raw, void *body, int fd);
 const Vb__Reply *raw_call(struct raw *raw, void *body, int fd);
 
-/* How many those add. */
+/* Only sends, closes our ends, and leaves the answer to raw_receive(). */
+void raw_ask(struct raw *raw, void *body, int fd);
+
+/* How many descriptors those add. */
 size_t raw_added_fds(void *body);
 
 /* Waits until `fd` reports one of `events` or a hang-up, and returns what it reported. */

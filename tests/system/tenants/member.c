@@ -4,13 +4,6 @@
 
 #define DATAGRAM_BYTES 100
 
-void member_ask(struct member *member, void *body, int fd)
-{
-	const Vb__Request request = raw_request(body);
-
-	raw_send(&member->raw, &request, &fd, fd >= 0);
-}
-
 void member_refused(struct member *member, void *body, int error, const char *words)
 {
 	struct raw *raw = &member->raw;

@@ -16,7 +16,7 @@ static void ask_with_memory(struct member *member, void *body, size_t size)
 {
 	_cleanup_(closep) int fd = raw_memfd(align_up(size, UNIT_BYTES), RAW_SEALS);
 
-	member_ask(member, body, fd);
+	raw_ask(&member->raw, body, fd);
 }
 
 static void ask_context(struct member *member)
@@ -33,22 +33,22 @@ static void ask_td(struct member *member)
 
 static void ask_pd(struct member *member)
 {
-	member_ask(member, RAW_MESSAGE(AllocPd, alloc_pd, .context = member->objects.context), -1);
+	raw_ask(&member->raw, RAW_MESSAGE(AllocPd, alloc_pd, .context = member->objects.context),
+		-1);
 }
 
 static void ask_parent_domain(struct member *member)
 {
-	member_ask(member,
-		   RAW_MESSAGE(AllocParentDomain, alloc_parent_domain, .pd = member->objects.pd),
-		   -1);
+	raw_ask(&member->raw,
+		RAW_MESSAGE(AllocParentDomain, alloc_parent_domain, .pd = member->objects.pd), -1);
 }
 
 static void ask_mr(struct member *member, uint32_t access)
 {
-	member_ask(member,
-		   RAW_MESSAGE(RegMr, reg_mr, .pd = member->objects.pd, .address = RAW_ADDRESS,
-			       .length = UNIT_BYTES, .access = access),
-		   -1);
+	raw_ask(&member->raw,
+		RAW_MESSAGE(RegMr, reg_mr, .pd = member->objects.pd, .address = RAW_ADDRESS,
+			    .length = UNIT_BYTES, .access = access),
+		-1);
 }
 
 static void ask_pinned_mr(struct member *member)
@@ -71,9 +71,8 @@ static void ask_cq(struct member *member)
 
 static void ask_channel(struct member *member)
 {
-	member_ask(member,
-		   RAW_MESSAGE(CreateChannel, create_channel, .context = member->objects.context),
-		   -1);
+	raw_ask(&member->raw,
+		RAW_MESSAGE(CreateChannel, create_channel, .context = member->objects.context), -1);
 }
 
 static void ask_qp(struct member *member)
@@ -83,27 +82,26 @@ static void ask_qp(struct member *member)
 		RAW_MESSAGE(QpCap, qp_cap, RAW_SET(max_send_wr, 1), RAW_SET(max_recv_wr, 1),
 			    RAW_SET(max_send_sge, 1), RAW_SET(max_recv_sge, 1));
 
-	member_ask(member,
-		   RAW_MESSAGE(CreateQp, create_qp, .pd = o->pd, .type = IBV_QPT_RC,
-			       .send_cq = o->cq.handle, .recv_cq = o->cq.handle, .cap = cap),
-		   -1);
+	raw_ask(&member->raw,
+		RAW_MESSAGE(CreateQp, create_qp, .pd = o->pd, .type = IBV_QPT_RC,
+			    .send_cq = o->cq.handle, .recv_cq = o->cq.handle, .cap = cap),
+		-1);
 }
 
 static void ask_srq(struct member *member)
 {
 	Vb__SrqAttr *attr = RAW_MESSAGE(SrqAttr, srq_attr, RAW_SET(max_wr, 1), RAW_SET(max_sge, 1));
 
-	member_ask(member,
-		   RAW_MESSAGE(CreateSrq, create_srq, .pd = member->objects.pd, .attr = attr), -1);
+	raw_ask(&member->raw,
+		RAW_MESSAGE(CreateSrq, create_srq, .pd = member->objects.pd, .attr = attr), -1);
 }
 
 static void ask_ah(struct member *member)
 {
 	Vb__AhAttr address = raw_own_address(&member->objects);
 
-	member_ask(member,
-		   RAW_MESSAGE(CreateAh, create_ah, .pd = member->objects.pd, .attr = &address),
-		   -1);
+	raw_ask(&member->raw,
+		RAW_MESSAGE(CreateAh, create_ah, .pd = member->objects.pd, .attr = &address), -1);
 }
 
 static void ask_buffer(struct member *member)

@@ -131,7 +131,7 @@ START_TEST(requests_are_summed_over_sessions)
 
 	start = clock_now();
 	for (uint64_t i = 0; i < requests; i++)
-		member_ask(members[i % SESSIONS], RAW_MESSAGE(QueryTenant, query_tenant), -1);
+		raw_ask(&members[i % SESSIONS]->raw, RAW_MESSAGE(QueryTenant, query_tenant), -1);
 	for (uint64_t i = 0; i < requests; i++)
 		ck_assert_int_eq(raw_receive(&members[i % SESSIONS]->raw), RAW_DONE);
 	assert_paced(start, requests, 100);
@@ -171,7 +171,7 @@ static size_t count_put_off(enum raw_outcome otherwise)
 static size_t crowd_queries(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
-		member_ask(crowd[i], RAW_MESSAGE(QueryTenant, query_tenant), -1);
+		raw_ask(&crowd[i]->raw, RAW_MESSAGE(QueryTenant, query_tenant), -1);
 	return count_put_off(RAW_DONE);
 }
 
@@ -180,17 +180,17 @@ static size_t crowd_moves(enum ibv_qp_state state)
 	struct raw_connection connection;
 
 	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
-		member_ask(crowd[i], raw_move(&connection, &crowd[i]->objects.rc, state), -1);
+		raw_ask(&crowd[i]->raw, raw_move(&connection, &crowd[i]->objects.rc, state), -1);
 	return count_put_off(RAW_DONE);
 }
 
 static size_t crowd_destroys(enum raw_outcome outcome)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
-		member_ask(crowd[i],
-			   RAW_MESSAGE(Destroy, destroy, .kind = VB__KIND__KIND_QP,
-				       .handle = crowd[i]->objects.rc.handle),
-			   -1);
+		raw_ask(&crowd[i]->raw,
+			RAW_MESSAGE(Destroy, destroy, .kind = VB__KIND__KIND_QP,
+				    .handle = crowd[i]->objects.rc.handle),
+			-1);
 	return count_put_off(outcome);
 }
 

@@ -54,9 +54,6 @@ void assert_paced(uint64_t start, uint64_t count, uint64_t per_second);
 /* Waits until the operator can see that this configuration key has forbidden something. */
 void site_await_refusal(const char *key);
 
-/* Sends a request, and leaves its answer to raw_receive(). */
-void member_ask(struct member *member, void *body, int fd);
-
 /* The request is refused with that errno and these words, and the session goes on. */
 void member_refused(struct member *member, void *body, int error, const char *words);
 
