@@ -125,7 +125,7 @@ START_TEST(passed_sockets_are_served_and_left_alone)
 	const char *const *paths = activations[_i].paths;
 	const int count = paths[1] ? 2 : 1;
 	struct puppet puppet;
-	int fds[2];
+	int fds[2] = { -1, -1 };
 
 	for (int i = 0; i < count; i++)
 		fds[i] = bind_socket(SOCK_SEQPACKET, paths[i]);
