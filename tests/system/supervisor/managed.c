@@ -47,8 +47,9 @@ static void enter_scratch(void)
 
 static void pass_sockets(const char *names, const int *fds, int count)
 {
-	int moved[2] = { -1, -1 };
+	int moved[2];
 
+	ck_assert_int_le(count, ARRAY_SIZE(moved));
 	for (int i = 0; i < count; i++)
 		moved[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, FIRST_PASSED + count);
 	for (int i = 0; i < count; i++)
@@ -125,7 +126,7 @@ START_TEST(passed_sockets_are_served_and_left_alone)
 	const char *const *paths = activations[_i].paths;
 	const int count = paths[1] ? 2 : 1;
 	struct puppet puppet;
-	int fds[2] = { -1, -1 };
+	int fds[2];
 
 	for (int i = 0; i < count; i++)
 		fds[i] = bind_socket(SOCK_SEQPACKET, paths[i]);
