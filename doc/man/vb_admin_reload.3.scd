@@ -21,8 +21,8 @@ what changes for them.
 
 # RETURN VALUE
 
-0 or a negative errno. On failure nothing has changed, and *vb_last_error*(3)
-names the file and the line.
+0 or a negative errno. If the configuration is wrong, nothing has changed, and
+*vb_last_error*(3) names the file and the line.
 
 # ERRORS
 
@@ -31,6 +31,10 @@ cannot be read:
 
 *EINVAL*
 	The configuration has a mistake.
+
+*ETIMEDOUT*
+	Looking up names has taken 20 seconds. The reload takes effect when that
+	ends.
 
 # SEE ALSO
 

@@ -60,7 +60,8 @@ Besides those in *libverbsd*(7):
 	The path has more than 107 bytes.
 
 *EMFILE*, *ENFILE*, *EAGAIN*
-	The daemon is out of descriptors or processes.
+	The daemon is out of descriptors or processes, or (*EAGAIN*) the tenant
+	is past its *max_request_rate*.
 
 # SEE ALSO
 

@@ -61,9 +61,10 @@ That also starts *verbsd-admin.socket*. The first connection to either starts
 *verbsd.service*, as the user *verbsd*. *systemctl reload verbsd* keeps the
 sessions, and a restart ends them.
 
-In the journal, a session's lines have the fields *VERBSD_SESSION*,
-*VERBSD_TENANT*, *VERBSD_CLIENT_UID* and *VERBSD_CLIENT_PID*. Elsewhere the log
-goes to standard error.
+In the journal, lines have the fields that apply of *VERBSD_SESSION*,
+*VERBSD_TENANT*, *VERBSD_CLIENT_UID* and *VERBSD_CLIENT_PID*. A refusal has
+*ERRNO*, and its key as *VERBSD_LIMIT*. Elsewhere the log goes to standard
+error.
 
 # DEVICE NODES
 

@@ -18,10 +18,10 @@ The files have [sections], and lines of _key_ = _value_. Those in _conf.d_ are
 read last, in the order of their names. A later file can add sections, or open
 an earlier one and replace its keys.
 
-Letter case does not matter. "#" or ";" starts a comment, at the start of a line
-or after a blank. Commas or blanks separate the items of a list, which can go on
-over indented lines. In a size, K, M, G, T and P count in 1024s: "16G", "16 GiB"
-and "16gib" are the same.
+Letter case does not matter, except in "Gb/s", "Gbps" and their like. "#" or ";"
+starts a comment, at the start of a line or after a blank. Commas or blanks
+separate the items of a list, which can go on over indented lines. In a size, K,
+M, G, T and P count in 1024s: "16G", "16 GiB" and "16gib" are the same.
 
 Anything unknown is an error. So is a key that one file sets twice, and anything
 with two readings, such as "16 GB". *verbsd --check-config* finds errors without
@@ -73,8 +73,8 @@ a tenant called *default*, for root and the daemon's own user.
 	best is shown at index 0.
 
 *cpus* = *auto* | *any* | _LIST_
-	Where its workers run: near the device's NUMA node, anywhere, or on CPUs
-	such as "0-3, 8".
+	Where its serving threads run: on their device's NUMA node, or anywhere.
+	A list such as "0-3, 8" binds the whole worker.
 
 The first value of each is the default. A device outside the view is *ENODEV*,
 and a port or GID is *EINVAL*.
@@ -86,7 +86,9 @@ and a port or GID is *EINVAL*.
 	at.
 
 *pkeys*, *service_levels*, *traffic_classes* = *any* | _LIST_
-	The values that it may use.
+	The values that it may use. P_Keys are hexadecimal, and their membership
+	bit is ignored. *vb_connect_qp*(3) uses the first service level and
+	traffic class.
 
 The default is *any*. Anything else is refused with *EPERM*.
 
@@ -139,7 +141,8 @@ Each is on the sum of the tenant's sessions. A request past one fails with
 
 ## Rates
 
-Each allows a burst of 20 ms. The defaults are shown.
+Each is on the sum of the tenant's sessions, and allows a burst of 20 ms. The
+defaults are shown.
 
 *max_bandwidth* = 100 Tbit/s
 	The bytes that its sends, writes, reads and atomics carry, such as "10
@@ -149,9 +152,9 @@ Each allows a burst of 20 ms. The defaults are shown.
 	The number of those work requests.
 
 *max_request_rate* = 100000/s
-	Control requests and new sessions. Requests past it are delayed, and
-	refused with *EAGAIN* if the delay would pass a second. Destroying, and
-	moves to RESET or ERR, are free.
+	Control requests and new sessions. Requests past it wait. With over a
+	second of them waiting, both fail with *EAGAIN*. Destroying, and moves
+	to RESET or ERR, are free.
 
 *peers* and the rates govern what a tenant starts, not what remote peers read or
 write. Tenants that distrust each other need separate GIDs.
@@ -159,8 +162,9 @@ write. Tenants that distrust each other need separate GIDs.
 # RELOADING
 
 *verbsctl reload* reads the files again. If they have an error, nothing changes.
-A session keeps the view and the *poll* mode that it started with, and the rest
-applies at once. Lowering a quota takes nothing away.
+A session keeps its tenant, and the view, *poll* mode and device settings that
+it started with. Quotas, reach and rates apply at once. Lowering a quota takes
+nothing away.
 
 # EXAMPLE
 
