@@ -1,2 +1,2 @@
-# ./dev test runs these two, since they need the Debian packages.
-EXTRA_DIST += tests/package/check tests/package/in-guest
+# `./dev test` builds the packages and runs these scripts; `make check` does not.
+EXTRA_DIST += debian tests/package/check tests/package/in-guest
