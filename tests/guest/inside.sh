@@ -96,7 +96,7 @@ tap_test "the unprivileged daemon exits with 0" test "$status" -eq 0
 run_conformance || tap_failed=1
 tap_test "a second device is added" add_rxe1
 "$build/tests/guest/tenants" || tap_failed=1
-rdma link delete rxe1
+rdma link delete rxe1 && ip link delete net1
 "$abs_top_srcdir/tests/guest/doctor.sh" "$daemon_id" "$client_id" || tap_failed=1
 tap_test "the kernel holds no more than at first" kernel_holds_nothing
 
