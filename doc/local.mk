@@ -1,7 +1,14 @@
-dist_doc_DATA = doc/configuration.md doc/verbsctl.md doc/dma.md
-dist_doc_DATA += doc/soft-device.md
-dist_doc_DATA += doc/security.md
-dist_doc_DATA += doc/operating.md doc/programming.md
+dist_doc_DATA = \
+	doc/architecture.md \
+	doc/configuration.md \
+	doc/development.md \
+	doc/dma.md \
+	doc/operating.md \
+	doc/performance.md \
+	doc/programming.md \
+	doc/security.md \
+	doc/soft-device.md \
+	doc/verbsctl.md
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = $(example_programs:=.c) doc/examples/example.h

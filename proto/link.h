@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "base/clock.h"
 #include "proto/link.pb-c.h"
 #include "proto/resource.h"
 
@@ -22,6 +23,12 @@
 struct rate_clocks {
 	_Atomic uint64_t spent_until[RATE_COUNT];
 };
+
+/* How much unused time a tenant can save up. It makes up for late wake-ups. */
+#define RATE_BURST_NS (20 * NSEC_PER_MSEC)
+
+/* A request, or a new session, that would have to wait longer than this is refused. */
+#define RATE_LONGEST_WAIT_NS NSEC_PER_SEC
 
 /* What a session has moved. Its worker adds, and the supervisor reads, also after its exit. */
 struct traffic {

@@ -11,10 +11,6 @@
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/reserve.h"
 
-/* As for a request in a worker. */
-#define BURST_NS (20 * NSEC_PER_MSEC)
-#define MAX_DEBT_NS NSEC_PER_SEC
-
 struct tenant *tenants_find(const struct list *tenants, const char *name)
 {
 	struct tenant *tenant;
@@ -171,10 +167,10 @@ int tenant_spend_request(struct tenant *tenant, struct refusal *refusal)
 	const uint64_t rate = tenant->config->rates[VB__RATE__REQUEST_RATE], now = clock_now();
 	uint64_t spent_until = atomic_load(clock);
 
-	if (spent_until > now + MAX_DEBT_NS)
+	if (spent_until > now + RATE_LONGEST_WAIT_NS)
 		return refuse_request(tenant, rate, refusal);
-	if (spent_until + BURST_NS < now)
-		atomic_compare_exchange_strong(clock, &spent_until, now - BURST_NS);
+	if (spent_until + RATE_BURST_NS < now)
+		atomic_compare_exchange_strong(clock, &spent_until, now - RATE_BURST_NS);
 	atomic_fetch_add(clock, NSEC_PER_SEC / rate);
 	return 0;
 }

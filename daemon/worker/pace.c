@@ -6,8 +6,6 @@
 #include "daemon/worker/qp.h"
 #include "proto/convert.h"
 
-#define LONGEST_WAIT_NS NSEC_PER_SEC
-
 static bool stops_a_qp(const struct session *session, const Vb__ModifyQp *request)
 {
 	const struct object *object = handle_find(&session->handles, request->qp);
@@ -43,7 +41,7 @@ int64_t pace_request(const struct session *session, const Vb__Request *request)
 
 	if (!session->greeted || tears_down(session, request))
 		return 0;
-	start = rate_book(&session->rates, VB__RATE__REQUEST_RATE, 1, now, now + LONGEST_WAIT_NS);
+	start = rate_book(&session->rates, VB__RATE__REQUEST_RATE, 1, now, now + RATE_LONGEST_WAIT_NS);
 	return start ? (int64_t)(start - now) : -1;
 }
 

@@ -5,11 +5,7 @@
  */
 #pragma once
 
-#include "base/clock.h"
 #include "proto/link.h"
-
-/* How much unused time a tenant can save up. It makes up for late wake-ups. */
-#define RATE_BURST_NS (20 * NSEC_PER_MSEC)
 
 struct rates {
 	struct rate_clocks *clocks;
