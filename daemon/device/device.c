@@ -118,6 +118,9 @@ static int open_real(struct device *device, const char *name)
 		identify_real(&device->identity, *real);
 		device->ops = &libibverbs_ops;
 		device->verbs = ibv_open_device(*real);
+		/* Denied the node, libibverbs waits for udev, with calls that confinement lacks. */
+		if (!device->verbs && errno == ENOSYS)
+			return -EACCES;
 		return device->verbs ? 0 : -verb_errno();
 	}
 	return -ENODEV;

@@ -306,6 +306,14 @@ static void announce_end(struct session *session)
 	manager_note_change(session->supervisor->manager);
 }
 
+static void hang_up(struct session *session)
+{
+	/* A copy of it may be in flight somewhere, so closing alone might not hang up. */
+	if (session->connection >= 0)
+		shutdown(session->connection, SHUT_RDWR);
+	closep(&session->connection);
+}
+
 void session_reaped(struct session *session, int status)
 {
 	session->worker = 0;
@@ -317,6 +325,7 @@ void session_reaped(struct session *session, int status)
 	log_limited(&session->log, LOG_DEBUG, "ended");
 	session_count_traffic(session);
 	ledger_release(&session->receipt);
+	hang_up(session);
 	announce_end(session);
 	session_free(session);
 }
@@ -341,10 +350,6 @@ void session_free(struct session *session)
 	tenant_collect(session->tenant);
 	identity_clear(&session->peer);
 	list_remove(&session->link);
-
-	/* A copy of it may be in flight somewhere, so closing alone might not hang up. */
-	if (session->connection >= 0)
-		shutdown(session->connection, SHUT_RDWR);
-	closep(&session->connection);
+	hang_up(session);
 	free(session);
 }

@@ -41,7 +41,8 @@ int64_t pace_request(const struct session *session, const Vb__Request *request)
 
 	if (!session->greeted || tears_down(session, request))
 		return 0;
-	start = rate_book(&session->rates, VB__RATE__REQUEST_RATE, 1, now, now + RATE_LONGEST_WAIT_NS);
+	start = rate_book(&session->rates, VB__RATE__REQUEST_RATE, 1, now,
+			  now + RATE_LONGEST_WAIT_NS);
 	return start ? (int64_t)(start - now) : -1;
 }
 

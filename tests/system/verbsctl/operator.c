@@ -171,7 +171,7 @@ START_TEST(revoke_ends_a_session_or_a_tenants)
 
 	RUN(&ctl, 0, VERBSCTL, "revoke", "1");
 	ck_assert_str_eq(ctl.out, "Revoked 1 session.\n");
-	ck_assert_int_eq(poll(&(struct pollfd){ vb_session_fd(first->session) }, 1, -1), 1);
+	ck_assert_int_eq(poll(&(struct pollfd){ vb_session_fd(first->session) }, 1, 0), 1);
 	ck_assert_int_eq(vb_check_session(first->session), -ECONNRESET);
 	ck_assert_int_eq(vb_check_session(second->session), 0);
 	RUN(&ctl, 1, VERBSCTL, "revoke", "1");
