@@ -12,6 +12,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/reserve.h"
 #include "daemon/supervisor/session.h"
 
@@ -157,7 +158,7 @@ static void finish(struct tenant *tenant, struct arrival *arrival, int error, co
 	ledger_release(&arrival->receipt);
 	if (error) {
 		session_send_farewell(arrival->connection, error, reason);
-		close(arrival->connection);
+		hurry_close(arrival->connection);
 	}
 	identity_clear(&arrival->peer);
 	free(arrival);

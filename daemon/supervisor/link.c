@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/policy.h"
 #include "proto/frame.h"
@@ -219,19 +220,34 @@ static int take_log(struct session *session, const Vb__Link__Log *line)
 	return 0;
 }
 
+/* A frame that has descriptors comes back without them, as -EPERM. */
+static int receive(const struct session *session, struct frame *frame)
+{
+	int r;
+
+	hurry_begin();
+	r = frame_receive(session->worker_link, &vb__link__to_supervisor__descriptor, frame,
+			  MSG_DONTWAIT);
+	if (frame->n_fds > 0) {
+		frame_clear(frame);
+		r = -EPERM;
+	}
+	hurry_end();
+	return r;
+}
+
 int link_serve(struct session *session, struct reason *offence)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
 	const Vb__Link__ToSupervisor *message;
-	const int r = frame_receive(session->worker_link, &vb__link__to_supervisor__descriptor,
-				    &frame, MSG_DONTWAIT);
+	const int r = receive(session, &frame);
 
 	if (r == -EAGAIN || r == -ECONNRESET)
 		return r;
+	if (r == -EPERM)
+		return explain(offence, EPROTO, "it sent a descriptor");
 	if (r < 0)
 		return explain(offence, EPROTO, "%s", frame_strerror(r));
-	if (frame.n_fds > 0)
-		return explain(offence, EPROTO, "it sent a descriptor");
 
 	message = frame.message;
 	switch (message->body_case) {

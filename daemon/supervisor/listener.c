@@ -13,6 +13,7 @@
 #include <sys/un.h>
 
 #include "base/cleanup.h"
+#include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/log.h"
 
 #define ACCEPTS_PER_TURN 32
@@ -63,7 +64,7 @@ static void offer(struct listener *listener, int connection)
 		return;
 
 	listener->service->farewell(connection, -r, reason.text);
-	close(connection);
+	hurry_close(connection);
 }
 
 static int turn_away(struct listener *listener, int error)
@@ -78,7 +79,7 @@ static int turn_away(struct listener *listener, int error)
 	if (r == 0) {
 		log_limited(&listener->log, LOG_WARNING, "refused a connection: %s", reason);
 		listener->service->farewell(connection, error, reason);
-		close(connection);
+		hurry_close(connection);
 	}
 	reserve_spare(listener);
 	return r;
@@ -218,7 +219,8 @@ void listener_free(struct listener *listener)
 	if (listener->retry)
 		event_free(listener->retry);
 	log_flush(&listener->log);
-	closep(&listener->socket);
+	if (listener->socket >= 0)
+		hurry_close(listener->socket);
 	closep(&listener->spare);
 	free(listener);
 }

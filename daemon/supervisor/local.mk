@@ -23,6 +23,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/admin.c daemon/supervisor/admin.h \
 	daemon/supervisor/admission.c daemon/supervisor/admission.h \
 	daemon/supervisor/errand.c daemon/supervisor/errand.h \
+	daemon/supervisor/hurry.c daemon/supervisor/hurry.h \
 	daemon/supervisor/identity.c daemon/supervisor/identity.h \
 	daemon/supervisor/link.c daemon/supervisor/link.h \
 	daemon/supervisor/listener.c daemon/supervisor/listener.h \

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/landlock.h"
+#include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/supervisor.h"
 
@@ -121,6 +122,8 @@ static int prepare_process(struct reason *reason)
 {
 	umask(022);
 	signal(SIGPIPE, SIG_IGN);
+	if (hurry_install() < 0)
+		return explain(reason, errno, "cannot handle SIGALRM: %m");
 	if (fill_standard_descriptors() < 0)
 		return explain(reason, errno, "cannot open /dev/null: %m");
 	if (prctl(PR_SET_DUMPABLE, 0) < 0)

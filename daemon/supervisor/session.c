@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "daemon/supervisor/fabric.h"
+#include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/link.h"
 #include "daemon/supervisor/manager.h"
 #include "daemon/supervisor/page.h"
@@ -308,10 +309,11 @@ static void announce_end(struct session *session)
 
 static void hang_up(struct session *session)
 {
+	if (session->connection < 0)
+		return;
 	/* A copy of it may be in flight somewhere, so closing alone might not hang up. */
-	if (session->connection >= 0)
-		shutdown(session->connection, SHUT_RDWR);
-	closep(&session->connection);
+	shutdown(session->connection, SHUT_RDWR);
+	hurry_close(take_fd(&session->connection));
 }
 
 void session_reaped(struct session *session, int status)
@@ -342,9 +344,11 @@ void session_free(struct session *session)
 		event_free(session->link_writable);
 	if (session->exit_deadline)
 		event_free(session->exit_deadline);
+	hurry_begin();
 	if (session->port)
 		fabric_port_free(session->port);
 	closep(&session->worker_link);
+	hurry_end();
 	page_free(session->traffic_page);
 	ledger_release(&session->receipt);
 	tenant_collect(session->tenant);

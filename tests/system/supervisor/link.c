@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -221,6 +222,63 @@ START_TEST(a_bad_worker_ends_its_own_session)
 }
 END_TEST
 
+/* Sends the only copy of a socket whose last close waits for `listener`, which never reads. */
+static void send_lingering_socket(int over, int listener)
+{
+	static const char bytes[65536];
+	static const struct linger linger = { .l_onoff = 1, .l_linger = 600 };
+	const Vb__Link__ToSupervisor message = VB__LINK__TO_SUPERVISOR__INIT;
+	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	_cleanup_(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	socklen_t size = sizeof(address);
+
+	ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, size), 0);
+	ck_assert_int_eq(listen(listener, 1), 0);
+	ck_assert_int_eq(getsockname(listener, (struct sockaddr *)&address, &size), 0);
+	ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, size), 0);
+	while (send(fd, bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
+		;
+	ck_assert_int_eq(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)), 0);
+	ck_assert_int_eq(frame_send(over, &message, &fd, 1, 0), 0);
+}
+
+START_TEST(a_refused_clients_descriptor_holds_up_nobody)
+{
+	_cleanup_(closep) int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int connection;
+
+	stage_start_with_puppets(blue_tenant("max_sessions = 0"));
+	kill(verbsd->pid, SIGSTOP);
+	connection = dial(getenv("VERBSD_SOCKET"));
+	send_lingering_socket(connection, listener);
+	kill(verbsd->pid, SIGCONT);
+	expect_farewell(connection, EDQUOT, "max_sessions");
+	expect_empty_ledger();
+}
+END_TEST
+
+/* On the connection, which the worker leaves unread, and then on the link. */
+START_TEST(a_sessions_descriptor_holds_up_nobody)
+{
+	_cleanup_(closep) int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct puppet puppet;
+	pid_t worker;
+
+	stage_start_with_puppets(NULL);
+	verbsd->workers_may_die = true;
+	puppet = greeted_puppet();
+	worker = newest_worker();
+	kill(worker, SIGSTOP);
+	kill(verbsd->pid, SIGSTOP);
+	send_lingering_socket(_i ? puppet.link : puppet.connection, listener);
+	if (!_i)
+		kill(worker, SIGKILL);
+	kill(verbsd->pid, SIGCONT);
+	puppet_expect_farewell(&puppet, _i ? "sent a descriptor" : "signal 9");
+	expect_empty_ledger();
+}
+END_TEST
+
 START_TEST(a_workers_lines_are_escaped_and_limited)
 {
 	struct puppet puppet;
@@ -286,6 +344,8 @@ int main(void)
 	tcase_add_loop_test(tests, a_limit_is_shared_by_sessions, VB__RESOURCE__SESSIONS + 1,
 			    RESOURCE_COUNT);
 	tcase_add_loop_test(tests, a_bad_worker_ends_its_own_session, 0, ARRAY_SIZE(faults));
+	tcase_add_test(tests, a_refused_clients_descriptor_holds_up_nobody);
+	tcase_add_loop_test(tests, a_sessions_descriptor_holds_up_nobody, 0, 2);
 	tcase_add_test(tests, a_workers_lines_are_escaped_and_limited);
 	tcase_add_test(tests, a_workers_last_words_are_read);
 	tcase_add_test(tests, stopping_ends_even_a_stuck_worker);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Letting go of descriptors that others have sent, without waiting for them.
+ *
+ * To close a socket releases the descriptors in its unread packets. If one is the last of a TCP
+ * socket with SO_LINGER, the kernel has us wait for as long as its sender chose, O_NONBLOCK or not.
+ * Only a signal ends that wait.
+ */
+#pragma once
+
+/* Takes SIGALRM, which other threads must block. Returns as sigaction() does. */
+int hurry_install(void);
+
+/* Between the two, a signal comes each millisecond. They do not nest. */
+void hurry_begin(void);
+void hurry_end(void);
+
+/* For a socket that a client or a worker could write to. */
+void hurry_close(int socket);
