@@ -13,6 +13,9 @@
 /* Where a worker finds its end. */
 #define LINK_FD 3
 
+/* The most objects in an Inventory. */
+#define LINK_INVENTORY_OBJECTS 256
+
 /* Each of the two structs below starts a memfd of this size, which starts as zeroes. */
 #define LINK_PAGE_BYTES 4096
 

@@ -150,6 +150,8 @@ static int take_inventory(struct session *session, Vb__Inventory *inventory, str
 
 	if (!session->owes_inventory)
 		return explain(offence, EPROTO, "it described itself unasked");
+	if (inventory->n_objects > LINK_INVENTORY_OBJECTS)
+		return explain(offence, EPROTO, "it described too many objects at once");
 	session->owes_inventory = false;
 	if (inquiry && inquiry->was_sent) {
 		list_remove(&inquiry->link);

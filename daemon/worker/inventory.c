@@ -8,8 +8,6 @@
 #include "daemon/worker/mr.h"
 #include "daemon/worker/qp.h"
 
-#define PAGE_OBJECTS 256
-
 #define SET(info, field, value) ((info)->has_##field = true, (info)->field = (value))
 
 struct item {
@@ -105,9 +103,9 @@ static void describe(struct item *item, struct object *object)
 
 void inventory_send(struct session *session, uint64_t cursor)
 {
-	_cleanup_(freep) struct item *items = calloc(PAGE_OBJECTS, sizeof(*items));
+	_cleanup_(freep) struct item *items = calloc(LINK_INVENTORY_OBJECTS, sizeof(*items));
 	Vb__Inventory inventory = VB__INVENTORY__INIT;
-	Vb__ObjectInfo *pointers[PAGE_OBJECTS];
+	Vb__ObjectInfo *pointers[LINK_INVENTORY_OBJECTS];
 	const struct handle_table *table = &session->handles;
 	uint64_t index = MAX(cursor, 1);
 
@@ -115,7 +113,7 @@ void inventory_send(struct session *session, uint64_t cursor)
 		give_up("there is no memory to describe the session");
 
 	inventory.objects = pointers;
-	for (; index <= table->used && inventory.n_objects < PAGE_OBJECTS; index++) {
+	for (; index <= table->used && inventory.n_objects < LINK_INVENTORY_OBJECTS; index++) {
 		struct object *object = handle_entry(table, (uint32_t)index)->object;
 		struct item *item = &items[inventory.n_objects];
 

@@ -228,6 +228,31 @@ START_TEST(an_inventory_must_be_asked_for)
 }
 END_TEST
 
+START_TEST(an_inventory_has_a_limit)
+{
+	Vb__ObjectInfo object = VB__OBJECT_INFO__INIT, *objects[LINK_INVENTORY_OBJECTS + 1];
+	Vb__Link__ToSupervisor message = VB__LINK__TO_SUPERVISOR__INIT;
+	Vb__Inventory inventory = VB__INVENTORY__INIT;
+	struct puppet puppet;
+	pid_t lister;
+
+	while (inventory.n_objects < ARRAY_SIZE(objects))
+		objects[inventory.n_objects++] = &object;
+	inventory.objects = objects;
+	message.body_case = VB__LINK__TO_SUPERVISOR__BODY_INVENTORY;
+	message.inventory = &inventory;
+
+	stage_start_with_puppets(NULL);
+	verbsd->workers_may_die = true;
+	puppet = greeted_puppet();
+	lister = start_listing();
+	expect_describe(&puppet, 0);
+	puppet_send(&puppet, &message);
+	expect_listing(lister, 100 + ENOENT);
+	puppet_expect_farewell(&puppet, "too many objects");
+}
+END_TEST
+
 START_TEST(a_programs_objects_are_listed)
 {
 	struct vb_object_info **list;
@@ -313,6 +338,7 @@ int main(void)
 	tcase_add_test(tests, the_daemon_describes_itself);
 	tcase_add_test(tests, a_stuck_worker_holds_up_nobody);
 	tcase_add_test(tests, an_inventory_must_be_asked_for);
+	tcase_add_test(tests, an_inventory_has_a_limit);
 	tcase_add_test(tests, a_programs_objects_are_listed);
 	tcase_add_test(tests, a_revoked_session_is_gone_when_the_call_returns);
 	tcase_add_test(tests, a_tenant_is_revoked_and_may_come_back);
