@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "daemon/supervisor/config.h"
+#include "daemon/supervisor/config_keys.h"
 
 #define GID_BITS 128
 /* An IPv4 address is the rest of a GID that starts with these. */
@@ -92,6 +92,9 @@ int item_parse_device(const char *text, struct item *item, struct reason *advice
 {
 	const size_t length = strcspn(text, ":");
 
+	/* An indented "peers 192.0.2.7" continues the list, and each word would pass for a name. */
+	if (config_is_key(text, length))
+		return explain(advice, EINVAL, "that is a key, so put \"=\" after it");
 	/* "mlx5_0:1,2" does not name a device "2". */
 	if (!config_is_name(text, length) || !text[strspn(text, "0123456789")] ||
 	    (text[length] &&

@@ -121,6 +121,8 @@ static const struct {
 	{ "[daemon]\npoll =\n", ":2: poll: \"\" is not a choice; write one of adaptive, busy" },
 	{ "[tenant a]\nmax_qps = 1\nMAX_QPS = 2\n", ":3: MAX_QPS is already set on line 2" },
 	{ "[tenant a]\nmax_qps = 1\n  2\n", ":2: max_qps: cannot take \"1 2\" as a count" },
+	{ "[tenant a]\n  devices = rxe0\n  peers 192.0.2.7\n",
+	  ":2: devices: cannot take \"peers\"; that is a key" },
 	{ "[tenant a]\nmax_qps = 4k\n", ":2: max_qps: cannot take \"4k\" as a count" },
 	{ "[tenant a]\nmax_qps = -1\n", ":2: max_qps: cannot take \"-1\" as a count" },
 	{ "[tenant a]\nmax_qps = 9007199254740993\n", "write at most 9007199254740992" },
