@@ -164,7 +164,8 @@ write. Tenants that distrust each other need separate GIDs.
 *verbsctl reload* reads the files again. If they have an error, nothing changes.
 A session keeps its tenant, and the view, *poll* mode and device settings that
 it started with. Quotas, reach and rates apply at once. Lowering a quota takes
-nothing away.
+nothing away. Narrowing *peers*, or the rest of the reach, leaves connected QPs
+and address handles working: *verbsctl revoke* ends them.
 
 # EXAMPLE
 

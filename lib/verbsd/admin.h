@@ -224,7 +224,10 @@ void vb_admin_free_refusals(struct vb_refusal_info **list);
 int vb_admin_revoke_session(struct vb_admin *admin, uint64_t session);
 int vb_admin_revoke_tenant(struct vb_admin *admin, const char *tenant);
 
-/* On failure nothing has changed, and vb_last_error() names the file and the line. */
+/*
+ * If the files have an error, nothing has changed, and vb_last_error() names the file and the line.
+ * After -ETIMEDOUT the reload may still take effect.
+ */
 int vb_admin_reload(struct vb_admin *admin);
 
 /* The daemon itself */
