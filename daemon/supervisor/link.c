@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/policy.h"
 #include "proto/frame.h"
@@ -222,27 +221,28 @@ static int take_log(struct session *session, const Vb__Link__Log *line)
 	return 0;
 }
 
-/* A frame that has descriptors comes back without them, as -EPERM. */
-static int receive(const struct session *session, struct frame *frame)
+/*
+ * A frame that has descriptors is left unread, and gives -EPERM. To close one could wait for ever,
+ * as for a file whose FUSE server never answers.
+ */
+static int receive(int link, struct frame *frame)
 {
-	int r;
+	struct msghdr header = {};
 
-	hurry_begin();
-	r = frame_receive(session->worker_link, &vb__link__to_supervisor__descriptor, frame,
-			  MSG_DONTWAIT);
-	if (frame->n_fds > 0) {
-		frame_clear(frame);
-		r = -EPERM;
-	}
-	hurry_end();
-	return r;
+	/* A reset is reported once, before the worker's last words. */
+	while (recvmsg(link, &header, MSG_PEEK | MSG_DONTWAIT) < 0)
+		if (errno != ECONNRESET)
+			return -errno;
+	if (header.msg_flags & MSG_CTRUNC)
+		return -EPERM;
+	return frame_receive(link, &vb__link__to_supervisor__descriptor, frame, MSG_DONTWAIT);
 }
 
 int link_serve(struct session *session, struct reason *offence)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
 	const Vb__Link__ToSupervisor *message;
-	const int r = receive(session, &frame);
+	const int r = receive(session->worker_link, &frame);
 
 	if (r == -EAGAIN || r == -ECONNRESET)
 		return r;
