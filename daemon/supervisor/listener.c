@@ -16,6 +16,9 @@
 #include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/log.h"
 
+/* Short, since everyone waits behind what a flood has queued. Beyond it, connect() blocks. */
+#define BACKLOG 128
+
 #define ACCEPTS_PER_TURN 32
 
 static const struct timeval retry_delay = { .tv_usec = 100000 };
@@ -151,7 +154,7 @@ static int publish(struct listener *listener, const struct sockaddr_un *hidden)
 	unlink(hidden->sun_path);
 	r = bind(listener->socket, (const struct sockaddr *)hidden, sizeof(*hidden));
 	umask(mask);
-	if (r < 0 || listen(listener->socket, SOMAXCONN) < 0 ||
+	if (r < 0 || listen(listener->socket, BACKLOG) < 0 ||
 	    rename(hidden->sun_path, listener->address.sun_path) < 0) {
 		r = -errno;
 		unlink(hidden->sun_path);
