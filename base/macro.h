@@ -7,6 +7,7 @@
 
 #define _printf_(format_index, first) __attribute__((format(printf, format_index, first)))
 #define _unused_ __attribute__((unused))
+#define _noreturn_ __attribute__((noreturn))
 #define _cold_ __attribute__((cold))
 
 #define likely(condition) __builtin_expect(!!(condition), 1)

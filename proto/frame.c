@@ -122,6 +122,18 @@ int frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct fra
 	return frame->message ? 0 : -EBADMSG;
 }
 
+int frame_receive_plain(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame)
+{
+	struct msghdr header = {};
+	const ssize_t size = receive_packet(socket, &header, MSG_PEEK | MSG_DONTWAIT);
+
+	if (size < 0)
+		return (int)size;
+	if (header.msg_flags & MSG_CTRUNC)
+		return -EPERM;
+	return frame_receive(socket, type, frame, MSG_DONTWAIT);
+}
+
 void frame_clear(struct frame *frame)
 {
 	while (frame->n_fds > 0)

@@ -39,6 +39,12 @@ int frame_send(int socket, const void *message, const int *fds, size_t n_fds, in
 int frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame,
 		  int flags);
 
+/*
+ * As frame_receive() with MSG_DONTWAIT, but a frame that has descriptors is left unread, and gives
+ * -EPERM. To close one could wait for ever, as for a file whose FUSE server never answers.
+ */
+int frame_receive_plain(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame);
+
 /* Hands a frame on, and leaves an empty one. */
 static inline struct frame frame_take(struct frame *frame)
 {

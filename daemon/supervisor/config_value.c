@@ -178,6 +178,12 @@ static int parse_ids(const struct value_type *type, char *text, void *field, str
 	for (const char *word; (word = value_next_item(&text));) {
 		const id_t id = find_id(kind, word);
 
+		/* "1,000" would let in root. */
+		if (word[0] == '0' && word[1] && !word[strspn(word, "0123456789")])
+			return explain(
+				reason, EINVAL,
+				"\"%.80s\" starts with 0; write each id as plain digits, with no comma inside it",
+				word);
 		if (id == NO_ID)
 			return explain(
 				reason, EINVAL,

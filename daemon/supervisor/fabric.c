@@ -130,11 +130,9 @@ static int serve(struct fabric_port *port)
 	const Vb__Fabric__ToFabric *request;
 	int r;
 
-	r = frame_receive(port->fd, &vb__fabric__to_fabric__descriptor, &frame, MSG_DONTWAIT);
+	r = frame_receive_plain(port->fd, &vb__fabric__to_fabric__descriptor, &frame);
 	if (r < 0)
 		return r == -EAGAIN ? 0 : r;
-	if (frame.n_fds > 0)
-		return -EBADMSG;
 
 	request = frame.message;
 	switch (request->body_case) {

@@ -221,28 +221,12 @@ static int take_log(struct session *session, const Vb__Link__Log *line)
 	return 0;
 }
 
-/*
- * A frame that has descriptors is left unread, and gives -EPERM. To close one could wait for ever,
- * as for a file whose FUSE server never answers.
- */
-static int receive(int link, struct frame *frame)
-{
-	struct msghdr header = {};
-
-	/* A reset is reported once, before the worker's last words. */
-	while (recvmsg(link, &header, MSG_PEEK | MSG_DONTWAIT) < 0)
-		if (errno != ECONNRESET)
-			return -errno;
-	if (header.msg_flags & MSG_CTRUNC)
-		return -EPERM;
-	return frame_receive(link, &vb__link__to_supervisor__descriptor, frame, MSG_DONTWAIT);
-}
-
 int link_serve(struct session *session, struct reason *offence)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
 	const Vb__Link__ToSupervisor *message;
-	const int r = receive(session->worker_link, &frame);
+	const int r = frame_receive_plain(session->worker_link,
+					  &vb__link__to_supervisor__descriptor, &frame);
 
 	if (r == -EAGAIN || r == -ECONNRESET)
 		return r;

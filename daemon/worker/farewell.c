@@ -23,7 +23,7 @@ void farewell_init(int client)
 	client_fd = client;
 }
 
-static noreturn void leave(int status)
+static _noreturn_ void leave(int status)
 {
 	pthread_mutex_lock(&leaving);
 	exit(status);

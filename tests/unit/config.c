@@ -128,6 +128,7 @@ static const struct {
 	{ "[tenant a]\nmax_qps = 9007199254740993\n", "write at most 9007199254740992" },
 	{ "[tenant a]\nmax_odp = 16 GB\n", ":2: max_odp: cannot take \"16 GB\" as a size" },
 	{ "[tenant a]\nusers = 1, no-such-user\n", ":2: users: there is no user \"no-such-user\"" },
+	{ "[tenant a]\nusers = 1,000\n", ":2: users: \"000\" starts with 0" },
 	{ "[tenant a]\nusers = 4294967296\n", ":2: users: there is no user \"4294967296\"" },
 	{ "[tenant a]\ngroups = 1;2\n", ":2: groups: there is no group \"1;2\"" },
 };
