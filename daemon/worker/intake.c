@@ -22,6 +22,9 @@ static bool intake_next(const struct server *server, struct submission *head)
 	const struct submission_ring *ring = server->ring.data;
 	const struct submission_slot *slot = &ring->slots[server->consumed % SUBMISSION_SLOTS];
 
+	/* The client's prefetcher takes the next line too. This way the two misses overlap. */
+	__builtin_prefetch(&ring->slots[(server->consumed + 1) % SUBMISSION_SLOTS]);
+
 	/* Pairs with the release in the client's submitter_push(): the slots are whole when seen.
 	 */
 	if (atomic_load_explicit(&slot->sequence, memory_order_acquire) != server->consumed + 1)

@@ -105,7 +105,9 @@ static void server_sleep(struct server *server)
 	/* Pairs with the fence in the client's submitter_kick(): it sees our flag, or we its slot.
 	 */
 	full_fence();
-	if (!intake_run(server)) {
+	if (intake_run(server)) {
+		backoff_reset(&server->backoff);
+	} else {
 		const int timeout = throttle_timeout(&server->throttle);
 
 		report_traffic(server);
@@ -118,7 +120,6 @@ static void server_sleep(struct server *server)
 	atomic_store_explicit(&ring->sleeping, 0, memory_order_relaxed);
 
 	heat_signalled(server, events, count);
-	backoff_reset(&server->backoff);
 }
 
 static bool is_throttled(const struct server *server)
