@@ -65,6 +65,7 @@ static inline void submitter_push(struct submitter *submitter, const struct subm
 	/* Pairs with the acquire in the worker's intake_next(): the slots are whole when seen. */
 	atomic_store_explicit(&slot->sequence, submitter->produced + 1, memory_order_release);
 	submitter->produced += submission_slot_count(size);
+	claim_line(&ring->slots[(submitter->produced + RING_CLAIM_AHEAD) % SUBMISSION_SLOTS]);
 }
 
 /* Makes sure that the worker will see what has been pushed. */

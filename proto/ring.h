@@ -42,6 +42,19 @@ static inline void full_fence(void)
 #pragma GCC diagnostic pop
 }
 
+/* How far ahead a producer claims lines, which its consumer still has from the lap before. */
+#define RING_CLAIM_AHEAD 8
+
+static inline void claim_line(const void *line)
+{
+#ifdef __x86_64__
+	/* Without -mprfchw, the builtin would ask only for a shared copy. */
+	__asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 /* Submissions */
 
 #define SUBMISSION_SLOTS 512

@@ -28,6 +28,7 @@ void cq_deliver(struct cq *cq, const struct completion *completion)
 	slot->completion = *completion;
 	/* Pairs with the acquire in the client's cq_peek(): the slot is whole when seen. */
 	atomic_store_explicit(&slot->sequence, ++cq->produced, memory_order_release);
+	claim_line(&ring->slots[(cq->produced + RING_CLAIM_AHEAD) & cq->mask]);
 
 	/* A device does not say which receives were solicited, so any may have been. */
 	cq->news |= ARMED_ANY;

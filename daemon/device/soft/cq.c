@@ -217,13 +217,15 @@ int soft_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 	if (head == tail)
 		return 0;
 
-	pthread_mutex_lock(&cq->polling);
+	if (!cq->guard)
+		pthread_mutex_lock(&cq->polling);
 	head = atomic_load_explicit(&cq->head, memory_order_relaxed);
 	tail = atomic_load_explicit(&cq->tail, memory_order_acquire);
 	while (polled < count && head != tail)
 		wc[polled++] = *entry(cq, head++);
 	atomic_store_explicit(&cq->head, head, memory_order_release);
-	pthread_mutex_unlock(&cq->polling);
+	if (!cq->guard)
+		pthread_mutex_unlock(&cq->polling);
 	return polled;
 }
 

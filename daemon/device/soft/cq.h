@@ -17,7 +17,10 @@ struct soft_cq {
 	};
 	struct soft_memory memory;
 	uint32_t mask;
-	/* The engine's lock guards the tail. `polling`, which comes after it, guards the head. */
+	/*
+	 * The engine's lock guards the tail. `polling`, which comes after it, guards the head of a
+	 * CQ that is not single-threaded.
+	 */
 	_Atomic uint32_t head, tail;
 	pthread_mutex_t polling;
 	enum soft_arming arming;

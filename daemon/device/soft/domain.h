@@ -59,9 +59,14 @@ _cold_ _Noreturn void soft_guard_abort(void);
 
 static inline struct soft_guard *soft_guard_enter(struct soft_guard *guard)
 {
-	/* Relaxed, so that it hides no race between the threads from a sanitizer. */
-	if (guard && atomic_exchange_explicit(&guard->entered, true, memory_order_relaxed))
+	if (!guard)
+		return NULL;
+
+	/* It costs no locked instruction, and hides no race between the threads from a sanitizer.
+	 */
+	if (atomic_load_explicit(&guard->entered, memory_order_relaxed))
 		soft_guard_abort();
+	atomic_store_explicit(&guard->entered, true, memory_order_relaxed);
 	return guard;
 }
 
