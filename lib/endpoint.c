@@ -10,8 +10,6 @@
 static_assert(sizeof(struct vb_endpoint) == 64, "an endpoint's size is fixed");
 static_assert(offsetof(struct vb_endpoint, gid) == 24, "and so is its layout");
 
-#define MAX_24_BITS 0xffffffU
-
 /* 268 ms, 6 times over. Soft-RoCE takes 7 to mean for ever, and would never report a dead peer. */
 #define ACK_TIMEOUT 16
 #define RETRIES 6

@@ -168,10 +168,16 @@ static inline bool qp_state_takes_sends(enum ibv_qp_state state)
 	return state >= IBV_QPS_RTS;
 }
 
+/* The largest QP number or PSN. */
+#define MAX_24_BITS 0xffffffU
+
+/* A Q_Key with this bit is privileged. In a send, the bit stands for the QP's own Q_Key. */
+#define QKEY_PRIVILEGED (UINT32_C(1) << 31)
+
 /* QPs 0 and 1 manage the subnet, and are not for clients to reach. */
 static inline bool qp_number_is_ordinary(uint32_t number)
 {
-	return number > 1 && number <= 0xffffff;
+	return number > 1 && number <= MAX_24_BITS;
 }
 
 /* Completions */

@@ -23,8 +23,7 @@ static const struct request_type {
 	uint8_t n_fds;
 	/* It comes first, and once. All others come after it. */
 	bool greets;
-	/* After it, work may have retired that kept a freed buffer mapped, or the room is wanted.
-	 */
+	/* After it, work may have retired that kept a freed buffer mapped. */
 	bool reaps;
 } request_types[] = {
 	[VB__REQUEST__BODY_HELLO] = { on_hello, .greets = true },

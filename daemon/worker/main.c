@@ -37,6 +37,7 @@ int main(void)
 	static struct frame frame;
 	const Vb__Link__Start *start;
 	int *fd = frame.fds;
+	bool has_fabric;
 
 	/* Every worker has the same user, and none may look into another. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
@@ -49,9 +50,10 @@ int main(void)
 
 	session.client = take_fd(fd++);
 	farewell_init(session.client);
-	if (frame.n_fds != (has_soft_device(start->policy) ? 4 : 3))
+	has_fabric = has_soft_device(start->policy);
+	if (frame.n_fds != (has_fabric ? 4 : 3))
 		give_up("the supervisor sent %zu descriptors", frame.n_fds);
-	if (has_soft_device(start->policy))
+	if (has_fabric)
 		soft_join(take_fd(fd++));
 	policy_start(&session, start, fd[0], fd[1]);
 	closep(&fd[0]);

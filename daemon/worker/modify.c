@@ -12,8 +12,6 @@
 #include "proto/convert.h"
 #include "proto/names.h"
 
-#define PRIVILEGED_QKEY (UINT32_C(1) << 31)
-#define MAX_PSN 0xffffffU
 #define QP_ACCESS                                                                    \
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
 	 IBV_ACCESS_REMOTE_ATOMIC)
@@ -119,7 +117,7 @@ static int check_rights(const struct change *change)
 {
 	const struct ibv_qp_attr *attr = &change->attr;
 
-	if ((change->mask & IBV_QP_QKEY) && (attr->qkey & PRIVILEGED_QKEY))
+	if ((change->mask & IBV_QP_QKEY) && (attr->qkey & QKEY_PRIVILEGED))
 		return refuse(EPERM,
 			      "qkey 0x%x has bit 31 set, which is for privileged use; clear it",
 			      attr->qkey);
@@ -232,8 +230,8 @@ static int apply(struct change *change)
 	int r;
 
 	/* Verbs ignores the high bits, and programs leave them random. */
-	change->attr.rq_psn &= MAX_PSN;
-	change->attr.sq_psn &= MAX_PSN;
+	change->attr.rq_psn &= MAX_24_BITS;
+	change->attr.sq_psn &= MAX_24_BITS;
 
 	/* A provider may drop the QP's completions, and those of an SRQ free its tags. */
 	if (change->to == IBV_QPS_RESET && qp->srq)

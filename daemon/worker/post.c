@@ -8,9 +8,6 @@
 #include "daemon/worker/port.h"
 #include "proto/names.h"
 
-/* In a send, it stands for the QP's own Q_Key. Soft-RoCE would send it as it is. */
-#define OWN_QKEY (UINT32_C(1) << 31)
-
 struct scatter {
 	int count;
 	uint64_t length;
@@ -105,7 +102,9 @@ static enum ibv_wc_status set_datagram(const struct qp *qp, const struct submiss
 
 	wr->wr.ud.ah = ah ? ah->verbs : NULL;
 	wr->wr.ud.remote_qpn = head->ud.remote_qpn;
-	wr->wr.ud.remote_qkey = head->ud.remote_qkey & OWN_QKEY ? qp->qkey : head->ud.remote_qkey;
+	/* Soft-RoCE would send a privileged one as it is. */
+	wr->wr.ud.remote_qkey =
+		head->ud.remote_qkey & QKEY_PRIVILEGED ? qp->qkey : head->ud.remote_qkey;
 	return ah && ah_suits(ah, qp) ? IBV_WC_SUCCESS : IBV_WC_LOC_QP_OP_ERR;
 }
 
