@@ -152,7 +152,7 @@ const char *frame_strerror(int error)
 	case -EBADMSG:
 		return "a frame did not parse";
 	case -EMFILE:
-		return "a frame had more than 4 descriptors, or RLIMIT_NOFILE left no room for them";
+		return "a frame had more than 8 descriptors, or RLIMIT_NOFILE left no room for them";
 	default:
 		return strerror(-error);
 	}

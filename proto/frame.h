@@ -11,7 +11,7 @@
 #define PROTOCOL_VERSION 1
 
 #define FRAME_MAX_BYTES 65536
-#define FRAME_MAX_FDS 4
+#define FRAME_MAX_FDS 8
 
 /* A received message. It starts as zeroes: `_cleanup_(frame_clear) struct frame frame = {};` */
 struct frame {

@@ -14,7 +14,23 @@
 
 #define MAX_ERRNO 4095
 
-static int send_start(const struct session *session, const int *fds, size_t n_fds)
+/* The descriptors that go with a message. */
+struct enclosures {
+	int fds[FRAME_MAX_FDS];
+	Vb__Link__Descriptor roles[FRAME_MAX_FDS];
+	size_t count;
+};
+
+/* It leaves out -1. */
+static void enclose(struct enclosures *enclosures, Vb__Link__Descriptor role, int fd)
+{
+	if (fd < 0)
+		return;
+	enclosures->roles[enclosures->count] = role;
+	enclosures->fds[enclosures->count++] = fd;
+}
+
+static int send_start(const struct session *session, struct enclosures *enclosures)
 {
 	_cleanup_(freep) Vb__Link__Policy *policy =
 		policy_new(session->supervisor->config, session->tenant->config);
@@ -28,22 +44,26 @@ static int send_start(const struct session *session, const int *fds, size_t n_fd
 	start.hello = &hello;
 	start.session = session->id;
 	start.policy = policy;
+	start.descriptors = enclosures->roles;
+	start.n_descriptors = enclosures->count;
 	message.body_case = VB__LINK__TO_WORKER__BODY_START;
 	message.start = &start;
-	return frame_send(session->worker_link, &message, fds, n_fds, MSG_DONTWAIT);
+	return frame_send(session->worker_link, &message, enclosures->fds, enclosures->count,
+			  MSG_DONTWAIT);
 }
 
 int link_start(struct session *session, int connection, int fabric_fd)
 {
 	_cleanup_(closep) int traffic_fd = page_new("traffic", (void **)&session->traffic_page);
-	int fds[FRAME_MAX_FDS] = { connection, fabric_fd };
-	size_t n_fds = fabric_fd < 0 ? 1 : 2;
+	struct enclosures enclosures = {};
 
 	if (traffic_fd < 0)
 		return traffic_fd;
-	fds[n_fds++] = session->tenant->clocks_fd;
-	fds[n_fds++] = traffic_fd;
-	return send_start(session, fds, n_fds);
+	enclose(&enclosures, VB__LINK__DESCRIPTOR__CONNECTION, connection);
+	enclose(&enclosures, VB__LINK__DESCRIPTOR__FABRIC, fabric_fd);
+	enclose(&enclosures, VB__LINK__DESCRIPTOR__CLOCKS, session->tenant->clocks_fd);
+	enclose(&enclosures, VB__LINK__DESCRIPTOR__TRAFFIC, traffic_fd);
+	return send_start(session, &enclosures);
 }
 
 static int take_hello(struct session *session, const Vb__Hello *hello, struct reason *offence)

@@ -63,6 +63,16 @@ const Vb__Link__Start *link_start(struct frame *frame)
 	return message->start;
 }
 
+int link_take_descriptor(struct frame *frame, Vb__Link__Descriptor role)
+{
+	const Vb__Link__Start *start = ((const Vb__Link__ToWorker *)frame->message)->start;
+
+	for (size_t i = 0; i < MIN(start->n_descriptors, frame->n_fds); i++)
+		if (start->descriptors[i] == role)
+			return take_fd(&frame->fds[i]);
+	return -1;
+}
+
 static const Vb__Link__Verdict *await_verdict(struct frame *frame)
 {
 	for (;;) {

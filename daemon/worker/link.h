@@ -9,6 +9,9 @@
 /* Reads the Start, which stays in `frame` with its descriptors, and answers it. */
 const Vb__Link__Start *link_start(struct frame *frame);
 
+/* Takes a descriptor out of the frame of the Start. -1 if none came for this role. */
+int link_take_descriptor(struct frame *frame, Vb__Link__Descriptor role);
+
 /* Asks to hold these totals, and waits for the verdict. `tenant_use` may be NULL. */
 int link_hold(const struct amounts *totals, struct amounts *tenant_use);
 

@@ -12,14 +12,6 @@
 #include "daemon/worker/link.h"
 #include "daemon/worker/policy.h"
 
-static bool has_soft_device(const Vb__Link__Policy *policy)
-{
-	for (size_t i = 0; i < policy->n_devices; i++)
-		if (policy->devices[i]->has_soft)
-			return true;
-	return false;
-}
-
 static void confine_or_give_up(const Vb__Link__Policy *policy)
 {
 	const char *step;
@@ -36,8 +28,7 @@ int main(void)
 	static struct session session;
 	static struct frame frame;
 	const Vb__Link__Start *start;
-	int *fd = frame.fds;
-	bool has_fabric;
+	int fabric;
 
 	/* Every worker has the same user, and none may look into another. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
@@ -48,16 +39,14 @@ int main(void)
 	list_init(&session.servers);
 	list_init(&session.retiring_buffers);
 
-	session.client = take_fd(fd++);
+	session.client = link_take_descriptor(&frame, VB__LINK__DESCRIPTOR__CONNECTION);
 	farewell_init(session.client);
-	has_fabric = has_soft_device(start->policy);
-	if (frame.n_fds != (has_fabric ? 4 : 3))
-		give_up("the supervisor sent %zu descriptors", frame.n_fds);
-	if (has_fabric)
-		soft_join(take_fd(fd++));
-	policy_start(&session, start, fd[0], fd[1]);
-	closep(&fd[0]);
-	closep(&fd[1]);
+	fabric = link_take_descriptor(&frame, VB__LINK__DESCRIPTOR__FABRIC);
+	if (fabric >= 0)
+		soft_join(fabric);
+	policy_start(&session, &frame);
+	for (size_t i = 0; i < frame.n_fds; i++)
+		closep(&frame.fds[i]);
 	confine_or_give_up(start->policy);
 	session_run(&session);
 	return EXIT_FAILURE;

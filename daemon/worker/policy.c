@@ -3,13 +3,16 @@
 
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/cpus.h"
 #include "daemon/worker/farewell.h"
+#include "daemon/worker/link.h"
 #include "daemon/worker/server.h"
 
-static void *map_page(int fd)
+static void *map_page(struct frame *frame, Vb__Link__Descriptor role)
 {
+	_cleanup_(closep) int fd = link_take_descriptor(frame, role);
 	struct shared page;
 
 	if (shared_map(&page, fd, LINK_PAGE_BYTES, 0) < 0)
@@ -42,16 +45,17 @@ static void take_limits(struct session *session, const Vb__Link__Policy *policy)
 			 i < policy->n_rates ? MAX(policy->rates[i], 1) : INT64_MAX);
 }
 
-void policy_start(struct session *session, const Vb__Link__Start *start, int clocks, int traffic)
+void policy_start(struct session *session, struct frame *frame)
 {
 	static const Vb__Link__View everything = VB__LINK__VIEW__INIT;
+	const Vb__Link__Start *start = ((const Vb__Link__ToWorker *)frame->message)->start;
 	int r;
 
 	session->settings = start->policy;
 	session->tenant = start->policy->tenant;
 	session->view = start->policy->view ? start->policy->view : &everything;
-	session->rates.clocks = map_page(clocks);
-	session->traffic = map_page(traffic);
+	session->rates.clocks = map_page(frame, VB__LINK__DESCRIPTOR__CLOCKS);
+	session->traffic = map_page(frame, VB__LINK__DESCRIPTOR__TRAFFIC);
 	take_limits(session, start->policy);
 
 	r = cpus_confine(session->view);

@@ -18,6 +18,7 @@
 #include <infiniband/verbs.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -180,6 +181,17 @@ int vb_alloc_buffer(struct vb_session *session, size_t size, unsigned int flags,
 int vb_free_buffer(struct vb_session *session, void *data);
 
 /*
+ * Turns heap, stack, static data or a private anonymous mapping into buffers, in place and with its
+ * contents. Ranges may be unaligned, overlap and share pages; one inside a buffer is left as it is.
+ * Each is undone with the same address and length, after its MRs have gone and before it is freed.
+ */
+int vb_share_memory(struct vb_session *session, void *address, size_t length);
+int vb_unshare_memory(struct vb_session *session, void *address, size_t length);
+
+/* fork(), for a program that shares memory: the child gets a private copy of it. */
+pid_t vb_fork(void);
+
+/*
  * Registers a range of a buffer. With IBV_ACCESS_ON_DEMAND it is paged on demand where the device
  * can be trusted to, and otherwise pinned and reported as emulated.
  *
@@ -253,6 +265,8 @@ struct vb_cq_attr {
 
 int vb_create_cq(struct vb_context *context, const struct vb_cq_attr *attr, struct vb_cq **cq);
 int vb_destroy_cq(struct vb_cq *cq);
+/* It keeps its completions, so it cannot be made smaller than their number. */
+int vb_resize_cq(struct vb_cq *cq, uint32_t entries);
 /* How many completions it holds: at least as many as were asked for. */
 uint32_t vb_cq_entries(const struct vb_cq *cq);
 void *vb_cq_context(const struct vb_cq *cq);
