@@ -32,6 +32,7 @@ struct call {
 	bool json;
 	/* In the order of the command's flags: NULL if absent, and "" if it takes no value. */
 	const char *flags[COMMAND_MAX_FLAGS];
+	/* It ends with NULL. */
 	char **operands;
 	int n_operands;
 };
@@ -43,13 +44,15 @@ struct command {
 	/* Besides --json and --help. */
 	struct flag flags[COMMAND_MAX_FLAGS];
 	int max_operands;
+	/* Its first operand ends the flags: what follows belongs to that program. */
+	bool takes_program;
 	/* Returns the exit status. */
 	int (*run)(const struct call *call);
 };
 
 extern const struct command devices_command, doctor_command, metrics_command, ping_command,
-	refusals_command, reload_command, revoke_command, sessions_command, show_command,
-	tenants_command, top_command, whoami_command;
+	refusals_command, reload_command, revoke_command, run_command, sessions_command,
+	show_command, tenants_command, top_command, whoami_command;
 
 /* A line on stderr, escaped. */
 void tell(const char *format, ...) _printf_(1, 2);

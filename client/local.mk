@@ -14,6 +14,7 @@ client_verbsctl_SOURCES = \
 	client/doctor/report.c client/doctor/report.h \
 	client/doctor/sysfs.c client/doctor/sysfs.h \
 	client/doctor/traffic.c \
+	client/locate.c client/locate.h \
 	client/main.c \
 	client/measure.c client/measure.h \
 	client/metrics.c \
@@ -25,6 +26,10 @@ client_verbsctl_SOURCES = \
 	client/reload.c \
 	client/rendezvous.c client/rendezvous.h \
 	client/revoke.c \
+	client/run/child.c client/run/child.h \
+	client/run/private.c client/run/private.h \
+	client/run/program.c client/run/program.h \
+	client/run/run.c \
 	client/sample.c client/sample.h \
 	client/sample_view.c \
 	client/screen.c client/screen.h \
@@ -32,7 +37,8 @@ client_verbsctl_SOURCES = \
 	client/show.c \
 	client/tenants.c \
 	client/top.c
-client_verbsctl_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_C_CFLAGS) $(SMARTCOLS_CFLAGS)
+client_verbsctl_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_C_CFLAGS) $(SMARTCOLS_CFLAGS) \
+	-DSBINDIR='"$(sbindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
 client_verbsctl_LDADD = lib/libverbsd.la base/libbase.la $(JSON_C_LIBS) $(SMARTCOLS_LIBS)
 
 # Bash looks for a file that is named as the command is.

@@ -17,15 +17,16 @@
 
 /* What getopt_long() returns. A command's own flags follow the last. */
 enum {
+	OPTION_OPERAND = 1,
 	OPTION_HELP = 'h',
 	OPTION_JSON = 256,
 	OPTION_FIRST_FLAG
 };
 
 static const struct command *const commands[] = {
-	&devices_command,  &whoami_command,  &doctor_command, &ping_command,
-	&sessions_command, &tenants_command, &top_command,    &show_command,
-	&refusals_command, &revoke_command,  &reload_command, &metrics_command,
+	&devices_command,  &whoami_command,  &doctor_command,  &ping_command, &run_command,
+	&sessions_command, &tenants_command, &top_command,     &show_command, &refusals_command,
+	&revoke_command,   &reload_command,  &metrics_command,
 };
 
 static char *diverted;
@@ -115,13 +116,22 @@ static void list_options(const struct command *command, struct option *options)
 	*options = (struct option){};
 }
 
-static int run_command(const struct command *command, int argc, char **argv)
+static int call_command(const struct command *command, int argc, char **argv)
 {
 	struct option options[COMMAND_MAX_FLAGS + 3];
-	struct call call = { .command = command };
+	struct call call = { .command = command, .operands = argv + 2 };
+	/* Operands are gathered at the front of argv. The first is the command's name. */
+	char **next = argv + 1;
 
 	list_options(command, options);
-	for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+	/* With the dash it keeps their order, whatever POSIXLY_CORRECT says. */
+	for (int option; (option = getopt_long(argc, argv, "-h", options, NULL)) != -1;) {
+		if (option == OPTION_OPERAND) {
+			*next++ = optarg;
+			if (command->takes_program && next > call.operands)
+				break;
+			continue;
+		}
 		if (option == OPTION_HELP) {
 			fputs(command->help, stdout);
 			return EXIT_SUCCESS;
@@ -136,9 +146,10 @@ static int run_command(const struct command *command, int argc, char **argv)
 			call.flags[option - OPTION_FIRST_FLAG] = optarg ? optarg : "";
 	}
 
-	/* The first operand is the command's name. */
-	call.operands = argv + optind + 1;
-	call.n_operands = argc - optind - 1;
+	while (optind < argc)
+		*next++ = argv[optind++];
+	*next = NULL;
+	call.n_operands = (int)(next - call.operands);
 	if (call.n_operands > command->max_operands)
 		return wrong_call(&call, "unexpected argument \"%s\"",
 				  call.operands[command->max_operands]);
@@ -164,7 +175,7 @@ static int dispatch(int argc, char **argv)
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (strcmp(word, commands[i]->name) == 0)
-			return run_command(commands[i], argc, argv);
+			return call_command(commands[i], argc, argv);
 	return wrong_call(&(struct call){}, "\"%s\" is not a command", word);
 }
 
@@ -174,8 +185,6 @@ int main(int argc, char **argv)
 
 	/* Not LC_NUMERIC: scripts read the numbers. */
 	setlocale(LC_CTYPE, "");
-	/* With this set, getopt_long() would stop at the command's name. */
-	unsetenv("POSIXLY_CORRECT");
 
 	status = dispatch(argc, argv);
 	if (fflush(stdout) != 0 || ferror(stdout))
