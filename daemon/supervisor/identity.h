@@ -21,6 +21,9 @@ struct identity {
 	char cgroup[CGROUP_SIZE];
 };
 
+/* The peer of a held session that has no client. */
+#define IDENTITY_NOBODY ((struct identity){ .uid = (uid_t)-1 })
+
 int identity_read(int connection, struct identity *identity);
 void identity_clear(struct identity *identity);
 

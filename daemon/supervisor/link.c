@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "daemon/supervisor/attachment.h"
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/policy.h"
 #include "proto/frame.h"
@@ -30,7 +31,8 @@ static void enclose(struct enclosures *enclosures, Vb__Link__Descriptor role, in
 	enclosures->fds[enclosures->count++] = fd;
 }
 
-static int send_start(const struct session *session, struct enclosures *enclosures)
+static int send_start(const struct session *session, const Vb__Link__Held *held,
+		      struct enclosures *enclosures)
 {
 	_cleanup_(freep) Vb__Link__Policy *policy =
 		policy_new(session->supervisor->config, session->tenant->config);
@@ -44,6 +46,7 @@ static int send_start(const struct session *session, struct enclosures *enclosur
 	start.hello = &hello;
 	start.session = session->id;
 	start.policy = policy;
+	start.held = (Vb__Link__Held *)held;
 	start.descriptors = enclosures->roles;
 	start.n_descriptors = enclosures->count;
 	message.body_case = VB__LINK__TO_WORKER__BODY_START;
@@ -52,7 +55,7 @@ static int send_start(const struct session *session, struct enclosures *enclosur
 			  MSG_DONTWAIT);
 }
 
-int link_start(struct session *session, int connection, int fabric_fd)
+int link_start(struct session *session, int connection, int fabric_fd, const Vb__Link__Held *held)
 {
 	_cleanup_(closep) int traffic_fd = page_new("traffic", (void **)&session->traffic_page);
 	struct enclosures enclosures = {};
@@ -63,7 +66,7 @@ int link_start(struct session *session, int connection, int fabric_fd)
 	enclose(&enclosures, VB__LINK__DESCRIPTOR__FABRIC, fabric_fd);
 	enclose(&enclosures, VB__LINK__DESCRIPTOR__CLOCKS, session->tenant->clocks_fd);
 	enclose(&enclosures, VB__LINK__DESCRIPTOR__TRAFFIC, traffic_fd);
-	return send_start(session, &enclosures);
+	return send_start(session, held, &enclosures);
 }
 
 static int take_hello(struct session *session, const Vb__Hello *hello, struct reason *offence)
@@ -76,17 +79,22 @@ static int take_hello(struct session *session, const Vb__Hello *hello, struct re
 	return 0;
 }
 
-static int tell(const struct session *session, const Vb__Link__ToWorker *message,
-		struct reason *offence)
+/* `r` is from frame_send(). */
+static int judge_sending(int r, struct reason *offence)
 {
-	const int r = frame_send(session->worker_link, message, NULL, 0, MSG_DONTWAIT);
-
 	/* A worker that is leaving needs no answer, and may have more to say. */
 	if (r == 0 || r == -EPIPE || r == -ECONNRESET)
 		return 0;
 	if (r == -EAGAIN)
 		return explain(offence, EPROTO, "it did not read its link");
 	return explain(offence, EPROTO, "its link failed: %s", frame_strerror(r));
+}
+
+static int tell(const struct session *session, const Vb__Link__ToWorker *message,
+		struct reason *offence)
+{
+	return judge_sending(frame_send(session->worker_link, message, NULL, 0, MSG_DONTWAIT),
+			     offence);
 }
 
 static int send_verdict(const struct session *session, const Vb__Link__Hold *hold,
@@ -138,6 +146,38 @@ static int send_describe(struct session *session, struct reason *offence)
 	return tell(session, &message, offence);
 }
 
+static int send_attach(struct session *session, struct reason *offence)
+{
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	Vb__Link__Attach attach = VB__LINK__ATTACH__INIT;
+	int r;
+
+	message.body_case = VB__LINK__TO_WORKER__BODY_ATTACH;
+	message.attach = &attach;
+	attachment_begin(session);
+	r = frame_send(session->worker_link, &message, &session->connection, 1, MSG_DONTWAIT);
+	if (r == -ETOOMANYREFS || r == -ENOMEM || r == -ENOBUFS) {
+		/* Our own want must not cost the session its objects. */
+		session_send_farewell(session->connection, -r,
+				      "verbsd is short of descriptors or memory; try again");
+		attachment_end(session);
+		return 0;
+	}
+	session_announce(session, &(const struct session_change){ SESSION_ATTACHED });
+	return judge_sending(r, offence);
+}
+
+typedef int sender(struct session *session, struct reason *offence);
+
+static sender *next_owed(const struct session *session)
+{
+	if (session->is_owed_policy)
+		return send_policy;
+	if (attachment_is_due(session) && !session->is_ending)
+		return send_attach;
+	return first_inquiry(session) && !session->owes_inventory ? send_describe : NULL;
+}
+
 /* A socket polls as writable while it is at most a quarter full, which leaves room for a Verdict.
  */
 static bool has_room(const struct session *session)
@@ -149,11 +189,9 @@ int link_flush(struct session *session, struct reason *offence)
 {
 	int r = 0;
 
-	while (r == 0 &&
-	       (session->is_owed_policy || (first_inquiry(session) && !session->owes_inventory))) {
+	for (sender *send_owed; r == 0 && (send_owed = next_owed(session));) {
 		if (has_room(session))
-			r = session->is_owed_policy ? send_policy(session, offence)
-						    : send_describe(session, offence);
+			r = send_owed(session, offence);
 		else if (event_add(session->link_writable, NULL) < 0)
 			r = explain(offence, EPROTO, "its link could not be watched");
 		else
@@ -198,15 +236,51 @@ static void take_key(const struct tenant *tenant, const char *key, struct refusa
 			refusal->limit = tenant->config->rates[rate];
 }
 
+static int read_refusal(const Vb__Refusal *said, struct refusal *refusal, struct reason *offence)
+{
+	*refusal = (struct refusal){ .error = (int)said->error };
+	if (said->error == 0 || said->error > MAX_ERRNO)
+		return explain(offence, EPROTO, "it reported a refusal with error %u", said->error);
+	explain(&refusal->reason, refusal->error, "%s", said->reason);
+	return 0;
+}
+
+static int take_ready(struct session *session, const Vb__Link__Ready *ready, struct reason *offence)
+{
+	struct refusal refusal;
+
+	if (!session->is_held || session->is_ready)
+		return explain(offence, EPROTO, "it said that it was ready, unasked");
+	if (!ready->refusal) {
+		session->is_ready = true;
+		session_announce(session, &(const struct session_change){ SESSION_READY });
+		return link_flush(session, offence);
+	}
+	if (read_refusal(ready->refusal, &refusal, offence) < 0)
+		return -EPROTO;
+	session_end(session, refusal.reason.text);
+	session_announce(session, &(const struct session_change){ SESSION_REFUSED, &refusal,
+								  ready->has_object ? ready->object
+										    : SIZE_MAX });
+	return 0;
+}
+
+static int take_detached(struct session *session, struct reason *offence)
+{
+	if (!session->is_held || session->connection < 0)
+		return explain(offence, EPROTO, "it said that a client had gone, and had none");
+	attachment_end(session);
+	session_announce(session, &(const struct session_change){ SESSION_DETACHED });
+	return link_flush(session, offence);
+}
+
 static int take_refused(struct session *session, const Vb__Link__Refused *refused,
 			struct reason *offence)
 {
-	const uint32_t error = refused->refusal->error;
-	struct refusal refusal = { .error = (int)error };
+	struct refusal refusal;
 
-	if (error == 0 || error > MAX_ERRNO)
-		return explain(offence, EPROTO, "it reported a refusal with error %u", error);
-	explain(&refusal.reason, refusal.error, "%s", refused->refusal->reason);
+	if (read_refusal(refused->refusal, &refusal, offence) < 0)
+		return -EPROTO;
 	take_key(session->tenant, refused->limit, &refusal);
 	note_refusal(session, &refusal);
 	return 0;
@@ -267,6 +341,10 @@ int link_serve(struct session *session, struct reason *offence)
 		return take_refused(session, message->refused, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_INVENTORY:
 		return take_inventory(session, message->inventory, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_READY:
+		return take_ready(session, message->ready, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_DETACHED:
+		return take_detached(session, offence);
 	default:
 		return explain(offence, EPROTO, "it sent an unknown message");
 	}

@@ -22,6 +22,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/activation.c daemon/supervisor/activation.h \
 	daemon/supervisor/admin.c daemon/supervisor/admin.h \
 	daemon/supervisor/admission.c daemon/supervisor/admission.h \
+	daemon/supervisor/attachment.c daemon/supervisor/attachment.h \
 	daemon/supervisor/errand.c daemon/supervisor/errand.h \
 	daemon/supervisor/hurry.c daemon/supervisor/hurry.h \
 	daemon/supervisor/identity.c daemon/supervisor/identity.h \
@@ -39,6 +40,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/session.c daemon/supervisor/session.h \
 	daemon/supervisor/spawn.c daemon/supervisor/spawn.h \
 	daemon/supervisor/status.c daemon/supervisor/status.h \
+	daemon/supervisor/store.c daemon/supervisor/store.h \
 	daemon/supervisor/supervisor.c daemon/supervisor/supervisor.h \
 	daemon/supervisor/tenant.c daemon/supervisor/tenant.h
 daemon_verbsd_CPPFLAGS = $(AM_CPPFLAGS) $(LIBEVENT_CFLAGS) $(SYSTEMD_CFLAGS) \

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "daemon/supervisor/attachment.h"
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/link.h"
@@ -42,7 +43,9 @@ void session_send_farewell(int connection, int error, const char *reason)
 
 static void say_farewell(struct session *session, const char *reason)
 {
-	if (!session->said_farewell)
+	session->is_ending = true;
+	attachment_turn_away(session, ECONNRESET, reason);
+	if (session->connection >= 0 && !session->said_farewell)
 		session_send_farewell(session->connection, ECONNRESET, reason);
 	session->said_farewell = true;
 }
@@ -66,7 +69,8 @@ static void stop_worker(struct session *session)
 	event_del(session->link_readable);
 	event_del(session->link_writable);
 	event_del(session->exit_deadline);
-	kill(session->worker, SIGKILL);
+	if (session->worker > 0)
+		kill(session->worker, SIGKILL);
 }
 
 static void kill_worker(struct session *session, const char *offence)
@@ -115,7 +119,7 @@ static void on_link_readable(_unused_ int fd, _unused_ short what, void *data)
 	}
 }
 
-static void flush_link(struct session *session)
+void session_flush(struct session *session)
 {
 	struct reason offence;
 
@@ -125,24 +129,24 @@ static void flush_link(struct session *session)
 
 static void on_link_writable(_unused_ int fd, _unused_ short what, void *session)
 {
-	flush_link(session);
+	session_flush(session);
 }
 
 void session_reconfigure(struct session *session)
 {
 	const struct supervisor *supervisor = session->supervisor;
 
-	session->is_stale =
-		config_match(supervisor->config, &session->peer) != session->tenant->config;
+	session->is_stale = !session->is_held && config_match(supervisor->config, &session->peer) !=
+							 session->tenant->config;
 	session->is_owed_policy |= !session->tenant->is_removed;
-	flush_link(session);
+	session_flush(session);
 }
 
 void session_inquire(struct session *session, struct inquiry *inquiry)
 {
 	inquiry->was_sent = false;
 	list_append(&session->inquiries, &inquiry->link);
-	flush_link(session);
+	session_flush(session);
 }
 
 static int watch_link(struct session *session)
@@ -161,7 +165,7 @@ static int watch_link(struct session *session)
 }
 
 /* The process comes last, so a failure leaves none to wait for. */
-static int start_worker(struct session *session, int connection)
+static int start_worker(struct session *session, int connection, const Vb__Link__Held *held)
 {
 	struct supervisor *supervisor = session->supervisor;
 	_cleanup_(closep) int far_end = -1;
@@ -180,7 +184,7 @@ static int start_worker(struct session *session, int connection)
 	if (r == 0)
 		r = reserve_check(MAX(far_end, fabric_fd));
 	if (r == 0)
-		r = link_start(session, connection, fabric_fd);
+		r = link_start(session, connection, fabric_fd, held);
 	if (r == 0)
 		r = spawn_worker(supervisor->worker_path, far_end, &session->worker);
 	return r;
@@ -210,12 +214,21 @@ static struct session *session_new(struct supervisor *supervisor, struct tenant 
 	return session;
 }
 
+static void enlist(struct session *session)
+{
+	struct supervisor *supervisor = session->supervisor;
+
+	supervisor->last_session_id = session->id;
+	list_append(&supervisor->sessions, &session->link);
+	manager_note_change(supervisor->manager);
+}
+
 int session_start(struct supervisor *supervisor, int connection, struct identity *peer,
 		  struct receipt *receipt)
 {
 	_cleanup_(session_freep) struct session *session =
 		session_new(supervisor, container_of(receipt->account, struct tenant, account));
-	const int r = session ? start_worker(session, connection) : -ENOMEM;
+	const int r = session ? start_worker(session, connection, NULL) : -ENOMEM;
 
 	if (r < 0)
 		return r;
@@ -226,9 +239,42 @@ int session_start(struct supervisor *supervisor, int connection, struct identity
 
 	log_limited(&session->log, LOG_DEBUG, "started for pid %d (%s) of uid %u", peer->pid,
 		    peer->process, peer->uid);
-	supervisor->last_session_id = session->id;
-	list_append(&supervisor->sessions, &TAKE_PTR(session)->link);
-	manager_note_change(supervisor->manager);
+	enlist(TAKE_PTR(session));
+	return 0;
+}
+
+static int refuse_for_want(int error, struct refusal *refusal)
+{
+	*refusal = (struct refusal){ .error = error };
+	return explain(
+		&refusal->reason, error,
+		"verbsd cannot start a worker: %s; try again, or raise its limits on descriptors, processes and memory",
+		strerror(error));
+}
+
+int session_start_held(struct supervisor *supervisor, struct tenant *tenant,
+		       const Vb__Link__Held *held, struct session **out, struct refusal *refusal)
+{
+	static const struct amounts one_session = { { [VB__RESOURCE__SESSIONS] = 1 } };
+	_cleanup_(session_freep) struct session *session = session_new(supervisor, tenant);
+	int r;
+
+	if (!session)
+		return refuse_for_want(ENOMEM, refusal);
+	session->is_held = true;
+	session->peer = IDENTITY_NOBODY;
+	r = ledger_hold(&session->receipt, &one_session, refusal);
+	if (r < 0)
+		return r;
+	r = tenant_open_clocks(tenant);
+	if (r == 0)
+		r = start_worker(session, -1, held);
+	if (r < 0)
+		return refuse_for_want(-r, refusal);
+
+	log_limited(&session->log, LOG_DEBUG, "started, to be held");
+	enlist(session);
+	*out = TAKE_PTR(session);
 	return 0;
 }
 
@@ -293,6 +339,15 @@ static void judge_exit(struct session *session, int status)
 	report_failure(session, what);
 }
 
+void session_announce(const struct session *session, const struct session_change *change)
+{
+	struct session_watch *watch;
+
+	list_for_each(watch, &session->supervisor->watches, link)
+		if (watch->changed)
+			watch->changed(watch, session, change);
+}
+
 static void announce_end(struct session *session)
 {
 	struct session_watch *watch;
@@ -307,7 +362,7 @@ static void announce_end(struct session *session)
 	manager_note_change(session->supervisor->manager);
 }
 
-static void hang_up(struct session *session)
+void session_hang_up(struct session *session)
 {
 	if (session->connection < 0)
 		return;
@@ -319,6 +374,7 @@ static void hang_up(struct session *session)
 void session_reaped(struct session *session, int status)
 {
 	session->worker = 0;
+	session->is_ending = true;
 	if (!session->is_killed) {
 		read_last_words(session);
 		judge_exit(session, status);
@@ -327,7 +383,7 @@ void session_reaped(struct session *session, int status)
 	log_limited(&session->log, LOG_DEBUG, "ended");
 	session_count_traffic(session);
 	ledger_release(&session->receipt);
-	hang_up(session);
+	session_hang_up(session);
 	announce_end(session);
 	session_free(session);
 }
@@ -344,6 +400,9 @@ void session_free(struct session *session)
 		event_free(session->link_writable);
 	if (session->exit_deadline)
 		event_free(session->exit_deadline);
+	attachment_turn_away(
+		session, ECONNRESET,
+		"the held session has ended; ask the operator to apply its provision again");
 	hurry_begin();
 	if (session->port)
 		fabric_port_free(session->port);
@@ -354,6 +413,6 @@ void session_free(struct session *session)
 	tenant_collect(session->tenant);
 	identity_clear(&session->peer);
 	list_remove(&session->link);
-	hang_up(session);
+	session_hang_up(session);
 	free(session);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/supervisor/supervisor.h"
+#include "proto/link.pb-c.h"
 
 struct session {
 	struct list link;
@@ -19,9 +20,15 @@ struct session {
 	struct traffic *traffic_page;
 	Vb__Admin__Traffic traffic;
 
-	/* Never read or polled. The client sees it hang up once everything has been released. */
+	/* Never read. The client sees it hang up once everything has been released. */
 	int connection;
 	bool said_farewell;
+	/* Its worker has been told to exit, or been killed. */
+	bool is_ending;
+
+	/* A held session's `connection` is -1, and its peer IDENTITY_NOBODY, between clients. */
+	bool is_held, is_ready;
+	struct successor *successor;
 
 	/* 0 when there is no process to signal. */
 	pid_t worker;
@@ -50,16 +57,40 @@ struct inquiry {
 		       Vb__Inventory *inventory);
 };
 
-/* In the supervisor's `watches`. `ended` may take its own watch out. */
+/* What happens to a held session. */
+struct session_change {
+	enum {
+		SESSION_READY,
+		/* It could not make its objects, and will end. */
+		SESSION_REFUSED,
+		SESSION_ATTACHED,
+		SESSION_DETACHED,
+	} kind;
+	/* Of SESSION_REFUSED. The index is the worker's word, and SIZE_MAX if it gave none. */
+	const struct refusal *refusal;
+	size_t object;
+};
+
+/* In the supervisor's `watches`. Either function may take its own watch out. */
 struct session_watch {
 	struct list link;
 	/* All that the session held is back. */
 	void (*ended)(struct session_watch *watch, const struct session *session);
+	/* May be NULL. */
+	void (*changed)(struct session_watch *watch, const struct session *session,
+			const struct session_change *change);
 };
 
 /* On success it has taken the connection, the peer, and the receipt, which is of a tenant. */
 int session_start(struct supervisor *supervisor, int connection, struct identity *peer,
 		  struct receipt *receipt);
+
+/*
+ * Starts a session with no client, and charges the tenant for it. The watches then hear that it is
+ * ready, that it was refused, or only that it has ended. See attachment.h for its clients.
+ */
+int session_start_held(struct supervisor *supervisor, struct tenant *tenant,
+		       const Vb__Link__Held *held, struct session **out, struct refusal *refusal);
 
 /* NULL if there is none. */
 struct session *session_find(const struct supervisor *supervisor, uint64_t id);
@@ -69,6 +100,15 @@ void session_send_farewell(int connection, int error, const char *reason);
 
 /* Brings `traffic`, and the tenant's, up to date. Neither ever goes down. */
 void session_count_traffic(struct session *session);
+
+/* Tells the watches. */
+void session_announce(const struct session *session, const struct session_change *change);
+
+/* Sends the worker what it is owed, as soon as its link has room. */
+void session_flush(struct session *session);
+
+/* Closes the client's connection, if there is one. */
+void session_hang_up(struct session *session);
 
 /* After a reload. */
 void session_reconfigure(struct session *session);

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The service manager's descriptor store, which outlives this process. Without a manager it keeps
+ * nothing, and none of this fails.
+ *
+ * A name is printable ASCII with no colon, and stands for one descriptor. Keep it short: the next
+ * process gets all of them in one environment variable, which the kernel limits to 128 KiB.
+ */
+#pragma once
+
+/* The manager keeps a copy, even after a hang-up, until the name is dropped. */
+int store_put(const char *name, int fd);
+
+/* What an earlier process put, or -1. It is the caller's to close, and stays in the store. */
+int store_take(const char *name);
+
+void store_drop(const char *name);
+
+/* For the start: makes a descriptor that was passed ready for store_take(). It takes `fd`. */
+int store_inherit(const char *name, int fd);
+
+/* Drops what was inherited and that nobody has taken. */
+void store_sweep(void);
