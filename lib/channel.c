@@ -55,7 +55,7 @@ int vb_channel_fd(const struct vb_channel *channel)
 
 int vb_req_notify_cq(struct vb_cq *cq, int solicited_only)
 {
-	struct completion_ring *ring = cq->mapping.data;
+	struct completion_ring *ring;
 
 	if (session_has_ended(cq->object.session))
 		return session_fail_ended(cq->object.session);
@@ -63,7 +63,11 @@ int vb_req_notify_cq(struct vb_cq *cq, int solicited_only)
 		return fail(EINVAL,
 			    "the CQ has no completion channel; give it one at its creation");
 
+	/* Another thread may be resizing it. */
+	guard_lock(cq->guard);
+	ring = cq->mapping.data;
 	atomic_fetch_or(&ring->armed, solicited_only ? ARMED_SOLICITED : ARMED_ANY);
+	guard_unlock(cq->guard);
 	/* Pairs with the fence in the worker's cq_notify(): it sees this, or our next poll its
 	 * slot. */
 	full_fence();

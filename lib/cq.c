@@ -16,6 +16,14 @@ static void cq_release(struct object *object)
 	domain_free(cq->memory);
 }
 
+static int check_entries(const struct vb_context *context, uint32_t entries)
+{
+	if (entries == 0 || entries > (uint32_t)context->attr.max_cqe)
+		return fail(EINVAL, "a CQ of %u entries was asked for; %s allows 1 to %d", entries,
+			    context->device.name, context->attr.max_cqe);
+	return 0;
+}
+
 static int read_attr(struct vb_context *context, const struct vb_cq_attr *given,
 		     struct vb_cq_attr *attr)
 {
@@ -26,11 +34,10 @@ static int read_attr(struct vb_context *context, const struct vb_cq_attr *given,
 		return r;
 	if (attr->entries == 0)
 		attr->entries = DEFAULT_ENTRIES;
-	if (attr->entries > (uint32_t)context->attr.max_cqe)
-		return fail(EINVAL, "a CQ of %u entries was asked for; %s allows %d", attr->entries,
-			    context->device.name, context->attr.max_cqe);
 
-	r = context_check_owns(context, attr->channel, "the completion channel");
+	r = check_entries(context, attr->entries);
+	if (r == 0)
+		r = context_check_owns(context, attr->channel, "the completion channel");
 	return r < 0 ? r : context_check_owns(context, attr->domain, "the domain");
 }
 
@@ -98,6 +105,49 @@ int vb_create_cq(struct vb_context *context, const struct vb_cq_attr *given, str
 int vb_destroy_cq(struct vb_cq *cq)
 {
 	return object_destroy(&cq->object);
+}
+
+/* Takes `*fresh` as the ring, and leaves the old one there. Events are read under this lock. */
+static void switch_ring(struct vb_cq *cq, struct mapping *fresh, uint32_t entries)
+{
+	const struct mapping old = cq->mapping;
+	const struct completion_ring *from = old.data;
+	struct completion_ring *to = fresh->data;
+
+	HOLD(&cq->object.session->objects.lock);
+
+	atomic_fetch_add(&to->unread_events, atomic_load(&from->unread_events));
+	cq->mapping = *fresh;
+	cq->entries = entries;
+	cq->mask = completion_slot_count(entries) - 1;
+	*fresh = old;
+}
+
+int vb_resize_cq(struct vb_cq *cq, uint32_t entries)
+{
+	HOLD(&cq->object.session->control);
+	_cleanup_(mapping_clear) struct mapping fresh = {};
+	_cleanup_(closep) int ring = -1;
+	Vb__ResizeCq resize = VB__RESIZE_CQ__INIT;
+	CALL(.request = REQUEST(RESIZE_CQ, resize_cq, &resize), .fds = &ring, .n_fds = 1,
+	     .answer = VB__REPLY__BODY_CQ);
+	int r;
+
+	r = check_entries(cq->object.context, entries);
+	if (r < 0)
+		return r;
+	ring = mapping_new_ring(&fresh, completion_ring_size(entries));
+	if (ring < 0)
+		return ring;
+	resize.cq = cq->object.handle;
+	resize.entries = entries;
+
+	guard_lock(cq->guard);
+	r = session_call(cq->object.session, &call);
+	if (r >= 0)
+		switch_ring(cq, &fresh, call.reply->cq->entries);
+	guard_unlock(cq->guard);
+	return r < 0 ? r : 0;
 }
 
 /* Frees what the completion stands for, if it is the QP's. */

@@ -29,6 +29,7 @@ static const struct device_ops libibverbs_ops = {
 	.get_cq_event = ibv_get_cq_event,
 	.ack_cq_events = ibv_ack_cq_events,
 	.create_cq = ibv_create_cq,
+	.resize_cq = ibv_resize_cq,
 	.destroy_cq = ibv_destroy_cq,
 	.create_srq = ibv_create_srq,
 	.modify_srq = ibv_modify_srq,

@@ -32,6 +32,7 @@ struct device_ops {
 	void (*ack_cq_events)(struct ibv_cq *cq, unsigned int count);
 	struct ibv_cq *(*create_cq)(struct ibv_context *context, int entries, void *cq_context,
 				    struct ibv_comp_channel *channel, int comp_vector);
+	int (*resize_cq)(struct ibv_cq *cq, int entries);
 	int (*destroy_cq)(struct ibv_cq *cq);
 
 	struct ibv_srq *(*create_srq)(struct ibv_pd *pd, struct ibv_srq_init_attr *attr);

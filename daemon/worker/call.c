@@ -41,6 +41,7 @@ static const struct request_type {
 	[VB__REQUEST__BODY_ADVISE_MR] = { on_advise_mr },
 	[VB__REQUEST__BODY_CREATE_CHANNEL] = { on_create_channel, .n_fds = 1 },
 	[VB__REQUEST__BODY_CREATE_CQ] = { on_create_cq, .n_fds = 1 },
+	[VB__REQUEST__BODY_RESIZE_CQ] = { on_resize_cq, .n_fds = 1 },
 	[VB__REQUEST__BODY_CREATE_SRQ] = { on_create_srq },
 	[VB__REQUEST__BODY_MODIFY_SRQ] = { on_modify_srq },
 	[VB__REQUEST__BODY_QUERY_SRQ] = { on_query_srq },

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Making CQs, and deciding who polls them. */
+/* Making and resizing CQs, and deciding who polls them. */
 #include "daemon/worker/cq.h"
 
 #include <sys/epoll.h>
@@ -135,25 +135,40 @@ static int cq_open(struct cq *cq, struct pd *domain, uint32_t vector)
 	return cq->verbs ? 0 : context_refuse(context, verb_errno(), "create a CQ");
 }
 
+static int check_entries(const struct context *context, uint32_t entries)
+{
+	if (entries == 0 || entries > (uint32_t)context->offered.max_cqe)
+		return refuse(EINVAL, "a CQ of %u entries was asked for; %s allows 1 to %d",
+			      entries, context_name(context), context->offered.max_cqe);
+	return 0;
+}
+
+/* How many a CQ holds, if it was asked to hold `entries`. */
+static uint32_t capacity(const struct context *context, uint32_t entries)
+{
+	return MIN(completion_slot_count(entries), (uint32_t)context->offered.max_cqe);
+}
+
+static uint64_t memory_cost(const struct pd *domain, uint32_t entries)
+{
+	return shared_cost(completion_ring_size(entries)) +
+	       pd_queue_cost(domain, completion_slot_count(entries), 0);
+}
+
 static int check_request(const struct context *context, const Vb__CreateCq *request)
 {
 	const int vectors = context->device.verbs->num_comp_vectors;
 
-	if (request->entries == 0 || request->entries > (uint32_t)context->offered.max_cqe)
-		return refuse(EINVAL, "a CQ of %u entries was asked for; %s allows 1 to %d",
-			      request->entries, context_name(context), context->offered.max_cqe);
 	if (request->comp_vector >= (uint32_t)MAX(vectors, 1))
 		return refuse(EINVAL, "comp_vector is %u; %s has 0 to %d", request->comp_vector,
 			      context_name(context), vectors - 1);
-	return 0;
+	return check_entries(context, request->entries);
 }
 
 static int cq_new(struct context *context, const Vb__CreateCq *request, struct pd *domain, int ring,
 		  struct cq **out)
 {
-	const uint32_t slots = completion_slot_count(request->entries);
-	const size_t ring_size = completion_ring_size(request->entries);
-	const uint64_t memory = shared_cost(ring_size) + pd_queue_cost(domain, slots, 0);
+	const uint64_t memory = memory_cost(domain, request->entries);
 	_cleanup_(object_freep) struct cq *cq = NULL;
 	int r;
 
@@ -163,10 +178,11 @@ static int cq_new(struct context *context, const Vb__CreateCq *request, struct p
 		return r;
 	object_hold(&cq->object, domain);
 	list_init(&cq->hot_link);
-	cq->entries = MIN(slots, (uint32_t)context->offered.max_cqe);
-	cq->mask = slots - 1;
+	cq->domain = domain;
+	cq->entries = capacity(context, request->entries);
+	cq->mask = completion_slot_count(request->entries) - 1;
 
-	r = shared_map(&cq->ring, ring, ring_size, 0);
+	r = shared_map(&cq->ring, ring, completion_ring_size(request->entries), 0);
 	if (r < 0)
 		return r;
 	*out = TAKE_PTR(cq);
@@ -214,5 +230,91 @@ int on_create_cq(struct session *session, struct call *call)
 	if (r < 0)
 		return r;
 	answer_cq(call, TAKE_PTR(cq));
+	return 0;
+}
+
+/* Takes `*fresh` as the ring, and leaves the old one there. */
+static void move_ring(struct cq *cq, struct shared *fresh, uint32_t mask)
+{
+	const struct shared old = cq->ring;
+	const struct completion_ring *from = old.data;
+	struct completion_ring *to = fresh->data;
+
+	/* A zero would pass for the completion at UINT32_MAX. This names one that is past. */
+	to->slots[mask].sequence = cq->consumed;
+	for (uint32_t position = cq->consumed; position != cq->produced; position++) {
+		to->slots[position & mask].completion = from->slots[position & cq->mask].completion;
+		to->slots[position & mask].sequence = position + 1;
+	}
+	to->consumed = cq->consumed;
+	to->armed = from->armed;
+
+	cq->ring = *fresh;
+	cq->mask = mask;
+	*fresh = old;
+}
+
+static int cq_resize(struct cq *cq, uint32_t entries, int ring)
+{
+	const struct context *context = cq->object.context;
+	const uint32_t wanted = capacity(context, entries);
+	_cleanup_(shared_unmap) struct shared fresh = {};
+	int r;
+
+	r = shared_map(&fresh, ring, completion_ring_size(entries), 0);
+	if (r < 0)
+		return r;
+	if (cq->server) {
+		server_pause(cq->server);
+		cq_drain(cq);
+	}
+
+	cq->consumed = ((const struct completion_ring *)cq->ring.data)->consumed;
+	if (cq->overrun)
+		return refuse(EOVERFLOW, "the CQ has overrun; destroy it, and make a larger one");
+	if (cq->produced - cq->consumed > entries)
+		return refuse(
+			EINVAL,
+			"the CQ holds %u completions, and %u entries were asked for; poll it first",
+			cq->produced - cq->consumed, entries);
+
+	/* Providers give their errors either sign. */
+	errno = abs(context->device.ops->resize_cq(cq->verbs, (int)wanted));
+	if (errno != 0)
+		return cq->domain ? pd_refuse(cq->domain, "resize a CQ")
+				  : context_refuse(context, errno, "resize a CQ");
+	cq->entries = wanted;
+	move_ring(cq, &fresh, completion_slot_count(entries) - 1);
+	return 0;
+}
+
+int on_resize_cq(struct session *session, struct call *call)
+{
+	const Vb__ResizeCq *request = call->request->resize_cq;
+	uint64_t before, after;
+	struct cq *cq;
+	int r;
+
+	r = object_get(session, request->cq, VB__KIND__KIND_CQ, &cq);
+	if (r >= 0)
+		r = check_entries(cq->object.context, request->entries);
+	if (r < 0)
+		return r;
+
+	/* Only growth is charged, so that a tenant at its quota can shrink a CQ. */
+	before = cq->object.receipt.of[VB__RESOURCE__MEMORY];
+	after = memory_cost(cq->domain, request->entries);
+	if (after > before)
+		r = receipt_charge(&cq->object.receipt,
+				   AMOUNTS([VB__RESOURCE__MEMORY] = after - before));
+	if (r < 0)
+		return r;
+
+	r = cq_resize(cq, request->entries, call->frame->fds[0]);
+	receipt_reduce(&cq->object.receipt, VB__RESOURCE__MEMORY,
+		       MAX(before, after) - (r < 0 ? before : after));
+	if (r < 0)
+		return r;
+	answer_cq(call, cq);
 	return 0;
 }

@@ -16,6 +16,8 @@ struct cq {
 	/* One for each CQ, since its server is not known yet when it is made. */
 	struct ibv_comp_channel *verbs_channel;
 	struct channel *channel;
+	/* NULL if it was made without one. */
+	struct pd *domain;
 
 	struct shared ring;
 	uint32_t entries, mask;

@@ -31,14 +31,18 @@ int receipt_charge(struct amounts *receipt, const struct amounts *cost)
 	return 0;
 }
 
+void receipt_reduce(struct amounts *receipt, Vb__Resource resource, uint64_t amount)
+{
+	assert(amount <= receipt->of[resource] && amount <= totals.of[resource]);
+	refund_is_due = refund_is_due || amount > 0;
+	totals.of[resource] -= amount;
+	receipt->of[resource] -= amount;
+}
+
 void receipt_refund(struct amounts *receipt)
 {
-	for (size_t i = 0; i < RESOURCE_COUNT; i++) {
-		assert(totals.of[i] >= receipt->of[i]);
-		refund_is_due = refund_is_due || receipt->of[i] > 0;
-		totals.of[i] -= receipt->of[i];
-		receipt->of[i] = 0;
-	}
+	for (size_t i = 0; i < RESOURCE_COUNT; i++)
+		receipt_reduce(receipt, (Vb__Resource)i, receipt->of[i]);
 }
 
 void receipts_settle(void)

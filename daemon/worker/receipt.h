@@ -13,6 +13,9 @@ int receipt_charge(struct amounts *receipt, const struct amounts *cost);
 /* Empties the receipt. The supervisor hears of it at receipts_settle(). */
 void receipt_refund(struct amounts *receipt);
 
+/* The same for a part of one resource. */
+void receipt_reduce(struct amounts *receipt, Vb__Resource resource, uint64_t amount);
+
 /* Call it before each reply, with no server paused: the supervisor may take its time. */
 void receipts_settle(void);
 

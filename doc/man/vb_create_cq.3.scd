@@ -4,8 +4,8 @@ vb_create_cq(3)
 
 # NAME
 
-vb_create_cq, vb_destroy_cq, vb_cq_entries, vb_cq_context - create and destroy a
-completion queue
+vb_create_cq, vb_resize_cq, vb_destroy_cq, vb_cq_entries, vb_cq_context - create,
+resize and destroy a completion queue
 
 # SYNOPSIS
 
@@ -14,6 +14,7 @@ completion queue
 
 int vb_create_cq(struct vb_context *context,
         const struct vb_cq_attr *attr, struct vb_cq **cq);
+int vb_resize_cq(struct vb_cq *cq, uint32_t entries);
 int vb_destroy_cq(struct vb_cq *cq);
 uint32_t vb_cq_entries(const struct vb_cq *cq);
 void *vb_cq_context(const struct vb_cq *cq);
@@ -37,9 +38,14 @@ _domain_
 _cq_context_
 	What *vb_cq_context*() returns.
 
+*vb_resize_cq*() keeps the CQ's completions, its events and its arming, and may
+be called under traffic. Other threads that poll or arm the CQ wait for it; in a
+thread domain, there must be none. After a failure the CQ is as it was.
+
 # RETURN VALUE
 
-*vb_create_cq*() and *vb_destroy_cq*() return 0 or a negative errno.
+*vb_create_cq*(), *vb_resize_cq*() and *vb_destroy_cq*() return 0 or a negative
+errno.
 *vb_cq_entries*() returns how many completions the CQ holds, which is at least
 as many as were asked for.
 
@@ -48,7 +54,14 @@ as many as were asked for.
 Besides those in *libverbsd*(7):
 
 *EINVAL*
-	_entries_ or _comp_vector_ is too large.
+	_entries_ or _comp_vector_ is too large, or the CQ holds more completions
+	than _entries_.
+
+*EOVERFLOW*
+	The CQ to be resized has overrun.
+
+*EOPNOTSUPP*
+	The device cannot resize a CQ.
 
 *EBUSY*
 	A QP still uses the CQ.

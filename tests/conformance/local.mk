@@ -18,6 +18,7 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/queries.c \
 	tests/conformance/quotas.c \
 	tests/conformance/requests.c \
+	tests/conformance/resize.c \
 	tests/conformance/srq.c \
 	tests/conformance/staging.c \
 	tests/conformance/states.c \

@@ -19,27 +19,17 @@ static const struct {
 	const char *name;
 	void (*add_tests)(TCase *tcase);
 } cases[] = {
-	{ "queries", add_query_tests },
-	{ "memory", add_memory_tests },
-	{ "states", add_state_tests },
-	{ "opcodes", add_opcode_tests },
-	{ "requests", add_request_tests },
-	{ "posting", add_posting_tests },
-	{ "errors", add_error_tests },
-	{ "datagrams", add_datagram_tests },
-	{ "srq", add_srq_tests },
-	{ "channels", add_channel_tests },
-	{ "events", add_event_tests },
-	{ "lifetime", add_lifetime_tests },
-	{ "quotas", add_quota_tests },
-	{ "polling", add_polling_tests },
-	{ "threads", add_thread_tests },
-	{ "domains", add_domain_tests },
-	{ "allocators", add_allocator_tests },
-	{ "odp", add_odp_tests },
-	{ "implicit", add_implicit_tests },
-	{ "staging", add_staging_tests },
-	{ "order", add_order_tests },
+	{ "queries", add_query_tests },	    { "memory", add_memory_tests },
+	{ "states", add_state_tests },	    { "opcodes", add_opcode_tests },
+	{ "requests", add_request_tests },  { "posting", add_posting_tests },
+	{ "errors", add_error_tests },	    { "datagrams", add_datagram_tests },
+	{ "srq", add_srq_tests },	    { "channels", add_channel_tests },
+	{ "resize", add_resize_tests },	    { "events", add_event_tests },
+	{ "lifetime", add_lifetime_tests }, { "quotas", add_quota_tests },
+	{ "polling", add_polling_tests },   { "threads", add_thread_tests },
+	{ "domains", add_domain_tests },    { "allocators", add_allocator_tests },
+	{ "odp", add_odp_tests },	    { "implicit", add_implicit_tests },
+	{ "staging", add_staging_tests },   { "order", add_order_tests },
 };
 
 struct target target = { .device = "soft0", .poll = "adaptive" };

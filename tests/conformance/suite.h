@@ -75,6 +75,7 @@ void add_posting_tests(TCase *tcase);
 void add_query_tests(TCase *tcase);
 void add_quota_tests(TCase *tcase);
 void add_request_tests(TCase *tcase);
+void add_resize_tests(TCase *tcase);
 void add_srq_tests(TCase *tcase);
 void add_staging_tests(TCase *tcase);
 void add_state_tests(TCase *tcase);

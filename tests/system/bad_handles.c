@@ -27,6 +27,7 @@ static const struct use {
 	{ "create_cq", "context", KIND(CONTEXT) },
 	{ "create_cq", "channel", KIND(CHANNEL) },
 	{ "create_cq", "domain", KIND(PD) },
+	{ "resize_cq", "cq", KIND(CQ) },
 	{ "create_srq", "pd", KIND(PD) },
 	{ "modify_srq", "srq", KIND(SRQ) },
 	{ "query_srq", "srq", KIND(SRQ) },

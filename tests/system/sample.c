@@ -24,7 +24,8 @@ static void *copy_message(const ProtobufCMessage *message)
 /* One size is enough for each request that takes one. */
 static int memfd_for(const char *name)
 {
-	const char *const takers[] = { "open_device", "alloc_td", "map_buffer", "create_cq" };
+	const char *const takers[] = { "open_device", "alloc_td", "map_buffer", "create_cq",
+				       "resize_cq" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(takers); i++)
 		if (strcmp(name, takers[i]) == 0)
@@ -62,6 +63,7 @@ struct sample sample_make(const char *name)
 		RAW_MESSAGE(AdviseMr, advise_mr, .pd = o->pd, .n_ranges = 1, .ranges = &range),
 		RAW_MESSAGE(CreateChannel, create_channel, .context = o->context),
 		RAW_MESSAGE(CreateCq, create_cq, .context = o->context, .entries = 4),
+		RAW_MESSAGE(ResizeCq, resize_cq, .cq = o->domain_cq.handle, .entries = 4),
 		RAW_MESSAGE(CreateSrq, create_srq, .pd = o->pd, .attr = srq),
 		RAW_MESSAGE(ModifySrq, modify_srq, .srq = o->srq, .attr = srq,
 			    .mask = IBV_SRQ_LIMIT),

@@ -214,6 +214,7 @@ const struct device_ops soft_ops = {
 	.get_cq_event = soft_get_cq_event,
 	.ack_cq_events = soft_ack_cq_events,
 	.create_cq = soft_create_cq,
+	.resize_cq = soft_resize_cq,
 	.destroy_cq = soft_destroy_cq,
 	.create_srq = soft_create_srq,
 	.modify_srq = soft_modify_srq,

@@ -2,6 +2,7 @@
 /* Completion queues and channels. */
 #include "daemon/device/soft/cq.h"
 
+#include "base/lock.h"
 #include "daemon/device/soft/engine.h"
 
 struct soft_channel {
@@ -166,6 +167,39 @@ int soft_destroy_cq(struct ibv_cq *ibv)
 static struct ibv_wc *entry(const struct soft_cq *cq, uint32_t index)
 {
 	return (struct ibv_wc *)cq->memory.start + (index & cq->mask);
+}
+
+/* Takes `*memory` as the queue, and leaves the old one there. */
+static int move_entries(struct soft_cq *cq, struct soft_memory *memory, uint32_t entries)
+{
+	const uint32_t mask = round_up_pow2(entries) - 1;
+	const struct soft_memory old = cq->memory;
+	SOFT_LOCKED;
+	HOLD(&cq->polling);
+
+	if (cq->tail - cq->head > entries)
+		return EINVAL;
+	for (uint32_t i = cq->head; i != cq->tail; i++)
+		((struct ibv_wc *)memory->start)[i & mask] = *entry(cq, i);
+	cq->memory = *memory;
+	cq->mask = mask;
+	cq->ibv.cqe = (int)entries;
+	*memory = old;
+	return 0;
+}
+
+int soft_resize_cq(struct ibv_cq *ibv, int entries)
+{
+	_cleanup_(soft_memory_free) struct soft_memory memory = {};
+	struct soft_cq *cq = soft_cq(ibv);
+
+	if (entries < 1 || entries > SOFT_MAX_CQE)
+		return EINVAL;
+	if (soft_memory_alloc(&memory, cq->parent,
+			      round_up_pow2((uint32_t)entries) * sizeof(struct ibv_wc),
+			      SOFT_RESOURCE_CQ) < 0)
+		return ENOMEM;
+	return move_entries(cq, &memory, (uint32_t)entries);
 }
 
 void soft_cq_push(struct soft_cq *cq, const struct ibv_wc *wc, bool solicited)

@@ -50,6 +50,7 @@ struct ibv_cq *soft_create_cq(struct ibv_context *context, int entries, void *cq
 			      struct ibv_comp_channel *channel, int comp_vector);
 /* The result is for ibv_cq_ex_to_cq(): it has no ibv_start_poll(). */
 struct ibv_cq_ex *soft_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
+int soft_resize_cq(struct ibv_cq *ibv, int entries);
 int soft_destroy_cq(struct ibv_cq *ibv);
 int soft_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc);
 int soft_req_notify_cq(struct ibv_cq *ibv, int solicited_only);
