@@ -33,3 +33,4 @@ include tests/system/local.mk
 include tests/system/tenants/local.mk
 include tests/guest/local.mk
 include tests/system/confine/local.mk
+include tests/fuzz/local.mk

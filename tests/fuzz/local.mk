@@ -1,0 +1,11 @@
+# Each target's main() is replay.c, unless LDFLAGS has -fsanitize=fuzzer: see `./dev fuzz`.
+check_LTLIBRARIES += tests/fuzz/libfuzz.la
+tests_fuzz_libfuzz_la_SOURCES = tests/fuzz/entry.c tests/fuzz/fuzz.h tests/fuzz/replay.c
+fuzz_libs = tests/fuzz/libfuzz.la tests/harness/libscratch.la
+
+fuzz_targets = tests/fuzz/config
+check_PROGRAMS += $(fuzz_targets)
+TESTS += $(fuzz_targets)
+EXTRA_DIST += tests/fuzz/config.dict
+
+tests_fuzz_config_LDADD = daemon/supervisor/libpolicy.la proto/libproto.la $(fuzz_libs)
