@@ -6,6 +6,10 @@ fuzz_libs = tests/fuzz/libfuzz.la tests/harness/libscratch.la
 fuzz_targets = tests/fuzz/config
 check_PROGRAMS += $(fuzz_targets)
 TESTS += $(fuzz_targets)
-EXTRA_DIST += tests/fuzz/config.dict
+EXTRA_DIST += tests/fuzz/run tests/fuzz/config.dict
+
+fuzzers: $(BUILT_SOURCES)
+	$(MAKE) $(AM_MAKEFLAGS) $(fuzz_targets)
+.PHONY: fuzzers
 
 tests_fuzz_config_LDADD = daemon/supervisor/libpolicy.la proto/libproto.la $(fuzz_libs)
