@@ -19,6 +19,7 @@ include tests/harness/local.mk
 include tests/harness/raw.mk
 include tests/bench/local.mk
 include tests/dma/local.mk
+include tests/document/local.mk
 include tests/install/local.mk
 include tests/man/local.mk
 include tests/package/local.mk

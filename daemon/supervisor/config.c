@@ -78,6 +78,19 @@ struct device_config *config_device(struct config *config, const char *name)
 	return device;
 }
 
+struct tenant_config *tenant_config_new(const char *name)
+{
+	struct tenant_config *tenant = calloc(1, sizeof(*tenant));
+
+	if (!tenant)
+		return NULL;
+	list_init(&tenant->link);
+	snprintf(tenant->name, sizeof(tenant->name), "%s", name);
+	tenant->limits = default_limits;
+	memcpy(tenant->rates, default_rates, sizeof(default_rates));
+	return tenant;
+}
+
 struct tenant_config *config_tenant(struct config *config, const char *name)
 {
 	struct tenant_config *tenant;
@@ -86,13 +99,10 @@ struct tenant_config *config_tenant(struct config *config, const char *name)
 		if (strcasecmp(tenant->name, name) == 0)
 			return tenant;
 
-	tenant = config->n_tenants < CONFIG_MAX_TENANTS ? calloc(1, sizeof(*tenant)) : NULL;
+	tenant = config->n_tenants < CONFIG_MAX_TENANTS ? tenant_config_new(name) : NULL;
 	if (!tenant)
 		return NULL;
 	config->n_tenants++;
-	snprintf(tenant->name, sizeof(tenant->name), "%s", name);
-	tenant->limits = default_limits;
-	memcpy(tenant->rates, default_rates, sizeof(default_rates));
 	list_append(&config->tenants, &tenant->link);
 	return tenant;
 }

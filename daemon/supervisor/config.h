@@ -65,6 +65,8 @@ int config_load(const struct config_source *source, struct config **out, struct 
 void config_free(struct config *config);
 DEFINE_CLEANUP(struct config *, config_free)
 
+/* With the defaults and no members, in no configuration. NULL if there is no memory. */
+struct tenant_config *tenant_config_new(const char *name);
 /* Takes it out of its configuration, if it is still in one. */
 void tenant_config_free(struct tenant_config *tenant);
 

@@ -26,19 +26,12 @@ static const struct section_kind kinds[] = {
 	[TENANT] = { "tenant", "[tenant NAME]" },
 };
 
-struct key {
-	const struct section_kind *kind;
-	char name[CONFIG_KEY_SIZE];
-	const struct value_type *type;
-	size_t offset;
-};
-
 #define TENANT_KEY(name, type, member)                                                \
 	{                                                                             \
 		&kinds[TENANT], name, &(type), offsetof(struct tenant_config, member) \
 	}
 
-static const struct key keys[] = {
+static const struct config_key keys[] = {
 	{ &kinds[DAEMON], "poll", &value_poll, offsetof(struct config, poll) },
 	{ &kinds[DEVICE], "odp", &value_odp, offsetof(struct device_config, odp) },
 	{ &kinds[DEVICE], "soft", &value_soft, offsetof(struct device_config, soft) },
@@ -60,9 +53,9 @@ static const struct key keys[] = {
 #define KEY_COUNT (ARRAY_SIZE(keys) + RESOURCE_COUNT)
 static_assert(KEY_COUNT <= CONFIG_MAX_KEYS, "each key has a count of refusals");
 
-static struct key key_at(size_t index)
+static struct config_key key_at(size_t index)
 {
-	struct key key = { .kind = &kinds[TENANT] };
+	struct config_key key = { .kind = &kinds[TENANT] };
 	Vb__Resource resource;
 
 	if (index < ARRAY_SIZE(keys))
@@ -75,10 +68,21 @@ static struct key key_at(size_t index)
 	return key;
 }
 
+bool config_policy_key(size_t index, struct config_key *key)
+{
+	for (size_t i = 0; i < KEY_COUNT; i++) {
+		*key = key_at(i);
+		if (key->kind == &kinds[TENANT] && key->type != &value_users &&
+		    key->type != &value_groups && index-- == 0)
+			return true;
+	}
+	return false;
+}
+
 bool config_is_key(const char *text, size_t length)
 {
 	for (size_t i = 0; i < KEY_COUNT; i++) {
-		const struct key key = key_at(i);
+		const struct config_key key = key_at(i);
 
 		if (strlen(key.name) == length && strncasecmp(text, key.name, length) == 0)
 			return true;
@@ -147,7 +151,7 @@ int section_open(struct config *config, char *heading, struct section *section,
 	return 0;
 }
 
-static int set_key(const struct section *section, const struct key *key, char *value,
+static int set_key(const struct section *section, const struct config_key *key, char *value,
 		   struct reason *reason)
 {
 	int r;
@@ -165,7 +169,7 @@ int section_set(const struct section *section, const char *name, char *value, st
 	struct suggestion suggestion = { .typed = name };
 
 	for (size_t i = 0; i < KEY_COUNT; i++) {
-		const struct key key = key_at(i);
+		const struct config_key key = key_at(i);
 
 		if (strcasecmp(name, key.name) == 0)
 			return set_key(section, &key, value, reason);
@@ -179,7 +183,7 @@ int section_set(const struct section *section, const char *name, char *value, st
 static void print_keys(const struct section_kind *kind, const void *object, FILE *stream)
 {
 	for (size_t i = 0; i < KEY_COUNT; i++) {
-		const struct key key = key_at(i);
+		const struct config_key key = key_at(i);
 
 		if (key.kind == kind)
 			key.type->print(key.type, key.name, (const char *)object + key.offset,
@@ -208,7 +212,7 @@ void config_tenant_lists(const struct tenant_config *tenant,
 {
 	size_t count = 0;
 
-	for (const struct key *key = keys; key < keys + ARRAY_SIZE(keys); key++) {
+	for (const struct config_key *key = keys; key < keys + ARRAY_SIZE(keys); key++) {
 		if (!value_is_item_list(key->type))
 			continue;
 		assert(count < CONFIG_TENANT_LISTS);

@@ -15,6 +15,17 @@ struct section {
 	void *object;
 };
 
+struct config_key {
+	const struct section_kind *kind;
+	char name[CONFIG_KEY_SIZE];
+	const struct value_type *type;
+	/* Of its field, in what the section sets. */
+	size_t offset;
+};
+
+/* The keys of a tenant's view, reach and limits, from index 0. False past the last. */
+bool config_policy_key(size_t index, struct config_key *key);
+
 /* `heading` is as typed: "[tenant training]". These two write over the text that they parse. */
 int section_open(struct config *config, char *heading, struct section *section,
 		 struct reason *reason);

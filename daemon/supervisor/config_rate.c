@@ -101,7 +101,7 @@ static int parse_bits(struct rate_text *rate, uint64_t scale, uint64_t *bytes, c
 			"write no thousands separator, and at most two decimals after a point, such as 2.5 Gbit/s");
 	if (fraction && strlen(fraction) == 1)
 		hundredths *= 10;
-	if (whole >= QUANTITY_MAX * 8 / scale)
+	if (whole + (hundredths > 0) > QUANTITY_MAX * 8 / scale)
 		return advise(advice, "write at most 8 PiB/s");
 	*bytes = (whole * scale + hundredths * scale / 100) / 8;
 	return 0;

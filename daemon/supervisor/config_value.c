@@ -8,7 +8,6 @@
 #include <pwd.h>
 #include <string.h>
 
-#include "base/quantity.h"
 #include "daemon/supervisor/config.h"
 #include "daemon/supervisor/config_rate.h"
 #include "daemon/supervisor/suggest.h"
@@ -53,12 +52,17 @@ static int parse_quantity(const struct value_type *type, char *text, void *field
 	return 0;
 }
 
-static void print_quantity(const struct value_type *type, const char *key, const void *field,
-			   FILE *stream)
+struct quantity_text value_show(const struct value_type *type, uint64_t value)
 {
 	const struct quantity_kind *kind = type->data;
 
-	fprintf(stream, "%s = %s\n", key, kind->show(*(const uint64_t *)field).text);
+	return kind->show(value);
+}
+
+static void print_quantity(const struct value_type *type, const char *key, const void *field,
+			   FILE *stream)
+{
+	fprintf(stream, "%s = %s\n", key, value_show(type, *(const uint64_t *)field).text);
 }
 
 static const struct quantity_kind counts = { "count", quantity_parse_count, quantity_count };

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "base/quantity.h"
 #include "daemon/supervisor/reason.h"
 
 struct value_type {
@@ -21,6 +22,9 @@ extern const struct value_type value_count, value_size, value_bandwidth, value_f
 extern const struct value_type value_poll, value_odp, value_soft;
 /* Fields of struct id_list. */
 extern const struct value_type value_users, value_groups;
+
+/* As a key of one of the types of uint64_t prints it. */
+struct quantity_text value_show(const struct value_type *type, uint64_t value);
 
 /* Takes off the blanks and the pair of quotes around a text. */
 char *value_unwrap(char *text);

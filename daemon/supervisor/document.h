@@ -4,6 +4,7 @@
 
 #include "daemon/supervisor/config.h"
 
+#define DOCUMENT_VERSION 1
 /* Bytes, both as it comes and in its canonical form. */
 #define DOCUMENT_MAX_SIZE 32768
 /* Of objects and arrays. objects[0].access is the deepest that has a meaning. */
@@ -44,7 +45,7 @@ void document_free(struct document *document);
 DEFINE_CLEANUP(struct document *, document_free)
 
 /* Whether it has this key of a [tenant] section, such as "devices" or "max_qps". */
-bool document_gives(const struct document *document, const char *key);
+bool document_gives(const struct document *document, const char *name);
 
 /*
  * The provision as a tenant, for tenant_config_free(). What the document leaves out is as in

@@ -8,13 +8,19 @@ daemon_supervisor_libpolicy_la_SOURCES = \
 	daemon/supervisor/config_list.c daemon/supervisor/config_list.h \
 	daemon/supervisor/config_rate.c daemon/supervisor/config_rate.h \
 	daemon/supervisor/config_value.c daemon/supervisor/config_value.h \
+	daemon/supervisor/document.c daemon/supervisor/document.h \
+	daemon/supervisor/document_field.c daemon/supervisor/document_field.h \
+	daemon/supervisor/document_json.c daemon/supervisor/document_json.h \
+	daemon/supervisor/document_objects.c daemon/supervisor/document_objects.h \
+	daemon/supervisor/duration.c daemon/supervisor/duration.h \
 	daemon/supervisor/ledger.c daemon/supervisor/ledger.h \
 	daemon/supervisor/policy.c daemon/supervisor/policy.h \
 	daemon/supervisor/reason.c daemon/supervisor/reason.h \
 	daemon/supervisor/refusal.c daemon/supervisor/refusal.h \
 	daemon/supervisor/suggest.c daemon/supervisor/suggest.h
-daemon_supervisor_libpolicy_la_CPPFLAGS = $(AM_CPPFLAGS) $(INIH_CFLAGS)
-daemon_supervisor_libpolicy_la_LIBADD = base/libbase.la proto/liblink.la $(INIH_LIBS)
+daemon_supervisor_libpolicy_la_CPPFLAGS = $(AM_CPPFLAGS) $(IBVERBS_CFLAGS) $(INIH_CFLAGS) \
+	$(JSON_C_CFLAGS)
+daemon_supervisor_libpolicy_la_LIBADD = base/libbase.la proto/liblink.la $(INIH_LIBS) $(JSON_C_LIBS)
 
 sbin_PROGRAMS += daemon/verbsd
 daemon_verbsd_SOURCES = \

@@ -1,0 +1,363 @@
+/* SPDX-License-Identifier: MIT */
+/* A provision's document: its own keys, and those that it shares with a [tenant] section. */
+#include "daemon/supervisor/document.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "daemon/supervisor/config_keys.h"
+#include "daemon/supervisor/document_json.h"
+#include "daemon/supervisor/document_objects.h"
+#include "daemon/supervisor/duration.h"
+
+/* The one above means "no user" to the kernel. */
+#define MAX_UID (UINT32_MAX - 1)
+
+static_assert(CONFIG_MAX_KEYS <= 32, "`given` has a bit for each key");
+
+static void *setting_of(const struct tenant_config *tenant, const struct config_key *key)
+{
+	return (char *)tenant + key->offset;
+}
+
+/* A tenant's lists are keys of the document, and its numbers are keys of "limits". */
+static bool is_limit(const struct config_key *key)
+{
+	return !value_is_item_list(key->type);
+}
+
+static int read_setting(struct document *document, const struct field *member, bool in_limits,
+			struct suggestion *suggestion, struct reason *reason)
+{
+	struct config_key key;
+
+	for (size_t i = 0; config_policy_key(i, &key); i++) {
+		if (strcmp(key.name, suggestion->typed) != 0) {
+			if (is_limit(&key) == in_limits)
+				suggestion_offer(suggestion, key.name);
+			continue;
+		}
+		if (is_limit(&key) != in_limits)
+			return field_refuse(member, reason,
+					    "the key is in the wrong place; put it %s \"limits\"",
+					    in_limits ? "beside" : "inside");
+		document->given |= UINT32_C(1) << i;
+		return field_read(member, key.type, setting_of(document->settings, &key), reason);
+	}
+	return field_refuse_key(member, suggestion, reason);
+}
+
+static int read_limits(struct document *document, const struct field *field, struct reason *reason)
+{
+	int r = field_expect(field, json_type_object, "an object, such as {\"max_qps\": 64}",
+			     reason);
+	struct json_object_iter entry;
+
+	if (r < 0)
+		return r;
+	json_object_object_foreachC(field->value, entry) {
+		struct suggestion suggestion = { .typed = entry.key };
+		struct field member;
+
+		field_member(field, entry.key, &member);
+		r = read_setting(document, &member, true, &suggestion, reason);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static int read_version(_unused_ struct document *document, const struct field *field,
+			struct reason *reason)
+{
+	uint64_t version;
+	const int r = field_read(field, &value_count, &version, reason);
+
+	if (r == 0 && version != DOCUMENT_VERSION)
+		return field_refuse(field, reason,
+				    "this verbsd does not read version %s; write %d, or upgrade it",
+				    quantity_count(version).text, DOCUMENT_VERSION);
+	return r;
+}
+
+static int read_schema(_unused_ struct document *document, const struct field *field,
+		       struct reason *reason)
+{
+	return field_expect(field, json_type_string, "the schema's address in quotes", reason);
+}
+
+static int read_name(struct document *document, const struct field *field, struct reason *reason)
+{
+	const int r = field_read_name(field, document->name, reason);
+
+	if (r == 0 && !isalnum((unsigned char)document->name[strlen(document->name) - 1]))
+		return field_refuse(
+			field, reason,
+			"\"%s\" cannot name a CDI device; end it with a letter or digit",
+			document->name);
+	return r;
+}
+
+static int read_tenant(struct document *document, const struct field *field, struct reason *reason)
+{
+	return field_read_name(field, document->tenant, reason);
+}
+
+static int read_user(struct document *document, const struct field *field, struct reason *reason)
+{
+	uint64_t uid;
+	const int r = field_read(field, &value_count, &uid, reason);
+
+	if (r == -ENOMEM)
+		return r;
+	if (r < 0 || uid > MAX_UID)
+		return field_refuse(
+			field, reason,
+			"this is not a uid; write the number from 0 to %u that `id -u NAME` prints on the host",
+			MAX_UID);
+	document->has_user = true;
+	document->user = (uid_t)uid;
+	return 0;
+}
+
+static int read_ttl(struct document *document, const struct field *field, struct reason *reason)
+{
+	const int r = field_expect(field, json_type_string,
+				   "a time with its unit, such as \"10min\"", reason);
+	const char *text, *advice;
+	uint64_t milliseconds;
+
+	if (r < 0)
+		return r;
+	text = json_object_get_string(field->value);
+	if (duration_parse(text, &milliseconds, &advice) < 0)
+		return field_refuse(field, reason, "cannot take \"%.80s\" as a time; %s", text,
+				    advice);
+	if (milliseconds == 0 || milliseconds > DOCUMENT_MAX_TTL_DAYS * MSEC_PER_DAY)
+		return field_refuse(
+			field, reason,
+			"\"%.80s\" is out of range; write 1ms to %dd, or leave the key out to keep the provision until it is deleted",
+			text, DOCUMENT_MAX_TTL_DAYS);
+	document->ttl = milliseconds * NSEC_PER_MSEC;
+	return 0;
+}
+
+static int read_objects(struct document *document, const struct field *field, struct reason *reason)
+{
+	return objects_read(field, &document->held, reason);
+}
+
+static const struct {
+	const char *key;
+	int (*read)(struct document *document, const struct field *field, struct reason *reason);
+} own_keys[] = {
+	{ "$schema", read_schema }, { "version", read_version }, { "name", read_name },
+	{ "tenant", read_tenant },  { "user", read_user },	 { "ttl", read_ttl },
+	{ "limits", read_limits },  { "objects", read_objects },
+};
+
+static int read_member(struct document *document, const struct field *top, const char *key,
+		       struct reason *reason)
+{
+	struct suggestion suggestion = { .typed = key };
+	struct field member;
+
+	field_member(top, key, &member);
+	for (size_t i = 0; i < ARRAY_SIZE(own_keys); i++) {
+		if (strcmp(key, own_keys[i].key) == 0)
+			return own_keys[i].read(document, &member, reason);
+		suggestion_offer(&suggestion, own_keys[i].key);
+	}
+	return read_setting(document, &member, false, &suggestion, reason);
+}
+
+static int read_top(struct document *document, const struct field *top, struct reason *reason)
+{
+	int r = field_expect(top, json_type_object, "one object, such as {\"name\": \"NAME\"}",
+			     reason);
+	struct json_object_iter entry;
+	struct field member;
+
+	/* A later version's keys would only confuse. */
+	if (r == 0 && field_member(top, "version", &member))
+		r = read_version(document, &member, reason);
+	if (r < 0)
+		return r;
+	json_object_object_foreachC(top->value, entry) {
+		r = read_member(document, top, entry.key, reason);
+		if (r < 0)
+			return r;
+	}
+	if (!field_member(top, "name", &member))
+		return field_refuse(&member, reason, "this key is missing; add it");
+	return 0;
+}
+
+static bool is_given(const struct document *document, size_t index)
+{
+	return document->given & (UINT32_C(1) << index);
+}
+
+static void print_list(const struct config_key *key, const struct item_list *list, FILE *stream)
+{
+	char *texts[LIST_MAX_PEERS];
+	const size_t count = item_list_texts(key->type, list, texts);
+
+	fprintf(stream, ",\"%s\":%s", key->name, list->count ? "[" : "");
+	for (size_t i = 0; i < count; i++)
+		fprintf(stream, "%s\"%s\"", i ? "," : "", texts[i]);
+	fputs(list->count ? "]" : "", stream);
+}
+
+static void print_settings(const struct document *document, FILE *stream)
+{
+	bool has_limits = false;
+	struct config_key key;
+
+	for (size_t i = 0; config_policy_key(i, &key); i++)
+		if (is_given(document, i) && !is_limit(&key))
+			print_list(&key, setting_of(document->settings, &key), stream);
+
+	for (size_t i = 0; config_policy_key(i, &key); i++) {
+		const char *quote = key.type == &value_count ? "" : "\"";
+		const uint64_t *value = setting_of(document->settings, &key);
+
+		if (!is_given(document, i) || !is_limit(&key))
+			continue;
+		fprintf(stream, "%s\"%s\":%s%s%s", has_limits ? "," : ",\"limits\":{", key.name,
+			quote, value_show(key.type, *value).text, quote);
+		has_limits = true;
+	}
+	fputs(has_limits ? "}" : "", stream);
+}
+
+/* No name, item or quantity has a character that JSON escapes. */
+static int make_text(struct document *document, struct reason *reason)
+{
+	size_t size;
+	FILE *stream = open_memstream(&document->text, &size);
+	bool failed;
+
+	if (!stream)
+		return explain_no_memory(reason);
+	fprintf(stream, "{\"version\":%d,\"name\":\"%s\"", DOCUMENT_VERSION, document->name);
+	if (*document->tenant)
+		fprintf(stream, ",\"tenant\":\"%s\"", document->tenant);
+	if (document->has_user)
+		fprintf(stream, ",\"user\":%u", document->user);
+	if (document->ttl)
+		fprintf(stream, ",\"ttl\":\"%s\"",
+			duration_text(document->ttl / NSEC_PER_MSEC).text);
+	print_settings(document, stream);
+	if (document->held.n_objects) {
+		fputs(",\"objects\":", stream);
+		objects_print(&document->held, stream);
+	}
+	fputc('}', stream);
+
+	failed = ferror(stream);
+	if (fclose(stream) != 0 || failed || !document->text)
+		return explain_no_memory(reason);
+	if (size > DOCUMENT_MAX_SIZE)
+		return explain(
+			reason, E2BIG,
+			"with its defaults written out, the document has more than %d bytes; shorten it",
+			DOCUMENT_MAX_SIZE);
+	return 0;
+}
+
+int document_parse(const void *bytes, size_t size, struct document **out, struct reason *reason)
+{
+	_cleanup_(document_freep) struct document *document = calloc(1, sizeof(*document));
+	_cleanup_(json_object_putp) struct json_object *tree = NULL;
+	int r;
+
+	if (!document)
+		return explain_no_memory(reason);
+	vb__link__held__init(&document->held);
+	document->settings = tenant_config_new("");
+	if (!document->settings)
+		return explain_no_memory(reason);
+
+	r = document_read_json(bytes, size, &tree, reason);
+	if (r == 0)
+		r = read_top(document, &(struct field){ .value = tree }, reason);
+	if (r == 0)
+		r = make_text(document, reason);
+	if (r < 0)
+		return r;
+
+	memcpy(document->settings->name, document->name, sizeof(document->name));
+	*out = TAKE_PTR(document);
+	return 0;
+}
+
+void document_free(struct document *document)
+{
+	if (document->settings)
+		tenant_config_free(document->settings);
+	objects_clear(&document->held);
+	free(document->text);
+	free(document);
+}
+
+bool document_gives(const struct document *document, const char *name)
+{
+	struct config_key key;
+
+	for (size_t i = 0; config_policy_key(i, &key); i++)
+		if (strcmp(key.name, name) == 0)
+			return is_given(document, i);
+	return false;
+}
+
+static bool copy_list(struct item_list *to, const struct item_list *from)
+{
+	to->word = from->word;
+	if (from->count == 0)
+		return true;
+	to->items = calloc(from->count, sizeof(*to->items));
+	if (!to->items)
+		return false;
+	memcpy(to->items, from->items, from->count * sizeof(*to->items));
+	to->count = from->count;
+	return true;
+}
+
+struct tenant_config *document_resolve(const struct document *document,
+				       const struct tenant_config *parent)
+{
+	struct tenant_config *tenant = tenant_config_new(document->name);
+	bool is_whole;
+	struct config_key key;
+
+	if (!tenant)
+		return NULL;
+	is_whole = !document->has_user || id_list_add(&tenant->users, document->user) == 0;
+	for (size_t i = 0; is_whole && config_policy_key(i, &key); i++) {
+		const void *from = setting_of(
+			parent && !is_given(document, i) ? parent : document->settings, &key);
+
+		if (is_limit(&key))
+			memcpy(setting_of(tenant, &key), from, sizeof(uint64_t));
+		else
+			is_whole = copy_list(setting_of(tenant, &key), from);
+	}
+	if (is_whole)
+		return tenant;
+	tenant_config_free(tenant);
+	return NULL;
+}
+
+int document_compare_objects(const struct document *a, const struct document *b)
+{
+	const size_t common = MIN(a->held.n_objects, b->held.n_objects);
+
+	for (size_t i = 0; i < common; i++)
+		if (!objects_are_equal(a->held.objects[i], b->held.objects[i]))
+			return (int)i;
+	return a->held.n_objects == b->held.n_objects ? -1 : (int)common;
+}
