@@ -122,7 +122,8 @@ int frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct fra
 	return frame->message ? 0 : -EBADMSG;
 }
 
-int frame_receive_plain(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame)
+static int receive_plain(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame,
+			 int flags)
 {
 	struct msghdr header = {};
 	const ssize_t size = receive_packet(socket, &header, MSG_PEEK | MSG_DONTWAIT);
@@ -131,7 +132,17 @@ int frame_receive_plain(int socket, const ProtobufCMessageDescriptor *type, stru
 		return (int)size;
 	if (header.msg_flags & MSG_CTRUNC)
 		return -EPERM;
-	return frame_receive(socket, type, frame, MSG_DONTWAIT);
+	return frame_receive(socket, type, frame, flags | MSG_DONTWAIT);
+}
+
+int frame_receive_plain(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame)
+{
+	return receive_plain(socket, type, frame, 0);
+}
+
+int frame_peek_plain(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame)
+{
+	return receive_plain(socket, type, frame, MSG_PEEK);
 }
 
 void frame_clear(struct frame *frame)

@@ -45,6 +45,9 @@ int frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct fra
  */
 int frame_receive_plain(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame);
 
+/* The same, but the frame stays in the socket. */
+int frame_peek_plain(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame);
+
 /* Hands a frame on, and leaves an empty one. */
 static inline struct frame frame_take(struct frame *frame)
 {

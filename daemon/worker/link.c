@@ -23,9 +23,17 @@ struct order {
 /* What came while a request was waiting for a verdict, and must not act in the middle of it. */
 static struct list put_off = { &put_off, &put_off };
 
+/* What the messages so far add up to, for a supervisor that has missed some. */
+static bool is_ready, is_attached;
+
 static void tell(const Vb__Link__ToSupervisor *message)
 {
 	const int r = frame_send(LINK_FD, message, NULL, 0, 0);
+
+	if (message->body_case == VB__LINK__TO_SUPERVISOR__BODY_READY)
+		is_ready = !message->ready->refusal;
+	if (message->body_case == VB__LINK__TO_SUPERVISOR__BODY_DETACHED)
+		is_attached = false;
 
 	if (r == -EPIPE || r == -ECONNRESET)
 		farewell_quietly();
@@ -33,24 +41,68 @@ static void tell(const Vb__Link__ToSupervisor *message)
 		give_up("cannot write to the supervisor: %s", frame_strerror(r));
 }
 
+static Vb__Hello agree(const Vb__Hello *offer)
+{
+	Vb__Hello hello = VB__HELLO__INIT;
+
+	hello.version = MIN(offer->version, PROTOCOL_VERSION);
+	return hello;
+}
+
+static void forget_describes(void)
+{
+	struct order *order;
+
+	list_for_each(order, &put_off, link) {
+		const Vb__Link__ToWorker *message = order->frame.message;
+
+		if (message->body_case != VB__LINK__TO_WORKER__BODY_DESCRIBE)
+			continue;
+		list_remove(&order->link);
+		frame_clear(&order->frame);
+		free(order);
+	}
+}
+
+static void answer_resume(const Vb__Link__Resume *resume)
+{
+	Vb__Link__Resumed resumed = VB__LINK__RESUMED__INIT;
+	Vb__Hello hello = agree(resume->hello);
+
+	forget_describes();
+	resumed.hello = &hello;
+	resumed.serial = resume->serial;
+	resumed.has_is_ready = resumed.is_ready = is_ready;
+	resumed.has_is_attached = resumed.is_attached = is_attached;
+	tell(TO_SUPERVISOR(RESUMED, resumed, &resumed));
+}
+
+/* A Resume has been answered by the time that it is returned. */
 static const Vb__Link__ToWorker *hear(struct frame *frame, int flags)
 {
 	const int r = frame_receive(LINK_FD, &vb__link__to_worker__descriptor, frame, flags);
+	const Vb__Link__ToWorker *message = frame->message;
 
 	if (r == -ECONNRESET)
 		farewell_quietly();
 	if (r < 0 && r != -EAGAIN)
 		give_up("cannot read from the supervisor: %s", frame_strerror(r));
-	return frame->message;
+
+	if (message && message->body_case == VB__LINK__TO_WORKER__BODY_ATTACH)
+		is_attached = true;
+	if (message && message->body_case == VB__LINK__TO_WORKER__BODY_RESUME)
+		answer_resume(message->resume);
+	return message;
 }
 
 const Vb__Link__Start *link_start(struct frame *frame)
 {
 	const int r = frame_receive(LINK_FD, &vb__link__to_worker__descriptor, frame, 0);
 	const Vb__Link__ToWorker *message = frame->message;
-	Vb__Hello hello = VB__HELLO__INIT;
+	Vb__Hello hello;
 
-	if (r == -ECONNRESET)
+	/* A Resume comes first if the supervisor died just before it would have sent the Start. */
+	if (r == -ECONNRESET || (r == 0 && message->body_case == VB__LINK__TO_WORKER__BODY_RESUME))
 		farewell_quietly();
 	if (r < 0 || message->body_case != VB__LINK__TO_WORKER__BODY_START || frame->n_fds == 0) {
 		(void)fputs("verbsd-worker serves one session for verbsd; run verbsd instead\n",
@@ -58,7 +110,7 @@ const Vb__Link__Start *link_start(struct frame *frame)
 		exit(EXIT_FAILURE);
 	}
 
-	hello.version = MIN(message->start->hello->version, PROTOCOL_VERSION);
+	hello = agree(message->start->hello);
 	tell(TO_SUPERVISOR(HELLO, hello, &hello));
 	return message->start;
 }
@@ -73,14 +125,20 @@ int link_take_descriptor(struct frame *frame, Vb__Link__Descriptor role)
 	return -1;
 }
 
-static const Vb__Link__Verdict *await_verdict(struct frame *frame)
+static const Vb__Link__Verdict *ask(Vb__Link__Hold *hold, struct frame *frame)
 {
+	tell(TO_SUPERVISOR(HOLD, hold, hold));
 	for (;;) {
 		const Vb__Link__ToWorker *message = hear(frame, 0);
 		struct order *order;
 
 		if (message->body_case == VB__LINK__TO_WORKER__BODY_VERDICT)
 			return message->verdict;
+		if (message->body_case == VB__LINK__TO_WORKER__BODY_RESUME) {
+			frame_clear(frame);
+			tell(TO_SUPERVISOR(HOLD, hold, hold));
+			continue;
+		}
 		order = malloc(sizeof(*order));
 		if (!order)
 			give_up("there is no memory for the supervisor's message");
@@ -99,9 +157,8 @@ int link_hold(const struct amounts *totals, struct amounts *tenant_use)
 	hold.amounts = (uint64_t *)totals->of;
 	hold.n_amounts = RESOURCE_COUNT;
 	hold.has_wants_use = hold.wants_use = tenant_use != NULL;
-	tell(TO_SUPERVISOR(HOLD, hold, &hold));
 
-	verdict = await_verdict(&frame);
+	verdict = ask(&hold, &frame);
 	if (tenant_use)
 		*tenant_use = amounts_from_list(verdict->tenant_use, verdict->n_tenant_use);
 	if (!verdict->refusal)
