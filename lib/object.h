@@ -16,6 +16,8 @@ struct object {
 	Vb__Kind kind;
 	uint32_t handle;
 	enum vb_support support;
+	/* NULL, unless a held session keeps it under this. Under `control`. */
+	char *name;
 	/* In its owner's list, after everything that it depends on. */
 	struct list link;
 	/* Frees our side, when the worker's is gone. */

@@ -21,6 +21,8 @@ struct vb_session {
 	int fd;
 	pid_t pid;
 	bool check_threads;
+	/* 0, unless it is a held session. */
+	unsigned int attach_count;
 
 	/* Set once, after `end_reason`. The worker and its device no longer touch our memory. */
 	atomic_bool ended;
@@ -66,6 +68,9 @@ static inline void call_clear(struct call *call)
 {
 	frame_clear(&call->frame);
 }
+
+/* Says hello on a connection, which it takes in any case. A negative one is passed on. */
+int session_open(int connection, struct vb_session **out);
 
 int session_call(struct vb_session *session, struct call *call);
 

@@ -71,7 +71,7 @@ enum submission_kind {
  * A work request. Its payload is `count` struct ibv_sge or, with IBV_SEND_INLINE, `count` bytes.
  * What does not fit here goes on in the following slots, which are written first.
  *
- * The wr_id stays with the client. The sends of a QP are numbered from 0 since its last reset. A
+ * The client keeps the wr_id. The sends of a QP are numbered from 0 since its last reset. A
  * receive has a tag of the client's choice, less than the queue's depth and not in use.
  */
 struct submission {
@@ -93,7 +93,10 @@ struct submission {
 		} ud;
 		uint64_t remote_addr;
 	};
-	uint64_t compare_add;
+	union {
+		uint64_t compare_add;
+		uint64_t wr_id; /* Of a receive: a held session keeps it for its next client. */
+	};
 	uint64_t swap;
 	uint8_t payload[SUBMISSION_HEAD_PAYLOAD];
 } __attribute__((packed, aligned(4)));

@@ -267,6 +267,8 @@ int vb_create_cq(struct vb_context *context, const struct vb_cq_attr *attr, stru
 int vb_destroy_cq(struct vb_cq *cq);
 /* It keeps its completions, so it cannot be made smaller than their number. */
 int vb_resize_cq(struct vb_cq *cq, uint32_t entries);
+/* For a CQ that has no channel, such as one that was found in a held session. */
+int vb_set_cq_channel(struct vb_cq *cq, struct vb_channel *channel);
 /* How many completions it holds: at least as many as were asked for. */
 uint32_t vb_cq_entries(const struct vb_cq *cq);
 void *vb_cq_context(const struct vb_cq *cq);
@@ -423,6 +425,53 @@ int vb_create_ah_to(struct vb_qp *qp, const struct vb_endpoint *peer, struct ibv
 int vb_init_ah_from_wc(struct vb_context *context, uint8_t port, const struct ibv_wc *wc,
 		       const struct ibv_grh *grh, struct ibv_ah_attr *attr);
 int vb_destroy_ah(struct ibv_ah *ah);
+
+/* Held sessions */
+
+/*
+ * Attaches to the held session of a provision. `socket` is what vb_connect() would be given. The
+ * named objects, and all that they depend on, come back as they were left, and stay after
+ * vb_disconnect() or a crash. -EBUSY while another program is attached, and -EADDRINUSE if this
+ * process uses an address of their memory.
+ */
+int vb_attach(const char *socket, struct vb_session **session);
+
+/* 1 for the first program to find these objects, 2 for the next, and so on. 0 if it is not held. */
+unsigned int vb_attach_count(const struct vb_session *session);
+
+/* -ENOENT if no object has that name, and -EINVAL if one of another kind has. */
+int vb_find_mr(struct vb_session *session, const char *name, struct vb_mr **mr);
+int vb_find_td(struct vb_session *session, const char *name, struct vb_td **td);
+int vb_find_cq(struct vb_session *session, const char *name, struct vb_cq **cq);
+int vb_find_srq(struct vb_session *session, const char *name, struct vb_srq **srq);
+int vb_find_qp(struct vb_session *session, const char *name, struct vb_qp **qp);
+
+/* A name has letters, digits, '.', '_' and '-'. */
+#define VB_MAX_NAME_LENGTH 63
+#define VB_MAX_NAMES 4096
+
+/* Names an object, and so keeps it. NULL takes the name away. -EEXIST if another has it. */
+int vb_name_mr(struct vb_mr *mr, const char *name);
+int vb_name_td(struct vb_td *td, const char *name);
+int vb_name_cq(struct vb_cq *cq, const char *name);
+int vb_name_srq(struct vb_srq *srq, const char *name);
+int vb_name_qp(struct vb_qp *qp, const char *name);
+
+/* What an object was made in. The domain may be a parent domain, and that of a CQ may be NULL. */
+struct vb_pd *vb_pd_of_mr(const struct vb_mr *mr);
+struct vb_pd *vb_pd_of_cq(const struct vb_cq *cq);
+struct vb_pd *vb_pd_of_srq(const struct vb_srq *srq);
+struct vb_pd *vb_pd_of_qp(const struct vb_qp *qp);
+/* The PD that a parent domain was made from. A PD gives itself. */
+struct vb_pd *vb_pd_of_domain(struct vb_pd *domain);
+struct vb_context *vb_context_of_pd(const struct vb_pd *pd);
+struct vb_context *vb_context_of_td(const struct vb_td *td);
+struct vb_context *vb_context_of_cq(const struct vb_cq *cq);
+
+/* An object that was found has NULL. Set it before other threads use the object. */
+void vb_set_cq_context(struct vb_cq *cq, void *cq_context);
+void vb_set_srq_context(struct vb_srq *srq, void *srq_context);
+void vb_set_qp_context(struct vb_qp *qp, void *qp_context);
 
 #ifdef __cplusplus
 }

@@ -9,7 +9,9 @@
 
 const char *sample_name(int index)
 {
-	return vb__request__descriptor.fields[index + 1].name;
+	const ProtobufCFieldDescriptor *field = &vb__request__descriptor.fields[index + 1];
+
+	return field[field->id < FIRST_HELD_REQUEST ? 0 : HELD_REQUESTS].name;
 }
 
 static void *copy_message(const ProtobufCMessage *message)

@@ -5,8 +5,12 @@
 #include "base/cleanup.h"
 #include "tests/system/scene.h"
 
-/* Every kind but Hello. A sample's name is that of its field in Request. */
-#define SAMPLE_COUNT ((int)vb__request__descriptor.n_fields - 1)
+/* These have no samples: tests/system/held spoils them. */
+#define FIRST_HELD_REQUEST VB__REQUEST__BODY_SET_CQ_CHANNEL
+#define HELD_REQUESTS (VB__REQUEST__BODY_FINISH_ATTACH - FIRST_HELD_REQUEST + 1)
+
+/* Every other kind but Hello. A sample's name is that of its field in Request. */
+#define SAMPLE_COUNT ((int)vb__request__descriptor.n_fields - 1 - HELD_REQUESTS)
 const char *sample_name(int index);
 
 struct sample {
