@@ -29,19 +29,17 @@ static int refuse(const struct account *account, Vb__Resource resource, uint64_t
 
 static void settle(struct receipt *receipt, const struct amounts *totals)
 {
-	struct amounts *used = &receipt->account->used;
-
-	for (Vb__Resource i = 0; i < RESOURCE_COUNT; i++) {
-		assert(used->of[i] >= receipt->held.of[i]);
-		used->of[i] = used->of[i] - receipt->held.of[i] + totals->of[i];
-	}
+	for (struct account *account = receipt->account; account; account = account->parent)
+		for (Vb__Resource i = 0; i < RESOURCE_COUNT; i++) {
+			assert(account->used.of[i] >= receipt->held.of[i]);
+			account->used.of[i] += totals->of[i] - receipt->held.of[i];
+		}
 	receipt->held = *totals;
 }
 
-int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct refusal *refusal)
+static int check(const struct account *account, const struct receipt *receipt,
+		 const struct amounts *wanted, struct refusal *refusal)
 {
-	const struct account *account = receipt->account;
-
 	for (Vb__Resource i = 0; i < RESOURCE_COUNT; i++) {
 		const uint64_t held = receipt->held.of[i], limit = account->limits.of[i];
 		const uint64_t room = limit - MIN(limit, account->used.of[i]);
@@ -49,8 +47,20 @@ int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct re
 		if (wanted->of[i] > held && wanted->of[i] - held > room)
 			return refuse(account, i, wanted->of[i] - held, refusal);
 	}
-	settle(receipt, wanted);
 	return 0;
+}
+
+/* The parent comes first: where both refuse, it would not help to raise the child's limit. */
+int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct refusal *refusal)
+{
+	const struct account *account = receipt->account;
+	int r = account->parent ? check(account->parent, receipt, wanted, refusal) : 0;
+
+	if (r == 0)
+		r = check(account, receipt, wanted, refusal);
+	if (r == 0)
+		settle(receipt, wanted);
+	return r;
 }
 
 void ledger_release(struct receipt *receipt)

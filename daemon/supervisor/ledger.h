@@ -8,8 +8,10 @@
 struct account {
 	const char *tenant;
 	struct amounts limits;
-	/* The sum of its receipts. */
+	/* The sum of its receipts, and of those of the accounts below it. */
 	struct amounts used;
+	/* What it holds counts against this one too. NULL if there is none. */
+	struct account *parent;
 };
 
 /* One session's share of an account. It starts with nothing held. */

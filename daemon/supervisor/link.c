@@ -10,7 +10,6 @@
 
 #include "daemon/supervisor/attachment.h"
 #include "daemon/supervisor/page.h"
-#include "daemon/supervisor/policy.h"
 #include "proto/frame.h"
 
 #define MAX_ERRNO 4095
@@ -35,7 +34,7 @@ static int send_start(const struct session *session, const Vb__Link__Held *held,
 		      struct enclosures *enclosures)
 {
 	_cleanup_(freep) Vb__Link__Policy *policy =
-		policy_new(session->supervisor->config, session->tenant->config);
+		tenant_policy(session->tenant, session->supervisor->config);
 	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
 	Vb__Link__Start start = VB__LINK__START__INIT;
 	Vb__Hello hello = VB__HELLO__INIT;
@@ -65,6 +64,9 @@ int link_start(struct session *session, int connection, int fabric_fd, const Vb_
 	enclose(&enclosures, VB__LINK__DESCRIPTOR__CONNECTION, connection);
 	enclose(&enclosures, VB__LINK__DESCRIPTOR__FABRIC, fabric_fd);
 	enclose(&enclosures, VB__LINK__DESCRIPTOR__CLOCKS, session->tenant->clocks_fd);
+	if (session->tenant->parent)
+		enclose(&enclosures, VB__LINK__DESCRIPTOR__PARENT_CLOCKS,
+			session->tenant->parent->clocks_fd);
 	enclose(&enclosures, VB__LINK__DESCRIPTOR__TRAFFIC, traffic_fd);
 	return send_start(session, held, &enclosures);
 }
@@ -114,7 +116,7 @@ static int send_verdict(const struct session *session, const Vb__Link__Hold *hol
 static int send_policy(struct session *session, struct reason *offence)
 {
 	_cleanup_(freep) Vb__Link__Policy *policy =
-		policy_new(session->supervisor->config, session->tenant->config);
+		tenant_policy(session->tenant, session->supervisor->config);
 	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
 
 	if (!policy)

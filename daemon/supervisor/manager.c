@@ -29,7 +29,8 @@ static void say_status(const struct manager *manager, const char *before)
 	uint64_t sessions = 0, tenants = 0;
 
 	list_for_each(tenant, &supervisor->tenants, link) {
-		sessions += tenant->account.used.of[VB__RESOURCE__SESSIONS];
+		if (!tenant->parent)
+			sessions += tenant->account.used.of[VB__RESOURCE__SESSIONS];
 		tenants++;
 	}
 	sd_notifyf(0, "%sSTATUS=Sessions: %" PRIu64 ". Tenants: %" PRIu64 ".%s", before, sessions,

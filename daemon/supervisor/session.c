@@ -134,11 +134,13 @@ static void on_link_writable(_unused_ int fd, _unused_ short what, void *session
 
 void session_reconfigure(struct session *session)
 {
-	const struct supervisor *supervisor = session->supervisor;
+	const struct tenant *tenant = session->tenant;
 
-	session->is_stale = !session->is_held && config_match(supervisor->config, &session->peer) !=
-							 session->tenant->config;
-	session->is_owed_policy |= !session->tenant->is_removed;
+	session->is_stale =
+		session->is_held && session->connection < 0
+			? !tenant_is_open(tenant)
+			: !tenant_admits(tenant, session->supervisor->config, &session->peer);
+	session->is_owed_policy |= tenant_is_open(tenant);
 	session_flush(session);
 }
 
@@ -288,25 +290,36 @@ struct session *session_find(const struct supervisor *supervisor, uint64_t id)
 	return NULL;
 }
 
-static void count(const _Atomic uint64_t *claimed, uint64_t *seen, uint64_t *total)
+static uint64_t growth(const _Atomic uint64_t *claimed, uint64_t seen)
 {
 	const uint64_t now = atomic_load_explicit(claimed, memory_order_relaxed);
 
-	if (now <= *seen)
-		return;
-	*total += MIN(now - *seen, UINT64_MAX - *total);
-	*seen = now;
+	return now - MIN(now, seen);
+}
+
+static void add_traffic(Vb__Admin__Traffic *total, const Vb__Admin__Traffic *more)
+{
+	total->sent_messages += MIN(more->sent_messages, UINT64_MAX - total->sent_messages);
+	total->sent_bytes += MIN(more->sent_bytes, UINT64_MAX - total->sent_bytes);
+	total->received_messages +=
+		MIN(more->received_messages, UINT64_MAX - total->received_messages);
+	total->received_bytes += MIN(more->received_bytes, UINT64_MAX - total->received_bytes);
 }
 
 void session_count_traffic(struct session *session)
 {
 	const struct traffic *page = session->traffic_page;
-	Vb__Admin__Traffic *seen = &session->traffic, *total = &session->tenant->traffic;
+	Vb__Admin__Traffic *seen = &session->traffic;
+	const Vb__Admin__Traffic more = {
+		.sent_messages = growth(&page->sent_messages, seen->sent_messages),
+		.sent_bytes = growth(&page->sent_bytes, seen->sent_bytes),
+		.received_messages = growth(&page->received_messages, seen->received_messages),
+		.received_bytes = growth(&page->received_bytes, seen->received_bytes),
+	};
 
-	count(&page->sent_messages, &seen->sent_messages, &total->sent_messages);
-	count(&page->sent_bytes, &seen->sent_bytes, &total->sent_bytes);
-	count(&page->received_messages, &seen->received_messages, &total->received_messages);
-	count(&page->received_bytes, &seen->received_bytes, &total->received_bytes);
+	add_traffic(seen, &more);
+	for (struct tenant *tenant = session->tenant; tenant; tenant = tenant->parent)
+		add_traffic(&tenant->traffic, &more);
 }
 
 void session_end(struct session *session, const char *reason)

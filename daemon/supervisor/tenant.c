@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "daemon/supervisor/config_rate.h"
 #include "daemon/supervisor/page.h"
+#include "daemon/supervisor/policy.h"
 #include "daemon/supervisor/reserve.h"
 
 struct tenant *tenants_find(const struct list *tenants, const char *name)
@@ -29,13 +30,37 @@ struct tenant *tenants_match(const struct list *tenants, const struct config *co
 	return matched ? tenants_find(tenants, matched->name) : NULL;
 }
 
+bool tenant_admits(const struct tenant *tenant, const struct config *config,
+		   const struct identity *peer)
+{
+	const struct id_list *users = &tenant->config->users;
+
+	if (!tenant->provision)
+		return config_match(config, peer) == tenant->config;
+	return tenant_is_open(tenant) && (users->count == 0 || users->ids[0] == peer->uid);
+}
+
+Vb__Link__Policy *tenant_policy(const struct tenant *tenant, const struct config *config)
+{
+	Vb__Link__Policy *policy = policy_new(config, tenant->config);
+
+	if (policy && tenant->parent) {
+		policy->parent = tenant->parent->name;
+		policy->parent_rates = tenant->parent->config->rates;
+		policy->n_parent_rates = RATE_COUNT;
+	}
+	return policy;
+}
+
 /* It has no configuration yet. */
-static int add_tenant(struct list *tenants, const char *name, struct refusal_book *book)
+static struct tenant *add_tenant(struct list *tenants, const char *name, struct refusal_book *book)
 {
 	struct tenant *tenant = calloc(1, sizeof(*tenant));
 
 	if (!tenant)
-		return -ENOMEM;
+		return NULL;
+	if (!list_is_empty(tenants))
+		tenant->place = container_of(tenants->prev, struct tenant, link)->place + 1;
 	snprintf(tenant->name, sizeof(tenant->name), "%s", name);
 	tenant->account.tenant = tenant->log.tenant = tenant->name;
 	tenant->clocks_fd = -1;
@@ -44,11 +69,38 @@ static int add_tenant(struct list *tenants, const char *name, struct refusal_boo
 	list_init(&tenant->arrivals);
 	list_init(&tenant->turn);
 	list_append(tenants, &tenant->link);
-	return 0;
+	return tenant;
+}
+
+struct tenant *tenants_recall(struct list *tenants, const char *name, struct refusal_book *book)
+{
+	struct tenant *tenant = tenants_find(tenants, name);
+	_cleanup_(freep) struct tenant_config *config = NULL;
+
+	if (tenant)
+		return tenant;
+	config = calloc(1, sizeof(*config));
+	tenant = config ? add_tenant(tenants, name, book) : NULL;
+	if (!tenant)
+		return NULL;
+	list_init(&config->link);
+	memcpy(config->name, tenant->name, sizeof(config->name));
+	tenant->config = TAKE_PTR(config);
+	tenant->is_removed = true;
+	return tenant;
+}
+
+void tenant_set_parent(struct tenant *tenant, struct tenant *parent)
+{
+	tenant->parent = parent;
+	tenant->account.parent = &parent->account;
+	parent->n_children++;
 }
 
 void tenant_free(struct tenant *tenant)
 {
+	if (tenant->parent)
+		tenant->parent->n_children--;
 	for (Vb__Resource resource = 0; resource < RESOURCE_COUNT; resource++)
 		assert(tenant->account.used.of[resource] == 0);
 	list_remove(&tenant->link);
@@ -61,10 +113,21 @@ void tenant_free(struct tenant *tenant)
 	free(tenant);
 }
 
+static bool is_unused(const struct tenant *tenant)
+{
+	return tenant->is_removed && !tenant->provision && tenant->n_children == 0 &&
+	       tenant->account.used.of[VB__RESOURCE__SESSIONS] == 0;
+}
+
+/* A parent comes before its children in the list, so a walk along it may call this. */
 void tenant_collect(struct tenant *tenant)
 {
-	if (tenant->is_removed && tenant->account.used.of[VB__RESOURCE__SESSIONS] == 0)
+	while (tenant && is_unused(tenant)) {
+		struct tenant *parent = tenant->parent;
+
 		tenant_free(tenant);
+		tenant = parent;
+	}
 }
 
 static int add_missing(struct list *tenants, const struct config *config, struct refusal_book *book)
@@ -75,7 +138,7 @@ static int add_missing(struct list *tenants, const struct config *config, struct
 
 	list_for_each(wanted, &config->tenants, link)
 		if (r == 0 && !tenants_find(tenants, wanted->name))
-			r = add_tenant(tenants, wanted->name, book);
+			r = add_tenant(tenants, wanted->name, book) ? 0 : -ENOMEM;
 	if (r < 0)
 		list_for_each(tenant, tenants, link)
 			if (!tenant->config)
@@ -91,7 +154,7 @@ static void mark_removed(struct tenant *tenant)
 	tenant->is_removed = true;
 }
 
-static void configure(struct tenant *tenant, struct tenant_config *config)
+void tenant_configure(struct tenant *tenant, struct tenant_config *config)
 {
 	/* A debt at the old rate may be hours long. */
 	for (Vb__Rate rate = 0; tenant->clocks && rate < RATE_COUNT; rate++)
@@ -116,11 +179,12 @@ int tenants_configure(struct list *tenants, struct config *config, struct refusa
 	if (r < 0)
 		return r;
 	list_for_each(tenant, tenants, link)
-		mark_removed(tenant);
+		if (!tenant->provision)
+			mark_removed(tenant);
 
 	list_for_each_reverse(wanted, &config->tenants, link) {
 		tenant = tenants_find(tenants, wanted->name);
-		configure(tenant, wanted);
+		tenant_configure(tenant, wanted);
 		/* To the front. */
 		list_remove(&tenant->link);
 		list_append(tenants->next, &tenant->link);
@@ -132,7 +196,7 @@ int tenants_configure(struct list *tenants, struct config *config, struct refusa
 	return 0;
 }
 
-int tenant_open_clocks(struct tenant *tenant)
+static int open_clocks(struct tenant *tenant)
 {
 	_cleanup_(closep) int fd = -1;
 	void *page;
@@ -151,8 +215,17 @@ int tenant_open_clocks(struct tenant *tenant)
 	return 0;
 }
 
-static int refuse_request(const struct tenant *tenant, uint64_t rate, struct refusal *refusal)
+int tenant_open_clocks(struct tenant *tenant)
 {
+	const int r = tenant->parent ? open_clocks(tenant->parent) : 0;
+
+	return r < 0 ? r : open_clocks(tenant);
+}
+
+static int refuse_request(const struct tenant *tenant, struct refusal *refusal)
+{
+	const uint64_t rate = tenant->config->rates[VB__RATE__REQUEST_RATE];
+
 	*refusal = (struct refusal){ .error = EAGAIN, .key = "max_request_rate", .limit = rate };
 	return explain(
 		&refusal->reason, EAGAIN,
@@ -161,16 +234,31 @@ static int refuse_request(const struct tenant *tenant, uint64_t rate, struct ref
 }
 
 /* Workers can write the clock at any time, so nothing here is tried again until it succeeds. */
-int tenant_spend_request(struct tenant *tenant, struct refusal *refusal)
+static void spend_request(struct tenant *tenant, uint64_t now)
 {
 	_Atomic uint64_t *clock = &tenant->clocks->spent_until[VB__RATE__REQUEST_RATE];
-	const uint64_t rate = tenant->config->rates[VB__RATE__REQUEST_RATE], now = clock_now();
 	uint64_t spent_until = atomic_load(clock);
 
-	if (spent_until > now + RATE_LONGEST_WAIT_NS)
-		return refuse_request(tenant, rate, refusal);
 	if (spent_until + RATE_BURST_NS < now)
 		atomic_compare_exchange_strong(clock, &spent_until, now - RATE_BURST_NS);
-	atomic_fetch_add(clock, NSEC_PER_SEC / rate);
+	atomic_fetch_add(clock, NSEC_PER_SEC / tenant->config->rates[VB__RATE__REQUEST_RATE]);
+}
+
+static bool is_past_request_rate(const struct tenant *tenant, uint64_t now)
+{
+	return atomic_load(&tenant->clocks->spent_until[VB__RATE__REQUEST_RATE]) >
+	       now + RATE_LONGEST_WAIT_NS;
+}
+
+int tenant_spend_request(struct tenant *tenant, struct refusal *refusal)
+{
+	const uint64_t now = clock_now();
+
+	if (tenant->parent && is_past_request_rate(tenant->parent, now))
+		return refuse_request(tenant->parent, refusal);
+	if (is_past_request_rate(tenant, now))
+		return refuse_request(tenant, refusal);
+	for (; tenant; tenant = tenant->parent)
+		spend_request(tenant, now);
 	return 0;
 }

@@ -37,20 +37,22 @@ static bool tears_down(const struct session *session, const Vb__Request *request
 int64_t pace_request(const struct session *session, const Vb__Request *request)
 {
 	const uint64_t now = clock_now();
-	uint64_t start;
 
 	if (!session->greeted || tears_down(session, request))
 		return 0;
-	start = rate_book(&session->rates, VB__RATE__REQUEST_RATE, 1, now,
-			  now + RATE_LONGEST_WAIT_NS);
-	return start ? (int64_t)(start - now) : -1;
+	if (rate_is_booked_beyond(&session->rates, VB__RATE__REQUEST_RATE,
+				  now + RATE_LONGEST_WAIT_NS))
+		return -1;
+	return (int64_t)(rate_book(&session->rates, VB__RATE__REQUEST_RATE, 1, now) - now);
 }
 
 int pace_refuse(const struct session *session)
 {
+	const struct allowance *spent = rate_bottleneck(&session->rates, VB__RATE__REQUEST_RATE);
+
 	return forbid(
 		"max_request_rate", EAGAIN,
 		"tenant %s has over a second of requests waiting at its max_request_rate of %" PRIu64
 		"/s; try again later, or ask the operator to raise it",
-		session->tenant, session->rates.per_second[VB__RATE__REQUEST_RATE]);
+		spent->tenant, spent->per_second[VB__RATE__REQUEST_RATE]);
 }

@@ -20,16 +20,25 @@ static void *map_page(struct frame *frame, Vb__Link__Descriptor role)
 	return page.data;
 }
 
-static void set_rate(struct session *session, Vb__Rate rate, uint64_t per_second)
+static void set_rate(struct session *session, uint64_t *rate, uint64_t per_second)
 {
 	struct server *server;
 
-	if (session->rates.per_second[rate] == per_second)
+	if (*rate == per_second)
 		return;
 	servers_pause(session, NULL);
-	session->rates.per_second[rate] = per_second;
+	*rate = per_second;
 	list_for_each(server, &session->servers, link)
 		throttle_reset(&server->throttle);
+}
+
+/* A supervisor that does not know a rate sets no limit on it. */
+static void set_rates(struct session *session, struct allowance *allowance, const uint64_t *rates,
+		      size_t count)
+{
+	for (size_t i = 0; i < RATE_COUNT; i++)
+		set_rate(session, &allowance->per_second[i],
+			 i < count ? MAX(rates[i], 1) : INT64_MAX);
 }
 
 static void take_limits(struct session *session, const Vb__Link__Policy *policy)
@@ -38,11 +47,8 @@ static void take_limits(struct session *session, const Vb__Link__Policy *policy)
 
 	session->limits = amounts_from_list(policy->limits, policy->n_limits);
 	session->reach = policy->reach ? policy->reach : &anywhere;
-
-	/* A supervisor that does not know a rate sets no limit on it. */
-	for (size_t i = 0; i < RATE_COUNT; i++)
-		set_rate(session, (Vb__Rate)i,
-			 i < policy->n_rates ? MAX(policy->rates[i], 1) : INT64_MAX);
+	set_rates(session, &session->rates.own, policy->rates, policy->n_rates);
+	set_rates(session, &session->rates.parent, policy->parent_rates, policy->n_parent_rates);
 }
 
 void policy_start(struct session *session, struct frame *frame)
@@ -54,7 +60,11 @@ void policy_start(struct session *session, struct frame *frame)
 	session->settings = start->policy;
 	session->tenant = start->policy->tenant;
 	session->view = start->policy->view ? start->policy->view : &everything;
-	session->rates.clocks = map_page(frame, VB__LINK__DESCRIPTOR__CLOCKS);
+	session->rates.own.tenant = start->policy->tenant;
+	session->rates.own.clocks = map_page(frame, VB__LINK__DESCRIPTOR__CLOCKS);
+	session->rates.parent.tenant = start->policy->parent;
+	if (start->policy->parent)
+		session->rates.parent.clocks = map_page(frame, VB__LINK__DESCRIPTOR__PARENT_CLOCKS);
 	session->traffic = map_page(frame, VB__LINK__DESCRIPTOR__TRAFFIC);
 	take_limits(session, start->policy);
 
@@ -85,7 +95,7 @@ int on_query_tenant(struct session *session, struct call *call)
 	answer->limits = session->limits.of;
 	answer->n_limits = answer->n_used = RESOURCE_COUNT;
 	answer->used = copy_list(call, used.of, RESOURCE_COUNT);
-	answer->rates = session->rates.per_second;
+	answer->rates = session->rates.own.per_second;
 	answer->n_rates = RATE_COUNT;
 	return 0;
 }

@@ -88,8 +88,8 @@ static void top_up(struct server *server, Vb__Rate rate, uint64_t *credit, uint6
 
 	if (*credit >= needed)
 		return;
-	amount = MAX(needed - *credit, rates->per_second[rate] / SLICES_PER_SECOND);
-	start = rate_book(rates, rate, amount, now, UINT64_MAX);
+	amount = MAX(needed - *credit, rates->own.per_second[rate] / SLICES_PER_SECOND);
+	start = rate_book(rates, rate, amount, now);
 	*credit += amount;
 	server->throttle.ready_at = MAX(server->throttle.ready_at, start);
 }

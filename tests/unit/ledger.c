@@ -91,6 +91,26 @@ START_TEST(only_what_grows_is_refused)
 }
 END_TEST
 
+START_TEST(a_child_counts_against_its_parent_too)
+{
+	struct account child = { .tenant = "job", .parent = &account };
+
+	child.limits.of[VB__RESOURCE__QPS] = 6;
+	second.account = &child;
+	ck_assert_int_eq(hold(&second, VB__RESOURCE__QPS, 7), -EDQUOT);
+	assert_contains(refusal.reason.text, "tenant \"job\"");
+	ck_assert_int_eq(hold(&first, VB__RESOURCE__QPS, 5), 0);
+	ck_assert_int_eq(hold(&second, VB__RESOURCE__QPS, 6), -EDQUOT);
+	assert_contains(refusal.reason.text, "tenant \"blue\"");
+	ck_assert_int_eq(hold(&second, VB__RESOURCE__QPS, 5), 0);
+	ck_assert_int_eq(hold(&first, VB__RESOURCE__QPS, 6), -EDQUOT);
+
+	ledger_release(&second);
+	ck_assert_uint_eq(child.used.of[VB__RESOURCE__QPS], 0);
+	ck_assert_uint_eq(account.used.of[VB__RESOURCE__QPS], 5);
+}
+END_TEST
+
 int main(void)
 {
 	Suite *suite = suite_create("ledger");
@@ -103,6 +123,7 @@ int main(void)
 	tcase_add_test(tests, a_refusal_names_tenant_limit_use_and_request);
 	tcase_add_test(tests, a_sum_cannot_wrap);
 	tcase_add_test(tests, only_what_grows_is_refused);
+	tcase_add_test(tests, a_child_counts_against_its_parent_too);
 	suite_add_tcase(suite, tests);
 	return tap_run(suite);
 }
