@@ -12,13 +12,13 @@ verbsctl - inspect and control verbsd
 
 # DESCRIPTION
 
-Every command takes *--help* and *--json*. Tables are for people, and may
-change. JSON only gains members; in it, a listing is an array and sizes are in
+Every command takes *--help*, and all but *run* take *--json*. Tables are for
+people, and may change. JSON only gains members; in it, a listing is an array and sizes are in
 bytes. In both, control characters and invalid UTF-8 appear as \\xNN.
 
 # COMMANDS FOR USERS
 
-All but *doctor* need the caller to be in a tenant.
+All but *doctor* and *run --soft* need the caller to be in a tenant.
 
 *doctor* [*--user* _NAME_]
 	Check modules, device nodes, ports, GIDs, Landlock, the daemon, its
@@ -39,6 +39,11 @@ All but *doctor* need the caller to be in a tenant.
 
 *ping --listen* [*--bind* _ADDRESS_] [*--port* _PORT_] [*--device* _NAME_]
 	Serve one ping, from whoever connects first. There is no authentication.
+
+*run* [*--soft* [*--config* _FILE_]] *--* _PROGRAM_ [_ARGUMENT_...]
+	Run an unmodified libibverbs program through verbsd. *--soft* starts a
+	private daemon with the soft device, for the program and its children,
+	and removes it when the program ends. *--config* configures that daemon.
 
 # COMMANDS FOR OPERATORS
 
@@ -82,6 +87,9 @@ These are for root and the daemon's own user.
 # EXIT STATUS
 
 0, or 1 for a failure, or 2 for a wrong call. Reasons go to standard error.
+
+*run* passes on the program's. It gives 127 if there is no such program, and 126
+if it cannot be run, as when it is static or set-uid.
 
 # SEE ALSO
 

@@ -12,8 +12,8 @@ verbsctl_tests = \
 	tests/system/verbsctl/operator \
 	tests/system/verbsctl/top
 check_PROGRAMS += $(verbsctl_tests)
-TESTS += $(verbsctl_tests) tests/system/verbsctl/completion.sh
-EXTRA_DIST += tests/system/verbsctl/completion.sh
+TESTS += $(verbsctl_tests) tests/system/verbsctl/completion.sh tests/system/verbsctl/run.sh
+EXTRA_DIST += tests/system/verbsctl/completion.sh tests/system/verbsctl/run.sh
 
 tests_system_verbsctl_basics_CFLAGS = $(stage_cflags)
 tests_system_verbsctl_basics_LDFLAGS = $(test_ldflags)
