@@ -3,6 +3,7 @@
 #include "lib/admin_call.h"
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -12,11 +13,15 @@
 #include "lib/socket.h"
 
 #define PATIENCE_SECONDS 30
+/* The daemon gives a provision 10 minutes to register its memory. */
+#define APPLY_PATIENCE_SECONDS (600 + PATIENCE_SECONDS)
 #define MAX_ERRNO 4095
 
 struct vb_admin {
 	/* -1 once the connection is over. */
 	int socket;
+	/* How many seconds a read from it waits. */
+	int patience;
 };
 
 DEFINE_CLEANUP(struct vb_admin *, vb_admin_disconnect)
@@ -27,19 +32,34 @@ static int fail_exchange(struct vb_admin *admin, int error)
 	closep(&admin->socket);
 	if (error == -EAGAIN)
 		return fail(ETIMEDOUT, "verbsd did not answer within %d seconds; check its log",
-			    PATIENCE_SECONDS);
+			    admin->patience);
 	return fail(-error, "lost the admin connection: %s; check that verbsd is running",
 		    frame_strerror(error));
+}
+
+static int set_patience(struct vb_admin *admin, int seconds)
+{
+	const struct timeval timeout = { .tv_sec = seconds };
+
+	if (seconds != admin->patience &&
+	    setsockopt(admin->socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0)
+		return fail(errno, "cannot set the socket's timeout: %m");
+	admin->patience = seconds;
+	return 0;
 }
 
 int admin_call(struct vb_admin *admin, const Vb__Admin__Request *request,
 	       Vb__Admin__Reply__BodyCase expected, struct frame *frame)
 {
+	const bool is_apply = request->body_case == VB__ADMIN__REQUEST__BODY_APPLY_PROVISION;
 	const Vb__Admin__Reply *reply;
 	int r;
 
 	if (admin->socket < 0)
 		return fail(ECONNRESET, "this admin connection is over; connect again");
+	r = set_patience(admin, is_apply ? APPLY_PATIENCE_SECONDS : PATIENCE_SECONDS);
+	if (r < 0)
+		return r;
 
 	/* A daemon that has hung up may have left a farewell. */
 	r = frame_send(admin->socket, request, NULL, 0, 0);
@@ -64,12 +84,9 @@ int admin_call(struct vb_admin *admin, const Vb__Admin__Request *request,
 
 static int greet(struct vb_admin *admin)
 {
-	static const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
 	_cleanup_(frame_clear) struct frame frame = {};
 	Vb__Hello hello = VB__HELLO__INIT;
 
-	if (setsockopt(admin->socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0)
-		return fail(errno, "cannot set the socket's timeout: %m");
 	hello.version = PROTOCOL_VERSION;
 	return admin_call(admin, ADMIN_REQUEST(HELLO, hello, &hello), VB__ADMIN__REPLY__BODY_HELLO,
 			  &frame);
@@ -95,7 +112,7 @@ static int open_socket(const char *path)
 
 int vb_admin_connect(const char *socket, struct vb_admin **out)
 {
-	_cleanup_(vb_admin_disconnectp) struct vb_admin *admin = malloc(sizeof(*admin));
+	_cleanup_(vb_admin_disconnectp) struct vb_admin *admin = calloc(1, sizeof(*admin));
 	int r;
 
 	if (!admin)

@@ -83,6 +83,70 @@ int vb_admin_reload(struct vb_admin *admin)
 			  VB__ADMIN__REPLY__BODY__NOT_SET, &frame);
 }
 
+static int give_provision(const Vb__Admin__Provision *from, struct vb_provision_info **out)
+{
+	struct vb_provision_info *provision = entry_of_provision(from);
+
+	if (!provision)
+		return fail_no_memory();
+	*out = provision;
+	return 0;
+}
+
+int vb_admin_apply_provision(struct vb_admin *admin, const char *document, size_t length,
+			     struct vb_provision_info **out)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__Admin__ApplyProvision request = VB__ADMIN__APPLY_PROVISION__INIT;
+	int r;
+
+	if (!document)
+		return fail(EINVAL, "the document is NULL; pass its JSON");
+	if (length > VB_PROVISION_MAX_DOCUMENT)
+		return fail(E2BIG, "the document has more than %d bytes; shorten it",
+			    VB_PROVISION_MAX_DOCUMENT);
+	request.document = (ProtobufCBinaryData){ length, (uint8_t *)document };
+	r = admin_call(admin, ADMIN_REQUEST(APPLY_PROVISION, apply_provision, &request),
+		       VB__ADMIN__REPLY__BODY_APPLIED, &frame);
+	if (r == 0 && out)
+		r = give_provision(reply_in(&frame)->applied->provision, out);
+	return r < 0 ? r : (int)reply_in(&frame)->applied->change;
+}
+
+int vb_admin_query_provision(struct vb_admin *admin, const char *name,
+			     struct vb_provision_info **out)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__Admin__ProvisionName request = VB__ADMIN__PROVISION_NAME__INIT;
+	int r;
+
+	if (!name)
+		return fail(EINVAL, "the name is NULL; name the provision to query");
+	request.name = (char *)name;
+	r = admin_call(admin, ADMIN_REQUEST(QUERY_PROVISION, query_provision, &request),
+		       VB__ADMIN__REPLY__BODY_PROVISION, &frame);
+	return r < 0 ? r : give_provision(reply_in(&frame)->provision, out);
+}
+
+void vb_admin_free_provision(struct vb_provision_info *provision)
+{
+	record_free(provision);
+}
+
+int vb_admin_delete_provision(struct vb_admin *admin, const char *name)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__Admin__ProvisionName request = VB__ADMIN__PROVISION_NAME__INIT;
+	int r;
+
+	if (!name)
+		return fail(EINVAL, "the name is NULL; name the provision to delete");
+	request.name = (char *)name;
+	r = admin_call(admin, ADMIN_REQUEST(DELETE_PROVISION, delete_provision, &request),
+		       VB__ADMIN__REPLY__BODY_DELETED, &frame);
+	return r < 0 ? r : reply_in(&frame)->deleted->existed;
+}
+
 int vb_admin_query_daemon(struct vb_admin *admin, struct vb_daemon_info **out)
 {
 	_cleanup_(frame_clear) struct frame frame = {};

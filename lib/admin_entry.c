@@ -120,6 +120,8 @@ struct vb_tenant_info *entry_of_tenant(const Vb__Admin__Tenant *from)
 		.n_groups = from->n_groups,
 		.settings = settings,
 		.removed = from->removed,
+		.provision = from->provision,
+		.parent = record_string(entry, from->parent),
 	};
 	return record_finish(entry);
 }
@@ -180,6 +182,31 @@ struct vb_refusal_info *entry_of_refusal(const Vb__Admin__RefusalRecord *from)
 		.limit = from->limit,
 		.used = from->used,
 		.asked = from->asked,
+	};
+	return record_finish(entry);
+}
+
+struct vb_provision_info *entry_of_provision(const Vb__Admin__Provision *from)
+{
+	struct vb_provision_info *entry = record_new(sizeof(*entry));
+
+	if (!entry)
+		return NULL;
+	*entry = (struct vb_provision_info){
+		.size = sizeof(*entry),
+		.name = record_string(entry, from->name),
+		.tenant = record_string(entry, from->tenant),
+		.user = from->has_user ? from->user : (uid_t)-1,
+		.clients = from->clients,
+		.directory = record_bytes(entry, from->directory),
+		.socket = record_bytes(entry, from->socket),
+		.created_usec = from->created_usec,
+		.ttl_usec = from->ttl_usec,
+		.expires_usec = from->expires_usec,
+		.held_session = from->held_session,
+		.attached = from->attached,
+		.trouble = from->has_trouble ? record_bytes(entry, from->trouble) : NULL,
+		.document = from->has_document ? record_bytes(entry, from->document) : NULL,
 	};
 	return record_finish(entry);
 }

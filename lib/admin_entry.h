@@ -11,4 +11,5 @@ struct vb_session_info *entry_of_session(const Vb__Admin__Session *from);
 struct vb_tenant_info *entry_of_tenant(const Vb__Admin__Tenant *from);
 struct vb_object_info *entry_of_object(const Vb__ObjectInfo *from);
 struct vb_refusal_info *entry_of_refusal(const Vb__Admin__RefusalRecord *from);
+struct vb_provision_info *entry_of_provision(const Vb__Admin__Provision *from);
 struct vb_daemon_info *entry_of_daemon(const Vb__Admin__Status *from);

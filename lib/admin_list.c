@@ -71,6 +71,7 @@ DEFINE_TAKE(sessions, entry_of_session)
 DEFINE_TAKE(tenants, entry_of_tenant)
 DEFINE_TAKE(objects, entry_of_object)
 DEFINE_TAKE(refusals, entry_of_refusal)
+DEFINE_TAKE(provisions, entry_of_provision)
 
 static int gather(struct vb_admin *admin, struct listing *listing,
 		  const Vb__Admin__Request *request, Vb__Admin__Reply__BodyCase answer,
@@ -164,6 +165,23 @@ int vb_admin_list_refusals(struct vb_admin *admin, const char *tenant,
 }
 
 void vb_admin_free_refusals(struct vb_refusal_info **list)
+{
+	free_entries((void **)list);
+}
+
+int vb_admin_list_provisions(struct vb_admin *admin, struct vb_provision_info ***list)
+{
+	struct listing listing;
+	const int count = gather(admin, &listing,
+				 ADMIN_REQUEST(LIST_PROVISIONS, list_provisions, &listing.page),
+				 VB__ADMIN__REPLY__BODY_PROVISIONS, take_provisions);
+
+	if (count >= 0)
+		*list = (struct vb_provision_info **)listing.entries;
+	return count;
+}
+
+void vb_admin_free_provisions(struct vb_provision_info **list)
 {
 	free_entries((void **)list);
 }

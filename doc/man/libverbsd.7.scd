@@ -66,6 +66,9 @@ Operators
 	*vb_admin_list_refusals*(3), *vb_admin_revoke_session*(3),
 	*vb_admin_reload*(3), *vb_admin_query_daemon*(3)
 
+Orchestrators
+	*vb_admin_apply_provision*(3), *vb_admin_list_provisions*(3)
+
 Barriers and byte order
 	*vb_dma_to_device_barrier*(3), *vb_read_be32*(3)
 

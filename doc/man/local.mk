@@ -1,7 +1,9 @@
 man_sources = \
 	doc/man/libverbsd.7.scd \
+	doc/man/vb_admin_apply_provision.3.scd \
 	doc/man/vb_admin_connect.3.scd \
 	doc/man/vb_admin_list_objects.3.scd \
+	doc/man/vb_admin_list_provisions.3.scd \
 	doc/man/vb_admin_list_refusals.3.scd \
 	doc/man/vb_admin_list_sessions.3.scd \
 	doc/man/vb_admin_list_tenants.3.scd \
@@ -40,6 +42,7 @@ man_sources = \
 	doc/man/vb_read_be32.3.scd \
 	doc/man/vb_reg_mr.3.scd \
 	doc/man/verbsctl.1.scd \
+	doc/man/verbsd-provision.5.scd \
 	doc/man/verbsd.8.scd \
 	doc/man/verbsd.conf.5.scd
 man_pages = $(man_sources:.scd=)

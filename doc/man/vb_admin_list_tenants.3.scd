@@ -24,9 +24,9 @@ void vb_admin_free_tenant(struct vb_tenant_info *tenant);
 # DESCRIPTION
 
 *vb_admin_list_tenants*() lists the tenants in the order of the configuration,
-and then those that were removed. *vb_admin_match_tenant*() gives the one that a
-process would get, whose effective and supplementary groups are _groups_. An
-entry has:
+and then the provisions and those that were removed. *vb_admin_match_tenant*()
+gives the one that a process would get, whose effective and supplementary groups
+are _groups_. An entry has:
 
 _name_, _users_, _n_users_, _groups_, _n_groups_
 	The tenant and its members.
@@ -48,6 +48,10 @@ _refusals_
 _removed_
 	1 if a reload has removed it. It admits nobody, and lasts as long as its
 	sessions.
+
+_provision_, _parent_
+	1 if it is a provision; and the tenant whose _used_ and _traffic_ include
+	this provision's, or NULL.
 
 # RETURN VALUE
 

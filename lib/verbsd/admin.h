@@ -101,9 +101,13 @@ struct vb_tenant_info {
 	const struct vb_setting *const *settings;
 	/* 1 if a reload has removed it. It admits nobody, and lasts as long as its sessions. */
 	int removed;
+	/* 1 if it is a provision. */
+	int provision;
+	/* The tenant whose `used` and `traffic` include this provision's, or NULL. */
+	const char *parent;
 };
 
-/* In the order of the configuration, and then those that were removed. */
+/* In the order of the configuration, and then the provisions and those that were removed. */
 int vb_admin_list_tenants(struct vb_admin *admin, struct vb_tenant_info ***list);
 void vb_admin_free_tenants(struct vb_tenant_info **list);
 
@@ -229,6 +233,62 @@ int vb_admin_revoke_tenant(struct vb_admin *admin, const char *tenant);
  * After -ETIMEDOUT the reload may still take effect.
  */
 int vb_admin_reload(struct vb_admin *admin);
+
+/* Provisions: tenants that an orchestrator makes, each with a socket of its own. */
+
+/* Of a document, in bytes. See verbsd-provision(5). */
+#define VB_PROVISION_MAX_DOCUMENT 32768
+
+struct vb_provision_info {
+	size_t size;
+	/* It is listed among the tenants too, under this name. */
+	const char *name;
+	/* The tenant that its use also counts against, or NULL. */
+	const char *tenant;
+	/* The only user who is let in. (uid_t)-1 lets in whoever reaches the socket. */
+	uid_t user;
+	/* Programs that are connected or attached. */
+	uint32_t clients;
+	/* Absolute paths: what to mount, and the socket in it. */
+	const char *directory;
+	const char *socket;
+	uint64_t created_usec;
+	/* Both are 0 without a ttl. `expires_usec` is also 0 while it has a client. */
+	uint64_t ttl_usec;
+	uint64_t expires_usec;
+	/* The id of its held session or 0, and 1 if a program is attached to that. */
+	uint64_t held_session;
+	int attached;
+	/* A sentence if it admits nobody or has lost its objects, and otherwise NULL. Untrusted. */
+	const char *trouble;
+	/* The document in force, as JSON that can be applied again. NULL in a list. */
+	const char *document;
+};
+
+enum vb_provision_change {
+	VB_PROVISION_UNCHANGED = 0,
+	VB_PROVISION_CREATED = 1,
+	VB_PROVISION_UPDATED = 2,
+};
+
+/*
+ * Makes or changes a provision, all or nothing, and returns an enum vb_provision_change when its
+ * socket and its objects are ready. That may take 10 minutes. `length` counts no NUL, and
+ * `provision` may be NULL. A refusal starts with the path of the field that caused it, if one did.
+ */
+int vb_admin_apply_provision(struct vb_admin *admin, const char *document, size_t length,
+			     struct vb_provision_info **provision);
+
+/* -ENOENT if there is no such provision. */
+int vb_admin_query_provision(struct vb_admin *admin, const char *name,
+			     struct vb_provision_info **provision);
+void vb_admin_free_provision(struct vb_provision_info *provision);
+
+int vb_admin_list_provisions(struct vb_admin *admin, struct vb_provision_info ***list);
+void vb_admin_free_provisions(struct vb_provision_info **list);
+
+/* Ends its sessions, and returns 1 when all that they held is back, or 0 if there was none. */
+int vb_admin_delete_provision(struct vb_admin *admin, const char *name);
 
 /* The daemon itself */
 
