@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/clock.h"
+#include "proto/fault.h"
 #include "proto/link.pb-c.h"
 #include "proto/resource.h"
 
@@ -16,7 +17,7 @@
 /* The most objects in an Inventory. */
 #define LINK_INVENTORY_OBJECTS 256
 
-/* Each of the two structs below starts a memfd of this size, which starts as zeroes. */
+/* Each of the structs below starts a memfd of this size, which starts as zeroes. */
 #define LINK_PAGE_BYTES 4096
 
 /*
@@ -40,5 +41,18 @@ struct traffic {
 	/* Receives that completed. What peers read and write is not seen. */
 	_Atomic uint64_t received_messages, received_bytes;
 };
+
+/*
+ * Shared by the workers that a counted fault is aimed at. The low half of a word is how many
+ * failures are left. The high half comes from the fault's id, since a slot is used again.
+ */
+struct fault_counts {
+	_Atomic uint64_t slots[FAULTS_MAX];
+};
+
+static inline uint64_t fault_count_word(uint64_t id, uint32_t left)
+{
+	return id << 32 | left;
+}
 
 static_assert(sizeof(struct rate_clocks) == 24 && sizeof(struct traffic) == 32, "link layout");

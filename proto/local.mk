@@ -1,4 +1,5 @@
-public_protocols = proto/common.proto proto/verbs.proto proto/client.proto proto/inventory.proto proto/admin.proto
+public_protocols = proto/common.proto proto/verbs.proto proto/client.proto proto/inventory.proto \
+	proto/fault.proto proto/admin.proto
 protocols = $(public_protocols) proto/link.proto proto/fabric.proto
 
 protodir = $(pkgdatadir)/proto
@@ -16,6 +17,7 @@ proto_libproto_la_SOURCES = \
 	proto/arena.c proto/arena.h \
 	proto/client.h \
 	proto/convert.c proto/convert.h \
+	proto/fault.h \
 	proto/names.c proto/names.h \
 	proto/frame.c proto/frame.h \
 	proto/resource.c proto/resource.h \
@@ -23,6 +25,7 @@ proto_libproto_la_SOURCES = \
 nodist_proto_libproto_la_SOURCES = \
 	proto/common.pb-c.c \
 	proto/admin.pb-c.c \
+	proto/fault.pb-c.c \
 	proto/verbs.pb-c.c \
 	proto/inventory.pb-c.c \
 	proto/client.pb-c.c
