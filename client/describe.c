@@ -61,6 +61,8 @@ void describe_tenant(struct json_object *object, const struct vb_tenant_info *te
 
 	add_text(object, "name", tenant->name);
 	add_flag(object, "removed", tenant->removed);
+	add_flag(object, "provision", tenant->provision);
+	add_text(object, "parent", tenant->parent);
 	describe_policy(object, tenant);
 	describe_limits(object, tenant->used, tenant->limits, tenant->rates);
 	add_traffic(object, "traffic", tenant->traffic);

@@ -22,6 +22,9 @@ client_verbsctl_SOURCES = \
 	client/output.c client/output.h \
 	client/ping.c \
 	client/probe.c client/probe.h \
+	client/provision/cdi.c client/provision/cdi.h \
+	client/provision/provision.c \
+	client/provision/view.c client/provision/view.h \
 	client/refusals.c \
 	client/reload.c \
 	client/rendezvous.c client/rendezvous.h \
@@ -35,7 +38,7 @@ client_verbsctl_SOURCES = \
 	client/screen.c client/screen.h \
 	client/sessions.c \
 	client/show.c \
-	client/tenants.c \
+	client/tenants.c client/tenants.h \
 	client/top.c
 client_verbsctl_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_C_CFLAGS) $(SMARTCOLS_CFLAGS) \
 	-DSBINDIR='"$(sbindir)"' -DPKGLIBDIR='"$(pkglibdir)"'

@@ -24,9 +24,10 @@ enum {
 };
 
 static const struct command *const commands[] = {
-	&devices_command,  &whoami_command,  &doctor_command,  &ping_command, &run_command,
-	&sessions_command, &tenants_command, &top_command,     &show_command, &refusals_command,
-	&revoke_command,   &reload_command,  &metrics_command,
+	&devices_command, &whoami_command,    &doctor_command,	&ping_command,
+	&run_command,	  &sessions_command,  &tenants_command, &top_command,
+	&show_command,	  &refusals_command,  &revoke_command,	&reload_command,
+	&metrics_command, &provision_command,
 };
 
 static char *diverted;
@@ -94,7 +95,7 @@ static void print_help(FILE *stream)
 {
 	fputs("Usage: verbsctl COMMAND [--json] [--help]\n\n", stream);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+		fprintf(stream, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n"
 	      "VERBSD_SOCKET names the daemon's socket (default " VB_DEFAULT_SOCKET ").\n"
 	      "The exit status is 0, or 1 for a failure, or 2 for a wrong call.\n"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsctl tenants and verbsctl whoami: use against limits. */
+#include "client/tenants.h"
+
 #include "client/command.h"
 #include "client/describe.h"
 
@@ -45,7 +47,7 @@ static void draw_tenant(struct libscols_table *table, const struct vb_tenant *te
 	}
 }
 
-static void print_table(struct vb_tenant_info **tenants)
+void print_tenants(const struct vb_tenant_info *const *tenants)
 {
 	struct libscols_table *table = table_new(columns, ARRAY_SIZE(columns));
 
@@ -79,7 +81,10 @@ static int list_tenants(const struct call *call)
 
 	if (vb_admin_connect(NULL, &admin) < 0 || vb_admin_list_tenants(admin, &tenants) < 0)
 		return library_failure();
-	(call->json ? print_json : print_table)(tenants);
+	if (call->json)
+		print_json(tenants);
+	else
+		print_tenants((const struct vb_tenant_info *const *)tenants);
 	return EXIT_SUCCESS;
 }
 

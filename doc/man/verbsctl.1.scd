@@ -78,6 +78,24 @@ These are for root and the daemon's own user.
 *metrics*
 	Metrics in the Prometheus text format.
 
+*provision* *apply* _FILE_ | *-*
+	Make or change a provision, which is a tenant with a socket of its own,
+	from a document in the format of *verbsd-provision*(5). It is all or
+	nothing, safe to repeat, and returns when the provision is ready.
+
+*provision* *list*, *provision* *show* _NAME_
+	The provisions; or one, with its use, its limits and its document.
+
+*provision* *delete* _NAME_
+	End its sessions, remove it, and return when all that it held is back.
+	To find none is no failure.
+
+*provision* *cdi* _NAME_ [*--drop-in*]
+	A Container Device Interface spec for the device
+	verbsd/provision=_NAME_. It mounts the provision's directory at
+	_/run/verbsd_ and sets *VERBSD_SOCKET*. With *--drop-in* it also mounts
+	the libraries of *run* and sets *LD_PRELOAD*, for unmodified programs.
+
 # ENVIRONMENT
 
 *VERBSD_SOCKET*
@@ -93,6 +111,6 @@ if it cannot be run, as when it is static or set-uid.
 
 # SEE ALSO
 
-*verbsd.conf*(5), *libverbsd*(7), *verbsd*(8)
+*verbsd.conf*(5), *verbsd-provision*(5), *libverbsd*(7), *verbsd*(8)
 
 _verbsctl.md_ in _@docdir@_

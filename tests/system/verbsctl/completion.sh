@@ -29,7 +29,7 @@ read -r -u "$listening"
 
 tap_test "it is registered" complete -p verbsctl
 tap_test "every command" offers \
-	"devices whoami doctor ping run sessions tenants top show refusals revoke reload metrics" ''
+	"devices whoami doctor ping run sessions tenants top show refusals revoke reload metrics provision" ''
 tap_test "a command's beginning" offers "refusals revoke reload" re
 tap_test "a command after --json" offers sessions --json se
 tap_test "a command's flags" offers "--count --interval --json --help" top -
@@ -41,6 +41,8 @@ tap_test "tenants after =" offers "blue red.1" refusals --tenant =
 tap_test "a tenant's beginning after =" offers red.1 refusals --tenant = r
 tap_test "devices" offers soft7 ping --device soft
 tap_test "users" offers root doctor --user root
+tap_test "provision's actions" offers "apply list show delete cdi" provision ''
+tap_test "a document's file" offers "$abs_top_srcdir/LICENSE" provision apply "$abs_top_srcdir/LIC"
 tap_test "nothing for a number" offers '' top --count ''
 tap_test "what is typed is no pattern" offers '' '*'
 VERBSD_SOCKET=$VERBSD_SOCKET.none/socket tap_test "silence with no daemon" offers '' show ''
