@@ -12,9 +12,7 @@
 #include <sys/mman.h>
 
 #include "daemon/supervisor/config_file.h"
-#include "daemon/supervisor/policy.h"
-#include "proto/frame.h"
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/meaning.h"
 
 static int file;
 static char path[32];
@@ -64,36 +62,11 @@ static char *print(const struct config *config)
 	return text;
 }
 
-/* Returns its size. */
-static size_t pack_policy(const struct config *config, const struct tenant_config *tenant,
-			  uint8_t bytes[FRAME_MAX_BYTES])
-{
-	_cleanup_(freep) Vb__Link__Policy *policy = policy_new(config, tenant);
-
-	REQUIRE(vb__link__policy__get_packed_size(policy) < FRAME_MAX_BYTES,
-		"the policy of %s does not fit a frame", tenant->name);
-	return vb__link__policy__pack(policy, bytes);
-}
-
-/* A printer that rounded would print the same twice, so this compares what workers would get. */
-static void compare_policies(const struct config *config, struct config *copy)
-{
-	static uint8_t ours[FRAME_MAX_BYTES], theirs[FRAME_MAX_BYTES];
-	const struct tenant_config *tenant;
-
-	list_for_each(tenant, &config->tenants, link) {
-		const size_t size = pack_policy(config, tenant, ours);
-
-		REQUIRE(pack_policy(copy, config_tenant(copy, tenant->name), theirs) == size &&
-				memcmp(ours, theirs, size) == 0,
-			"tenant %s is printed with another meaning", tenant->name);
-	}
-}
-
 static void check_accepted(const struct config *config)
 {
 	_cleanup_(freep) char *text = print(config), *again = NULL;
 	_cleanup_(config_freep) struct config *copy = NULL;
+	const struct tenant_config *tenant;
 	struct reason reason;
 	const int r = load(text, strlen(text), &copy, &reason);
 
@@ -102,7 +75,8 @@ static void check_accepted(const struct config *config)
 	REQUIRE(r == 0, "what is printed does not load: %s\n%s", reason.text, text);
 	again = print(copy);
 	REQUIRE(strcmp(text, again) == 0, "this:\n%s\nloads as:\n%s", text, again);
-	compare_policies(config, copy);
+	list_for_each(tenant, &config->tenants, link)
+		require_same_meaning(config, tenant, config_tenant(copy, tenant->name));
 }
 
 void fuzz_one(const uint8_t *data, size_t size)
