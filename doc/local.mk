@@ -6,9 +6,21 @@ dist_doc_DATA = \
 	doc/operating.md \
 	doc/performance.md \
 	doc/programming.md \
+	doc/provisions.md \
 	doc/security.md \
 	doc/soft-device.md \
 	doc/verbsctl.md
+
+dist_pkgdata_DATA += proto/provision.schema.json
+
+slurmdir = $(pkgdatadir)/slurm
+slurm_SCRIPTS = doc/slurm/epilog doc/slurm/prolog
+dist_slurm_SCRIPTS = doc/slurm/task-prolog
+EXTRA_DIST += $(slurm_SCRIPTS:=.in)
+CLEANFILES += $(slurm_SCRIPTS)
+
+$(slurm_SCRIPTS): %: %.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(substitute_directories) $< >$@ && chmod +x $@
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = $(example_programs:=.c) doc/examples/example.h
