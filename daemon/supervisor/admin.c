@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "daemon/supervisor/errand.h"
@@ -20,9 +21,10 @@ struct admin {
 	struct list link;
 	struct supervisor *supervisor;
 	int connection;
-	/* Not pending while an errand runs, so that answers keep their order. */
 	struct event *readable;
 	bool said_hello;
+	/* Nothing is read while an errand runs, so that answers keep their order. */
+	bool is_waiting;
 	struct errand errand;
 };
 
@@ -83,6 +85,16 @@ static int answer(struct admin *admin, const Vb__Admin__Request *request)
 		return status_send(admin->supervisor, admin->connection);
 	case VB__ADMIN__REQUEST__BODY_MATCH:
 		return listing_send_match(admin->supervisor, request->match, admin->connection);
+	case VB__ADMIN__REQUEST__BODY_APPLY_PROVISION:
+		return order_apply(&admin->errand, request->apply_provision);
+	case VB__ADMIN__REQUEST__BODY_LIST_PROVISIONS:
+		return listing_send_provisions(admin->supervisor, request->list_provisions->cursor,
+					       admin->connection);
+	case VB__ADMIN__REQUEST__BODY_QUERY_PROVISION:
+		return listing_send_provision(admin->supervisor, request->query_provision->name,
+					      admin->connection);
+	case VB__ADMIN__REQUEST__BODY_DELETE_PROVISION:
+		return order_delete(&admin->errand, request->delete_provision->name);
 	default:
 		return reply_refusal(admin->connection, EOPNOTSUPP,
 				     "verbsd " PACKAGE_VERSION
@@ -108,14 +120,27 @@ static int serve(struct admin *admin)
 	return admin->said_hello ? answer(admin, frame.message) : greet(admin, frame.message);
 }
 
+/* It has hung up, or sent its next request early. */
+static int look_in(struct admin *admin)
+{
+	if (poll(&(struct pollfd){ .fd = admin->connection }, 1, 0) == 1)
+		return -ECONNRESET;
+	event_del(admin->readable);
+	return 0;
+}
+
 static void on_event(_unused_ int fd, short what, void *data)
 {
 	struct admin *admin = data;
-	const int r =
-		what & EV_READ ? serve(admin) : violation(admin, "no Hello came within 10 seconds");
+	int r;
+
+	if (!(what & EV_READ))
+		r = violation(admin, "no Hello came within 10 seconds");
+	else
+		r = admin->is_waiting ? look_in(admin) : serve(admin);
 
 	if (r == ERRAND_RUNS)
-		event_del(admin->readable);
+		admin->is_waiting = true;
 	else if (r < 0)
 		admin_free(admin);
 }
@@ -124,6 +149,7 @@ static void on_errand_done(struct errand *errand, int r)
 {
 	struct admin *admin = container_of(errand, struct admin, errand);
 
+	admin->is_waiting = false;
 	if (r < 0 || event_add(admin->readable, NULL) < 0)
 		admin_free(admin);
 }

@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "daemon/supervisor/hurry.h"
+#include "daemon/supervisor/provision.h"
 #include "daemon/supervisor/reserve.h"
 #include "daemon/supervisor/session.h"
 
@@ -42,8 +43,8 @@ static int deny(struct supervisor *supervisor, const struct identity *peer, stru
 	return -EACCES;
 }
 
-static int refuse(struct tenant *tenant, const struct identity *peer, const struct refusal *refusal,
-		  struct reason *reason)
+int admission_refuse(struct tenant *tenant, const struct identity *peer,
+		     const struct refusal *refusal, struct reason *reason)
 {
 	refusal_file_add(&tenant->refusals, 0, peer, refusal);
 	log_refused_peer(&tenant->log, peer, refusal);
@@ -64,7 +65,43 @@ static int refuse_for_want(struct tenant *tenant, const struct identity *peer, i
 	explain(&refusal.reason, error,
 		"verbsd cannot start a worker: %s; try again, or ask the operator to %s",
 		strerror(error), cure);
-	return refuse(tenant, peer, &refusal, reason);
+	return admission_refuse(tenant, peer, &refusal, reason);
+}
+
+/* A provision does not admit the peer. */
+static int turn_away(struct tenant *tenant, const struct identity *peer, struct reason *reason)
+{
+	struct refusal refusal = { .error = EACCES };
+
+	if (tenant->provision->is_leaving)
+		return explain(reason, ECONNRESET, "the provision has been deleted");
+	if (tenant->is_suspended)
+		explain(&refusal.reason, EACCES,
+			"provision \"%s\" is suspended, since its tenant no longer allows it; ask the operator",
+			tenant->name);
+	else
+		explain(&refusal.reason, EACCES,
+			"provision \"%s\" is for uid %u, not uid %u (as the host numbers them); run as that user, or change \"user\" in its document",
+			tenant->name, tenant->config->users.ids[0], peer->uid);
+	return admission_refuse(tenant, peer, &refusal, reason);
+}
+
+int admission_check(const struct supervisor *supervisor, struct tenant *tenant, int connection,
+		    const struct identity *peer, struct reason *reason)
+{
+	struct refusal refusal;
+	int r;
+
+	if (tenant->provision && !tenant_admits(tenant, supervisor->config, peer))
+		return turn_away(tenant, peer, reason);
+	r = reserve_check(connection);
+	if (r == 0)
+		r = tenant_open_clocks(tenant);
+	if (r < 0)
+		return refuse_for_want(tenant, peer, -r, reason);
+	if (tenant_spend_request(tenant, &refusal) < 0)
+		return admission_refuse(tenant, peer, &refusal, reason);
+	return 0;
 }
 
 /* A timer, and not an active event, so that everything else runs in between. */
@@ -74,18 +111,21 @@ static void schedule_turn(struct supervisor *supervisor)
 		event_add(supervisor->next_turn, &(const struct timeval){});
 }
 
-static int enqueue(struct supervisor *supervisor, struct tenant *tenant, int connection,
-		   struct identity *peer, struct reason *reason)
+int admission_enqueue(struct supervisor *supervisor, struct tenant *tenant, int connection,
+		      struct identity *peer, struct reason *reason)
 {
 	static const struct amounts one_session = { { [VB__RESOURCE__SESSIONS] = 1 } };
 	_cleanup_(freep) struct arrival *arrival = malloc(sizeof(*arrival));
+	const int r = admission_check(supervisor, tenant, connection, peer, reason);
 	struct refusal refusal;
 
+	if (r < 0)
+		return r;
 	if (!arrival)
 		return refuse_for_want(tenant, peer, ENOMEM, reason);
 	arrival->receipt = (struct receipt){ .account = &tenant->account };
 	if (ledger_hold(&arrival->receipt, &one_session, &refusal) < 0)
-		return refuse(tenant, peer, &refusal, reason);
+		return admission_refuse(tenant, peer, &refusal, reason);
 
 	arrival->connection = connection;
 	arrival->peer = identity_take(peer);
@@ -93,6 +133,8 @@ static int enqueue(struct supervisor *supervisor, struct tenant *tenant, int con
 	if (list_is_empty(&tenant->turn))
 		list_append(&supervisor->turns, &tenant->turn);
 	schedule_turn(supervisor);
+	if (tenant->provision)
+		provision_note_change(tenant->provision);
 	return 0;
 }
 
@@ -100,19 +142,9 @@ static int admit(void *data, int connection, struct identity *peer, struct reaso
 {
 	struct supervisor *supervisor = data;
 	struct tenant *tenant = tenants_match(&supervisor->tenants, supervisor->config, peer);
-	struct refusal refusal;
-	int r;
 
-	if (!tenant)
-		return deny(supervisor, peer, reason);
-	r = reserve_check(connection);
-	if (r == 0)
-		r = tenant_open_clocks(tenant);
-	if (r < 0)
-		return refuse_for_want(tenant, peer, -r, reason);
-	if (tenant_spend_request(tenant, &refusal) < 0)
-		return refuse(tenant, peer, &refusal, reason);
-	return enqueue(supervisor, tenant, connection, peer, reason);
+	return tenant ? admission_enqueue(supervisor, tenant, connection, peer, reason)
+		      : deny(supervisor, peer, reason);
 }
 
 const struct service client_service = { "socket", 0666, admit, session_send_farewell };
@@ -130,9 +162,11 @@ static int start(struct supervisor *supervisor, struct tenant *tenant, struct ar
 
 	if (has_hung_up(arrival->connection))
 		return explain(reason, ECONNRESET, "the connection was closed");
-	/* There may have been a reload while it waited. */
-	if (tenants_match(&supervisor->tenants, supervisor->config, &arrival->peer) != tenant)
-		return admit(supervisor, arrival->connection, &arrival->peer, reason);
+	/* There may have been a reload, an apply or a delete while it waited. */
+	if (!tenant_admits(tenant, supervisor->config, &arrival->peer))
+		return tenant->provision
+			       ? turn_away(tenant, &arrival->peer, reason)
+			       : admit(supervisor, arrival->connection, &arrival->peer, reason);
 
 	r = session_start(supervisor, arrival->connection, &arrival->peer, &arrival->receipt);
 	return r < 0 ? refuse_for_want(tenant, &arrival->peer, -r, reason) : 0;
@@ -162,6 +196,8 @@ static void finish(struct tenant *tenant, struct arrival *arrival, int error, co
 	}
 	identity_clear(&arrival->peer);
 	free(arrival);
+	if (tenant->provision)
+		provision_note_change(tenant->provision);
 	tenant_collect(tenant);
 }
 

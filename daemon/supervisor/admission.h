@@ -8,6 +8,17 @@
 /* Its data is the supervisor. */
 extern const struct service client_service;
 
+/* These three are for a connection to a socket of `tenant`. A refusal is recorded and logged. */
+
+/* Whether the peer may come in now. It counts the connection as a request. */
+int admission_check(const struct supervisor *supervisor, struct tenant *tenant, int connection,
+		    const struct identity *peer, struct reason *reason);
+/* Checks it, and puts it in line for a session. On success it has taken it, and the peer. */
+int admission_enqueue(struct supervisor *supervisor, struct tenant *tenant, int connection,
+		      struct identity *peer, struct reason *reason);
+int admission_refuse(struct tenant *tenant, const struct identity *peer,
+		     const struct refusal *refusal, struct reason *reason);
+
 int admission_open(struct supervisor *supervisor);
 
 /* Tells those who still wait for a worker why they get none. */

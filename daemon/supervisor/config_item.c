@@ -40,6 +40,14 @@ static bool is_number(const char *text, uint32_t most, uint32_t *number)
 	return rest && !*rest;
 }
 
+void item_name_range(struct item *item)
+{
+	if (item->first == item->last)
+		snprintf(item->text, sizeof(item->text), "%u", item->first);
+	else
+		snprintf(item->text, sizeof(item->text), "%u-%u", item->first, item->last);
+}
+
 static int parse_range(const char *text, uint32_t most, struct item *item, struct reason *advice)
 {
 	const char *rest = take_number(text, most, &item->first);
@@ -51,11 +59,7 @@ static int parse_range(const char *text, uint32_t most, struct item *item, struc
 		return explain(advice, EINVAL,
 			       "write numbers from 0 to %u, or ranges with no blanks, such as 0-3",
 			       most);
-
-	if (item->first == item->last)
-		snprintf(item->text, sizeof(item->text), "%u", item->first);
-	else
-		snprintf(item->text, sizeof(item->text), "%u-%u", item->first, item->last);
+	item_name_range(item);
 	return 0;
 }
 

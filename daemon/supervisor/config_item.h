@@ -14,4 +14,7 @@ int item_parse_pkey(const char *text, struct item *item, struct reason *advice);
 int item_parse_service_levels(const char *text, struct item *item, struct reason *advice);
 int item_parse_traffic_classes(const char *text, struct item *item, struct reason *advice);
 
+/* Writes the text of a range. */
+void item_name_range(struct item *item);
+
 bool item_is_same_device(const struct item *a, const struct item *b);

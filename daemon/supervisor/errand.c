@@ -13,9 +13,10 @@ static void stop_waiting(struct errand *errand)
 	list_remove(&errand->inquiry.link);
 	list_remove(&errand->reload.link);
 	list_remove(&errand->watch.link);
+	order_cancel(&errand->order);
 }
 
-static void finish(struct errand *errand, int r)
+void errand_finish(struct errand *errand, int r)
 {
 	stop_waiting(errand);
 	event_del(errand->deadline);
@@ -26,10 +27,10 @@ static void on_deadline(_unused_ int fd, _unused_ short what, void *data)
 {
 	struct errand *errand = data;
 
-	finish(errand, reply_refusal(errand->connection, ETIMEDOUT, "%s", errand->excuse));
+	errand_finish(errand, reply_refusal(errand->connection, ETIMEDOUT, "%s", errand->excuse));
 }
 
-static int run(struct errand *errand, time_t seconds, const char *excuse)
+int errand_run(struct errand *errand, time_t seconds, const char *excuse)
 {
 	errand->excuse = excuse;
 	if (event_add(errand->deadline, &(const struct timeval){ .tv_sec = seconds }) < 0)
@@ -49,9 +50,9 @@ static void on_inventory(struct inquiry *inquiry, const struct session *session,
 {
 	struct errand *errand = container_of(inquiry, struct errand, inquiry);
 
-	finish(errand, inventory
-			       ? reply_send(errand->connection, REPLY(OBJECTS, objects, inventory))
-			       : reply_no_session(errand, session->id));
+	errand_finish(errand,
+		      inventory ? reply_send(errand->connection, REPLY(OBJECTS, objects, inventory))
+				: reply_no_session(errand, session->id));
 }
 
 int errand_list_objects(struct errand *errand, const Vb__Admin__ListObjects *request)
@@ -63,15 +64,17 @@ int errand_list_objects(struct errand *errand, const Vb__Admin__ListObjects *req
 	errand->inquiry.has_cursor = request->page->has_cursor;
 	errand->inquiry.cursor = request->page->cursor;
 	session_inquire(session, &errand->inquiry);
-	return run(
+	return errand_run(
 		errand, 5,
 		"the session's worker did not answer within 5 seconds; try again, or end it with \"verbsctl revoke\"");
 }
 
 static bool is_revoked(const struct errand *errand, const struct session *session)
 {
+	if (!errand->tenant)
+		return session->id == errand->id;
 	return session->id <= errand->last_id &&
-	       (session->id == errand->id || session->tenant == errand->tenant);
+	       (session->tenant == errand->tenant || session->tenant->parent == errand->tenant);
 }
 
 static int reply_revoked(const struct errand *errand)
@@ -87,7 +90,7 @@ static void on_session_ended(struct session_watch *watch, const struct session *
 	struct errand *errand = container_of(watch, struct errand, watch);
 
 	if (is_revoked(errand, session) && --errand->n_left == 0)
-		finish(errand, reply_revoked(errand));
+		errand_finish(errand, reply_revoked(errand));
 }
 
 static int revoke_sessions(struct errand *errand, uint64_t id, const struct tenant *tenant)
@@ -109,7 +112,7 @@ static int revoke_sessions(struct errand *errand, uint64_t id, const struct tena
 
 	errand->n_left = errand->n_revoked;
 	list_append(&supervisor->watches, &errand->watch.link);
-	return run(
+	return errand_run(
 		errand, 20,
 		"a killed worker has not exited after 20 seconds, so the kernel still holds its resources; look for a stuck device in the kernel's log");
 }
@@ -134,14 +137,14 @@ static void on_reloaded(struct reload_waiter *waiter, int error, const char *rea
 	static const Vb__Admin__Reply success = VB__ADMIN__REPLY__INIT;
 	struct errand *errand = container_of(waiter, struct errand, reload);
 
-	finish(errand, error ? reply_refusal(errand->connection, error, "%s", reason)
-			     : reply_send(errand->connection, &success));
+	errand_finish(errand, error ? reply_refusal(errand->connection, error, "%s", reason)
+				    : reply_send(errand->connection, &success));
 }
 
 int errand_reload(struct errand *errand)
 {
 	reloader_request(errand->supervisor->reloader, &errand->reload);
-	return run(
+	return errand_run(
 		errand, 20,
 		"after 20 seconds verbsd is still reading its configuration, or looking up the users and groups in it, and will log the result; check the host's name service, or write numeric ids");
 }
@@ -154,6 +157,7 @@ int errand_init(struct errand *errand)
 	list_init(&errand->inquiry.link);
 	list_init(&errand->reload.link);
 	list_init(&errand->watch.link);
+	list_init(&errand->order.waiter.link);
 	errand->deadline = evtimer_new(errand->supervisor->events, on_deadline, errand);
 	return errand->deadline ? 0 : -ENOMEM;
 }

@@ -2,6 +2,7 @@
 /* An admin's request whose answer comes later, and by a deadline. */
 #pragma once
 
+#include "daemon/supervisor/order.h"
 #include "daemon/supervisor/reload.h"
 #include "daemon/supervisor/session.h"
 
@@ -16,12 +17,14 @@ struct errand {
 	struct event *deadline;
 	/* The answer if the deadline comes first. */
 	const char *excuse;
-	/* At most one of the three is in a list. */
+	/* At most one of the four is in a list. */
 	struct inquiry inquiry;
 	struct reload_waiter reload;
 	struct session_watch watch;
+	struct order order;
 
-	/* A revocation takes the session `id`, or those of `tenant` up to `last_id`. */
+	/* A revocation takes the session `id`, or those of `tenant` and its provisions up to
+	 * `last_id`. */
 	uint64_t id, last_id;
 	const struct tenant *tenant;
 	uint32_t n_revoked, n_left;
@@ -36,3 +39,8 @@ void errand_clear(struct errand *errand);
 int errand_list_objects(struct errand *errand, const Vb__Admin__ListObjects *request);
 int errand_revoke(struct errand *errand, const Vb__Admin__Revoke *request);
 int errand_reload(struct errand *errand);
+
+/* For a request that has begun to wait: sets its deadline, and returns ERRAND_RUNS. */
+int errand_run(struct errand *errand, time_t seconds, const char *excuse);
+/* Its answer has been sent, with the result `r`. */
+void errand_finish(struct errand *errand, int r);

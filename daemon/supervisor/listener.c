@@ -29,11 +29,12 @@ struct listener {
 	struct sockaddr_un address;
 	bool is_published;
 	int socket;
-	/* Given up when descriptors run out, to tell one more peer so. */
-	int spare;
 	struct event *readable, *retry;
 	struct log_source log;
 };
+
+/* Given up when descriptors run out, to tell one more peer so. All listeners share it. */
+static int spare = -1;
 
 DEFINE_CLEANUP(struct listener *, listener_free)
 
@@ -45,10 +46,10 @@ static int accept_next(const struct listener *listener)
 	return connection < 0 ? -errno : connection;
 }
 
-static void reserve_spare(struct listener *listener)
+static void reserve_spare(void)
 {
-	if (listener->spare < 0)
-		listener->spare = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	if (spare < 0)
+		spare = open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
 static void offer(struct listener *listener, int connection)
@@ -76,7 +77,7 @@ static int turn_away(struct listener *listener, int error)
 		"verbsd has no file descriptors left; try again, or ask the operator to raise its RLIMIT_NOFILE";
 	int connection, r;
 
-	closep(&listener->spare);
+	closep(&spare);
 	connection = accept_next(listener);
 	r = MIN(connection, 0);
 	if (r == 0) {
@@ -84,7 +85,7 @@ static int turn_away(struct listener *listener, int error)
 		listener->service->farewell(connection, error, reason);
 		hurry_close(connection);
 	}
-	reserve_spare(listener);
+	reserve_spare();
 	return r;
 }
 
@@ -121,7 +122,7 @@ static void on_retry(_unused_ int fd, _unused_ short what, void *data)
 {
 	struct listener *listener = data;
 
-	reserve_spare(listener);
+	reserve_spare();
 	if (event_add(listener->readable, NULL) < 0)
 		event_add(listener->retry, &retry_delay);
 }
@@ -193,10 +194,8 @@ int listener_new(struct event_base *events, int passed, const char *directory,
 
 	if (!listener)
 		return explain_no_memory(reason);
-	*listener = (struct listener){
-		.service = service, .data = data, .socket = take_fd(&fd), .spare = -1
-	};
-	reserve_spare(listener);
+	*listener = (struct listener){ .service = service, .data = data, .socket = take_fd(&fd) };
+	reserve_spare();
 
 	r = passed < 0 ? open_socket(listener, directory, reason) : 0;
 	if (r < 0)
@@ -211,11 +210,16 @@ int listener_new(struct event_base *events, int passed, const char *directory,
 	return 0;
 }
 
+int listener_fd(const struct listener *listener)
+{
+	return listener->socket;
+}
+
 void listener_free(struct listener *listener)
 {
 	if (!listener)
 		return;
-	if (listener->is_published)
+	if (listener->is_published && !listener->service->stays)
 		unlink(listener->address.sun_path);
 	if (listener->readable)
 		event_free(listener->readable);
@@ -224,6 +228,5 @@ void listener_free(struct listener *listener)
 	log_flush(&listener->log);
 	if (listener->socket >= 0)
 		hurry_close(listener->socket);
-	closep(&listener->spare);
 	free(listener);
 }

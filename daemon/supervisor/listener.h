@@ -2,6 +2,7 @@
 /* A socket in the runtime directory, and accepting from it. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "daemon/supervisor/identity.h"
@@ -18,6 +19,8 @@ struct service {
 	int (*admit)(void *data, int connection, struct identity *peer, struct reason *reason);
 	/* Tells the peer why it is not served, without waiting. `error` is positive. */
 	void (*farewell)(int connection, int error, const char *reason);
+	/* Its socket is not removed with its listener. */
+	bool stays;
 };
 
 /*
@@ -28,5 +31,7 @@ int listener_new(struct event_base *events, int passed, const char *directory,
 		 const struct service *service, void *data, struct listener **out,
 		 struct reason *reason);
 
-/* Removes the socket, unless it was passed. Takes NULL. */
+int listener_fd(const struct listener *listener);
+
+/* Removes the socket, unless it was passed or stays. Takes NULL. */
 void listener_free(struct listener *listener);

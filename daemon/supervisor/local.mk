@@ -14,6 +14,7 @@ daemon_supervisor_libpolicy_la_SOURCES = \
 	daemon/supervisor/document_objects.c daemon/supervisor/document_objects.h \
 	daemon/supervisor/duration.c daemon/supervisor/duration.h \
 	daemon/supervisor/ledger.c daemon/supervisor/ledger.h \
+	daemon/supervisor/narrow.c daemon/supervisor/narrow.h \
 	daemon/supervisor/policy.c daemon/supervisor/policy.h \
 	daemon/supervisor/reason.c daemon/supervisor/reason.h \
 	daemon/supervisor/refusal.c daemon/supervisor/refusal.h \
@@ -28,17 +29,25 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/activation.c daemon/supervisor/activation.h \
 	daemon/supervisor/admin.c daemon/supervisor/admin.h \
 	daemon/supervisor/admission.c daemon/supervisor/admission.h \
+	daemon/supervisor/archive.c daemon/supervisor/archive.h \
 	daemon/supervisor/attachment.c daemon/supervisor/attachment.h \
 	daemon/supervisor/errand.c daemon/supervisor/errand.h \
+	daemon/supervisor/holder.c daemon/supervisor/holder.h \
 	daemon/supervisor/hurry.c daemon/supervisor/hurry.h \
 	daemon/supervisor/identity.c daemon/supervisor/identity.h \
+	daemon/supervisor/lease.c daemon/supervisor/lease.h \
 	daemon/supervisor/link.c daemon/supervisor/link.h \
 	daemon/supervisor/listener.c daemon/supervisor/listener.h \
 	daemon/supervisor/listing.c daemon/supervisor/listing.h \
 	daemon/supervisor/loader.c daemon/supervisor/loader.h \
 	daemon/supervisor/log.c daemon/supervisor/log.h \
 	daemon/supervisor/manager.c daemon/supervisor/manager.h \
+	daemon/supervisor/order.c daemon/supervisor/order.h \
 	daemon/supervisor/page.c daemon/supervisor/page.h \
+	daemon/supervisor/premises.c daemon/supervisor/premises.h \
+	daemon/supervisor/provision.c daemon/supervisor/provision.h \
+	daemon/supervisor/provisions.c daemon/supervisor/provisions.h \
+	daemon/supervisor/reception.c daemon/supervisor/reception.h \
 	daemon/supervisor/reload.c daemon/supervisor/reload.h \
 	daemon/supervisor/reply.c daemon/supervisor/reply.h \
 	daemon/supervisor/reserve.c daemon/supervisor/reserve.h \

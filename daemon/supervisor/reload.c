@@ -9,6 +9,7 @@
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/loader.h"
 #include "daemon/supervisor/manager.h"
+#include "daemon/supervisor/provisions.h"
 #include "daemon/supervisor/session.h"
 #include "daemon/supervisor/status.h"
 
@@ -45,6 +46,7 @@ int reload_apply(struct supervisor *supervisor, struct config *config)
 	supervisor->config = config;
 	supervisor->generation++;
 	supervisor->loaded_usec = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC;
+	provisions_configure(supervisor);
 	list_for_each(session, &supervisor->sessions, link)
 		session_reconfigure(session);
 	return 0;
@@ -73,17 +75,27 @@ static void finish(struct reloader *reloader, int error)
 		event_active(reloader->begin, 0, 0);
 }
 
+/* It takes `config`. */
+static int take(struct supervisor *supervisor, struct config *config, struct reason *reason)
+{
+	int r = provisions_check_config(supervisor, config, reason);
+
+	if (r == 0 && reload_apply(supervisor, config) < 0)
+		r = explain_no_memory(reason);
+	if (r < 0)
+		config_free(config);
+	return r;
+}
+
 static void on_loaded(void *data, int r, struct config *config, const struct reason *reason)
 {
 	struct reloader *reloader = data;
 
 	loader_free(TAKE_PTR(reloader->loader));
-	if (r < 0) {
+	if (r < 0)
 		reloader->failure = *reason;
-	} else if (reload_apply(reloader->supervisor, config) < 0) {
-		config_free(config);
-		r = explain_no_memory(&reloader->failure);
-	}
+	else
+		r = take(reloader->supervisor, config, &reloader->failure);
 	finish(reloader, -r);
 }
 

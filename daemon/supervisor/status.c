@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/quantity.h"
+#include "daemon/supervisor/provision.h"
 #include "daemon/supervisor/reload.h"
 #include "daemon/supervisor/reply.h"
 #include "daemon/supervisor/session.h"
@@ -100,10 +101,25 @@ static bool warn_of_failed_reload(const struct supervisor *supervisor, struct re
 	return failure;
 }
 
+static bool warn_of_provisions(const struct supervisor *supervisor, struct reason *warning)
+{
+	const struct provision *provision, *first = NULL;
+	size_t count = 0;
+
+	list_for_each(provision, &supervisor->provisions, link)
+		if (provision_trouble(provision) && count++ == 0)
+			first = provision;
+	if (first)
+		explain(warning, 0, "provisions are in trouble (%zu now), such as \"%s\": %s",
+			count, first->tenant->name, provision_trouble(first));
+	return first;
+}
+
 static bool (*const checks[])(const struct supervisor *supervisor, struct reason *warning) = {
 	warn_of_memlock,
 	warn_of_stale_sessions,
 	warn_of_failed_reload,
+	warn_of_provisions,
 };
 
 void status_log_warnings(const struct supervisor *supervisor)

@@ -14,6 +14,7 @@
 #include "daemon/supervisor/admission.h"
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/manager.h"
+#include "daemon/supervisor/provisions.h"
 #include "daemon/supervisor/reload.h"
 #include "daemon/supervisor/session.h"
 #include "daemon/supervisor/spawn.h"
@@ -46,6 +47,7 @@ static void stop_serving(struct supervisor *supervisor)
 {
 	listener_free(TAKE_PTR(supervisor->client_listener));
 	listener_free(TAKE_PTR(supervisor->admin_listener));
+	provisions_close(supervisor);
 	admission_close(supervisor, stopping);
 	admin_dismiss_all(supervisor, stopping);
 	reloader_free(TAKE_PTR(supervisor->reloader));
@@ -125,6 +127,10 @@ static int start_serving(struct supervisor *supervisor, struct activation *passe
 	int r = runtime_claim(&supervisor->runtime, directory, reason);
 
 	if (r == 0)
+		r = provisions_load(supervisor, reason);
+	if (r == 0)
+		provisions_resume(supervisor);
+	if (r == 0)
 		r = listener_new(supervisor->events, take_fd(&passed->admin), directory,
 				 &admin_service, supervisor, &supervisor->admin_listener, reason);
 	if (r == 0)
@@ -150,6 +156,7 @@ static void supervisor_init(struct supervisor *supervisor, const struct config_s
 		.runtime.lock = -1,
 	};
 	list_init(&supervisor->tenants);
+	list_init(&supervisor->provisions);
 	list_init(&supervisor->turns);
 	list_init(&supervisor->sessions);
 	list_init(&supervisor->watches);
@@ -167,6 +174,7 @@ static void supervisor_clear(struct supervisor *supervisor)
 	/* Only a failed event loop leaves any. */
 	list_for_each(session, &supervisor->sessions, link)
 		session_free(session);
+	provisions_free(supervisor);
 	runtime_release(&supervisor->runtime);
 
 	list_for_each(tenant, &supervisor->tenants, link)

@@ -23,13 +23,19 @@ struct supervisor {
 	struct fabric *fabric;
 	bool is_stopping;
 
-	/* In the order of the configuration, and then those that were removed. */
+	/* In the order of the configuration, and then the provisions and those that were removed.
+	 */
 	struct list tenants;
 	/* Counts the configurations that have been in force. */
 	uint32_t generation;
 	/* The tenants with connections that wait for a worker. */
 	struct list turns;
 	struct event *next_turn;
+
+	/* In the order of their ids. */
+	struct list provisions;
+	size_t n_provisions;
+	uint64_t last_provision_id;
 
 	/* In the order of their ids. */
 	struct list sessions;

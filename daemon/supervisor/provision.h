@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One provision: a tenant that a document made, with a directory and a held session.
+ *
+ * Requests and events only note what has happened. The provision then takes its next step from the
+ * event loop, so it is never freed under its caller, and no waiter is answered in the midst of one.
+ */
+#pragma once
+
+#include "daemon/supervisor/archive.h"
+#include "daemon/supervisor/holder.h"
+#include "daemon/supervisor/premises.h"
+
+struct provision {
+	struct list link;
+	struct supervisor *supervisor;
+	/* It has the name. */
+	struct tenant *tenant;
+	/* Rises along the list. */
+	uint64_t id;
+
+	/* NULL before its first apply has succeeded, once it is leaving, and if it is damaged. */
+	struct document *document;
+	struct dates dates;
+	/* Why it could not be loaded, or is suspended. Empty otherwise. */
+	struct reason trouble;
+	bool is_damaged, is_leaving;
+
+	/* What an apply wants, until its objects are ready. */
+	struct document *proposal;
+	bool is_building_proposal;
+	/* Of struct provision_waiter, oldest first, and what became of the last proposal. */
+	struct list waiters;
+	struct provision_outcome {
+		int error;
+		struct reason reason;
+		Vb__Admin__Applied__Change change;
+	} outcome;
+
+	struct premises premises;
+	struct holder holder;
+	struct event *step, *expiry;
+};
+
+/* To stop waiting, take it out of its list. */
+struct provision_waiter {
+	struct list link;
+	/* A delete came after it. */
+	bool is_overtaken;
+	/* The provision is no longer busy, or is gone. The waiter is in no list by then. */
+	void (*finish)(struct provision_waiter *waiter, const struct provision_outcome *outcome);
+};
+
+/* No tenant has the name. It is then to be loaded, or given a proposal. */
+int provision_new(struct supervisor *supervisor, const char *name, struct provision **out);
+/* Leaves its files, and what is in the descriptor store. Its sessions have been freed. */
+void provision_free(struct provision *provision);
+
+/* Reads its document and opens its sockets, or else marks it as damaged. */
+void provision_load(struct provision *provision);
+
+/* A busy one takes no proposal. */
+static inline bool provision_is_busy(const struct provision *provision)
+{
+	return provision->proposal || provision->is_leaving || !list_is_empty(&provision->waiters);
+}
+
+/* Takes the document, which has been checked. The waiters hear what becomes of it. */
+void provision_propose(struct provision *provision, struct document *document);
+/* Drops the proposal, if there is one. */
+void provision_withdraw(struct provision *provision);
+
+/* Ends its sessions, and frees it when they have gone. A failure changes nothing. */
+int provision_remove(struct provision *provision, const char *farewell, struct reason *reason);
+
+/* Works out its policy again, after its parent's has changed. Its sessions are not told. */
+void provision_configure(struct provision *provision);
+
+/* One of its sessions or connections has come, changed or gone. */
+void provision_note_change(struct provision *provision);
+
+uint32_t provision_count_clients(const struct provision *provision);
+
+/* NULL unless it admits nobody, or has given up on its objects. */
+const char *provision_trouble(const struct provision *provision);
