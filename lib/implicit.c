@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "lib/bounce.h"
 #include "lib/session.h"
+#include "lib/share/range.h"
 
 struct cover {
 	struct implicit *implicit;
@@ -114,6 +115,8 @@ static int look_up(struct vb_context *context, struct ibv_sge *sge, bool may_pag
 
 	gap->implicit = implicit_find(context, sge->lkey);
 	gap->buffer = buffer_find(session, sge->addr, sge->length);
+	if (!gap->buffer)
+		gap->buffer = range_find(session, sge->addr, sge->length);
 	if (!gap->implicit || !gap->buffer)
 		return 0;
 	gap->native = may_page && gap->implicit->mr->object.support == VB_NATIVE;

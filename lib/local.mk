@@ -48,3 +48,16 @@ lib_libverbsd_la_SOURCES += \
 	lib/admin_list.c \
 	lib/record.c lib/record.h \
 	lib/tenant.c lib/tenant.h
+
+lib_libverbsd_la_SOURCES += \
+	lib/share/bare.c lib/share/bare.h \
+	lib/share/extent.c lib/share/extent.h \
+	lib/share/fork.c lib/share/fork.h \
+	lib/share/maps.c lib/share/maps.h \
+	lib/share/park.c lib/share/park.h \
+	lib/share/range.c lib/share/range.h \
+	lib/share/rseq.h \
+	lib/share/snapshot.c lib/share/snapshot.h \
+	lib/share/store.c lib/share/store.h \
+	lib/share/swap.c lib/share/swap.h \
+	lib/share/window.c lib/share/window.h

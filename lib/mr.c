@@ -6,6 +6,7 @@
 #include "lib/implicit.h"
 #include "lib/pages.h"
 #include "lib/session.h"
+#include "lib/share/range.h"
 #include "lib/sized.h"
 #include "proto/convert.h"
 
@@ -23,16 +24,19 @@ static int allocate_pages(struct vb_session *session, const Vb__RegMr *reg)
 {
 	Vb__RegMr question = *reg;
 	CALL(.request = REQUEST(REG_MR, reg_mr, &question));
+	int r;
 
 	if (reg->length > ASK_FIRST_BYTES) {
-		int r;
-
 		question.has_dry_run = question.dry_run = true;
 		r = session_call(session, &call);
 		if (r < 0)
 			return r;
 	}
-	if (pages_populate(reg->address, reg->length, true) == -ENOMEM)
+	r = pages_populate(reg->address, reg->length, true);
+	/* Shared memory may be read-only. */
+	if (r == -EFAULT)
+		r = pages_populate(reg->address, reg->length, false);
+	if (r == -ENOMEM)
 		return fail(ENOMEM, "cannot allocate the %zu bytes to pin; register less",
 			    (size_t)reg->length);
 	return 0;
@@ -135,7 +139,12 @@ int vb_reg_mr_ex(struct vb_pd *pd, const struct vb_mr_attr *given, struct vb_mr 
 	reg.length = attr.length == SIZE_MAX ? UINT64_MAX : attr.length;
 	reg.access = attr.access;
 
-	if (will_be_pinned(pd->object.context, &reg) && is_in_buffer(pd->object.session, &reg)) {
+	r = range_check_mr(pd->object.session, reg.address, reg.length,
+			   reg.access & IBV_ACCESS_LOCAL_WRITE);
+	if (r < 0)
+		return r;
+	if (will_be_pinned(pd->object.context, &reg) &&
+	    (r > 0 || is_in_buffer(pd->object.session, &reg))) {
 		r = allocate_pages(pd->object.session, &reg);
 		if (r < 0)
 			return r;

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "lib/share/range.h"
 #include "lib/socket.h"
 
 #define WATCH_INTERVAL_NS (10 * NSEC_PER_MSEC)
@@ -223,6 +224,7 @@ static struct vb_session *session_new(void)
 	session->memory = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	list_init(&session->contexts);
 	list_init(&session->buffers);
+	list_init(&session->ranges);
 	object_table_init(&session->objects);
 	return session;
 }
@@ -231,6 +233,7 @@ static void session_free(struct vb_session *session)
 {
 	object_release_all(&session->contexts);
 	object_release_all(&session->buffers);
+	ranges_release(session);
 	object_table_clear(&session->objects);
 	closep(&session->fd);
 	free(session);

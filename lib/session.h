@@ -40,6 +40,9 @@ struct vb_session {
 	/* For what posts and polls use of buffers and implicit MRs. Never held over a call. */
 	pthread_mutex_t memory;
 	void *buffers_by_address;
+	/* What the program has shared in place: see share/range.h and share/window.h. */
+	struct list ranges;
+	void *windows;
 
 	struct object_table objects;
 };

@@ -6,23 +6,12 @@
 
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
-#include "daemon/worker/queue.h"
+#include "daemon/worker/remains.h"
 #include "daemon/worker/server.h"
 
 /* A null pointer must go on faulting, even in a daemon that may map page 0. */
 #define LOWEST_ADDRESS (64 * KIB)
 #define HIGHEST_ADDRESS (UINT64_C(1) << 56)
-
-/*
- * A provider may write a small message to its SGE with the CPU, while it is being polled, and a
- * native implicit key opens whatever is mapped at the address. So the mapping outlives the buffer,
- * and stays charged, until no such work points into it.
- */
-struct remains {
-	struct list link;
-	struct shared memory;
-	struct amounts receipt;
-};
 
 static int compare(const void *left, const void *right)
 {
@@ -71,34 +60,16 @@ void buffers_let_go(const struct session *session, uint64_t address, uint64_t le
 	walk(session, address, length, -1);
 }
 
-static bool is_reached(const struct session *session, const struct shared *memory)
+bool buffers_in_place(const struct session *session, uint64_t address, uint64_t length)
 {
-	const struct server *server;
-	const struct queue *queue;
+	for (uint64_t at = address; at < address + length;) {
+		const struct buffer *buffer = buffer_at(session, at);
 
-	list_for_each(server, &session->servers, link)
-		list_for_each(queue, &server->queues, link)
-			if (queue_reaches(queue, (uintptr_t)memory->data, memory->size))
-				return true;
-	return false;
-}
-
-void buffers_reap(struct session *session)
-{
-	struct remains *remains;
-
-	if (list_is_empty(&session->retiring_buffers))
-		return;
-
-	servers_pause(session, NULL);
-	list_for_each(remains, &session->retiring_buffers, link) {
-		if (is_reached(session, &remains->memory))
-			continue;
-		shared_unmap(&remains->memory);
-		receipt_refund(&remains->receipt);
-		list_remove(&remains->link);
-		free(remains);
+		if (buffer->in_place)
+			return true;
+		at = (uintptr_t)buffer->memory.data + buffer->memory.size;
 	}
+	return false;
 }
 
 static void buffer_finish(struct object *object)
@@ -131,6 +102,25 @@ static int check_range(uint64_t address, uint64_t length)
 	return 0;
 }
 
+static int map(struct session *session, struct buffer *buffer, const Vb__MapBuffer *request, int fd)
+{
+	int r;
+
+	if (!request->has_offset)
+		return shared_map(&buffer->memory, fd, request->length, request->address);
+
+	buffer->in_place = true;
+	r = remains_map_over(session, &buffer->memory, fd, request->offset, request->length,
+			     request->address);
+	if (r == -EEXIST)
+		return refuse(
+			EEXIST,
+			"the worker has memory of its own among the %" PRIu64 " bytes at 0x%" PRIx64
+			", and needs the program's at the same address; connect again, or use vb_alloc_buffer()",
+			request->length, request->address);
+	return r;
+}
+
 int on_map_buffer(struct session *session, struct call *call)
 {
 	const Vb__MapBuffer *request = call->request->map_buffer;
@@ -141,7 +131,7 @@ int on_map_buffer(struct session *session, struct call *call)
 	if (r < 0)
 		return r;
 
-	buffers_reap(session);
+	remains_reap(session);
 	servers_resume(session);
 	r = object_new(
 		session, &buffer_type, NULL,
@@ -153,13 +143,11 @@ int on_map_buffer(struct session *session, struct call *call)
 	buffer->remains = malloc(sizeof(*buffer->remains));
 	if (!buffer->remains)
 		return refuse_no_memory();
-	r = shared_map(&buffer->memory, call->frame->fds[0], request->length, request->address);
+	r = map(session, buffer, request, call->frame->fds[0]);
 	if (r < 0)
 		return r;
-	if (!tsearch(&buffer->memory, &session->buffers, compare)) {
-		shared_unmap(&buffer->memory);
+	if (!tsearch(&buffer->memory, &session->buffers, compare))
 		return refuse_no_memory();
-	}
 
 	call_answer_created(call, &TAKE_PTR(buffer)->object);
 	return 0;

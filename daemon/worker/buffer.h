@@ -10,6 +10,8 @@ struct buffer {
 	/* Made first, so that destroying cannot fail. */
 	struct remains *remains;
 	struct shared memory;
+	/* The program's heap, stack or data, whose address no later program could have. */
+	bool in_place;
 };
 
 /* Whether a range lies in one buffer, or in several adjacent ones. */
@@ -19,5 +21,5 @@ bool buffers_cover(const struct session *session, uint64_t address, uint64_t len
 void buffers_hold(const struct session *session, uint64_t address, uint64_t length);
 void buffers_let_go(const struct session *session, uint64_t address, uint64_t length);
 
-/* Unmaps the destroyed buffers that no posted work can reach any more. It may pause servers. */
-void buffers_reap(struct session *session);
+/* Whether any of a covered range is memory that the program shared in place. */
+bool buffers_in_place(const struct session *session, uint64_t address, uint64_t length);

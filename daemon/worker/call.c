@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/call.h"
 
-#include "daemon/worker/buffer.h"
 #include "daemon/worker/farewell.h"
 #include "daemon/worker/link.h"
+#include "daemon/worker/remains.h"
 #include "daemon/worker/server.h"
 
 static int on_hello(struct session *session, struct call *call)
@@ -72,7 +72,7 @@ static int run(struct session *session, struct call *call)
 
 	r = type->handler(session, call);
 	if (type->reaps)
-		buffers_reap(session);
+		remains_reap(session);
 	return r;
 }
 

@@ -34,6 +34,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/reach.c daemon/worker/reach.h \
 	daemon/worker/receipt.c daemon/worker/receipt.h \
 	daemon/worker/refusal.c daemon/worker/refusal.h \
+	daemon/worker/remains.c daemon/worker/remains.h \
 	daemon/worker/retire.c \
 	daemon/worker/server.c daemon/worker/server.h \
 	daemon/worker/session.c daemon/worker/session.h \

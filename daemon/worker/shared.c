@@ -19,7 +19,7 @@ uint64_t shared_cost(uint64_t size)
 	return align_up(size, (uint64_t)getpagesize());
 }
 
-static int check_memfd(int fd, uint64_t size)
+static int check_memfd(int fd, uint64_t offset, uint64_t size)
 {
 	const int seals = fcntl(fd, F_GET_SEALS);
 	struct statfs filesystem;
@@ -31,9 +31,11 @@ static int check_memfd(int fd, uint64_t size)
 			"the descriptor is not a sealed memfd; add F_SEAL_SHRINK, F_SEAL_GROW and F_SEAL_SEAL");
 	if (fstat(fd, &status) < 0 || fstatfs(fd, &filesystem) < 0)
 		return refuse(errno, "cannot examine the memfd: %m");
-	if ((uint64_t)status.st_size < size)
+	if (offset > (uint64_t)status.st_size || offset % (uint64_t)filesystem.f_bsize != 0)
+		return refuse(EINVAL, "no page of the memfd starts at offset %" PRIu64, offset);
+	if ((uint64_t)status.st_size - offset < size)
 		return refuse(EINVAL, "the memfd has %jd bytes; it needs %" PRIu64,
-			      (intmax_t)status.st_size, size);
+			      (intmax_t)status.st_size, offset + size);
 
 	/* The kernel would round the mapping up, past what is charged. */
 	if (shared_cost(size) % (uint64_t)filesystem.f_bsize != 0)
@@ -43,16 +45,16 @@ static int check_memfd(int fd, uint64_t size)
 	return 0;
 }
 
-int shared_map(struct shared *shared, int fd, uint64_t size, uint64_t address)
+int shared_map_part(struct shared *shared, int fd, uint64_t offset, uint64_t size, uint64_t address)
 {
-	const int r = check_memfd(fd, size);
+	const int r = check_memfd(fd, offset, size);
 	void *data;
 
 	if (r < 0)
 		return r;
 
 	data = mmap(address_to_pointer(address), size, PROT_READ | PROT_WRITE,
-		    MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0), fd, 0);
+		    MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0), fd, (off_t)offset);
 	if (data == MAP_FAILED && errno != EEXIST)
 		return refuse(errno,
 			      "the daemon cannot map %" PRIu64
@@ -72,6 +74,11 @@ int shared_map(struct shared *shared, int fd, uint64_t size, uint64_t address)
 
 	*shared = (struct shared){ data, size };
 	return 0;
+}
+
+int shared_map(struct shared *shared, int fd, uint64_t size, uint64_t address)
+{
+	return shared_map_part(shared, fd, 0, size, address);
 }
 
 void shared_unmap(struct shared *shared)

@@ -24,6 +24,7 @@ man_sources = \
 	doc/man/vb_create_qp.3.scd \
 	doc/man/vb_create_srq.3.scd \
 	doc/man/vb_dma_to_device_barrier.3.scd \
+	doc/man/vb_fork.3.scd \
 	doc/man/vb_get_async_event.3.scd \
 	doc/man/vb_get_device_list.3.scd \
 	doc/man/vb_last_error.3.scd \
@@ -41,6 +42,7 @@ man_sources = \
 	doc/man/vb_query_tenant.3.scd \
 	doc/man/vb_read_be32.3.scd \
 	doc/man/vb_reg_mr.3.scd \
+	doc/man/vb_share_memory.3.scd \
 	doc/man/verbsctl.1.scd \
 	doc/man/verbsd-provision.5.scd \
 	doc/man/verbsd.8.scd \

@@ -1,0 +1,97 @@
+vb_share_memory(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vb_share_memory, vb_unshare_memory - make memory that the program has registrable
+
+# SYNOPSIS
+
+```
+#include <verbsd/verbsd.h>
+
+int vb_share_memory(struct vb_session *session, void *address,
+        size_t length);
+int vb_unshare_memory(struct vb_session *session, void *address,
+        size_t length);
+```
+
+# DESCRIPTION
+
+*vb_share_memory*() lets the daemon see heap, stack, static data, thread-local
+data or a private mapping, in place and with its contents. The range can then be
+registered like a buffer. If it is read-only, so must its MRs be.
+
+Ranges may be unaligned, overlap and share pages, also between sessions. A range
+inside a buffer of the session is left as it is. The pages count against
+*max_memory*, and those that are new to the session count as buffers against
+*max_buffers*: one for each stretch of them, and up to two more if the range has
+over 1 MiB. A buffer is charged until no range has a page in it.
+
+*vb_unshare_memory*() undoes one call with the same _address_ and _length_. Call
+it after the range's MRs have gone and before the memory is freed, reallocated
+or goes out of scope. Pages that no other range has become private again. It
+works in a session that has ended, and *vb_disconnect*(3) unshares what is left.
+
+An implicit MR uses bytes inside a writable range in place. Work that does so
+must complete before the range is unshared.
+
+# NOTES
+
+Whole pages are copied and replaced, so the daemon can see the other data in
+them. A peer can reach only what an MR covers.
+
+Meanwhile the other threads are paused, with a signal that the C library keeps
+for itself. None of their writes is lost, but their sleeps and polls may fail
+with *EINTR*. What the kernel is writing to those pages for *O_DIRECT* or
+io_uring can be lost.
+
+The pages keep their protection, and lose what *mlock*(2), *madvise*(2) and
+*mbind*(2) gave them. While they are shared, *MADV_DONTNEED* does not zero them,
+and a child of *fork*(2) does not have them: use *vb_fork*(3).
+
+Memory that was unmapped or moved while it was shared can still be unshared,
+which leaves alone whatever is at its old address.
+
+The library keeps one descriptor for all shared memory, and needs _/proc_.
+
+# RETURN VALUE
+
+0 or a negative errno. After a failure, the memory has its contents and is as
+shared as it was.
+
+# ERRORS
+
+Besides those in *libverbsd*(7):
+
+*EINVAL*
+	_length_ is 0, the memory is a shared mapping or part of a huge page, or
+	the range to unshare is not one that was shared.
+
+*EFAULT*
+	Some of the range is not mapped, or cannot be read.
+
+*EBUSY*
+	An MR needs the range to unshare. Or the range to share has pages that
+	were freed or moved while they were shared, and have not been unshared.
+
+*EEXIST*
+	The worker has memory of its own at that address. Another session's
+	worker is unlikely to.
+
+*EAGAIN*
+	Another thread did not pause within a second.
+
+*EFBIG*
+	The range is larger than *RLIMIT_FSIZE*.
+
+*EBADF*
+	The program has closed the library's descriptor.
+
+*EOPNOTSUPP*
+	The machine is neither x86-64 nor arm64.
+
+# SEE ALSO
+
+*vb_alloc_buffer*(3), *vb_fork*(3), *vb_reg_mr*(3), *libverbsd*(7)

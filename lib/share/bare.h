@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * For code that runs while any page of the program may be missing, and any other thread may have
+ * stopped with a lock held. It cannot use the C library, the GOT, TLS, a stack canary, a
+ * sanitizer's runtime or the thread's own stack.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#define _bare_ __attribute__((no_stack_protector, no_sanitize("address", "thread", "undefined")))
+
+#if defined(__x86_64__) && defined(__LP64__)
+#define BARE_SUPPORTED 1
+#define BARE_X86_64
+#elif defined(__aarch64__) && defined(__LP64__)
+#define BARE_SUPPORTED 1
+#define BARE_ARM64
+#else
+#define BARE_SUPPORTED 0
+#endif
+
+#define _hidden_ __attribute__((visibility("hidden")))
+
+/* A system call, with up to 6 arguments. Returns its result, or a negative errno. */
+#define BARE(name, ...) BARE_(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define BARE_(number, a, b, c, d, e, f, ...) \
+	bare_call((long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f), number)
+_hidden_ long bare_call(long a, long b, long c, long d, long e, long f, long number);
+
+/* Calls `function` on the stack that ends at `top`. */
+_hidden_ int bare_call_on(void *argument, int (*function)(void *argument), void *top);
+
+/*
+ * Adds 1 to `*count`, wakes who waits for that, and sleeps while `*word` is `value`. From the
+ * addition on it touches no other memory.
+ */
+_hidden_ void bare_park(_Atomic uint32_t *count, _Atomic uint32_t *word, uint32_t value);
+
+/* The kernel's struct sigaction. The C library's call refuses the signal that we need. */
+struct bare_action {
+	void *handler;
+	unsigned long flags;
+	void (*restorer)(void);
+	uint64_t mask;
+};
+
+/* Installs a SA_SIGINFO handler that runs with every signal blocked. */
+_hidden_ void bare_catch(int signal, void *handler, unsigned long flags, struct bare_action *old);
+_hidden_ void bare_uncatch(int signal, const struct bare_action *old);
+
+/* Sets the thread's signal mask, the C library's own signals included, and returns the old one. */
+_hidden_ uint64_t bare_set_mask(uint64_t mask);
+#define BARE_BIT(signal) (UINT64_C(1) << ((signal)-1))

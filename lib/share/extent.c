@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: MIT */
+#include "lib/share/extent.h"
+
+#include <search.h>
+#include <sys/mman.h>
+
+#include "base/lock.h"
+#include "lib/error.h"
+#include "lib/share/swap.h"
+
+pthread_mutex_t extents_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *extents;
+
+struct runs {
+	struct run *items;
+	size_t count, capacity;
+};
+
+static int compare(const void *left, const void *right)
+{
+	const struct extent *a = left, *b = right;
+
+	return range_compare(a->address, a->size, b->address, b->size);
+}
+
+/* The lowest extent that has any of [address, end), or NULL. */
+static struct extent *first_in(uint64_t address, uint64_t end)
+{
+	struct extent *first = NULL, **found;
+
+	while (address < end &&
+	       (found = tfind(&(struct extent){ address, end - address }, &extents, compare))) {
+		first = *found;
+		end = first->address;
+	}
+	return first;
+}
+
+static uint32_t *users_at(struct extent *extent, uint64_t address)
+{
+	return &extent->users[(address - extent->address) / (uint64_t)getpagesize()];
+}
+
+static int fail_unshareable(const struct vma *vma, uint64_t address)
+{
+	if (vma->start > address)
+		return fail(EFAULT, "nothing is mapped at %p; use memory that exists",
+			    address_to_pointer(address));
+	if (store_of(vma))
+		return fail(
+			EBUSY,
+			"the memory at %p was moved or enlarged while it was shared; deregister and unshare it before realloc() or mremap()",
+			address_to_pointer(address));
+	if (vma->shared)
+		return fail(
+			EINVAL,
+			"the memory at %p is shared already, with a file, a device, a process or another session; use private memory, such as malloc()'s",
+			address_to_pointer(address));
+	return fail(EFAULT, "the memory at %p cannot be read; change that with mprotect()",
+		    address_to_pointer(address));
+}
+
+/* Checks the part [address, end) of one mapping, or of a hole below it. */
+static int check_vma(const struct vma *vma, uint64_t address, uint64_t end)
+{
+	const bool mapped = vma->start <= address;
+	const bool ordinary = mapped && !vma->shared && (vma->protection & PROT_READ);
+
+	while (address < end) {
+		struct extent *extent = first_in(address, end);
+
+		if (!extent || extent->address > address) {
+			if (!ordinary)
+				return fail_unshareable(vma, address);
+			address = extent ? extent->address : end;
+			continue;
+		}
+
+		for (; address < MIN(end, extent->address + extent->size);
+		     address += (uint64_t)getpagesize()) {
+			if (*users_at(extent, address) == 0) {
+				if (!ordinary)
+					return fail_unshareable(vma, address);
+			} else if (!mapped || !store_backs(extent->store, vma) ||
+				   vma->offset - vma->start != extent->offset - extent->address) {
+				return fail(
+					EBUSY,
+					"the memory at %p was freed or replaced while it was shared; deregister and unshare the old range first",
+					address_to_pointer(address));
+			}
+		}
+	}
+	return 0;
+}
+
+int extents_check(uint64_t address, uint64_t size, bool *writable)
+{
+	HOLD(&extents_lock);
+	struct maps maps;
+	struct vma vma;
+	int r = maps_open(&maps);
+
+	if (r < 0)
+		return swap_fail(r);
+
+	*writable = true;
+	for (uint64_t at = address; r >= 0 && at < address + size; at = vma.end) {
+		vma = (struct vma){ .start = UINT64_MAX, .end = UINT64_MAX };
+		r = maps_find(&maps, at, &vma);
+		r = r < 0 ? swap_fail(r) : check_vma(&vma, at, MIN(vma.end, address + size));
+		*writable = *writable && (vma.protection & PROT_WRITE);
+	}
+	maps_close(&maps);
+	return r;
+}
+
+static int extent_new(uint64_t address, uint64_t size, struct extent **out)
+{
+	_cleanup_(freep) struct extent *extent =
+		calloc(1, sizeof(*extent) + size / (uint64_t)getpagesize() * sizeof(uint32_t));
+	int r;
+
+	if (!extent)
+		return fail_no_memory();
+	extent->address = address;
+	extent->size = size;
+	r = store_allocate(size, &extent->store, &extent->offset);
+	if (r < 0)
+		return r;
+	if (!tsearch(extent, &extents, compare)) {
+		store_put(extent->store);
+		return fail_no_memory();
+	}
+	*out = TAKE_PTR(extent);
+	return 0;
+}
+
+int extent_get(uint64_t address, uint64_t end, struct extent **out)
+{
+	HOLD(&extents_lock);
+	struct extent *extent = first_in(address, end);
+
+	if (!extent || extent->address > address) {
+		const int r =
+			extent_new(address, (extent ? extent->address : end) - address, &extent);
+
+		if (r < 0)
+			return r;
+	}
+	extent->references++;
+	*out = extent;
+	return 0;
+}
+
+void extent_put(struct extent *extent)
+{
+	HOLD(&extents_lock);
+
+	if (--extent->references > 0)
+		return;
+	tdelete(extent, &extents, compare);
+	store_put(extent->store);
+	free(extent);
+}
+
+static bool runs_add(struct runs *runs, const struct extent *extent, uint64_t address, uint64_t end)
+{
+	if (runs->count == runs->capacity) {
+		struct run *items = reallocarray(runs->items, 2 * runs->count + 4, sizeof(*items));
+
+		if (!items)
+			return false;
+		runs->items = items;
+		runs->capacity = 2 * runs->count + 4;
+	}
+	runs->items[runs->count++] = (struct run){
+		.address = address,
+		.size = end - address,
+		.store = extent->store,
+		.offset = extent->offset + (address - extent->address),
+		.slack = end == extent->address + extent->size ? STORE_GAP : 0,
+	};
+	return true;
+}
+
+/* Collects the pages of [at, end) that have exactly so many users. */
+static bool runs_collect(struct runs *runs, uint64_t at, uint64_t end, uint32_t users)
+{
+	const uint64_t page = (uint64_t)getpagesize();
+
+	while (at < end) {
+		struct extent *extent = first_in(at, at + page);
+		const uint64_t stop = MIN(end, extent->address + extent->size);
+
+		for (; at < stop; at = MIN(at + page, stop)) {
+			const uint64_t start = at;
+
+			while (at < stop && *users_at(extent, at) == users)
+				at += page;
+			if (at > start && !runs_add(runs, extent, start, at))
+				return false;
+		}
+	}
+	return true;
+}
+
+static void add_users(uint64_t at, uint64_t end, int users)
+{
+	const uint64_t page = (uint64_t)getpagesize();
+
+	while (at < end) {
+		struct extent *extent = first_in(at, at + page);
+
+		for (; at < MIN(end, extent->address + extent->size); at += page)
+			*users_at(extent, at) += (uint32_t)users;
+	}
+}
+
+static int change_use(uint64_t address, uint64_t size, bool use)
+{
+	HOLD(&extents_lock);
+	struct runs runs = {};
+	int r;
+
+	if (!runs_collect(&runs, address, address + size, use ? 0 : 1))
+		r = fail_no_memory();
+	else
+		r = use ? swap_in(runs.items, runs.count) : swap_out(runs.items, runs.count);
+	free(runs.items);
+	if (r == 0)
+		add_users(address, address + size, use ? 1 : -1);
+	return r;
+}
+
+int extents_use(uint64_t address, uint64_t size)
+{
+	return change_use(address, size, true);
+}
+
+int extents_unuse(uint64_t address, uint64_t size)
+{
+	return change_use(address, size, false);
+}
+
+void extents_forget(bool have_heap)
+{
+	if (have_heap)
+		tdestroy(extents, free);
+	extents = NULL;
+	stores_forget(have_heap);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Which pages of the process are shared, with any session. An extent gives a stretch of addresses
+ * a place in a store. A page is there while a range uses it, and otherwise is ordinary memory.
+ * Addresses and sizes are whole pages.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "lib/share/store.h"
+
+struct extent {
+	uint64_t address, size;
+	struct store *store;
+	uint64_t offset;
+	size_t references;
+	/* For each page, how many ranges use it. */
+	uint32_t users[];
+};
+
+/* Taken after a session's `control`, and never held over a call. fork() takes it too. */
+extern pthread_mutex_t extents_lock;
+
+/* Fails, with the reason, unless each page is shared already or could be. */
+int extents_check(uint64_t address, uint64_t size, bool *writable);
+
+/* A reference to the extent at `address`. A new one ends at `end`, or at the next extent. */
+int extent_get(uint64_t address, uint64_t end, struct extent **extent);
+void extent_put(struct extent *extent);
+
+/*
+ * Count a user more, or less, on pages whose extents the caller has references to, and swap those
+ * that need it. After a failure the counts are as before.
+ */
+int extents_use(uint64_t address, uint64_t size);
+int extents_unuse(uint64_t address, uint64_t size);
+
+/* For a child of fork(), as stores_forget(). */
+void extents_forget(bool have_heap);

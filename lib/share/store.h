@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A store is one huge, sparse memfd that holds the pages of many ranges, so that a process needs
+ * one descriptor for all of them. No part of it is ever used for a second purpose, so a stale
+ * mapping, in a worker or here, can reach nothing else. Call these under the extents' lock.
+ */
+#pragma once
+
+#include "base/list.h"
+#include "lib/share/maps.h"
+
+/* Left free after each allocation, for a mapping that realloc() enlarges. */
+#define STORE_GAP (1024 * GIB)
+
+struct store {
+	struct list link;
+	int fd;
+	uint64_t inode;
+	uint32_t major, minor;
+	uint64_t size, used;
+	size_t users;
+};
+
+int store_allocate(uint64_t size, struct store **store, uint64_t *offset);
+void store_put(struct store *store);
+
+/* Fails unless the descriptor is still ours and RLIMIT_FSIZE lets it be written up to `end`. */
+int store_check(const struct store *store, uint64_t end);
+
+/* For a child of fork(), which may have the heap or not. */
+void stores_forget(bool have_heap);
+
+/* The rest is bare. */
+
+/* False if the program has closed the descriptor. */
+bool store_is_open(const struct store *store);
+bool store_backs(const struct store *store, const struct vma *vma);
+/* The store that backs a mapping, or NULL. */
+const struct store *store_of(const struct vma *vma);
+bool stores_exist(void);
+
+/* Reads into zeroed memory, and leaves holes untouched. Returns 0 or a negative errno. */
+int store_read(int fd, uint64_t offset, uint64_t address, uint64_t size);

@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: MIT */
+#include "lib/share/window.h"
+
+#include <search.h>
+
+#include "base/lock.h"
+#include "lib/session.h"
+#include "lib/share/extent.h"
+
+/*
+ * A neighbour that shares the first or last page of a range would keep all of it charged. So in a
+ * range of more than this, those two pages have windows of their own.
+ */
+#define SMALL_RANGE_BYTES MIB
+
+struct window {
+	uint64_t address, size;
+	struct extent *extent;
+	uint32_t handle;
+	/* The sum of `users`, which counts the session's ranges on each page. */
+	uint64_t total;
+	uint32_t users[];
+};
+
+static int compare(const void *left, const void *right)
+{
+	const struct window *a = left, *b = right;
+
+	return range_compare(a->address, a->size, b->address, b->size);
+}
+
+/* The lowest window that has any of [address, end), or NULL. */
+static struct window *first_in(struct vb_session *session, uint64_t address, uint64_t end)
+{
+	struct window *first = NULL, **found;
+
+	while (address < end && (found = tfind(&(struct window){ address, end - address },
+					       &session->windows, compare))) {
+		first = *found;
+		end = first->address;
+	}
+	return first;
+}
+
+static uint32_t *users_at(struct window *window, uint64_t address)
+{
+	return &window->users[(address - window->address) / (uint64_t)getpagesize()];
+}
+
+/* Returns where it stopped: at `end`, or at the window's. */
+static uint64_t add_users(struct window *window, uint64_t at, uint64_t end, int users)
+{
+	for (; at < MIN(end, window->address + window->size); at += (uint64_t)getpagesize()) {
+		*users_at(window, at) += (uint32_t)users;
+		window->total += (uint64_t)users;
+	}
+	return at;
+}
+
+static int map_in_worker(struct vb_session *session, struct window *window)
+{
+	const struct extent *extent = window->extent;
+	Vb__MapBuffer map = VB__MAP_BUFFER__INIT;
+	CALL(.request = REQUEST(MAP_BUFFER, map_buffer, &map), .fds = &extent->store->fd,
+	     .n_fds = 1, .answer = VB__REPLY__BODY_CREATED);
+	int r = store_check(extent->store, 0);
+
+	if (r < 0)
+		return r;
+	map.address = window->address;
+	map.length = window->size;
+	map.has_offset = true;
+	map.offset = extent->offset + (window->address - extent->address);
+	r = session_call(session, &call);
+	if (r < 0)
+		return r;
+	window->handle = call.reply->created->handle;
+	return 0;
+}
+
+static void window_free(struct vb_session *session, struct window *window)
+{
+	if (window->handle && !session_has_ended(session))
+		(void)handle_destroy(session, VB__KIND__KIND_BUFFER, window->handle);
+	if (window->extent)
+		extent_put(window->extent);
+
+	HOLD(&session->memory);
+	tdelete(window, &session->windows, compare);
+	free(window);
+}
+
+static bool window_index(struct vb_session *session, struct window *window)
+{
+	HOLD(&session->memory);
+	return tsearch(window, &session->windows, compare) != NULL;
+}
+
+/* Starts at `address`, and ends at `end` or with its extent. */
+static int window_new(struct vb_session *session, uint64_t address, uint64_t end,
+		      struct window **out)
+{
+	struct extent *extent;
+	struct window *window;
+	uint64_t size;
+	int r = extent_get(address, end, &extent);
+
+	if (r < 0)
+		return r;
+	size = MIN(end, extent->address + extent->size) - address;
+	window = calloc(1, sizeof(*window) + size / (uint64_t)getpagesize() * sizeof(uint32_t));
+	if (!window) {
+		extent_put(extent);
+		return fail_no_memory();
+	}
+
+	*window = (struct window){ .address = address, .size = size, .extent = extent };
+	r = window_index(session, window) ? map_in_worker(session, window) : fail_no_memory();
+	if (r < 0) {
+		window_free(session, window);
+		return r;
+	}
+	*out = window;
+	return 0;
+}
+
+/* Where a window that starts at `at` should end at the latest. */
+static uint64_t next_cut(uint64_t address, uint64_t size, uint64_t at)
+{
+	const uint64_t page = (uint64_t)getpagesize(), last = address + size - page;
+
+	if (size <= SMALL_RANGE_BYTES || at == last)
+		return address + size;
+	return at == address ? address + page : last;
+}
+
+int windows_open(struct vb_session *session, uint64_t address, uint64_t size)
+{
+	for (uint64_t at = address; at < address + size;) {
+		const uint64_t cut = next_cut(address, size, at);
+		struct window *window = first_in(session, at, cut);
+
+		if (!window || window->address > at) {
+			const int r =
+				window_new(session, at, window ? window->address : cut, &window);
+
+			if (r < 0) {
+				windows_close(session, address, at - address, false);
+				return r;
+			}
+		}
+		at = add_users(window, at, address + size, 1);
+	}
+	return 0;
+}
+
+void windows_close(struct vb_session *session, uint64_t address, uint64_t size, bool keep_extents)
+{
+	for (uint64_t at = address; at < address + size;) {
+		struct window *window = first_in(session, at, at + 1);
+
+		if (keep_extents)
+			window->extent = NULL;
+		at = add_users(window, at, address + size, -1);
+		if (window->total == 0)
+			window_free(session, window);
+	}
+}
+
+bool windows_touch(struct vb_session *session, uint64_t address, uint64_t size)
+{
+	return size > 0 && tfind(&(struct window){ address, size }, &session->windows, compare);
+}
+
+bool windows_have_users(struct vb_session *session, uint64_t address, uint64_t size, uint32_t users)
+{
+	const uint64_t end = address + size;
+	struct window *window;
+
+	for (uint64_t at = address; (window = first_in(session, at, end));)
+		for (at = MAX(at, window->address); at < MIN(end, window->address + window->size);
+		     at += (uint64_t)getpagesize())
+			if (*users_at(window, at) == users)
+				return true;
+	return false;
+}
+
+bool windows_cover(struct vb_session *session, uint64_t address, uint64_t size)
+{
+	for (uint64_t at = address; at < address + size;) {
+		const struct window *window = first_in(session, at, at + 1);
+
+		if (!window)
+			return false;
+		at = window->address + window->size;
+	}
+	return !windows_have_users(session, address, size, 0);
+}
