@@ -129,12 +129,6 @@ static int submit_inline(struct vb_qp *qp, const struct ibv_send_wr *wr, struct 
 	uint8_t bytes[RING_MAX_INLINE];
 	size_t done = 0;
 
-	if (length > qp->attr.cap.max_inline_data)
-		return fail(EINVAL,
-			    "%" PRIu64
-			    " bytes are inline, and max_inline_data is %u; create the QP with more",
-			    length, qp->attr.cap.max_inline_data);
-
 	for (const struct ibv_sge *sge = wr->sg_list; done < length; done += sge->length, sge++)
 		if (sge->length > 0)
 			memcpy(bytes + done, address_to_pointer(sge->addr), sge->length);
@@ -171,33 +165,54 @@ static int submit_implicit(struct vb_qp *qp, const struct ibv_send_wr *wr,
 	return r < 0 ? r : submit(qp, wr->wr_id, head, sges, stage);
 }
 
-static int post_one(struct vb_qp *qp, const struct ibv_send_wr *wr)
+static int check_inline(const struct vb_qp *qp, const struct ibv_send_wr *wr)
+{
+	const uint64_t length = total_length(wr);
+
+	if (opcode_fetches(wr->opcode))
+		return fail(EINVAL, "%s cannot be inline; drop IBV_SEND_INLINE",
+			    opcode_name(wr->opcode));
+	if (length > qp->attr.cap.max_inline_data)
+		return fail(EINVAL,
+			    "%" PRIu64
+			    " bytes are inline, and max_inline_data is %u; create the QP with more",
+			    length, qp->attr.cap.max_inline_data);
+	return 0;
+}
+
+/* Whether the request could be posted after `ahead` others. */
+static inline int check_one(const struct vb_qp *qp, const struct ibv_send_wr *wr, uint32_t ahead,
+			    struct submission *head)
 {
 	const struct send_queue *queue = &qp->send;
-	struct submission head;
 	int r;
 
 	r = check_kind(qp, wr);
 	if (r >= 0)
-		r = describe(qp, wr, &head);
+		r = describe(qp, wr, head);
 	if (r < 0)
 		return r;
 
 	/* The acquire pairs with the release in retire_send(): the poller is done with the entry.
 	 */
-	if (unlikely(atomic_load_explicit(&queue->posted, memory_order_relaxed) -
+	if (unlikely(atomic_load_explicit(&queue->posted, memory_order_relaxed) + ahead -
 			     atomic_load_explicit(&queue->retired, memory_order_acquire) >=
 		     queue->depth))
 		return fail(ENOMEM,
 			    "QP %u has all its %u sends outstanding; signal some, and poll them",
 			    qp->number, queue->depth);
+	return wr->send_flags & IBV_SEND_INLINE ? check_inline(qp, wr) : 0;
+}
 
-	if (wr->send_flags & IBV_SEND_INLINE) {
-		if (opcode_fetches(wr->opcode))
-			return fail(EINVAL, "%s cannot be inline; drop IBV_SEND_INLINE",
-				    opcode_name(wr->opcode));
+static int post_one(struct vb_qp *qp, const struct ibv_send_wr *wr)
+{
+	struct submission head;
+	const int r = check_one(qp, wr, 0, &head);
+
+	if (r < 0)
+		return r;
+	if (wr->send_flags & IBV_SEND_INLINE)
 		return submit_inline(qp, wr, &head);
-	}
 	if (stage_is_needed(wr->sg_list, wr->num_sge))
 		return submit_implicit(qp, wr, &head);
 	return submit(qp, wr->wr_id, &head, wr->sg_list, NULL);
@@ -229,5 +244,30 @@ int vb_post_send(struct vb_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **
 	}
 	if (r < 0 && bad_wr)
 		*bad_wr = wr;
+	return r;
+}
+
+static int check_chain(const struct vb_qp *qp, const struct ibv_send_wr *wr)
+{
+	struct submission head;
+	int r = 0;
+
+	for (uint32_t ahead = 0; wr && r == 0; wr = wr->next)
+		r = check_one(qp, wr, ahead++, &head);
+	return r;
+}
+
+int vb_post_send_all(struct vb_qp *qp, struct ibv_send_wr *wr)
+{
+	int r = guard_enter(&qp->submitter->guard, &qp->object);
+
+	if (r < 0)
+		return r;
+	/* A lone request is checked as it is posted. */
+	if (wr && wr->next && !session_has_ended(qp->object.session))
+		r = check_chain(qp, wr);
+	if (r == 0)
+		r = post_chain(qp, &wr);
+	guard_leave(&qp->submitter->guard);
 	return r;
 }

@@ -4,7 +4,7 @@ vb_post_send(3)
 
 # NAME
 
-vb_post_send - post work to a send queue
+vb_post_send, vb_post_send_all - post work to a send queue
 
 # SYNOPSIS
 
@@ -13,11 +13,12 @@ vb_post_send - post work to a send queue
 
 int vb_post_send(struct vb_qp *qp, struct ibv_send_wr *wr,
         struct ibv_send_wr **bad_wr);
+int vb_post_send_all(struct vb_qp *qp, struct ibv_send_wr *wr);
 ```
 
 # DESCRIPTION
 
-This posts the chain of requests at _wr_, in order. The opcodes are send and
+*vb_post_send*() posts the chain of requests at _wr_, in order. The opcodes are send and
 RDMA write, each with or without immediate data, RDMA read, and both atomics.
 The flags are *IBV_SEND_FENCE*, *IBV_SEND_SIGNALED*, *IBV_SEND_SOLICITED* and
 *IBV_SEND_INLINE*.
@@ -28,6 +29,10 @@ and wait.
 
 A bad key or range is not refused here. It ends in an error completion, with the
 QP in ERR and later requests flushed.
+
+*vb_post_send_all*() checks the whole chain first, and posts none of it if any
+request would be refused, as *ibv_wr_complete*(3) does. Only the session's end,
+or a failure to stage data for an implicit MR, can stop it part way.
 
 # RETURN VALUE
 

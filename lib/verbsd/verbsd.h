@@ -378,6 +378,8 @@ int vb_query_qp_data_in_order(struct vb_qp *qp, enum ibv_wr_opcode opcode, uint3
  * full queue is -ENOMEM. A bad key or range ends in an error completion.
  */
 int vb_post_send(struct vb_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
+/* As ibv_wr_complete(): if verbs would refuse any request of the chain, none is posted. */
+int vb_post_send_all(struct vb_qp *qp, struct ibv_send_wr *wr);
 /* Returns when the device has the buffers, so the peer may be told to send. */
 int vb_post_recv(struct vb_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 
