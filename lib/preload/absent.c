@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The verbs that verbsd lacks. Where one would make an object, the calls on that object need no
+ * entry, since the program can never have one.
+ */
+#include "lib/preload/ops.h"
+#include "lib/preload/report.h"
+
+/* These functions have the parameters of their ABI, and no use for them. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+#define IMPORTS "sharing of objects between processes"
+#define DEVICE_MEMORY "device memory"
+#define MULTICAST "multicast"
+#define ECE "enhanced connection establishment"
+#define XRC "XRC"
+#define FLOWS "flow steering"
+#define WORK_QUEUES "work queues for RSS"
+
+static int lacks(const char *verb, const char *what)
+{
+	return refuse(verb, EOPNOTSUPP, "verbsd has no %s; turn that off in the program", what);
+}
+
+static void *lacks_object(const char *verb, const char *what)
+{
+	lacks(verb, what);
+	return NULL;
+}
+
+struct ibv_context *ibv_import_device(int cmd_fd)
+{
+	return lacks_object(__func__, IMPORTS);
+}
+
+struct ibv_pd *ibv_import_pd(struct ibv_context *context, uint32_t pd_handle)
+{
+	return lacks_object(__func__, IMPORTS);
+}
+
+void ibv_unimport_pd(struct ibv_pd *pd)
+{
+	lacks(__func__, IMPORTS);
+}
+
+struct ibv_mr *ibv_import_mr(struct ibv_pd *pd, uint32_t mr_handle)
+{
+	return lacks_object(__func__, IMPORTS);
+}
+
+void ibv_unimport_mr(struct ibv_mr *mr)
+{
+	lacks(__func__, IMPORTS);
+}
+
+struct ibv_dm *ibv_import_dm(struct ibv_context *context, uint32_t dm_handle)
+{
+	return lacks_object(__func__, DEVICE_MEMORY);
+}
+
+void ibv_unimport_dm(struct ibv_dm *dm)
+{
+	lacks(__func__, DEVICE_MEMORY);
+}
+
+struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
+				 int fd, int access)
+{
+	return lacks_object(__func__, "dma-buf MRs");
+}
+
+int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return lacks(__func__, MULTICAST);
+}
+
+int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return lacks(__func__, MULTICAST);
+}
+
+int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	return lacks(__func__, ECE);
+}
+
+int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	return lacks(__func__, ECE);
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter) */
+int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr *attr,
+				uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
+{
+	return -lacks(__func__, "look-up of Ethernet addresses");
+}
+
+static int get_srq_num(struct ibv_srq *srq, uint32_t *srq_num)
+{
+	return lacks("ibv_get_srq_num", XRC);
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
+{
+	return lacks_object("ibv_open_xrcd", XRC);
+}
+
+static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
+{
+	return lacks_object("ibv_open_qp", XRC);
+}
+
+/* The header sends a basic SRQ to ibv_create_srq(). */
+static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
+{
+	return lacks_object("ibv_create_srq_ex", "SRQs for XRC or tag matching");
+}
+
+static int post_srq_ops(struct ibv_srq *srq, struct ibv_ops_wr *op, struct ibv_ops_wr **bad_op)
+{
+	*bad_op = op;
+	return lacks("ibv_post_srq_ops", "tag matching");
+}
+
+static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
+{
+	return lacks_object("ibv_alloc_mw", "memory windows");
+}
+
+static struct ibv_mr *alloc_null_mr(struct ibv_pd *pd)
+{
+	return lacks_object("ibv_alloc_null_mr", "null MRs");
+}
+
+static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)
+{
+	return lacks_object("ibv_alloc_dm", DEVICE_MEMORY);
+}
+
+static struct ibv_counters *create_counters(struct ibv_context *context,
+					    struct ibv_counters_init_attr *attr)
+{
+	return lacks_object("ibv_create_counters", FLOWS);
+}
+
+static struct ibv_flow *create_flow(struct ibv_qp *qp, struct ibv_flow_attr *attr)
+{
+	return lacks_object("ibv_create_flow", FLOWS);
+}
+
+static struct ibv_flow_action *create_flow_action_esp(struct ibv_context *context,
+						      struct ibv_flow_action_esp_attr *attr)
+{
+	return lacks_object("ibv_create_flow_action_esp", FLOWS);
+}
+
+static struct ibv_wq *create_wq(struct ibv_context *context, struct ibv_wq_init_attr *attr)
+{
+	return lacks_object("ibv_create_wq", WORK_QUEUES);
+}
+
+static struct ibv_rwq_ind_table *create_rwq_ind_table(struct ibv_context *context,
+						      struct ibv_rwq_ind_table_init_attr *attr)
+{
+	return lacks_object("ibv_create_rwq_ind_table", WORK_QUEUES);
+}
+
+static int modify_qp_rate_limit(struct ibv_qp *qp, struct ibv_qp_rate_limit_attr *attr)
+{
+	return lacks("ibv_modify_qp_rate_limit", "packet pacing");
+}
+
+static int modify_cq(struct ibv_cq *cq, struct ibv_modify_cq_attr *attr)
+{
+	return lacks("ibv_modify_cq", "moderation of CQs");
+}
+
+static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	return lacks("ibv_query_rt_values_ex", "device clock");
+}
+
+void absent_set_ops(struct verbs_context *verbs)
+{
+	verbs->context.ops.alloc_mw = alloc_mw;
+	verbs->alloc_dm = alloc_dm;
+	verbs->alloc_null_mr = alloc_null_mr;
+	verbs->create_counters = create_counters;
+	verbs->create_flow_action_esp = create_flow_action_esp;
+	verbs->create_rwq_ind_table = create_rwq_ind_table;
+	verbs->create_srq_ex = create_srq_ex;
+	verbs->create_wq = create_wq;
+	verbs->get_srq_num = get_srq_num;
+	verbs->ibv_create_flow = create_flow;
+	verbs->modify_cq = modify_cq;
+	verbs->modify_qp_rate_limit = modify_qp_rate_limit;
+	verbs->open_qp = open_qp;
+	verbs->open_xrcd = open_xrcd;
+	verbs->post_srq_ops = post_srq_ops;
+	verbs->query_rt_values = query_rt_values;
+}

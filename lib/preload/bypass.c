@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The ways to a device that go around the drop-in. Each would mix the kernel's objects with ours,
+ * so each is closed where it starts.
+ */
+#include <infiniband/verbs.h>
+#include <unistd.h>
+
+#include "lib/preload/report.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+/* librdmacm. Its other calls need what one of these returns. */
+
+void *rdma_create_event_channel(void);
+int rdma_create_id(void *channel, void **id, void *context, int port_space);
+int rdma_create_ep(void **id, void *address, struct ibv_pd *pd, struct ibv_qp_init_attr *attr);
+struct ibv_context **rdma_get_devices(int *count);
+int rdma_getaddrinfo(const char *node, const char *service, const void *hints, void **result);
+int rsocket(int domain, int type, int protocol);
+
+static int refuse_rdmacm(const char *call)
+{
+	return minus_one_if(refuse(
+		call, EOPNOTSUPP,
+		"verbsd has no rdma_cm, so librdmacm does not work; have the program exchange its addresses in another way"));
+}
+
+void *rdma_create_event_channel(void)
+{
+	refuse_rdmacm(__func__);
+	return NULL;
+}
+
+int rdma_create_id(void *channel, void **id, void *context, int port_space)
+{
+	return refuse_rdmacm(__func__);
+}
+
+int rdma_create_ep(void **id, void *address, struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
+{
+	return refuse_rdmacm(__func__);
+}
+
+struct ibv_context **rdma_get_devices(int *count)
+{
+	if (count)
+		*count = 0;
+	refuse_rdmacm(__func__);
+	return NULL;
+}
+
+int rdma_getaddrinfo(const char *node, const char *service, const void *hints, void **result)
+{
+	return refuse_rdmacm(__func__);
+}
+
+int rsocket(int domain, int type, int protocol)
+{
+	return refuse_rdmacm(__func__);
+}
+
+/*
+ * The real libibverbs, which a program reaches with dlopen() or a provider's own call. It opens a
+ * device through the first of these, and every provider makes its context through the second.
+ */
+
+struct ibv_context *verbs_open_device(struct ibv_device *device, void *private_data);
+void *_verbs_init_and_alloc_context(struct ibv_device *device, int cmd_fd, size_t size,
+				    struct verbs_context *offset, uint32_t driver_id);
+
+static void *refuse_real_device(void)
+{
+	refuse("ibv_open_device", EOPNOTSUPP,
+	       "the program went around verbsd, with dlopen() or a provider's own call; link it with libibverbs");
+	return NULL;
+}
+
+struct ibv_context *verbs_open_device(struct ibv_device *device, void *private_data)
+{
+	return refuse_real_device();
+}
+
+void *_verbs_init_and_alloc_context(struct ibv_device *device, int cmd_fd, size_t size,
+				    struct verbs_context *offset, uint32_t driver_id)
+{
+	close(cmd_fd);
+	return refuse_real_device();
+}
+
+/* The ABI of libibverbs 1.0, whose structs are not today's. Its other calls need a device. */
+
+struct ibv_device **get_device_list_1_0(int *count);
+
+#if __has_attribute(symver)
+__attribute__((symver("ibv_get_device_list@IBVERBS_1.0")))
+#else
+__asm__(".symver get_device_list_1_0, ibv_get_device_list@IBVERBS_1.0");
+#endif
+struct ibv_device **
+get_device_list_1_0(int *count)
+{
+	if (count)
+		*count = 0;
+	refuse("ibv_get_device_list", EOPNOTSUPP,
+	       "the program was linked with libibverbs 1.0, or without it; link it with a later one");
+	return NULL;
+}

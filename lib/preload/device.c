@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: MIT */
+/* Listing, opening and closing devices. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/lock.h"
+#include "lib/preload/object.h"
+#include "lib/preload/ops.h"
+
+struct device {
+	struct ibv_device verbs;
+	/* A provider's own calls, such as mlx5dv_is_supported(), look here for a device of theirs. */
+	void *zeroes[32];
+	__be64 guid;
+	struct device *next;
+};
+
+/* As in libibverbs, a device has the same address in every list. None is ever freed. */
+static _Atomic(struct device *) devices;
+
+static struct device *device_new(const struct vb_device *from)
+{
+	struct device *device = calloc(1, sizeof(*device));
+
+	if (!device)
+		return NULL;
+	device->guid = vb_device_guid(from);
+	device->verbs.node_type = IBV_NODE_CA;
+	device->verbs.transport_type = IBV_TRANSPORT_IB;
+	(void)snprintf(device->verbs.name, sizeof(device->verbs.name), "%s", vb_device_name(from));
+	(void)snprintf(device->verbs.ibdev_path, sizeof(device->verbs.ibdev_path),
+		       "/sys/class/infiniband/%s", vb_device_name(from));
+
+	device->next = devices;
+	while (!atomic_compare_exchange_weak(&devices, &device->next, device))
+		;
+	return device;
+}
+
+static struct device *device_for(const struct vb_device *from)
+{
+	for (struct device *device = devices; device; device = device->next)
+		if (device->guid == vb_device_guid(from) &&
+		    strcmp(device->verbs.name, vb_device_name(from)) == 0)
+			return device;
+	return device_new(from);
+}
+
+static struct ibv_device **translate_list(struct vb_device *const *from, int count)
+{
+	_cleanup_(freep) struct ibv_device **list =
+		calloc((size_t)count + 1, sizeof(struct ibv_device *));
+
+	for (int i = 0; list && i < count; i++) {
+		struct device *device = device_for(from[i]);
+
+		if (!device)
+			return NULL;
+		list[i] = &device->verbs;
+	}
+	return TAKE_PTR(list);
+}
+
+DEFINE_CLEANUP(struct session *, session_put)
+
+struct ibv_device **ibv_get_device_list(int *num_devices)
+{
+	_cleanup_(session_putp) struct session *session = session_get(__func__);
+	struct ibv_device **list;
+	struct vb_device **inner;
+	int count;
+
+	if (num_devices)
+		*num_devices = 0;
+	if (!session)
+		return NULL;
+	count = vb_get_device_list(session->inner, &inner);
+	if (report(__func__, count))
+		return NULL;
+
+	list = translate_list(inner, count);
+	vb_free_device_list(inner);
+	if (!list)
+		refuse(__func__, ENOMEM, "out of memory");
+	else if (num_devices)
+		*num_devices = count;
+	return list;
+}
+
+void ibv_free_device_list(struct ibv_device **list)
+{
+	free(list);
+}
+
+const char *ibv_get_device_name(struct ibv_device *device)
+{
+	return device->name;
+}
+
+__be64 ibv_get_device_guid(struct ibv_device *device)
+{
+	return container_of(device, struct device, verbs)->guid;
+}
+
+/* The index is for netlink. This is libibverbs' answer where the kernel gives none. */
+int ibv_get_device_index(_unused_ struct ibv_device *device)
+{
+	return -1;
+}
+
+static void fill_in_context(struct verbs_context *verbs, struct ibv_device *device,
+			    const struct vb_context *inner)
+{
+	verbs->sz = sizeof(*verbs);
+	verbs->context = (struct ibv_context){
+		.device = device,
+		.cmd_fd = -1,
+		.async_fd = vb_async_fd(inner),
+		.num_comp_vectors = vb_context_comp_vectors(inner),
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.abi_compat = __VERBS_ABI_IS_EXTENDED, /* NOLINT(performance-no-int-to-ptr) */
+	};
+	absent_set_ops(verbs);
+	cq_set_ops(verbs);
+	domain_set_ops(verbs);
+	mr_set_ops(verbs);
+	qp_set_ops(verbs);
+	query_set_ops(verbs);
+	srq_set_ops(verbs);
+}
+
+struct ibv_context *ibv_open_device(struct ibv_device *device)
+{
+	_cleanup_(session_putp) struct session *session = session_get(__func__);
+	_cleanup_(freep) struct context *context = NULL;
+
+	if (!session)
+		return NULL;
+	context = calloc(1, sizeof(*context));
+	if (!context) {
+		refuse(__func__, ENOMEM, "out of memory");
+		return NULL;
+	}
+	if (report(__func__, vb_open_device(session->inner, device->name, &context->inner)))
+		return NULL;
+
+	context->session = TAKE_PTR(session);
+	context->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	context->acknowledged = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+	list_init(&context->objects);
+	fill_in_context(&context->verbs, device, context->inner);
+	return &TAKE_PTR(context)->verbs.context;
+}
+
+int ibv_close_device(struct ibv_context *verbs)
+{
+	struct context *context = context_of(verbs);
+	struct object *object;
+
+	if (report(__func__, unless_ended(vb_close_device(context->inner))))
+		return -1;
+
+	list_for_each_reverse(object, &context->objects, link)
+		object_free(object);
+	session_put(context->session);
+	free(context);
+	return 0;
+}
+
+/* fork() is safe whether or not the program asks. */
+int ibv_fork_init(void)
+{
+	return 0;
+}
+
+enum ibv_fork_status ibv_is_fork_initialized(void)
+{
+	return IBV_FORK_UNNEEDED;
+}

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: MIT */
+/* Memory regions. The program's own pages are shared with the daemon while they are registered. */
+#include "base/cleanup.h"
+#include "lib/preload/object.h"
+#include "lib/preload/ops.h"
+
+/* The header's macros choose between the functions below. */
+#undef ibv_reg_mr
+#undef ibv_reg_mr_iova
+
+/* What is registered. */
+struct region {
+	struct ibv_pd *pd;
+	void *address;
+	size_t length;
+	unsigned int access;
+};
+
+struct mr {
+	struct object object;
+	struct ibv_mr verbs;
+	struct region region;
+};
+
+#define mr_of(pointer) container_of(pointer, struct mr, verbs)
+
+/* An implicit MR has none, and an empty one is libverbsd's to refuse. */
+static bool has_pages(const struct region *region)
+{
+	return region->length > 0 && (region->address || region->length != SIZE_MAX);
+}
+
+static void give_back(struct session *session, const struct region *region)
+{
+	const int error = errno;
+
+	/* A child of fork() has a private copy already. */
+	if (has_pages(region) && !session_is_inherited(session))
+		report("ibv_dereg_mr",
+		       unless_ended(vb_unshare_memory(session->inner, region->address,
+						      region->length)));
+	errno = error;
+}
+
+static int register_region(const char *verb, const struct region *region, struct vb_mr **inner)
+{
+	struct session *session = context_of(region->pd->context)->session;
+	int error = 0;
+
+	if (has_pages(region))
+		error = report(verb,
+			       vb_share_memory(session->inner, region->address, region->length));
+	if (error)
+		return error;
+
+	error = report(verb, vb_reg_mr(INNER(pd, region->pd), region->address, region->length,
+				       region->access, inner));
+	if (error)
+		give_back(session, region);
+	return error;
+}
+
+static void mr_describe(struct mr *mr, const struct region *region, const struct vb_mr *inner)
+{
+	mr->region = *region;
+	mr->verbs.context = region->pd->context;
+	mr->verbs.pd = region->pd;
+	mr->verbs.addr = region->address;
+	mr->verbs.length = region->length;
+	mr->verbs.lkey = vb_mr_lkey(inner);
+	mr->verbs.rkey = vb_mr_rkey(inner);
+}
+
+static void mr_release(struct object *object)
+{
+	give_back(object->context->session, &((struct mr *)object)->region);
+}
+
+static struct ibv_mr *reg_mr(const struct region *region, uint64_t iova)
+{
+	static const char verb[] = "ibv_reg_mr";
+	_cleanup_(freep) struct mr *mr = NULL;
+	struct vb_mr *inner;
+
+	if (iova != (uintptr_t)region->address) {
+		refuse(verb, EOPNOTSUPP, "an MR's iova is always its address in verbsd; pass that");
+		return NULL;
+	}
+	mr = object_new(verb, region->pd->context, sizeof(*mr));
+	if (!mr || register_region(verb, region, &inner))
+		return NULL;
+
+	mr_describe(mr, region, inner);
+	mr->verbs.handle = object_add(&mr->object, inner, mr_release);
+	return &TAKE_PTR(mr)->verbs;
+}
+
+struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+	return reg_mr(&(struct region){ pd, addr, length, (unsigned int)access }, (uintptr_t)addr);
+}
+
+struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+			       int access)
+{
+	return reg_mr(&(struct region){ pd, addr, length, (unsigned int)access }, iova);
+}
+
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+				unsigned int access)
+{
+	return reg_mr(&(struct region){ pd, addr, length, access }, iova);
+}
+
+int ibv_dereg_mr(struct ibv_mr *mr)
+{
+	struct object *object = &mr_of(mr)->object;
+
+	return object_destroyed(__func__, object, vb_dereg_mr(object->inner));
+}
+
+static int apply_changes(const char *verb, struct region *region, int flags,
+			 const struct region *changes)
+{
+	if (!flags || (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED))
+		return refuse(verb, EINVAL, "flags is 0x%x; use IBV_REREG_MR_CHANGE_* values", flags);
+	if (changes->access && !(flags & IBV_REREG_MR_CHANGE_ACCESS))
+		return refuse(verb, EINVAL, "a new access needs IBV_REREG_MR_CHANGE_ACCESS");
+
+	if (flags & IBV_REREG_MR_CHANGE_PD) {
+		if (!changes->pd || changes->pd->context != region->pd->context)
+			return refuse(verb, EINVAL, "the new PD must be of the MR's context");
+		region->pd = changes->pd;
+	}
+	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION) {
+		if (!changes->address || !changes->length)
+			return refuse(verb, EINVAL, "a new range needs an address and a length");
+		region->address = changes->address;
+		region->length = changes->length;
+	}
+	if (flags & IBV_REREG_MR_CHANGE_ACCESS)
+		region->access = changes->access;
+	return 0;
+}
+
+/* The new MR comes first, so a refusal leaves the old one valid, as IBV_REREG_MR_ERR_INPUT says. */
+int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
+		 int access)
+{
+	const struct region changes = { pd, addr, length, (unsigned int)access };
+	struct mr *ours = mr_of(mr);
+	struct session *session = ours->object.context->session;
+	struct region region = ours->region;
+	struct vb_mr *inner;
+
+	if (apply_changes(__func__, &region, flags, &changes) ||
+	    register_region(__func__, &region, &inner))
+		return IBV_REREG_MR_ERR_INPUT;
+
+	if (report(__func__, vb_dereg_mr(ours->object.inner))) {
+		(void)vb_dereg_mr(inner);
+		give_back(session, &region);
+		return IBV_REREG_MR_ERR_INPUT;
+	}
+	give_back(session, &ours->region);
+	ours->object.inner = inner;
+	mr_describe(ours, &region, inner);
+	return 0;
+}
+
+static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+		     struct ibv_sge *sg_list, uint32_t num_sge)
+{
+	return report("ibv_advise_mr", vb_advise_mr(INNER(pd, pd), advice, flags, sg_list, num_sge));
+}
+
+void mr_set_ops(struct verbs_context *verbs)
+{
+	verbs->advise_mr = advise_mr;
+}

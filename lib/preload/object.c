@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+#include "lib/preload/object.h"
+
+#include "base/lock.h"
+
+void *object_new(const char *verb, struct ibv_context *context, size_t size)
+{
+	struct object *object = calloc(1, size);
+
+	if (!object) {
+		refuse(verb, ENOMEM, "out of memory");
+		return NULL;
+	}
+	object->context = context_of(context);
+	return object;
+}
+
+uint32_t object_add(struct object *object, void *inner, void (*release)(struct object *object))
+{
+	struct context *context = object->context;
+
+	HOLD(&context->lock);
+
+	object->inner = inner;
+	object->release = release;
+	list_append(&context->objects, &object->link);
+	return ++context->last_handle;
+}
+
+static void withdraw(struct object *object)
+{
+	struct context *context = object->context;
+
+	HOLD(&context->lock);
+
+	/* No further event finds it. */
+	object->inner = NULL;
+	while (object->events > 0 && !session_is_inherited(context->session))
+		pthread_cond_wait(&context->acknowledged, &context->lock);
+	list_remove(&object->link);
+}
+
+int object_destroyed(const char *verb, struct object *object, int r)
+{
+	if (unless_ended(r) < 0)
+		return report(verb, r);
+	withdraw(object);
+	object_free(object);
+	return 0;
+}
+
+void object_free(struct object *object)
+{
+	if (object->release)
+		object->release(object);
+	free(object);
+}
+
+int object_refuse_inherited(const char *verb, struct object *object)
+{
+	if (atomic_exchange(&object->last_error, -ECONNRESET) == -ECONNRESET)
+		return errno = ECONNRESET;
+	return refuse(verb, ECONNRESET,
+		      "the queue belongs to the parent process; open the device again after fork()");
+}

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the program holds: a struct of libibverbs, beside the object of libverbsd that it stands for.
+ */
+#pragma once
+
+#include "base/list.h"
+#include "lib/preload/report.h"
+#include "lib/preload/session.h"
+
+struct context {
+	struct vb_context *inner;
+	struct session *session;
+	/* Guards `objects`, what they count, and the channels' lists of CQs. */
+	pthread_mutex_t lock;
+	pthread_cond_t acknowledged;
+	struct list objects;
+	uint32_t last_handle;
+	atomic_bool told_of_end;
+	struct verbs_context verbs;
+};
+
+/* The first member of each of the structs below. */
+struct object {
+	struct context *context;
+	struct list link;
+	/* Of libverbsd's type for this kind of object. Events look for it from other threads. */
+	_Atomic(void *) inner;
+	/* Lets go of what it has beside its memory and `inner`. May be NULL. */
+	void (*release)(struct object *object);
+	/* Events that the program has got and not acknowledged. */
+	int events;
+	/* For report_change(). */
+	atomic_int last_error;
+};
+
+struct pd {
+	struct object object;
+	struct ibv_pd verbs;
+	/* Zeroes, unless it is a parent domain. */
+	struct ibv_parent_domain_init_attr parent;
+};
+
+struct channel {
+	struct object object;
+	struct ibv_comp_channel verbs;
+	struct list cqs;
+};
+
+struct cq {
+	struct object object;
+	union {
+		struct ibv_cq verbs;
+		struct ibv_cq_ex extended;
+	};
+	struct list channel_link;
+	/* What ibv_start_poll() or ibv_next_poll() took last. Under `verbs.mutex`. */
+	struct ibv_wc current;
+};
+
+struct srq {
+	struct object object;
+	struct ibv_srq verbs;
+};
+
+struct qp {
+	struct object object;
+	union {
+		struct ibv_qp verbs;
+		struct ibv_qp_ex extended;
+	};
+	struct ibv_qp_cap cap;
+	/* NULL unless it was made for the ibv_wr_*() calls. */
+	struct batch *batch;
+};
+
+#define context_of(pointer) container_of(pointer, struct context, verbs.context)
+#define pd_of(pointer) container_of(pointer, struct pd, verbs)
+#define channel_of(pointer) container_of(pointer, struct channel, verbs)
+#define cq_of(pointer) container_of(pointer, struct cq, verbs)
+#define srq_of(pointer) container_of(pointer, struct srq, verbs)
+#define qp_of(pointer) container_of(pointer, struct qp, verbs)
+
+/* libverbsd's object for one of the program's, or NULL for NULL. */
+#define INNER(kind, pointer) ((pointer) ? kind##_of(pointer)->object.inner : NULL)
+
+#pragma GCC visibility push(hidden)
+
+/* Zeroed, and for free() until object_add(). NULL after a report. */
+void *object_new(const char *verb, struct ibv_context *context, size_t size);
+
+/* Gives it to its context. Returns a number for the `handle` that verbs' structs have. */
+uint32_t object_add(struct object *object, void *inner, void (*release)(struct object *object));
+
+/*
+ * Follows the call that destroyed `inner` and returned `r`. Unless that was a refusal, this waits
+ * for the object's events to be acknowledged, and frees it. Returns as report() does.
+ */
+int object_destroyed(const char *verb, struct object *object, int r);
+
+void object_free(struct object *object);
+
+/* Refuses a post or a poll in a child of fork(). Returns the errno. */
+int object_refuse_inherited(const char *verb, struct object *object) _cold_;
+
+#pragma GCC visibility pop
+
+/* What an ended session held is gone, and a program that cleans up should get to its end. */
+static inline int unless_ended(int r)
+{
+	return r == -ECONNRESET ? 0 : r;
+}
+
+/* The data path's two checks. Each returns 0 or an errno. */
+
+static inline int object_check_process(const char *verb, struct object *object)
+{
+	return unlikely(session_is_inherited(object->context->session))
+		       ? object_refuse_inherited(verb, object)
+		       : 0;
+}
+
+static inline int object_report(const char *verb, struct object *object, int r)
+{
+	return unlikely(r < 0) ? report_change(verb, r, &object->last_error) : 0;
+}

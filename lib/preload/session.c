@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+#include "lib/preload/session.h"
+
+#include "base/lock.h"
+#include "lib/preload/report.h"
+
+unsigned int fork_depth;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* It outlives the last context, since programs list and open devices again and again. */
+static struct session *current;
+
+static void after_fork_in_child(void)
+{
+	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	fork_depth++;
+}
+
+static void watch_forks(void)
+{
+	(void)pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+static void drop_reference(struct session *session)
+{
+	if (--session->references > 0)
+		return;
+	/* A child may have closed the descriptor, and given its number to another file. */
+	if (!session_is_inherited(session) && !session->abandoned)
+		vb_disconnect(session->inner);
+	free(session);
+}
+
+static struct session *session_new(const char *verb)
+{
+	_cleanup_(freep) struct session *session = calloc(1, sizeof(*session));
+
+	if (!session) {
+		refuse(verb, ENOMEM, "out of memory");
+		return NULL;
+	}
+	if (report(verb, vb_connect(NULL, &session->inner)))
+		return NULL;
+	session->references = 1;
+	session->fork_depth = fork_depth;
+	return TAKE_PTR(session);
+}
+
+struct session *session_get(const char *verb)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, watch_forks);
+
+	HOLD(&lock);
+
+	if (current && vb_check_session(current->inner) < 0)
+		drop_reference(TAKE_PTR(current));
+	if (!current)
+		current = session_new(verb);
+	if (current)
+		current->references++;
+	return current;
+}
+
+void session_put(struct session *session)
+{
+	const int error = errno;
+
+	HOLD(&lock);
+	drop_reference(session);
+	errno = error;
+}
