@@ -102,7 +102,7 @@ int device_list(const Vb__Link__Policy *policy, struct device_identity **out)
 		if (!settings_of(policy, ibv_get_device_name(real[i]))->has_soft)
 			identify_real(&list[count++], real[i]);
 	for (size_t i = 0; i < policy->n_devices; i++)
-		if (policy->devices[i]->has_soft)
+		if (policy->devices[i]->has_soft && !soft_has_vanished(policy->devices[i]->name))
 			identify_soft(&list[count++], policy->devices[i]->name);
 
 	*out = list;
@@ -131,6 +131,8 @@ static int open_soft(struct device *device, const Vb__Link__DeviceSettings *sett
 {
 	const bool bare = settings->soft == VB__LINK__SOFT_PROFILE__BARE;
 
+	if (soft_has_vanished(settings->name))
+		return -ENODEV;
 	identify_soft(&device->identity, settings->name);
 	device->ops = &soft_ops;
 	device->verbs = soft_open(settings->name, bare ? SOFT_PROFILE_BARE : SOFT_PROFILE_FULL);

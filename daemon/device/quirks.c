@@ -16,7 +16,10 @@ int quirks_prepare(void)
 	 * mlx5 would copy small messages to their SGEs with the CPU, and its loop can run on into
 	 * the SGEs of earlier requests, whose addresses we no longer vouch for.
 	 */
-	return setenv("MLX5_SCATTER_TO_CQE", "0", 1) < 0 ? -errno : 0;
+	if (setenv("MLX5_SCATTER_TO_CQE", "0", 1) < 0)
+		return -errno;
+	/* Otherwise the objects of a device that has been removed cannot be destroyed. */
+	return setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 1) < 0 ? -errno : 0;
 }
 
 static bool is_soft_roce(const struct device *device)

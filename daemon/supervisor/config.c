@@ -10,6 +10,8 @@
 
 #include "daemon/supervisor/config_file.h"
 
+#define DEFAULT_WORKER_TIMEOUT_MS 30000
+
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
 static const struct amounts default_limits = { {
@@ -175,6 +177,7 @@ int config_load(const struct config_source *source, struct config **out, struct 
 	if (!config)
 		return explain_no_memory(reason);
 	list_init(&config->tenants);
+	config->worker_timeout_ms = DEFAULT_WORKER_TIMEOUT_MS;
 
 	r = config_file_read(config, source->path, reason);
 	if (r == 0 || (r == -ENOENT && source->may_be_missing))

@@ -47,6 +47,8 @@ struct tenant_config {
 
 struct config {
 	Vb__Link__PollMode poll;
+	/* 0 is never. */
+	uint64_t worker_timeout_ms;
 	struct device_config devices[CONFIG_MAX_DEVICES];
 	size_t n_devices;
 	/* In the order of the files. Never empty. */

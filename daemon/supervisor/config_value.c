@@ -10,6 +10,7 @@
 
 #include "daemon/supervisor/config.h"
 #include "daemon/supervisor/config_rate.h"
+#include "daemon/supervisor/duration.h"
 #include "daemon/supervisor/suggest.h"
 
 char *value_unwrap(char *text)
@@ -65,12 +66,30 @@ static void print_quantity(const struct value_type *type, const char *key, const
 	fprintf(stream, "%s = %s\n", key, value_show(type, *(const uint64_t *)field).text);
 }
 
+static int parse_timeout(const char *text, uint64_t *milliseconds, const char **advice)
+{
+	*milliseconds = 0;
+	if (strcasecmp(text, "never") == 0)
+		return 0;
+	if (duration_parse(text, milliseconds, advice) == 0 && *milliseconds >= 1000)
+		return 0;
+	*advice = "write 1s or more, such as \"30s\" or \"2min\", or \"never\"";
+	return -EINVAL;
+}
+
+static struct quantity_text show_timeout(uint64_t milliseconds)
+{
+	return milliseconds ? duration_text(milliseconds) : (struct quantity_text){ "never" };
+}
+
+static const struct quantity_kind timeouts = { "timeout", parse_timeout, show_timeout };
 static const struct quantity_kind counts = { "count", quantity_parse_count, quantity_count };
 static const struct quantity_kind sizes = { "size", quantity_parse_size, quantity_size };
 static const struct quantity_kind bandwidths = { "bandwidth", rate_parse_bandwidth,
 						 rate_bandwidth };
 static const struct quantity_kind frequencies = { "rate", rate_parse_frequency, rate_frequency };
 
+const struct value_type value_timeout = { parse_quantity, print_quantity, &timeouts };
 const struct value_type value_count = { parse_quantity, print_quantity, &counts };
 const struct value_type value_size = { parse_quantity, print_quantity, &sizes };
 const struct value_type value_bandwidth = { parse_quantity, print_quantity, &bandwidths };

@@ -18,6 +18,8 @@ struct value_type {
 
 /* Fields of uint64_t. */
 extern const struct value_type value_count, value_size, value_bandwidth, value_frequency;
+/* A uint64_t of milliseconds, or 0 for "never". */
+extern const struct value_type value_timeout;
 /* Fields of the link protocol's enums. */
 extern const struct value_type value_poll, value_odp, value_soft;
 /* Fields of struct id_list. */

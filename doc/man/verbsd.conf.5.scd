@@ -36,6 +36,11 @@ The section *[daemon]* has:
 	yields, then sleeps. With *busy* it never sleeps, and with *sleep* it
 	does at once.
 
+*worker_timeout* = _time_ | *never*
+	A worker that does not answer the supervisor for this long is killed,
+	which ends its session. It gets 2 seconds more for each GiB that it has
+	registered. The default is *30s*, and the least *1s*.
+
 # DEVICE SECTIONS
 
 A real device needs no section to be used. A section *[device NAME]* has:

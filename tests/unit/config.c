@@ -118,6 +118,8 @@ static const struct {
 	{ "[tenant a]\nusers = 1\n[tenant b]\n  2\n", ":4: expected \"key = value\"" },
 	{ "[daemon]\npoll = bussy\n",
 	  ":2: poll: \"bussy\" is not a choice; did you mean \"busy\"?" },
+	{ "[daemon]\nworker_timeout = 999ms\n", ":2: worker_timeout: cannot take \"999ms\" as a" },
+	{ "[daemon]\nworker_timeout = 30\n", ":2: worker_timeout: cannot take \"30\" as a" },
 	{ "[daemon]\npoll =\n", ":2: poll: \"\" is not a choice; write one of adaptive, busy" },
 	{ "[tenant a]\nmax_qps = 1\nMAX_QPS = 2\n", ":3: MAX_QPS is already set on line 2" },
 	{ "[tenant a]\nmax_qps = 1\n  2\n", ":2: max_qps: cannot take \"1 2\" as a count" },

@@ -7,6 +7,7 @@
 
 #include "daemon/device/soft/address.h"
 #include "daemon/device/soft/cq.h"
+#include "daemon/device/soft/injection.h"
 #include "daemon/device/soft/qp.h"
 #include "proto/fabric.h"
 
@@ -17,6 +18,7 @@
 #define FNV_PRIME UINT64_C(0x100000001b3)
 #define EUI64_LOCAL (UINT64_C(0x02) << 56)
 
+#define PHYS_STATE_DISABLED 3
 #define PHYS_STATE_LINK_UP 5
 #define WIDTH_1X 1
 #define SPEED_EDR 32
@@ -92,11 +94,13 @@ static int query_device(struct ibv_context *context,
 	return 0;
 }
 
-static int query_port(_unused_ struct ibv_context *context, uint8_t port, struct ibv_port_attr *out,
+static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *out,
 		      size_t size)
 {
-	static const struct ibv_port_attr attr = {
-		.state = IBV_PORT_ACTIVE,
+	SOFT_LOCKED;
+	const bool is_down = soft_context(context)->port_is_down;
+	const struct ibv_port_attr attr = {
+		.state = is_down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = IBV_MTU_4096,
 		.gid_tbl_len = SOFT_GIDS,
@@ -106,7 +110,7 @@ static int query_port(_unused_ struct ibv_context *context, uint8_t port, struct
 		.max_vl_num = 1,
 		.active_width = WIDTH_1X,
 		.active_speed = SPEED_EDR,
-		.phys_state = PHYS_STATE_LINK_UP,
+		.phys_state = is_down ? PHYS_STATE_DISABLED : PHYS_STATE_LINK_UP,
 		.link_layer = IBV_LINK_LAYER_ETHERNET,
 		.flags = IBV_QPF_GRH_REQUIRED,
 	};
@@ -134,6 +138,10 @@ static int get_async_event(struct ibv_context *context, struct ibv_async_event *
 
 static void ack_async_event(struct ibv_async_event *event)
 {
+	/* Nothing waits for these to be acknowledged. */
+	if (event->event_type == IBV_EVENT_PORT_ERR || event->event_type == IBV_EVENT_PORT_ACTIVE)
+		return;
+
 	if (event->event_type == IBV_EVENT_CQ_ERR)
 		soft_event_acknowledge(&soft_cq(event->element.cq)->overran, 1);
 	else if (event->event_type == IBV_EVENT_SRQ_LIMIT_REACHED)
@@ -163,6 +171,18 @@ static void set_inline_verbs(struct verbs_context *verbs, enum soft_profile prof
 	verbs->advise_mr = soft_advise_mr;
 }
 
+static void open_port(struct soft_context *context)
+{
+	struct ibv_async_event what = { .element.port_num = SOFT_PORT };
+	SOFT_LOCKED;
+
+	what.event_type = IBV_EVENT_PORT_ERR;
+	soft_event_init(&context->port_fell, &context->events, what);
+	what.event_type = IBV_EVENT_PORT_ACTIVE;
+	soft_event_init(&context->port_rose, &context->events, what);
+	soft_injection_enrol(context);
+}
+
 struct ibv_context *soft_open(const char *name, enum soft_profile profile)
 {
 	struct soft_context *context = calloc(1, sizeof(*context));
@@ -182,6 +202,7 @@ struct ibv_context *soft_open(const char *name, enum soft_profile profile)
 	context->verbs.context.async_fd = context->events.fd;
 	context->verbs.context.num_comp_vectors = 1;
 	set_inline_verbs(&context->verbs, profile);
+	open_port(context);
 	return &context->verbs.context;
 }
 
@@ -194,6 +215,7 @@ static int close_device(struct ibv_context *ibv)
 		errno = EBUSY;
 		return -1;
 	}
+	list_remove(&context->link);
 	close(context->events.fd);
 	free(context);
 	return 0;

@@ -20,6 +20,10 @@ struct soft_context {
 	__be64 guid;
 	enum soft_profile profile;
 	struct soft_events events;
+	/* Among the contexts that hear of their port: see injection.h. */
+	struct list link;
+	bool port_is_down;
+	struct soft_event port_fell, port_rose;
 	/* Domains, channels and CQs. */
 	unsigned int users;
 	struct verbs_context verbs;

@@ -24,6 +24,8 @@ daemon_device_soft_libsoft_la_SOURCES = \
 	daemon/device/soft/engine.h \
 	daemon/device/soft/event.c \
 	daemon/device/soft/event.h \
+	daemon/device/soft/injection.c \
+	daemon/device/soft/injection.h \
 	daemon/device/soft/inlet.c \
 	daemon/device/soft/inlet.h \
 	daemon/device/soft/link.c \

@@ -3,6 +3,7 @@
 #include "daemon/device/soft/mr.h"
 
 #include "daemon/device/soft/engine.h"
+#include "daemon/device/soft/injection.h"
 
 /* A key is a slot's index, and below it the slot's generation, which is never 0. */
 #define GENERATIONS (UINT32_C(1) << 12)
@@ -137,6 +138,8 @@ struct ibv_mr *soft_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint
 
 	if (error)
 		return soft_refuse(error);
+	if (soft_spoil_registration(pd->context))
+		return soft_refuse(ENOMEM);
 	mr = malloc(sizeof(*mr));
 	if (!mr)
 		return NULL;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Posting work requests to a queue pair. */
-#include "daemon/device/soft/qp.h"
+#include "daemon/device/soft/injection.h"
 #include "daemon/device/soft/requester.h"
 #include "daemon/device/soft/responder.h"
 
@@ -111,6 +111,7 @@ static int push_send(struct soft_qp *qp, const struct ibv_send_wr *wr)
 	opcode = &opcodes[wr->opcode];
 	send = soft_queue_at(queue, queue->count);
 	send->wr_id = wr->wr_id;
+	send->posted_at = unlikely(soft_is_faulty) ? clock_now() : 0;
 	send->signaled = qp->signal_all || (wr->send_flags & IBV_SEND_SIGNALED);
 	send->fenced = wr->send_flags & IBV_SEND_FENCE;
 	send->request = (struct soft_request){

@@ -14,6 +14,8 @@
 struct soft_send {
 	uint64_t wr_id;
 	struct soft_request request;
+	/* 0 if there was no fault to delay it. */
+	uint64_t posted_at;
 	/* An error that was plain when it was posted, and is reported in its turn. */
 	enum ibv_wc_status status;
 	bool signaled, fenced, is_inline, reachable;
@@ -47,6 +49,8 @@ struct soft_requester {
 	struct soft_link *link;
 	uint64_t link_progress;
 	struct list link_user, link_waiter;
+	/* Among the QPs that wait out an injected delay. */
+	struct list delayed;
 };
 
 struct soft_responder {

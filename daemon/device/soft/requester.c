@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "daemon/device/soft/block.h"
 #include "daemon/device/soft/cq.h"
+#include "daemon/device/soft/injection.h"
 #include "daemon/device/soft/link.h"
 #include "daemon/device/soft/responder.h"
 
@@ -105,6 +106,7 @@ static void start_over(struct soft_qp *qp, enum soft_pause pause)
 	requester->sent = requester->sent_bytes = requester->done_bytes = 0;
 	requester->epoch = ++last_epoch;
 	requester->pause = pause;
+	list_remove(&requester->delayed);
 	soft_timer_stop(&requester->timer);
 	soft_link_leave(qp);
 }
@@ -287,6 +289,28 @@ static bool transmit(struct soft_qp *qp, unsigned int *packets)
 	return true;
 }
 
+/* As transmit(), while the operator has put faults in. */
+static _cold_ bool transmit_with_faults(struct soft_qp *qp, unsigned int *packets)
+{
+	const struct soft_requester *requester = &qp->requester;
+	struct soft_send *send = soft_queue_at(&requester->queue, requester->sent);
+	const bool cut_off = soft_is_cut_off(qp->ibv.context);
+
+	if (requester->sent_bytes > 0 || send->status != IBV_WC_SUCCESS)
+		return transmit(qp, packets);
+	if (soft_delay(qp, send))
+		return false;
+	/* Neither an error nor a retry may overtake what is in flight. */
+	if (requester->sent > 0)
+		return !cut_off && !soft_would_spoil_send(qp) && transmit(qp, packets);
+
+	send->status = soft_spoil_work(qp, true);
+	if (send->status != IBV_WC_SUCCESS || !cut_off)
+		return transmit(qp, packets);
+	lose(qp);
+	return true;
+}
+
 static bool can_transmit(const struct soft_qp *qp)
 {
 	const struct soft_requester *requester = &qp->requester;
@@ -318,7 +342,8 @@ void soft_requester_run(struct soft_qp *qp)
 	while (can_transmit(qp)) {
 		if (packets >= BURST && requester->link && !requester->link->stuck)
 			soft_link_wait(qp);
-		else if (!transmit(qp, &packets))
+		else if (unlikely(soft_is_faulty) ? !transmit_with_faults(qp, &packets)
+						  : !transmit(qp, &packets))
 			break;
 	}
 	if (requester->link)
@@ -415,5 +440,6 @@ void soft_requester_init(struct soft_qp *qp)
 	list_init(&qp->requester.timer.link);
 	list_init(&qp->requester.link_user);
 	list_init(&qp->requester.link_waiter);
+	list_init(&qp->requester.delayed);
 	qp->requester.timer.expire = on_timer;
 }

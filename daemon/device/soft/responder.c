@@ -3,6 +3,7 @@
 #include "daemon/device/soft/responder.h"
 
 #include "daemon/device/soft/cq.h"
+#include "daemon/device/soft/injection.h"
 
 #define GRH_BYTES ((uint32_t)sizeof(struct ibv_grh))
 
@@ -32,6 +33,20 @@ static void complete_receive(struct soft_qp *qp, struct ibv_wc *wc, bool solicit
 static void fail_receive(struct soft_qp *qp, enum ibv_wc_status status)
 {
 	complete_receive(qp, &(struct ibv_wc){ .status = status, .opcode = IBV_WC_RECV }, false);
+}
+
+/* Fails the receive that has been claimed, and gives what the requester is told. */
+static enum soft_verdict refuse_receive(struct soft_qp *qp, enum ibv_wc_status status)
+{
+	fail_receive(qp, status);
+	return status == IBV_WC_LOC_LEN_ERR ? SOFT_INVALID : SOFT_FAILED;
+}
+
+static enum ibv_wc_status injected_status(const struct soft_qp *qp,
+					  const struct soft_request *request)
+{
+	return unlikely(soft_is_faulty) && request->offset == 0 ? soft_spoil_work(qp, false)
+								: IBV_WC_SUCCESS;
 }
 
 static void finish_receive(struct soft_qp *qp, const struct soft_request *request)
@@ -93,14 +108,13 @@ static enum soft_verdict serve_send(struct soft_qp *qp, const struct soft_reques
 	if (!claim_receive(&qp->responder))
 		return SOFT_NOT_READY;
 
-	if (request->qp_type == IBV_QPT_UD)
-		status = scatter_datagram(qp, request, data);
-	else
-		status = scatter(qp, request->offset, request->length, data);
-	if (status != IBV_WC_SUCCESS) {
-		fail_receive(qp, status);
-		return status == IBV_WC_LOC_LEN_ERR ? SOFT_INVALID : SOFT_FAILED;
-	}
+	status = injected_status(qp, request);
+	if (status == IBV_WC_SUCCESS)
+		status = request->qp_type == IBV_QPT_UD
+				 ? scatter_datagram(qp, request, data)
+				 : scatter(qp, request->offset, request->length, data);
+	if (status != IBV_WC_SUCCESS)
+		return refuse_receive(qp, status);
 
 	if (soft_request_is_last(request))
 		finish_receive(qp, request);
@@ -122,8 +136,15 @@ static enum soft_verdict serve_write(struct soft_qp *qp, const struct soft_reque
 {
 	const bool notifies = request->flags & SOFT_IMMEDIATE;
 
-	if (notifies && !claim_receive(&qp->responder))
-		return SOFT_NOT_READY;
+	if (notifies) {
+		enum ibv_wc_status status;
+
+		if (!claim_receive(&qp->responder))
+			return SOFT_NOT_READY;
+		status = injected_status(qp, request);
+		if (status != IBV_WC_SUCCESS)
+			return refuse_receive(qp, status);
+	}
 	soft_payload_copy(to, data);
 	if (notifies && soft_request_is_last(request))
 		finish_receive(qp, request);
@@ -178,6 +199,8 @@ static bool is_listening(const struct soft_qp *qp, const struct soft_request *re
 {
 	if (!qp || qp->ibv.qp_type != request->qp_type || qp->attr.qp_state < IBV_QPS_RTR ||
 	    qp->attr.qp_state == IBV_QPS_ERR)
+		return false;
+	if (unlikely(soft_is_faulty) && request->offset == 0 && soft_is_cut_off(qp->ibv.context))
 		return false;
 	if (request->qp_type == IBV_QPT_UD)
 		return request->key == qp->attr.qkey;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/device/ops.h"
+#include "proto/link.h"
 
 enum soft_profile {
 	/* Thread domains, allocators, on-demand paging and in-order data, as strict as hardware. */
@@ -20,3 +21,9 @@ __be64 soft_guid(const char *name);
 
 /* As ibv_open_device(). Contexts reach each other if they have the same name. */
 struct ibv_context *soft_open(const char *name, enum soft_profile profile);
+
+/* These faults replace all others. `counts`, which may be NULL, is used until the next call. */
+void soft_inject(const Vb__Link__Check *check, struct fault_counts *counts);
+
+/* Whether a fault has removed the device. Its contexts are the caller's to close. */
+bool soft_has_vanished(const char *name);
