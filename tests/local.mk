@@ -31,6 +31,7 @@ include tests/system/verbsctl/local.mk
 include tests/conformance/local.mk
 include tests/examples/local.mk
 include tests/system/local.mk
+include tests/system/model/local.mk
 include tests/system/tenants/local.mk
 include tests/guest/local.mk
 include tests/system/confine/local.mk
