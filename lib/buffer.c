@@ -8,6 +8,7 @@
 #include "base/lock.h"
 #include "lib/implicit.h"
 #include "lib/mr.h"
+#include "lib/restore.h"
 #include "lib/session.h"
 
 #define TRIES_PER_AREA 8
@@ -135,6 +136,41 @@ static bool buffer_index(struct buffer *buffer)
 	return tsearch(&buffer->mapping, &session->buffers_by_address, compare_ranges) != NULL;
 }
 
+static struct buffer *buffer_new(struct vb_session *session)
+{
+	struct buffer *buffer = calloc(1, sizeof(*buffer));
+
+	if (!buffer)
+		return NULL;
+	object_init(&buffer->object, session, NULL, VB__KIND__KIND_BUFFER, buffer_release);
+	list_init(&buffer->covers);
+	return buffer;
+}
+
+int buffer_restore(struct vb_session *session, const Vb__Kept *kept, int memfd)
+{
+	_cleanup_(object_releasep) struct buffer *buffer = buffer_new(session);
+	int r;
+
+	if (!buffer)
+		return fail_no_memory();
+	r = mapping_map(&buffer->mapping, memfd, kept->length, kept->address);
+	if (r == -EEXIST)
+		return fail(
+			EADDRINUSE,
+			"the held session has %zu bytes at %p, and this process uses part of that range; attach before mapping anything there, and disconnect an earlier attachment first",
+			(size_t)kept->length, address_to_pointer(kept->address));
+	if (r < 0)
+		return fail(-r, "held memory must be at %p: %s; check RLIMIT_AS",
+			    address_to_pointer(kept->address), vb_last_error());
+
+	r = buffer_index(buffer) ? object_restore(&buffer->object, kept, &session->buffers)
+				 : fail_no_memory();
+	if (r >= 0)
+		buffer = NULL;
+	return r;
+}
+
 int vb_alloc_buffer(struct vb_session *session, size_t size, unsigned int flags, void **data)
 {
 	HOLD(&session->control);
@@ -147,11 +183,9 @@ int vb_alloc_buffer(struct vb_session *session, size_t size, unsigned int flags,
 			    "0x%x are not flags of a buffer; the only one is VB_BUFFER_HUGE",
 			    flags & ~VB_BUFFER_HUGE);
 
-	buffer = calloc(1, sizeof(*buffer));
+	buffer = buffer_new(session);
 	if (!buffer)
 		return fail_no_memory();
-	object_init(&buffer->object, session, NULL, VB__KIND__KIND_BUFFER, buffer_release);
-	list_init(&buffer->covers);
 
 	r = buffer_share(session, size, flags & VB_BUFFER_HUGE, &buffer->mapping, &handle);
 	if (r < 0)

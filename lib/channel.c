@@ -53,6 +53,29 @@ int vb_channel_fd(const struct vb_channel *channel)
 	return channel->fd;
 }
 
+int vb_set_cq_channel(struct vb_cq *cq, struct vb_channel *channel)
+{
+	HOLD(&cq->object.session->control);
+	struct vb_context *context = cq->object.context;
+	Vb__SetCqChannel set = VB__SET_CQ_CHANNEL__INIT;
+	CALL(.request = REQUEST(SET_CQ_CHANNEL, set_cq_channel, &set));
+	int r;
+
+	set.cq = cq->object.handle;
+	set.channel = object_handle(channel);
+	r = context_check_owns(context, channel, "the completion channel");
+	if (r >= 0)
+		r = session_call(cq->object.session, &call);
+	if (r < 0)
+		return r;
+
+	cq->channel = channel;
+	/* It must come before all that depends on it. */
+	list_remove(&channel->object.link);
+	list_append(context->objects.next, &channel->object.link);
+	return 0;
+}
+
 int vb_req_notify_cq(struct vb_cq *cq, int solicited_only)
 {
 	struct completion_ring *ring;
@@ -60,8 +83,9 @@ int vb_req_notify_cq(struct vb_cq *cq, int solicited_only)
 	if (session_has_ended(cq->object.session))
 		return session_fail_ended(cq->object.session);
 	if (!cq->channel)
-		return fail(EINVAL,
-			    "the CQ has no completion channel; give it one at its creation");
+		return fail(
+			EINVAL,
+			"the CQ has no completion channel; give it one at its creation, or with vb_set_cq_channel()");
 
 	/* Another thread may be resizing it. */
 	guard_lock(cq->guard);

@@ -2,8 +2,10 @@
 #include "lib/context.h"
 
 #include "base/lock.h"
+#include "lib/restore.h"
 #include "lib/session.h"
 #include "proto/convert.h"
+#include "proto/names.h"
 
 static void context_release(struct object *object)
 {
@@ -15,60 +17,103 @@ static void context_release(struct object *object)
 	free(context);
 }
 
-static int context_open(struct vb_context *context, const char *name, int ring)
+static int context_new(struct vb_session *session, struct vb_context **out)
+{
+	struct vb_context *context = calloc(1, sizeof(*context));
+
+	if (!context)
+		return fail_no_memory();
+	object_init(&context->object, session, context, VB__KIND__KIND_CONTEXT, context_release);
+	context->async_fd = context->submitter.doorbell = -1;
+	list_init(&context->objects);
+	list_init(&context->implicits);
+	*out = context;
+	return 0;
+}
+
+/* Makes the context's ring, doorbell and pipe, and sends them with the call. */
+static int context_call(struct vb_context *context, struct call *call)
 {
 	struct vb_session *session = context->object.session;
-	_cleanup_(closep) int events = session_make_pipe(&context->async_fd);
+	_cleanup_(closep) int ring = submitter_init(&context->submitter, session, GUARD_LOCK);
+	_cleanup_(closep) int events = ring < 0 ? ring : session_make_pipe(&context->async_fd);
 	const int fds[] = { ring, context->submitter.doorbell, events };
-	Vb__OpenDevice open = VB__OPEN_DEVICE__INIT;
-	CALL(.request = REQUEST(OPEN_DEVICE, open_device, &open), .fds = fds,
-	     .n_fds = ARRAY_SIZE(fds), .answer = VB__REPLY__BODY_CONTEXT);
-	const Vb__Context *opened;
 	int r;
 
 	if (events < 0)
 		return events;
-	open.name = (char *)name;
-	r = session_call(session, &call);
-	if (r < 0)
-		return r;
+	call->fds = fds;
+	call->n_fds = ARRAY_SIZE(fds);
+	r = session_call(session, call);
+	call->fds = NULL;
+	return r;
+}
 
-	opened = call.reply->context;
+static void context_from_wire(struct vb_context *context, const Vb__Context *opened)
+{
 	device_from_wire(&context->device, opened->device);
 	device_attr_from_wire(&context->attr, opened->attr);
 	odp_caps_from_wire(&context->native_odp, opened->native_odp);
 	context->comp_vectors = (int)opened->num_comp_vectors;
-	return object_adopt(&context->object, opened->handle, &session->contexts);
 }
 
 int vb_open_device(struct vb_session *session, const char *name, struct vb_context **out)
 {
 	HOLD(&session->control);
-	_cleanup_(object_releasep) struct vb_context *context = calloc(1, sizeof(*context));
-	_cleanup_(closep) int ring = -1;
+	_cleanup_(object_releasep) struct vb_context *context = NULL;
+	Vb__OpenDevice open = VB__OPEN_DEVICE__INIT;
+	CALL(.request = REQUEST(OPEN_DEVICE, open_device, &open),
+	     .answer = VB__REPLY__BODY_CONTEXT);
 	int r;
 
-	if (!context)
-		return fail_no_memory();
-	object_init(&context->object, session, context, VB__KIND__KIND_CONTEXT, context_release);
-	context->async_fd = -1;
-	list_init(&context->objects);
-	list_init(&context->implicits);
-
-	ring = submitter_init(&context->submitter, session, GUARD_LOCK);
-	if (ring < 0)
-		return ring;
-	r = context_open(context, name, ring);
+	open.name = (char *)name;
+	r = context_new(session, &context);
+	if (r >= 0)
+		r = context_call(context, &call);
 	if (r < 0)
 		return r;
 
+	context_from_wire(context, call.reply->context);
+	r = object_adopt(&context->object, call.reply->context->handle, &session->contexts);
+	if (r < 0)
+		return r;
 	*out = TAKE_PTR(context);
 	return 0;
 }
 
+int context_restore(struct vb_session *session, const Vb__Kept *kept)
+{
+	_cleanup_(object_releasep) struct vb_context *context = NULL;
+	Vb__RenewContext renew = VB__RENEW_CONTEXT__INIT;
+	CALL(.request = REQUEST(RENEW_CONTEXT, renew_context, &renew));
+	int r;
+
+	renew.context = kept->handle;
+	r = context_new(session, &context);
+	if (r >= 0)
+		r = context_call(context, &call);
+	if (r < 0)
+		return r;
+
+	context_from_wire(context, kept->opened);
+	r = object_restore(&context->object, kept, &session->contexts);
+	if (r >= 0)
+		context = NULL;
+	return r;
+}
+
 int vb_close_device(struct vb_context *context)
 {
+	const struct object *object;
+
 	HOLD(&context->object.session->control);
+
+	list_for_each(object, &context->objects, link)
+		if (object->name)
+			return fail(
+				EBUSY,
+				"the context has the named %s \"%s\"; call vb_disconnect(), which keeps it, or destroy it first",
+				kind_name(object->kind), object->name);
 
 	while (!list_is_empty(&context->objects)) {
 		struct object *last = container_of(context->objects.prev, struct object, link);

@@ -3,10 +3,10 @@
 
 #include "base/lock.h"
 #include "lib/qp.h"
+#include "lib/restore.h"
 #include "lib/session.h"
 #include "lib/sized.h"
-
-#define DEFAULT_ENTRIES 256
+#include "proto/defaults.h"
 
 static void cq_release(struct object *object)
 {
@@ -33,7 +33,7 @@ static int read_attr(struct vb_context *context, const struct vb_cq_attr *given,
 	if (r < 0)
 		return r;
 	if (attr->entries == 0)
-		attr->entries = DEFAULT_ENTRIES;
+		attr->entries = DEFAULT_CQ_ENTRIES;
 
 	r = check_entries(context, attr->entries);
 	if (r == 0)
@@ -69,37 +69,70 @@ static int cq_open(struct vb_cq *cq, const struct vb_cq_attr *attr)
 	return object_adopt(&cq->object, call.reply->cq->handle, &cq->object.context->objects);
 }
 
+static int cq_new(struct vb_context *context, const struct vb_cq_attr *attr, struct vb_cq **out)
+{
+	struct allocation memory;
+	struct vb_cq *cq;
+	const int r = domain_alloc(attr->domain, sizeof(*cq), VB_RESOURCE_CQ, &memory);
+
+	if (r < 0)
+		return r;
+	cq = *out = memory.data;
+	object_init(&cq->object, context->object.session, context, VB__KIND__KIND_CQ, cq_release);
+	cq->memory = memory;
+	cq->channel = attr->channel;
+	cq->domain = attr->domain;
+	cq->cq_context = attr->cq_context;
+	list_init(&cq->senders);
+	list_init(&cq->receivers);
+	guard_init(&cq->own_guard, GUARD_LOCK);
+	cq->guard = attr->domain && attr->domain->parent.td ? &domain_submitter(attr->domain)->guard
+							    : &cq->own_guard;
+	return 0;
+}
+
 int vb_create_cq(struct vb_context *context, const struct vb_cq_attr *given, struct vb_cq **out)
 {
 	HOLD(&context->object.session->control);
 	_cleanup_(object_releasep) struct vb_cq *cq = NULL;
-	struct allocation memory;
 	struct vb_cq_attr attr;
 	int r;
 
 	r = read_attr(context, given, &attr);
-	if (r < 0)
-		return r;
-	r = domain_alloc(attr.domain, sizeof(*cq), VB_RESOURCE_CQ, &memory);
-	if (r < 0)
-		return r;
-
-	cq = memory.data;
-	object_init(&cq->object, context->object.session, context, VB__KIND__KIND_CQ, cq_release);
-	cq->memory = memory;
-	cq->channel = attr.channel;
-	cq->cq_context = attr.cq_context;
-	list_init(&cq->senders);
-	list_init(&cq->receivers);
-	guard_init(&cq->own_guard, GUARD_LOCK);
-	cq->guard = attr.domain && attr.domain->parent.td ? &domain_submitter(attr.domain)->guard
-							  : &cq->own_guard;
-
-	r = cq_open(cq, &attr);
+	if (r >= 0)
+		r = cq_new(context, &attr, &cq);
+	if (r >= 0)
+		r = cq_open(cq, &attr);
 	if (r < 0)
 		return r;
 	*out = TAKE_PTR(cq);
 	return 0;
+}
+
+int cq_restore(struct vb_context *context, struct vb_pd *pd, const Vb__Kept *kept)
+{
+	_cleanup_(object_releasep) struct vb_cq *cq = NULL;
+	_cleanup_(closep) int ring = -1;
+	Vb__RenewCq renew = VB__RENEW_CQ__INIT;
+	CALL(.request = REQUEST(RENEW_CQ, renew_cq, &renew), .fds = &ring, .n_fds = 1);
+	int r;
+
+	r = cq_new(context, &VB_CQ_ATTR(.domain = pd), &cq);
+	if (r < 0)
+		return r;
+	cq->entries = kept->cq->entries;
+	cq->mask = completion_slot_count(cq->entries) - 1;
+	ring = mapping_new_ring(&cq->mapping, completion_ring_size(cq->entries));
+	if (ring < 0)
+		return ring;
+
+	renew.cq = kept->handle;
+	r = session_call(context->object.session, &call);
+	if (r >= 0)
+		r = object_restore(&cq->object, kept, &context->objects);
+	if (r >= 0)
+		cq = NULL;
+	return r;
 }
 
 int vb_destroy_cq(struct vb_cq *cq)
@@ -195,4 +228,19 @@ void *vb_cq_context(const struct vb_cq *cq)
 enum vb_support vb_cq_support(const struct vb_cq *cq)
 {
 	return cq->object.support;
+}
+
+void vb_set_cq_context(struct vb_cq *cq, void *cq_context)
+{
+	cq->cq_context = cq_context;
+}
+
+struct vb_pd *vb_pd_of_cq(const struct vb_cq *cq)
+{
+	return cq->domain;
+}
+
+struct vb_context *vb_context_of_cq(const struct vb_cq *cq)
+{
+	return cq->object.context;
 }

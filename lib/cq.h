@@ -17,6 +17,8 @@ struct vb_cq {
 	uint32_t entries, mask;
 	uint32_t consumed;
 	struct vb_channel *channel;
+	/* NULL if it was made without one. */
+	struct vb_pd *domain;
 	void *cq_context;
 	/* The QPs that complete here, for a flush when the session ends. Under `guard`. */
 	struct list senders, receivers;

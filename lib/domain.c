@@ -2,6 +2,7 @@
 #include "lib/domain.h"
 
 #include "base/lock.h"
+#include "lib/restore.h"
 #include "lib/session.h"
 #include "lib/sized.h"
 
@@ -11,25 +12,30 @@ static void td_release(struct object *object)
 	free(object);
 }
 
-int vb_alloc_td(struct vb_context *context, struct vb_td **out)
+/* Returns its ring's memfd. The caller releases `*td` in any case. */
+static int td_new(struct vb_context *context, struct vb_td **td)
 {
 	struct vb_session *session = context->object.session;
-	HOLD(&session->control);
+
+	*td = context_new_object(context, sizeof(**td), VB__KIND__KIND_TD, td_release);
+	if (!*td)
+		return -ENOMEM;
+	return submitter_init(&(*td)->submitter, session,
+			      session->check_threads ? GUARD_CHECK : GUARD_TRUST);
+}
+
+int vb_alloc_td(struct vb_context *context, struct vb_td **out)
+{
+	HOLD(&context->object.session->control);
 	_cleanup_(object_releasep) struct vb_td *td = NULL;
-	_cleanup_(closep) int ring = -1;
+	_cleanup_(closep) int ring = td_new(context, &td);
 	Vb__AllocTd alloc = VB__ALLOC_TD__INIT;
 	CALL(.request = REQUEST(ALLOC_TD, alloc_td, &alloc), .n_fds = 2,
 	     .answer = VB__REPLY__BODY_CREATED);
 	int r;
 
-	td = context_new_object(context, sizeof(*td), VB__KIND__KIND_TD, td_release);
-	if (!td)
-		return -ENOMEM;
-	ring = submitter_init(&td->submitter, session,
-			      session->check_threads ? GUARD_CHECK : GUARD_TRUST);
 	if (ring < 0)
 		return ring;
-
 	alloc.context = context->object.handle;
 	call.fds = (const int[]){ ring, td->submitter.doorbell };
 	r = context_create(&td->object, &call);
@@ -38,6 +44,31 @@ int vb_alloc_td(struct vb_context *context, struct vb_td **out)
 
 	*out = TAKE_PTR(td);
 	return 0;
+}
+
+int td_restore(struct vb_context *context, const Vb__Kept *kept)
+{
+	_cleanup_(object_releasep) struct vb_td *td = NULL;
+	_cleanup_(closep) int ring = td_new(context, &td);
+	Vb__RenewTd renew = VB__RENEW_TD__INIT;
+	CALL(.request = REQUEST(RENEW_TD, renew_td, &renew), .n_fds = 2);
+	int r;
+
+	if (ring < 0)
+		return ring;
+	renew.td = kept->handle;
+	call.fds = (const int[]){ ring, td->submitter.doorbell };
+	r = session_call(context->object.session, &call);
+	if (r >= 0)
+		r = object_restore(&td->object, kept, &context->objects);
+	if (r >= 0)
+		td = NULL;
+	return r;
+}
+
+struct vb_context *vb_context_of_td(const struct vb_td *td)
+{
+	return td->object.context;
 }
 
 int vb_dealloc_td(struct vb_td *td)
@@ -50,7 +81,7 @@ enum vb_support vb_td_support(const struct vb_td *td)
 	return td->object.support;
 }
 
-static int pd_create(struct vb_context *context, const Vb__Request *request,
+static int pd_create(struct vb_context *context, const Vb__Request *request, struct vb_pd *root,
 		     const struct vb_parent_domain_attr *parent, struct vb_pd **out)
 {
 	HOLD(&context->object.session->control);
@@ -61,6 +92,7 @@ static int pd_create(struct vb_context *context, const Vb__Request *request,
 	pd = context_new_object(context, sizeof(*pd), VB__KIND__KIND_PD, object_free);
 	if (!pd)
 		return -ENOMEM;
+	pd->root = root ? root : pd;
 	pd->parent = *parent;
 
 	r = context_create(&pd->object, &call);
@@ -76,7 +108,7 @@ int vb_alloc_pd(struct vb_context *context, struct vb_pd **pd)
 	Vb__AllocPd alloc = VB__ALLOC_PD__INIT;
 
 	alloc.context = context->object.handle;
-	return pd_create(context, REQUEST(ALLOC_PD, alloc_pd, &alloc), &none, pd);
+	return pd_create(context, REQUEST(ALLOC_PD, alloc_pd, &alloc), NULL, &none, pd);
 }
 
 int vb_alloc_parent_domain(struct vb_pd *pd, const struct vb_parent_domain_attr *given,
@@ -103,7 +135,34 @@ int vb_alloc_parent_domain(struct vb_pd *pd, const struct vb_parent_domain_attr 
 	alloc.has_td = attr.td != NULL;
 	alloc.td = object_handle(attr.td);
 	return pd_create(pd->object.context,
-			 REQUEST(ALLOC_PARENT_DOMAIN, alloc_parent_domain, &alloc), &attr, domain);
+			 REQUEST(ALLOC_PARENT_DOMAIN, alloc_parent_domain, &alloc), pd, &attr,
+			 domain);
+}
+
+int pd_restore(struct vb_context *context, struct vb_pd *root, const Vb__Kept *kept)
+{
+	_cleanup_(object_releasep) struct vb_pd *pd =
+		context_new_object(context, sizeof(*pd), VB__KIND__KIND_PD, object_free);
+	int r;
+
+	if (!pd)
+		return -ENOMEM;
+	pd->root = root ? root : pd;
+	pd->parent.td = object_lookup(context->object.session, kept->td, VB__KIND__KIND_TD);
+	r = object_restore(&pd->object, kept, &context->objects);
+	if (r >= 0)
+		pd = NULL;
+	return r;
+}
+
+struct vb_pd *vb_pd_of_domain(struct vb_pd *domain)
+{
+	return domain->root;
+}
+
+struct vb_context *vb_context_of_pd(const struct vb_pd *pd)
+{
+	return pd->object.context;
 }
 
 int vb_dealloc_pd(struct vb_pd *pd)

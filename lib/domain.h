@@ -11,6 +11,8 @@ struct vb_td {
 
 struct vb_pd {
 	struct object object;
+	/* The PD whose keys it shares: itself, unless it is a parent domain. */
+	struct vb_pd *root;
 	/* Zeroes, unless it is a parent domain. */
 	struct vb_parent_domain_attr parent;
 };

@@ -6,6 +6,7 @@ lib_LTLIBRARIES += lib/libverbsd.la
 lib_libverbsd_la_SOURCES = \
 	lib/advise.c \
 	lib/ah.c \
+	lib/attach.c \
 	lib/bounce.c lib/bounce.h \
 	lib/buffer.c lib/buffer.h \
 	lib/channel.c \
@@ -21,6 +22,7 @@ lib_libverbsd_la_SOURCES = \
 	lib/implicit.c lib/implicit.h \
 	lib/mapping.c lib/mapping.h \
 	lib/mr.c lib/mr.h \
+	lib/name.c \
 	lib/object.c lib/object.h \
 	lib/pages.c lib/pages.h \
 	lib/poll.c \
@@ -29,6 +31,7 @@ lib_libverbsd_la_SOURCES = \
 	lib/post_send.c \
 	lib/qp.c lib/qp.h \
 	lib/queue.c lib/queue.h \
+	lib/restore.h \
 	lib/session.c lib/session.h \
 	lib/sized.c lib/sized.h \
 	lib/socket.c lib/socket.h \

@@ -5,6 +5,7 @@
 #include "lib/buffer.h"
 #include "lib/implicit.h"
 #include "lib/pages.h"
+#include "lib/restore.h"
 #include "lib/session.h"
 #include "lib/share/range.h"
 #include "lib/sized.h"
@@ -159,6 +160,27 @@ int vb_reg_mr(struct vb_pd *pd, void *address, size_t length, unsigned int acces
 			    mr);
 }
 
+int mr_restore(struct vb_pd *pd, const Vb__Kept *kept)
+{
+	struct vb_context *context = pd->object.context;
+	_cleanup_(object_releasep) struct vb_mr *mr =
+		context_new_object(context, sizeof(*mr), VB__KIND__KIND_MR, mr_release);
+	int r;
+
+	if (!mr)
+		return -ENOMEM;
+	mr->pd = pd;
+	mr->address = address_to_pointer(kept->address);
+	mr->length = kept->length;
+	mr->access = kept->access;
+	mr->lkey = kept->mr->lkey;
+	mr->rkey = kept->mr->rkey;
+	r = object_restore(&mr->object, kept, &context->objects);
+	if (r >= 0)
+		mr = NULL;
+	return r;
+}
+
 int vb_dereg_mr(struct vb_mr *mr)
 {
 	HOLD(&mr->object.session->control);
@@ -241,4 +263,9 @@ size_t vb_mr_length(const struct vb_mr *mr)
 enum vb_support vb_mr_support(const struct vb_mr *mr)
 {
 	return mr->object.support;
+}
+
+struct vb_pd *vb_pd_of_mr(const struct vb_mr *mr)
+{
+	return mr->pd;
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "lib/object.h"
 
+#include <string.h>
+
 #include "base/lock.h"
 #include "lib/session.h"
 
@@ -71,6 +73,25 @@ int object_adopt(struct object *object, uint32_t handle, struct list *owner)
 	return 0;
 }
 
+int object_restore(struct object *object, const Vb__Kept *kept, struct list *owner)
+{
+	object->support = (enum vb_support)kept->support;
+	object->name = kept->name ? strdup(kept->name) : NULL;
+	if ((kept->name && !object->name) ||
+	    !table_set(&object->session->objects, kept->handle, object))
+		return fail_no_memory();
+	object->handle = kept->handle;
+	list_append(owner, &object->link);
+	return 0;
+}
+
+void *object_lookup(const struct vb_session *session, uint32_t handle, Vb__Kind kind)
+{
+	struct object *object = object_find(&session->objects, handle);
+
+	return object && object->kind == kind ? object : NULL;
+}
+
 int object_destroy(struct object *object)
 {
 	int r;
@@ -89,6 +110,7 @@ void object_release(struct object *object)
 	if (object->handle)
 		table_set(&object->session->objects, object->handle, NULL);
 	list_remove(&object->link);
+	free(object->name);
 	object->release(object);
 }
 

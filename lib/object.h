@@ -54,6 +54,12 @@ void object_init(struct object *object, struct vb_session *session, struct vb_co
  */
 int object_adopt(struct object *object, uint32_t handle, struct list *owner);
 
+/* The same for an object that a held session has kept, which is not destroyed in any case. */
+int object_restore(struct object *object, const Vb__Kept *kept, struct list *owner);
+
+/* The object of this kind that has the handle, or NULL. */
+void *object_lookup(const struct vb_session *session, uint32_t handle, Vb__Kind kind);
+
 /* Destroys the worker's object, and releases ours. */
 int object_destroy(struct object *object);
 

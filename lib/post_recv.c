@@ -30,6 +30,7 @@ static int submit(struct recv_queue *queue, uint32_t tag, const struct ibv_recv_
 		.kind = (uint8_t)queue->kind,
 		.count = (uint16_t)wr->num_sge,
 		.tag = tag,
+		.wr_id = wr->wr_id,
 	};
 	const size_t size = submission_payload_size(&head);
 	const int r = submitter_reserve(queue->submitter, size);

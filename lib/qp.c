@@ -4,9 +4,11 @@
 
 #include "base/lock.h"
 #include "lib/cq.h"
+#include "lib/restore.h"
 #include "lib/session.h"
 #include "lib/sized.h"
 #include "proto/convert.h"
+#include "proto/defaults.h"
 
 #define QP_FLAGS (VB_QP_SIGNAL_ALL | VB_QP_NO_RECV_WAIT)
 #define QP_ATTR_LEAST SIZE_THROUGH(struct vb_qp_attr, qp_context)
@@ -54,20 +56,6 @@ static void qp_release(struct object *object)
 	domain_free(qp->memory);
 }
 
-static void fill_in_defaults(const struct ibv_device_attr *device, struct vb_qp_attr *attr)
-{
-	const uint32_t depth = MIN(DEFAULT_DEPTH, (uint32_t)device->max_qp_wr);
-	const uint32_t sges = MIN(DEFAULT_SGE, (uint32_t)device->max_sge);
-	struct ibv_qp_cap *cap = &attr->cap;
-
-	cap->max_send_wr = cap->max_send_wr ? cap->max_send_wr : depth;
-	cap->max_send_sge = cap->max_send_sge ? cap->max_send_sge : sges;
-	cap->max_recv_wr = cap->max_recv_wr ? cap->max_recv_wr : depth;
-	cap->max_recv_sge = cap->max_recv_sge ? cap->max_recv_sge : sges;
-	if (attr->srq)
-		cap->max_recv_wr = cap->max_recv_sge = 0;
-}
-
 static int read_attr(const struct vb_context *context, const struct vb_qp_attr *given,
 		     struct vb_qp_attr *attr)
 {
@@ -85,7 +73,9 @@ static int read_attr(const struct vb_context *context, const struct vb_qp_attr *
 			    context->device.name, context->attr.phys_port_cnt);
 
 	/* The worker checks the rest. These size what is allocated before it is asked. */
-	fill_in_defaults(&context->attr, attr);
+	qp_cap_fill_in(&attr->cap, &context->attr);
+	if (attr->srq)
+		attr->cap.max_recv_wr = attr->cap.max_recv_sge = 0;
 	if (MAX(attr->cap.max_send_wr, attr->cap.max_recv_wr) > (uint32_t)context->attr.max_qp_wr)
 		return fail(EINVAL, "max_send_wr is %u and max_recv_wr %u; %s allows %d",
 			    attr->cap.max_send_wr, attr->cap.max_recv_wr, context->device.name,
@@ -117,6 +107,7 @@ static int qp_open(struct vb_qp *qp)
 {
 	Vb__CreateQp create = VB__CREATE_QP__INIT;
 	CALL(.request = REQUEST(CREATE_QP, create_qp, &create), .answer = VB__REPLY__BODY_QP);
+	Vb__Habits habits = VB__HABITS__INIT;
 	Vb__QpCap cap;
 	int r;
 
@@ -129,6 +120,10 @@ static int qp_open(struct vb_qp *qp)
 	create.has_srq = create.has_signal_all = true;
 	create.srq = object_handle(qp->attr.srq);
 	create.signal_all = (qp->attr.flags & VB_QP_SIGNAL_ALL) != 0;
+	create.habits = &habits;
+	habits.has_no_recv_wait = habits.has_port = true;
+	habits.no_recv_wait = (qp->attr.flags & VB_QP_NO_RECV_WAIT) != 0;
+	habits.port = qp->attr.port;
 	r = session_call(qp->object.session, &call);
 	if (r < 0)
 		return r;
@@ -146,41 +141,92 @@ static void join(struct vb_cq *cq, struct list *members, struct list *link)
 	guard_unlock(cq->guard);
 }
 
-int vb_create_qp(struct vb_pd *pd, const struct vb_qp_attr *given, struct vb_qp **out)
+/* The caller releases `*out` in any case. */
+static int qp_new(struct vb_pd *pd, const struct vb_qp_attr *attr, struct vb_qp **out)
 {
-	HOLD(&pd->object.session->control);
-	_cleanup_(object_releasep) struct vb_qp *qp = NULL;
 	struct allocation memory;
-	struct vb_qp_attr attr;
-	int r;
+	struct vb_qp *qp;
+	const int r = domain_alloc(pd, sizeof(*qp), VB_RESOURCE_QP, &memory);
 
-	r = read_attr(pd->object.context, given, &attr);
 	if (r < 0)
 		return r;
-	r = domain_alloc(pd, sizeof(*qp), VB_RESOURCE_QP, &memory);
-	if (r < 0)
-		return r;
-
-	qp = memory.data;
+	qp = *out = memory.data;
 	object_init(&qp->object, pd->object.session, pd->object.context, VB__KIND__KIND_QP,
 		    qp_release);
 	qp->memory = memory;
 	qp->pd = pd;
-	qp->attr = attr;
+	qp->attr = *attr;
 	qp->submitter = domain_submitter(pd);
 	qp->qkey = DEFAULT_QKEY;
+	return init_queues(qp);
+}
 
-	r = init_queues(qp);
+static void join_cqs(struct vb_qp *qp)
+{
+	join(qp->attr.send_cq, &qp->attr.send_cq->senders, &qp->send_cq_link);
+	join(qp->attr.recv_cq, &qp->attr.recv_cq->receivers, &qp->recv_cq_link);
+}
+
+int vb_create_qp(struct vb_pd *pd, const struct vb_qp_attr *given, struct vb_qp **out)
+{
+	HOLD(&pd->object.session->control);
+	_cleanup_(object_releasep) struct vb_qp *qp = NULL;
+	struct vb_qp_attr attr;
+	int r;
+
+	r = read_attr(pd->object.context, given, &attr);
+	if (r >= 0)
+		r = qp_new(pd, &attr, &qp);
+	if (r >= 0)
+		r = qp_open(qp);
 	if (r < 0)
 		return r;
-	r = qp_open(qp);
-	if (r < 0)
-		return r;
 
-	join(attr.send_cq, &attr.send_cq->senders, &qp->send_cq_link);
-	join(attr.recv_cq, &attr.recv_cq->receivers, &qp->recv_cq_link);
+	join_cqs(qp);
 	*out = TAKE_PTR(qp);
 	return 0;
+}
+
+static struct vb_qp_attr attr_from_kept(const struct vb_session *session, const Vb__Kept *kept)
+{
+	const Vb__KeptQp *from = kept->qp;
+	struct vb_qp_attr attr =
+		VB_QP_ATTR(.type = from->type,
+			   .flags = (from->signal_all ? VB_QP_SIGNAL_ALL : 0) |
+				    (kept->habits->no_recv_wait ? VB_QP_NO_RECV_WAIT : 0),
+			   .send_cq = object_lookup(session, from->send_cq, VB__KIND__KIND_CQ),
+			   .recv_cq = object_lookup(session, from->recv_cq, VB__KIND__KIND_CQ),
+			   .srq = object_lookup(session, from->srq, VB__KIND__KIND_SRQ),
+			   .port = from->port ? from->port : kept->habits->port);
+
+	qp_cap_from_wire(&attr.cap, from->qp->cap);
+	return attr;
+}
+
+int qp_restore(struct vb_pd *pd, const Vb__Kept *kept)
+{
+	const struct vb_qp_attr attr = attr_from_kept(pd->object.session, kept);
+	_cleanup_(object_releasep) struct vb_qp *qp = NULL;
+	const Vb__KeptQp *from = kept->qp;
+	int r;
+
+	if (!attr.send_cq || !attr.recv_cq)
+		return fail_bad_kept(kept);
+	r = qp_new(pd, &attr, &qp);
+	if (r >= 0)
+		r = object_restore(&qp->object, kept, &pd->object.context->objects);
+	if (r < 0)
+		return r;
+
+	qp->number = from->qp->qp_num;
+	qp->state = from->state;
+	qp->psn = from->sq_psn;
+	/* A UD QP gets its port and its Q_Key together. */
+	if (attr.type == IBV_QPT_UD && from->port)
+		qp->qkey = from->qkey;
+	qp->send.posted = qp->send.retired = from->next_send;
+	join_cqs(qp);
+	return recv_queue_restore(&TAKE_PTR(qp)->recv);
 }
 
 int vb_destroy_qp(struct vb_qp *qp)
@@ -299,4 +345,14 @@ void *vb_qp_context(const struct vb_qp *qp)
 enum vb_support vb_qp_support(const struct vb_qp *qp)
 {
 	return qp->object.support;
+}
+
+void vb_set_qp_context(struct vb_qp *qp, void *qp_context)
+{
+	qp->attr.qp_context = qp_context;
+}
+
+struct vb_pd *vb_pd_of_qp(const struct vb_qp *qp)
+{
+	return qp->pd;
 }

@@ -8,6 +8,7 @@
 struct vb_srq {
 	struct object object;
 	struct allocation memory;
+	struct vb_pd *pd;
 	struct recv_queue queue;
 	void *srq_context;
 };
@@ -38,8 +39,6 @@ struct ah {
 	struct ibv_ah verbs;
 };
 
-#define DEFAULT_DEPTH 128
-#define DEFAULT_SGE 4
 #define DEFAULT_HOP_LIMIT 64
 
 struct qp_step {

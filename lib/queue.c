@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "lib/queue.h"
 
+#include "lib/session.h"
 #include "lib/stage.h"
 
 int send_queue_init(struct send_queue *queue, struct vb_pd *pd, uint32_t depth)
@@ -29,6 +30,44 @@ int recv_queue_init(struct recv_queue *queue, struct vb_pd *pd, uint32_t depth, 
 	queue->depth = depth;
 	queue->max_sge = max_sge;
 	return 0;
+}
+
+/* The tags from `first` that one answer covers. */
+static int restore_some(struct recv_queue *queue, uint32_t first)
+{
+	struct object *owner = queue->owner;
+	Vb__ListReceives list = VB__LIST_RECEIVES__INIT;
+	CALL(.request = REQUEST(LIST_RECEIVES, list_receives, &list),
+	     .answer = VB__REPLY__BODY_RECEIVES);
+	const Vb__ReceiveList *receives;
+	int r;
+
+	list.kind = owner->kind;
+	list.handle = owner->handle;
+	list.has_first_tag = true;
+	list.first_tag = first;
+	r = session_call(owner->session, &call);
+	if (r < 0)
+		return r;
+
+	receives = call.reply->receives;
+	queue->next_tag = receives->next_tag % queue->depth;
+	for (size_t i = 0; i < MIN(receives->n_tags, receives->n_wr_ids); i++) {
+		struct work *work = &queue->work[receives->tags[i] % queue->depth];
+
+		work->wr_id = receives->wr_ids[i];
+		work->busy = true;
+	}
+	return 0;
+}
+
+int recv_queue_restore(struct recv_queue *queue)
+{
+	int r = 0;
+
+	for (uint32_t first = 0; r >= 0 && first < queue->depth; first += TAGS_PER_RECEIVE_LIST)
+		r = restore_some(queue, first);
+	return r;
 }
 
 void send_queue_reset(struct send_queue *queue)

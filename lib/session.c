@@ -240,27 +240,29 @@ static void session_free(struct vb_session *session)
 }
 DEFINE_CLEANUP(struct vb_session *, session_free)
 
-int vb_connect(const char *socket, struct vb_session **out)
+int session_open(int connection, struct vb_session **out)
 {
+	_cleanup_(closep) int fd = connection;
 	_cleanup_(session_freep) struct vb_session *session = session_new();
 	int r;
 
 	if (!session)
 		return fail_no_memory();
 	r = read_debug_switch(session);
-	if (r < 0)
-		return r;
-
-	r = socket_connect(socket_path(socket));
-	if (r < 0)
-		return r;
-	session->fd = r;
+	if (r < 0 || fd < 0)
+		return r < 0 ? r : fd;
+	session->fd = take_fd(&fd);
 
 	r = say_hello(session);
 	if (r < 0)
 		return r;
 	*out = TAKE_PTR(session);
 	return 0;
+}
+
+int vb_connect(const char *socket, struct vb_session **session)
+{
+	return session_open(socket_connect(socket_path(socket)), session);
 }
 
 void vb_disconnect(struct vb_session *session)

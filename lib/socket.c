@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "lib/socket.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -17,13 +18,13 @@ const char *socket_path(const char *path)
 	return path && path[0] ? path : VB_DEFAULT_SOCKET;
 }
 
-static const char *cure(int error)
+static const char *cure(int error, const char *if_missing)
 {
 	switch (error) {
 	case ENOENT:
 	case ENOTDIR:
 	case ECONNREFUSED:
-		return "start verbsd, or set VERBSD_SOCKET to the socket of one that is running";
+		return if_missing;
 	case EACCES:
 	case EPERM:
 		return "ask the operator for access to that socket and the directories above it";
@@ -34,7 +35,7 @@ static const char *cure(int error)
 	}
 }
 
-int socket_connect(const char *path)
+static int connect_to(const char *path, const char *if_missing)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	const size_t length = strlen(path);
@@ -52,6 +53,29 @@ int socket_connect(const char *path)
 
 	while (connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
 		if (errno != EINTR)
-			return fail(errno, "cannot reach verbsd at %s: %m; %s", path, cure(errno));
+			return fail(errno, "cannot reach verbsd at %s: %m; %s", path,
+				    cure(errno, if_missing));
 	return take_fd(&fd);
+}
+
+int socket_connect(const char *path)
+{
+	return connect_to(
+		path, "start verbsd, or set VERBSD_SOCKET to the socket of one that is running");
+}
+
+int socket_connect_held(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	_cleanup_(freep) char *held = NULL;
+
+	if (!path[0])
+		return socket_connect(path);
+	if (asprintf(&held, "%.*sheld", slash ? (int)(slash + 1 - path) : 0, path) < 0) {
+		held = NULL;
+		return fail_no_memory();
+	}
+	return connect_to(
+		held,
+		"only a provision has a held session, so apply one, mount its whole directory, and set VERBSD_SOCKET to the socket in it");
 }

@@ -7,3 +7,6 @@ const char *socket_path(const char *path);
 
 /* Returns a connected, blocking socket, or fails with a sentence that says what to do. */
 int socket_connect(const char *path);
+
+/* The same for the held session whose socket is beside `path`. */
+int socket_connect_held(const char *path);

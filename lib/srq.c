@@ -2,9 +2,11 @@
 /* Making, changing and querying shared receive queues. */
 #include "base/lock.h"
 #include "lib/qp.h"
+#include "lib/restore.h"
 #include "lib/session.h"
 #include "lib/sized.h"
 #include "proto/convert.h"
+#include "proto/defaults.h"
 
 static void srq_release(struct object *object)
 {
@@ -51,51 +53,73 @@ static int srq_open(struct vb_srq *srq, const struct vb_pd *pd)
 	Vb__CreateSrq create = VB__CREATE_SRQ__INIT;
 	CALL(.request = REQUEST(CREATE_SRQ, create_srq, &create),
 	     .answer = VB__REPLY__BODY_CREATED);
+	Vb__Habits habits = VB__HABITS__INIT;
 	Vb__SrqAttr attr;
 
 	srq_attr_to_wire(&attr, &(struct ibv_srq_attr){ .max_wr = srq->queue.depth,
 							.max_sge = srq->queue.max_sge });
 	create.pd = pd->object.handle;
 	create.attr = &attr;
+	create.habits = &habits;
+	habits.has_no_recv_wait = habits.no_recv_wait = srq->queue.no_wait;
 	return context_create(&srq->object, &call);
+}
+
+/* The caller releases `*out` in any case. */
+static int srq_new(struct vb_pd *pd, const struct vb_srq_attr *attr, struct vb_srq **out)
+{
+	struct allocation memory;
+	struct vb_srq *srq;
+	const int r = domain_alloc(pd, sizeof(*srq), VB_RESOURCE_SRQ, &memory);
+
+	if (r < 0)
+		return r;
+	srq = *out = memory.data;
+	object_init(&srq->object, pd->object.session, pd->object.context, VB__KIND__KIND_SRQ,
+		    srq_release);
+	srq->memory = memory;
+	srq->pd = pd;
+	srq->srq_context = attr->srq_context;
+	srq->queue = (struct recv_queue){
+		.owner = &srq->object,
+		.kind = SUBMIT_SRQ_RECV,
+		.submitter = domain_submitter(pd),
+		.may_page = may_page(pd->object.context),
+		.no_wait = attr->flags & VB_SRQ_NO_RECV_WAIT,
+	};
+	return recv_queue_init(&srq->queue, pd, attr->max_wr, attr->max_sge);
 }
 
 int vb_create_srq(struct vb_pd *pd, const struct vb_srq_attr *given, struct vb_srq **out)
 {
 	HOLD(&pd->object.session->control);
 	_cleanup_(object_releasep) struct vb_srq *srq = NULL;
-	struct allocation memory;
 	struct vb_srq_attr attr;
 	int r;
 
 	r = read_attr(pd->object.context, given, &attr);
-	if (r < 0)
-		return r;
-	r = domain_alloc(pd, sizeof(*srq), VB_RESOURCE_SRQ, &memory);
-	if (r < 0)
-		return r;
-
-	srq = memory.data;
-	object_init(&srq->object, pd->object.session, pd->object.context, VB__KIND__KIND_SRQ,
-		    srq_release);
-	srq->memory = memory;
-	srq->srq_context = attr.srq_context;
-	srq->queue = (struct recv_queue){
-		.owner = &srq->object,
-		.kind = SUBMIT_SRQ_RECV,
-		.submitter = domain_submitter(pd),
-		.may_page = may_page(pd->object.context),
-		.no_wait = attr.flags & VB_SRQ_NO_RECV_WAIT,
-	};
-
-	r = recv_queue_init(&srq->queue, pd, attr.max_wr, attr.max_sge);
-	if (r < 0)
-		return r;
-	r = srq_open(srq, pd);
+	if (r >= 0)
+		r = srq_new(pd, &attr, &srq);
+	if (r >= 0)
+		r = srq_open(srq, pd);
 	if (r < 0)
 		return r;
 	*out = TAKE_PTR(srq);
 	return 0;
+}
+
+int srq_restore(struct vb_pd *pd, const Vb__Kept *kept)
+{
+	const struct vb_srq_attr attr =
+		VB_SRQ_ATTR(.max_wr = kept->srq->max_wr, .max_sge = kept->srq->max_sge,
+			    .flags = kept->habits->no_recv_wait ? VB_SRQ_NO_RECV_WAIT : 0);
+	_cleanup_(object_releasep) struct vb_srq *srq = NULL;
+	int r;
+
+	r = srq_new(pd, &attr, &srq);
+	if (r >= 0)
+		r = object_restore(&srq->object, kept, &pd->object.context->objects);
+	return r < 0 ? r : recv_queue_restore(&TAKE_PTR(srq)->queue);
 }
 
 int vb_destroy_srq(struct vb_srq *srq)
@@ -139,4 +163,14 @@ void *vb_srq_context(const struct vb_srq *srq)
 enum vb_support vb_srq_support(const struct vb_srq *srq)
 {
 	return srq->object.support;
+}
+
+void vb_set_srq_context(struct vb_srq *srq, void *srq_context)
+{
+	srq->srq_context = srq_context;
+}
+
+struct vb_pd *vb_pd_of_srq(const struct vb_srq *srq)
+{
+	return srq->pd;
 }

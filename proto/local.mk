@@ -17,6 +17,7 @@ proto_libproto_la_SOURCES = \
 	proto/arena.c proto/arena.h \
 	proto/client.h \
 	proto/convert.c proto/convert.h \
+	proto/defaults.h \
 	proto/fault.h \
 	proto/names.c proto/names.h \
 	proto/frame.c proto/frame.h \

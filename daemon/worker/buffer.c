@@ -76,6 +76,7 @@ static void buffer_finish(struct object *object)
 {
 	struct buffer *buffer = (struct buffer *)object;
 
+	closep(&buffer->memfd);
 	if (!buffer->memory.data) {
 		free(buffer->remains);
 		return;
@@ -140,6 +141,7 @@ int on_map_buffer(struct session *session, struct call *call)
 	if (r < 0)
 		return r;
 
+	buffer->memfd = -1;
 	buffer->remains = malloc(sizeof(*buffer->remains));
 	if (!buffer->remains)
 		return refuse_no_memory();
@@ -149,6 +151,8 @@ int on_map_buffer(struct session *session, struct call *call)
 	if (!tsearch(&buffer->memory, &session->buffers, compare))
 		return refuse_no_memory();
 
+	if (session->held)
+		buffer->memfd = take_fd(&call->frame->fds[0]);
 	call_answer_created(call, &TAKE_PTR(buffer)->object);
 	return 0;
 }

@@ -12,6 +12,8 @@ struct buffer {
 	struct shared memory;
 	/* The program's heap, stack or data, whose address no later program could have. */
 	bool in_place;
+	/* For the later clients of a held session, or else -1. */
+	int memfd;
 };
 
 /* Whether a range lies in one buffer, or in several adjacent ones. */

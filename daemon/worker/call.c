@@ -11,7 +11,7 @@ static int on_hello(struct session *session, struct call *call)
 	const uint32_t version = call->request->hello->version;
 
 	if (version == 0)
-		violation("its hello has version 0, and the first is 1");
+		return violation("its hello has version 0, and the first is 1");
 	ANSWER(call, HELLO, hello, hello)->version = MIN(version, PROTOCOL_VERSION);
 	session->greeted = true;
 	return 0;
@@ -25,6 +25,7 @@ static const struct request_type {
 	bool greets;
 	/* After it, work may have retired that kept a freed buffer mapped. */
 	bool reaps;
+	bool needs_held;
 } request_types[] = {
 	[VB__REQUEST__BODY_HELLO] = { on_hello, .greets = true },
 	[VB__REQUEST__BODY_DESTROY] = { on_destroy, .reaps = true },
@@ -51,6 +52,14 @@ static const struct request_type {
 	[VB__REQUEST__BODY_QUERY_DATA_IN_ORDER] = { on_query_data_in_order },
 	[VB__REQUEST__BODY_CREATE_AH] = { on_create_ah },
 	[VB__REQUEST__BODY_QUERY_TENANT] = { on_query_tenant },
+	[VB__REQUEST__BODY_SET_CQ_CHANNEL] = { on_set_cq_channel },
+	[VB__REQUEST__BODY_NAME_OBJECT] = { on_name_object, .needs_held = true },
+	[VB__REQUEST__BODY_DESCRIBE_KEPT] = { on_describe_kept, .needs_held = true },
+	[VB__REQUEST__BODY_RENEW_CONTEXT] = { on_renew_context, .n_fds = 3, .needs_held = true },
+	[VB__REQUEST__BODY_RENEW_TD] = { on_renew_td, .n_fds = 2, .needs_held = true },
+	[VB__REQUEST__BODY_RENEW_CQ] = { on_renew_cq, .n_fds = 1, .needs_held = true },
+	[VB__REQUEST__BODY_LIST_RECEIVES] = { on_list_receives, .needs_held = true },
+	[VB__REQUEST__BODY_FINISH_ATTACH] = { on_finish_attach, .needs_held = true },
 };
 
 static int run(struct session *session, struct call *call)
@@ -61,14 +70,18 @@ static int run(struct session *session, struct call *call)
 	int r;
 
 	if (type->greets == session->greeted)
-		violation("%s",
-			  session->greeted ? "it said hello twice" : "it did not start with hello");
+		return violation("%s", session->greeted ? "it said hello twice"
+							: "it did not start with hello");
 	if (!type->handler)
 		return refuse(EOPNOTSUPP, "verbsd " PACKAGE_VERSION
 					  " does not know this request; upgrade the daemon");
 	if (call->frame->n_fds != type->n_fds)
-		violation("request %zu came with %zu descriptors, and takes %u", index,
-			  call->frame->n_fds, type->n_fds);
+		return violation("request %zu came with %zu descriptors, and takes %u", index,
+				 call->frame->n_fds, type->n_fds);
+	if (type->needs_held && !session->held)
+		return refuse(
+			EOPNOTSUPP,
+			"this session ends with its client, and keeps nothing; use vb_attach() on a provision's socket");
 
 	r = type->handler(session, call);
 	if (type->reaps)
@@ -83,7 +96,7 @@ void call_dispatch(struct session *session, struct call *call)
 	servers_resume(session);
 	receipts_settle();
 
-	if (r < 0)
+	if (r < 0 && !farewell_is_said())
 		call_refuse(call, r);
 }
 

@@ -10,12 +10,20 @@ struct object;
 
 struct call {
 	const Vb__Request *request;
-	/* Has as many descriptors as the request should. */
+	/* Has as many descriptors as the request should. NULL if the worker asks itself. */
 	struct frame *frame;
 
 	Vb__Reply reply;
+	/* A descriptor to go with it, which stays ours, or NULL. See loan.h. */
+	const int *lent;
 	struct arena arena;
 };
+
+/* Otherwise the object is for a held session's later clients, and gets no ring yet. */
+static inline bool call_has_client(const struct call *call)
+{
+	return call->frame != NULL;
+}
 
 /* Checks the request against the table, runs its handler, and leaves the reply in `call`. */
 void call_dispatch(struct session *session, struct call *call);
@@ -27,6 +35,14 @@ void call_clear(struct call *call);
 
 /* Memory that lasts until the reply has been sent. Never NULL. */
 void *call_alloc(struct call *call, size_t size);
+
+/* An empty message in that memory: CALL_NEW(call, QpCap, qp_cap). */
+#define CALL_NEW(call, Type, type)                                  \
+	__extension__({                                             \
+		Vb__##Type *new_ = call_alloc(call, sizeof(*new_)); \
+		vb__##type##__init(new_);                           \
+		new_;                                               \
+	})
 
 /* Gives the reply an empty body, and returns it: ANSWER(call, CQ, cq, cq). */
 #define ANSWER(call, CASE, member, type)                                         \
@@ -44,7 +60,9 @@ handler_fn on_destroy, on_query_tenant;
 handler_fn on_list_devices, on_open_device, on_query_features, on_query_port, on_query_pkey;
 handler_fn on_alloc_pd, on_alloc_td, on_alloc_parent_domain;
 handler_fn on_map_buffer, on_reg_mr, on_advise_mr;
-handler_fn on_create_channel, on_create_cq, on_resize_cq;
+handler_fn on_create_channel, on_create_cq, on_resize_cq, on_set_cq_channel;
 handler_fn on_create_srq, on_modify_srq, on_query_srq;
 handler_fn on_create_qp, on_modify_qp, on_query_qp, on_query_data_in_order;
 handler_fn on_create_ah;
+handler_fn on_name_object, on_describe_kept, on_list_receives, on_finish_attach;
+handler_fn on_renew_context, on_renew_td, on_renew_cq;

@@ -38,5 +38,6 @@ int on_create_channel(struct session *session, struct call *call)
 void channel_post(const struct channel *channel, uint32_t cq)
 {
 	if (!shared_write(channel->pipe, &cq, sizeof(cq)))
-		violation("it goes on arming CQs, and does not read their completion channel");
+		(void)violation(
+			"it goes on arming CQs, and does not read their completion channel");
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
+#include <linux/sockios.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -101,6 +102,7 @@ static const struct rule worker_rules[] = {
 
 	/* The sockets that it is given. MSG_FASTOPEN is a way to connect. */
 	CALL(sendmsg, LACKS(2, MSG_FASTOPEN)), CALL(recvmsg), CALL(recvfrom), CALL(shutdown),
+	CALL(ioctl, IS(1, SIOCOUTQ)),
 
 	/* Netlink, over which libibverbs lists devices and looks up neighbours. */
 	CALL(socket, IS(0, AF_NETLINK), IS(2, NETLINK_RDMA)),

@@ -84,9 +84,9 @@ static void context_finish(struct object *object)
 static const struct object_type context_type = { VB__KIND__KIND_CONTEXT, sizeof(struct context),
 						 context_finish };
 
-static void answer_context(struct call *call, const struct context *context)
+Vb__Context *context_describe(struct call *call, const struct context *context)
 {
-	Vb__Context *answer = ANSWER(call, CONTEXT, context, context);
+	Vb__Context *answer = CALL_NEW(call, Context, context);
 
 	answer->handle = context->object.handle;
 	answer->device = catalog_describe(call, &context->device.identity);
@@ -95,12 +95,27 @@ static void answer_context(struct call *call, const struct context *context)
 	answer->native_odp = call_alloc(call, sizeof(*answer->native_odp));
 	odp_caps_to_wire(answer->native_odp, &context->device.odp);
 	answer->num_comp_vectors = (uint32_t)context->device.verbs->num_comp_vectors;
+	return answer;
+}
+
+/* `fds` are those of an OpenDevice. */
+static int meet_client(struct context *context, int *fds)
+{
+	_cleanup_(closep) int pipe = -1;
+	int r = shared_take_pipe(&fds[2], &pipe);
+
+	if (r >= 0)
+		r = server_take_ring(context->server, fds[0], &fds[1]);
+	if (r < 0)
+		return r;
+	servers_pause(context->object.session, context);
+	context->event_pipe = take_fd(&pipe);
+	return 0;
 }
 
 int on_open_device(struct session *session, struct call *call)
 {
 	_cleanup_(object_freep) struct context *context = NULL;
-	int *fds = call->frame->fds;
 	int r;
 
 	r = object_new(session, &context_type, NULL,
@@ -116,15 +131,30 @@ int on_open_device(struct session *session, struct call *call)
 		return r;
 	decide_offer(context);
 
-	r = events_start(context, &fds[2]);
-	if (r < 0)
-		return r;
-	r = server_new(context, fds[0], &fds[1], &context->server);
+	r = events_start(context);
+	if (r >= 0)
+		r = server_new(context, &context->server);
+	if (r >= 0 && call_has_client(call))
+		r = meet_client(context, call->frame->fds);
 	if (r < 0)
 		return r;
 
-	answer_context(call, TAKE_PTR(context));
+	call->reply.body_case = VB__REPLY__BODY_CONTEXT;
+	call->reply.context = context_describe(call, TAKE_PTR(context));
 	return 0;
+}
+
+int on_renew_context(struct session *session, struct call *call)
+{
+	struct context *context;
+	const int r = object_get(session, call->request->renew_context->context,
+				 VB__KIND__KIND_CONTEXT, &context);
+
+	if (r < 0)
+		return r;
+	if (context->server->ring.data)
+		return refuse_renewed(&context->object);
+	return meet_client(context, call->frame->fds);
 }
 
 static Vb__Support native_or(bool native, Vb__Support otherwise)

@@ -23,6 +23,7 @@ struct context {
 	bool is_probed;
 	struct probed probed;
 
+	/* -1 while a held session has no client, and events are dropped. */
 	int event_pipe;
 	struct event *device_events;
 };
@@ -42,3 +43,7 @@ int context_refuse(const struct context *context, int error, const char *what);
 
 /* Makes one of the device's descriptors non-blocking. */
 int context_unblock(const struct context *context, int fd);
+
+struct call;
+
+Vb__Context *context_describe(struct call *call, const struct context *context);

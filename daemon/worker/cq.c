@@ -3,9 +3,11 @@
 #include "daemon/worker/cq.h"
 
 #include <sys/epoll.h>
+#include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
+#include "daemon/worker/farewell.h"
 
 int cq_bind(struct cq *cq, struct server *server)
 {
@@ -165,8 +167,21 @@ static int check_request(const struct context *context, const Vb__CreateCq *requ
 	return check_entries(context, request->entries);
 }
 
-static int cq_new(struct context *context, const Vb__CreateCq *request, struct pd *domain, int ring,
-		  struct cq **out)
+static int map_private_ring(struct cq *cq)
+{
+	const size_t size = completion_ring_size(cq->entries);
+	void *data = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (data == MAP_FAILED)
+		return refuse_no_memory();
+	cq->ring = (struct shared){ data, size };
+	cq->is_private = true;
+	return 0;
+}
+
+static int cq_new(struct context *context, const Vb__CreateCq *request, struct pd *domain,
+		  const struct call *call, struct cq **out)
 {
 	const uint64_t memory = memory_cost(domain, request->entries);
 	_cleanup_(object_freep) struct cq *cq = NULL;
@@ -182,20 +197,29 @@ static int cq_new(struct context *context, const Vb__CreateCq *request, struct p
 	cq->entries = capacity(context, request->entries);
 	cq->mask = completion_slot_count(request->entries) - 1;
 
-	r = shared_map(&cq->ring, ring, completion_ring_size(request->entries), 0);
+	r = !call_has_client(call) ? map_private_ring(cq)
+				   : shared_map(&cq->ring, call->frame->fds[0],
+						completion_ring_size(request->entries), 0);
 	if (r < 0)
 		return r;
 	*out = TAKE_PTR(cq);
 	return 0;
 }
 
-static void answer_cq(struct call *call, const struct cq *cq)
+Vb__Cq *cq_describe(struct call *call, const struct cq *cq)
 {
-	Vb__Cq *answer = ANSWER(call, CQ, cq, cq);
+	Vb__Cq *answer = CALL_NEW(call, Cq, cq);
 
 	answer->handle = cq->object.handle;
 	answer->entries = cq->entries;
 	answer->support = cq->object.support;
+	return answer;
+}
+
+static void answer_cq(struct call *call, const struct cq *cq)
+{
+	call->reply.body_case = VB__REPLY__BODY_CQ;
+	call->reply.cq = cq_describe(call, cq);
 }
 
 int on_create_cq(struct session *session, struct call *call)
@@ -216,7 +240,7 @@ int on_create_cq(struct session *session, struct call *call)
 	if (r >= 0)
 		r = check_request(context, request);
 	if (r >= 0)
-		r = cq_new(context, request, domain, call->frame->fds[0], &cq);
+		r = cq_new(context, request, domain, call, &cq);
 	if (r < 0)
 		return r;
 	object_hold(&cq->object, channel);
@@ -231,6 +255,37 @@ int on_create_cq(struct session *session, struct call *call)
 		return r;
 	answer_cq(call, TAKE_PTR(cq));
 	return 0;
+}
+
+int on_set_cq_channel(struct session *session, struct call *call)
+{
+	const Vb__SetCqChannel *request = call->request->set_cq_channel;
+	struct channel *channel;
+	struct cq *cq;
+	int r;
+
+	r = object_get(session, request->cq, VB__KIND__KIND_CQ, &cq);
+	if (r >= 0)
+		r = object_get_optional(cq->object.context, request->channel,
+					VB__KIND__KIND_CHANNEL, &channel);
+	if (r < 0)
+		return r;
+	if (!channel)
+		return refuse(EINVAL,
+			      "no completion channel was given; make one on the CQ's context");
+	if (cq->channel)
+		return refuse(EBUSY, "the CQ has a completion channel already; use that one");
+
+	if (cq->server)
+		server_pause(cq->server);
+	object_hold(&cq->object, channel);
+	cq->channel = channel;
+	return 0;
+}
+
+void cq_drop_channel(struct cq *cq)
+{
+	object_let_go(&cq->object, TAKE_PTR(cq->channel));
 }
 
 /* Takes `*fresh` as the ring, and leaves the old one there. */
@@ -248,8 +303,10 @@ static void move_ring(struct cq *cq, struct shared *fresh, uint32_t mask)
 	}
 	to->consumed = cq->consumed;
 	to->armed = from->armed;
+	to->overrun = cq->overrun;
 
 	cq->ring = *fresh;
+	cq->is_private = false;
 	cq->mask = mask;
 	*fresh = old;
 }
@@ -316,5 +373,38 @@ int on_resize_cq(struct session *session, struct call *call)
 	if (r < 0)
 		return r;
 	answer_cq(call, cq);
+	return 0;
+}
+
+struct shared cq_withdraw_ring(struct cq *cq)
+{
+	const struct shared old = cq->ring;
+
+	if (map_private_ring(cq) < 0)
+		give_up("there is no memory for the ring of a held CQ");
+	cq->produced = cq->consumed = 0;
+	/* If only the ring overran, the new one mends that. */
+	cq->overrun = cq->broken || cq->has_failed;
+	return old;
+}
+
+int on_renew_cq(struct session *session, struct call *call)
+{
+	_cleanup_(shared_unmap) struct shared fresh = {};
+	struct cq *cq;
+	int r;
+
+	r = object_get(session, call->request->renew_cq->cq, VB__KIND__KIND_CQ, &cq);
+	if (r < 0)
+		return r;
+	if (!cq->is_private)
+		return refuse_renewed(&cq->object);
+	r = shared_map(&fresh, call->frame->fds[0], cq->ring.size, 0);
+	if (r < 0)
+		return r;
+
+	if (cq->server)
+		server_pause(cq->server);
+	move_ring(cq, &fresh, cq->mask);
 	return 0;
 }

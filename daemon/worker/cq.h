@@ -20,6 +20,8 @@ struct cq {
 	struct pd *domain;
 
 	struct shared ring;
+	/* No client has the ring: a held session is between two. */
+	bool is_private;
 	uint32_t entries, mask;
 	uint32_t produced;
 	/* The client's position when we last looked. */
@@ -36,11 +38,18 @@ struct cq {
 	/* The device will signal its next completion, or has. */
 	bool armed;
 	bool broken;
+	/* The device has reported an error of the CQ. */
+	bool has_failed;
 };
+
+Vb__Cq *cq_describe(struct call *call, const struct cq *cq);
 
 /* For the main thread, with that server paused. */
 int cq_bind(struct cq *cq, struct server *server);
 void cq_unbind(struct cq *cq);
+void cq_drop_channel(struct cq *cq);
+/* Starts afresh on a private ring, and returns the old one. */
+struct shared cq_withdraw_ring(struct cq *cq);
 
 /* Has the server poll it from now on. */
 static inline void cq_heat(struct cq *cq)

@@ -39,11 +39,25 @@ int on_alloc_td(struct session *session, struct call *call)
 	if (!td->verbs)
 		td->object.support = VB__SUPPORT__EMULATED;
 
-	r = server_new(context, call->frame->fds[0], &call->frame->fds[1], &td->server);
+	r = server_new(context, &td->server);
+	if (r >= 0 && call_has_client(call))
+		r = server_take_ring(td->server, call->frame->fds[0], &call->frame->fds[1]);
 	if (r < 0)
 		return r;
 	call_answer_created(call, &TAKE_PTR(td)->object);
 	return 0;
+}
+
+int on_renew_td(struct session *session, struct call *call)
+{
+	struct td *td;
+	const int r = object_get(session, call->request->renew_td->td, VB__KIND__KIND_TD, &td);
+
+	if (r < 0)
+		return r;
+	if (td->server->ring.data)
+		return refuse_renewed(&td->object);
+	return server_take_ring(td->server, call->frame->fds[0], &call->frame->fds[1]);
 }
 
 static void pd_finish(struct object *object)

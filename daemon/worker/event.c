@@ -21,6 +21,7 @@ static void forward_cq_error(struct cq *cq)
 		server_pause(cq->server);
 		cq_drain(cq);
 	}
+	cq->has_failed = true;
 	cq_overrun(cq);
 }
 
@@ -101,14 +102,12 @@ static void on_device_event(_unused_ evutil_socket_t fd, _unused_ short what, vo
 	servers_resume(context->object.session);
 }
 
-int events_start(struct context *context, int *pipe)
+int events_start(struct context *context)
 {
 	const int fd = context->device.verbs->async_fd;
 	int r;
 
-	r = shared_take_pipe(pipe, &context->event_pipe);
-	if (r >= 0)
-		r = context_unblock(context, fd);
+	r = context_unblock(context, fd);
 	if (r < 0)
 		return r;
 

@@ -4,8 +4,8 @@
 
 #include "daemon/worker/context.h"
 
-/* Starts listening to the device, and takes the client's pipe. */
-int events_start(struct context *context, int *pipe);
+/* Starts listening to the device. */
+int events_start(struct context *context);
 
 /* From any thread. `handle` and `port` may be 0. */
 void events_post(const struct context *context, enum ibv_event_type type, uint32_t handle,

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -13,14 +14,22 @@
 #include "proto/client.h"
 #include "proto/frame.h"
 
-static int client_fd = -1;
+static atomic_int client_fd = -1;
+static atomic_bool outlives_client, is_said;
 
 /* Never unlocked: a second thread that comes to the end waits for the exit. */
 static pthread_mutex_t leaving = PTHREAD_MUTEX_INITIALIZER;
 
-void farewell_init(int client)
+void farewell_init(int client, bool is_held)
 {
 	client_fd = client;
+	outlives_client = is_held;
+	is_said = false;
+}
+
+bool farewell_is_said(void)
+{
+	return is_said;
 }
 
 static _noreturn_ void leave(int status)
@@ -52,14 +61,36 @@ static _printf_(4, 0) void say(int priority, int error, const char *prefix, cons
 	(void)frame_send(client_fd, &reply, NULL, 0, MSG_DONTWAIT);
 }
 
-void violation(const char *format, ...)
+static _printf_(4, 0) void send_away(int priority, int error, const char *prefix,
+				     const char *format, va_list arguments)
+{
+	if (outlives_client && atomic_exchange(&is_said, true))
+		return;
+	say(priority, error, prefix, format, arguments);
+	if (!outlives_client)
+		leave(error == EPROTO ? EXIT_SUCCESS : EXIT_FAILURE);
+
+	/* This makes the connection readable, which wakes the main thread. */
+	(void)shutdown(client_fd, SHUT_RD);
+}
+
+int violation(const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	say(LOG_WARNING, EPROTO, "the client broke the protocol", format, arguments);
+	send_away(LOG_WARNING, EPROTO, "the client broke the protocol", format, arguments);
 	va_end(arguments);
-	farewell_quietly();
+	return -EPROTO;
+}
+
+void dismiss(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	send_away(LOG_ERR, EIO, "the worker cannot go on", format, arguments);
+	va_end(arguments);
 }
 
 void give_up(const char *format, ...)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/fault.h"
 
+#include "daemon/worker/legacy.h"
+
 /* Some providers copy a small message to its SGE with the CPU, and look at no key. */
 static char scratch[4096];
 
@@ -74,7 +76,8 @@ void fault_finish(struct qp *qp)
 	for (; queue->retired != queue->posted; queue->retired++)
 		queue->work[queue->retired & queue->mask].busy = false;
 	for (; completion.tag != queue->posted; completion.tag++) {
-		cq_deliver(qp->send_cq, &completion);
+		if (!queue->is_held || legacy_retire_send(qp, &completion))
+			cq_deliver(qp->send_cq, &completion);
 		completion.status = IBV_WC_WR_FLUSH_ERR;
 	}
 	cq_notify(qp->send_cq);

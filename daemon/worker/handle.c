@@ -73,3 +73,11 @@ void handle_lend(struct handle_table *table, uint32_t handle, const void *borrow
 	atomic_store_explicit(&handle_entry(table, handle)->borrower, borrower,
 			      memory_order_release);
 }
+
+struct object *handle_next(const struct handle_table *table, uint32_t *index)
+{
+	for (*index = MAX(*index, 1); *index <= table->used; ++*index)
+		if (handle_entry(table, *index)->object)
+			return handle_entry(table, *index)->object;
+	return NULL;
+}

@@ -56,6 +56,14 @@ static inline struct object *handle_find(const struct handle_table *table, uint3
 	return entry && entry->handle == handle ? entry->object : NULL;
 }
 
+/* The first object whose place is `*index` or later, which it sets. NULL if there is none. */
+struct object *handle_next(const struct handle_table *table, uint32_t *index);
+
+/* The body may destroy objects. */
+#define handles_for_each(object, table)                                                     \
+	for (uint32_t object##_index = 1; ((object) = handle_next(table, &object##_index)); \
+	     object##_index++)
+
 /* For servers. */
 static inline struct object *handle_find_lent(const struct handle_table *table, uint32_t handle,
 					      const void *borrower)

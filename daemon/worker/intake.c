@@ -57,31 +57,35 @@ static struct queue *find_queue(const struct server *server, const struct submis
 		return &((struct qp *)object)->recv;
 	if (kind == VB__KIND__KIND_SRQ && head->kind == SUBMIT_SRQ_RECV)
 		return &((struct srq *)object)->queue;
-	violation("a ring entry of kind %u names handle %u, which is no such queue of that ring",
-		  head->kind, head->queue);
+	return NULL;
 }
 
-static void take_request(struct server *server, struct chain *chain, const struct submission *head)
+static int take_request(struct server *server, struct chain *chain, const struct submission *head)
 {
 	struct queue *queue = find_queue(server, head);
 	const size_t size = submission_payload_size(head);
 	void *payload;
+	int r;
 
+	if (unlikely(!queue))
+		return violation(
+			"a ring entry of kind %u names handle %u, which is no such queue of that ring",
+			head->kind, head->queue);
 	if (unlikely(size > RING_MAX_INLINE))
-		violation("a ring entry has %zu bytes of payload, and the limit is %d", size,
-			  RING_MAX_INLINE);
+		return violation("a ring entry has %zu bytes of payload, and the limit is %d", size,
+				 RING_MAX_INLINE);
 	if (unlikely(!(head->flags & IBV_SEND_INLINE) && head->count > queue->max_sge))
-		violation("a ring entry has %u SGEs, and its queue takes %u", head->count,
-			  queue->max_sge);
+		return violation("a ring entry has %u SGEs, and its queue takes %u", head->count,
+				 queue->max_sge);
 
 	payload = chain_make_room(chain, queue, size);
 	take_payload(server, head, payload, size);
-	if (head->kind != SUBMIT_SEND) {
-		post_recv(queue, head, payload);
-		return;
-	}
-	post_check_send((struct qp *)queue->owner, head);
-	throttle_send(chain, (struct qp *)queue->owner, head, payload);
+	if (head->kind != SUBMIT_SEND)
+		return post_recv(queue, head, payload);
+	r = post_check_send((struct qp *)queue->owner, head, payload);
+	if (likely(r == 0))
+		throttle_send(chain, (struct qp *)queue->owner, head, payload);
+	return r;
 }
 
 static void intake_publish(const struct server *server)
@@ -112,9 +116,16 @@ bool intake_run(struct server *server)
 	struct chain chain;
 	int taken = 0;
 
+	if (unlikely(server_is_cut_off(server)))
+		return false;
+
 	chain_init(&chain);
-	for (; taken < CHAIN_MAX && intake_next(server, &head); taken++)
-		take_request(server, &chain, &head);
+	for (; taken < CHAIN_MAX && intake_next(server, &head); taken++) {
+		if (unlikely(take_request(server, &chain, &head) < 0)) {
+			server->cut_off = true;
+			break;
+		}
+	}
 
 	if (taken > 0) {
 		chain_flush(&chain);

@@ -66,6 +66,7 @@ static void describe(struct item *item, struct object *object)
 	info->handle = object->handle;
 	info->kind = object->type->kind;
 	info->support = object->support;
+	info->name = object->name;
 	if (object->parents[0])
 		SET(info, parent, object->parents[0]->handle);
 

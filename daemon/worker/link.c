@@ -188,6 +188,23 @@ const Vb__Link__ToWorker *link_next_order(struct frame *frame)
 	return frame->message;
 }
 
+void link_send_ready(Vb__Refusal *refusal, uint32_t object)
+{
+	Vb__Link__Ready ready = VB__LINK__READY__INIT;
+
+	ready.refusal = refusal;
+	ready.has_object = refusal != NULL;
+	ready.object = object;
+	tell(TO_SUPERVISOR(READY, ready, &ready));
+}
+
+void link_send_detached(void)
+{
+	Vb__Link__Detached detached = VB__LINK__DETACHED__INIT;
+
+	tell(TO_SUPERVISOR(DETACHED, detached, &detached));
+}
+
 void link_send_inventory(Vb__Inventory *inventory)
 {
 	tell(TO_SUPERVISOR(INVENTORY, inventory, inventory));

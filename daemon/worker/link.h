@@ -19,6 +19,10 @@ int link_hold(const struct amounts *totals, struct amounts *tenant_use);
 const Vb__Link__ToWorker *link_next_order(struct frame *frame);
 bool link_has_put_off_orders(void);
 
+/* Of a held session. With a `refusal`, `object` is the index of the one that could not be made. */
+void link_send_ready(Vb__Refusal *refusal, uint32_t object);
+void link_send_detached(void);
+
 void link_send_inventory(Vb__Inventory *inventory);
 
 /* For the operator's record. `limit` may be NULL. */

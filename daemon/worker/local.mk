@@ -9,18 +9,26 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/context.c daemon/worker/context.h \
 	daemon/worker/cpus.c daemon/worker/cpus.h \
 	daemon/worker/cq.c daemon/worker/cq.h \
+	daemon/worker/detach.c \
 	daemon/worker/domain.c daemon/worker/domain.h \
 	daemon/worker/event.c daemon/worker/event.h \
 	daemon/worker/farewell.c daemon/worker/farewell.h \
 	daemon/worker/fault.c daemon/worker/fault.h \
+	daemon/worker/furnish.c \
 	daemon/worker/handle.c daemon/worker/handle.h \
+	daemon/worker/held.h \
 	daemon/worker/intake.c daemon/worker/intake.h \
 	daemon/worker/inventory.c daemon/worker/inventory.h \
+	daemon/worker/kept.c \
 	daemon/worker/keys.c daemon/worker/keys.h \
+	daemon/worker/legacy.c daemon/worker/legacy.h \
 	daemon/worker/link.c daemon/worker/link.h \
+	daemon/worker/loan.c daemon/worker/loan.h \
 	daemon/worker/main.c \
+	daemon/worker/memento.c daemon/worker/memento.h \
 	daemon/worker/modify.c \
 	daemon/worker/mr.c daemon/worker/mr.h \
+	daemon/worker/name.c daemon/worker/name.h \
 	daemon/worker/object.c daemon/worker/object.h \
 	daemon/worker/odp.c daemon/worker/odp.h \
 	daemon/worker/pace.c daemon/worker/pace.h \

@@ -9,6 +9,7 @@
 #include "daemon/device/soft/soft.h"
 #include "daemon/worker/confine.h"
 #include "daemon/worker/farewell.h"
+#include "daemon/worker/held.h"
 #include "daemon/worker/link.h"
 #include "daemon/worker/policy.h"
 
@@ -40,7 +41,9 @@ int main(void)
 	list_init(&session.retiring_buffers);
 
 	session.client = link_take_descriptor(&frame, VB__LINK__DESCRIPTOR__CONNECTION);
-	farewell_init(session.client);
+	if (start->held)
+		held_init(&session, start->held);
+	farewell_init(session.client, start->held != NULL);
 	fabric = link_take_descriptor(&frame, VB__LINK__DESCRIPTOR__FABRIC);
 	if (fabric >= 0)
 		soft_join(fabric);

@@ -247,6 +247,8 @@ static int apply(struct change *change)
 	qp->pkey_index = change->pkey_index;
 	if (change->mask & IBV_QP_QKEY)
 		qp->qkey = change->attr.qkey;
+	if (change->mask & IBV_QP_SQ_PSN)
+		qp->sq_psn = change->attr.sq_psn;
 	if (change->to == IBV_QPS_RESET)
 		qp_forget_work(qp);
 	if (qp->stopped)

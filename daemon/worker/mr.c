@@ -212,15 +212,16 @@ static void mr_init(struct mr *mr, const struct pd *pd, const Vb__RegMr *request
 	mr->object.context->unordered_mrs += is_unordered(mr);
 }
 
-static void answer_mr(struct call *call, const struct mr *mr)
+Vb__Mr *mr_describe(struct call *call, const struct mr *mr)
 {
-	Vb__Mr *answer = ANSWER(call, MR, mr, mr);
+	Vb__Mr *answer = CALL_NEW(call, Mr, mr);
 
 	answer->handle = mr->object.handle;
 	answer->lkey = mr->key.lkey;
 	/* An implicit key covers the worker's own memory, and never reaches a client. */
 	answer->rkey = mr->verbs && !mr->implicit ? mr->verbs->rkey : 0;
 	answer->support = mr->object.support;
+	return answer;
 }
 
 int on_reg_mr(struct session *session, struct call *call)
@@ -254,6 +255,7 @@ int on_reg_mr(struct session *session, struct call *call)
 				     : KEY_AS_DEVICE);
 	if (r < 0)
 		return r;
-	answer_mr(call, TAKE_PTR(mr));
+	call->reply.body_case = VB__REPLY__BODY_MR;
+	call->reply.mr = mr_describe(call, TAKE_PTR(mr));
 	return 0;
 }

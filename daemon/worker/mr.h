@@ -14,3 +14,5 @@ struct mr {
 	uint32_t access;
 	bool implicit;
 };
+
+Vb__Mr *mr_describe(struct call *call, const struct mr *mr);

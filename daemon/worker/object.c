@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/context.h"
 #include "daemon/worker/farewell.h"
+#include "daemon/worker/name.h"
 #include "proto/names.h"
 
 int object_new(struct session *session, const struct object_type *type, void *parent,
@@ -51,10 +53,25 @@ void object_hold(struct object *object, void *parent)
 	object->parents[i]->users++;
 }
 
+void object_let_go(struct object *object, void *parent)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < OBJECT_MAX_PARENTS; i++) {
+		struct object *held = TAKE_PTR(object->parents[i]);
+
+		if (held != parent)
+			object->parents[kept++] = held;
+		else if (held)
+			held->users--;
+	}
+}
+
 void object_free(struct object *object)
 {
 	assert(object->users == 0);
 
+	name_clear(object);
 	object->type->finish(object);
 	handle_remove(&object->session->handles, object->handle);
 	for (size_t i = 0; i < OBJECT_MAX_PARENTS && object->parents[i]; i++)
@@ -90,6 +107,14 @@ int object_get_optional(const struct context *context, uint32_t handle, Vb__Kind
 	return 0;
 }
 
+int refuse_renewed(const struct object *object)
+{
+	return refuse(
+		EINVAL,
+		"the %s has a ring of this client's already; renew only what an earlier client left, and once",
+		kind_name(object->type->kind));
+}
+
 void object_check_destroyed(const struct object *object, int error)
 {
 	if (error != 0)
@@ -107,14 +132,13 @@ static bool holds(const struct object *object, const struct object *parent)
 
 static int refuse_busy(const struct object *object)
 {
-	const struct handle_table *table = &object->session->handles;
+	const struct object *other;
 	/* An MR holds its buffers by their addresses. */
 	const char *user = "MR";
 
-	for (uint32_t index = 1; index <= table->used; index++) {
-		const struct object *other = handle_entry(table, index)->object;
-
-		if (other && holds(other, object)) {
+	handles_for_each(other, &object->session->handles)
+	{
+		if (holds(other, object)) {
 			const bool parent_domain = other->type->kind == VB__KIND__KIND_PD &&
 						   object->type->kind != VB__KIND__KIND_CONTEXT;
 
@@ -133,6 +157,8 @@ int on_destroy(struct session *session, struct call *call)
 
 	if (r < 0)
 		return r;
+	if (object->is_declared)
+		return refuse_declared(object);
 	if (object->users > 0)
 		return refuse_busy(object);
 	object_free(object);

@@ -33,6 +33,10 @@ struct object {
 	uint32_t users;
 	struct object *parents[OBJECT_MAX_PARENTS];
 	struct amounts receipt;
+	/* NULL, unless a held session keeps it under this name. */
+	char *name;
+	/* The name is the document's, and stays. */
+	bool is_declared;
 };
 
 /*
@@ -44,6 +48,9 @@ int object_new(struct session *session, const struct object_type *type, void *pa
 
 /* Keeps `parent`, which may be NULL, from being destroyed before the object. */
 void object_hold(struct object *object, void *parent);
+
+/* Undoes that. */
+void object_let_go(struct object *object, void *parent);
 
 void object_free(struct object *object);
 
@@ -59,6 +66,9 @@ int object_get(const struct session *session, uint32_t handle, Vb__Kind kind, vo
 
 /* As object_get(), for one that must be in `context`. Handle 0 gives NULL. */
 int object_get_optional(const struct context *context, uint32_t handle, Vb__Kind kind, void *out);
+
+/* The refusal for a second ring. */
+int refuse_renewed(const struct object *object);
 
 /* An object that the device does not let go of can only be released by the process's exit. */
 void object_check_destroyed(const struct object *object, int error);

@@ -5,6 +5,8 @@
 
 #include "daemon/worker/farewell.h"
 #include "daemon/worker/fault.h"
+#include "daemon/worker/legacy.h"
+#include "daemon/worker/memento.h"
 #include "daemon/worker/port.h"
 #include "proto/names.h"
 
@@ -58,33 +60,49 @@ static void work_init(struct work *work, struct queue *queue, uint32_t tag)
 
 /* Sends */
 
-static void check_datagram(const struct qp *qp, const struct submission *head)
+static int check_datagram(const struct qp *qp, const struct submission *head)
 {
 	if (unlikely(!qp_find_ah(qp, head->ah)))
-		violation("a send names handle %u, which is no address handle of its context",
-			  head->ah);
+		return violation(
+			"a send names handle %u, which is no address handle of its context",
+			head->ah);
 	if (unlikely(!qp_number_is_ordinary(head->ud.remote_qpn)))
-		violation("a send is addressed to QP %u", head->ud.remote_qpn);
+		return violation("a send is addressed to QP %u", head->ud.remote_qpn);
+	return 0;
 }
 
-void post_check_send(const struct qp *qp, const struct submission *head)
+static int check_atomic(const struct submission *head, const struct ibv_sge *sges)
 {
+	uint64_t length = 0;
+
+	for (uint32_t i = 0; i < head->count; i++)
+		length += sges[i].length;
+	if (unlikely(length != sizeof(uint64_t) || head->remote_addr % sizeof(uint64_t)))
+		return violation("an atomic is not on 8 aligned bytes");
+	return 0;
+}
+
+int post_check_send(const struct qp *qp, const struct submission *head, const void *payload)
+{
+	const uint32_t own = queue_outstanding(&qp->send) - qp->send.inherited;
 	const bool is_inline = head->flags & IBV_SEND_INLINE;
 
 	if (unlikely(!qp_state_takes_sends(qp->state)))
-		violation("a send was posted to a QP in %s", qp_state_name(qp->state));
-	if (unlikely(qp->send.posted - qp->send.retired + qp->backlog.count >= qp->send.depth))
-		violation("a send was posted to a QP that has all its %u outstanding",
-			  qp->send.depth);
+		return violation("a send was posted to a QP in %s", qp_state_name(qp->state));
+	if (unlikely(own + qp->backlog.count >= qp->send.depth))
+		return violation("a send was posted to a QP that has all its %u outstanding",
+				 qp->send.depth);
 	if (unlikely(head->opcode >= 32 || !(opcodes_of_qp_type(qp->type) & 1U << head->opcode)))
-		violation("opcode %u was posted to a %s QP", head->opcode, qp_type_name(qp->type));
+		return violation("opcode %u was posted to a %s QP", head->opcode,
+				 qp_type_name(qp->type));
 	if (unlikely(head->flags & ~(uint32_t)SUBMISSION_SEND_FLAGS))
-		violation("a send has the flags 0x%x", head->flags);
+		return violation("a send has the flags 0x%x", head->flags);
 	if (unlikely(is_inline &&
 		     (head->count > qp->cap.max_inline_data || opcode_fetches(head->opcode))))
-		violation("%s has %u bytes inline", opcode_name(head->opcode), head->count);
+		return violation("%s has %u bytes inline", opcode_name(head->opcode), head->count);
 	if (qp->type == IBV_QPT_UD)
-		check_datagram(qp, head);
+		return check_datagram(qp, head);
+	return opcode_is_atomic(head->opcode) ? check_atomic(head, payload) : 0;
 }
 
 /* A device may take the handle's GID index to the QP's port, where the view may hide that GID. */
@@ -131,10 +149,6 @@ static enum ibv_wc_status set_sges(const struct qp *qp, const struct submission 
 {
 	const struct scatter scatter =
 		check_sges(&qp->send, sges, head->count, opcode_fetches(head->opcode), work);
-
-	if (unlikely(opcode_is_atomic(head->opcode) &&
-		     (scatter.length != sizeof(uint64_t) || head->remote_addr % sizeof(uint64_t))))
-		violation("an atomic is not on 8 aligned bytes");
 
 	wr->sg_list = sges;
 	wr->num_sge = scatter.count;
@@ -193,6 +207,8 @@ void post_send(struct chain *chain, struct qp *qp, const struct submission *head
 	wr->opcode = head->opcode;
 	wr->send_flags = head->flags;
 	wr->imm_data = head->imm_data;
+	if (unlikely(qp->send.is_held))
+		legacy_prepare_send(&qp->send, work, wr);
 	chain->qp = qp;
 	chain->ahs[chain->count] = head->ah;
 
@@ -217,20 +233,21 @@ void post_send(struct chain *chain, struct qp *qp, const struct submission *head
 
 /* Receives */
 
-static void check_recv(const struct queue *queue, const struct submission *head)
+static int check_recv(const struct queue *queue, const struct submission *head)
 {
 	if (unlikely(head->flags != 0))
-		violation("a receive has the flags 0x%x", head->flags);
+		return violation("a receive has the flags 0x%x", head->flags);
 	if (unlikely(queue->kind == SUBMIT_RECV &&
 		     ((struct qp *)queue->owner)->state == IBV_QPS_RESET))
-		violation("a receive was posted to a QP in RESET");
+		return violation("a receive was posted to a QP in RESET");
 
 	/* The acquire pairs with the release in retire_recv(): the poller is done with the entry.
 	 */
 	if (unlikely(head->tag >= queue->depth ||
 		     atomic_load_explicit(&queue->work[head->tag].busy, memory_order_acquire)))
-		violation("a receive has tag %u, which is not a free one of its queue's %u",
-			  head->tag, queue->depth);
+		return violation("a receive has tag %u, which is not a free one of its queue's %u",
+				 head->tag, queue->depth);
+	return 0;
 }
 
 /* No message is longer, and providers add lengths up in 32 bits. */
@@ -261,6 +278,8 @@ static void post_to_qp(struct qp *qp, struct ibv_recv_wr *wr, struct work *work)
 			.qp_num = qp->verbs->qp_num,
 		};
 
+		if (qp->recv.is_held)
+			memento_complete(&qp->recv, qp->recv_cq, &completion);
 		work->busy = false;
 		qp_fail(qp);
 		cq_deliver(qp->recv_cq, &completion);
@@ -282,13 +301,17 @@ static void post_to_srq(const struct srq *srq, struct ibv_recv_wr *wr)
 			strerror(r < 0 ? -r : r));
 }
 
-void post_recv(struct queue *queue, const struct submission *head, struct ibv_sge *sges)
+int post_recv(struct queue *queue, const struct submission *head, struct ibv_sge *sges)
 {
 	struct ibv_recv_wr wr = { .sg_list = sges };
+	const int r = check_recv(queue, head);
 	struct scatter scatter;
 	struct work *work;
 
-	check_recv(queue, head);
+	if (unlikely(r < 0))
+		return r;
+	if (unlikely(queue->is_held))
+		memento_post(queue, head, sges);
 	work = &queue->work[head->tag];
 	work_init(work, queue, head->tag);
 
@@ -309,4 +332,5 @@ void post_recv(struct queue *queue, const struct submission *head, struct ibv_sg
 		post_to_qp((struct qp *)queue->owner, &wr, work);
 	else
 		post_to_srq((struct srq *)queue->owner, &wr);
+	return 0;
 }

@@ -44,10 +44,11 @@ static inline void *chain_make_room(struct chain *chain, const struct queue *que
 	return &chain->payload[chain->payload_used];
 }
 
-/* Ends the session if the library would never have sent this. */
-void post_check_send(const struct qp *qp, const struct submission *head);
+/* A violation if the library would never have sent this. */
+int post_check_send(const struct qp *qp, const struct submission *head, const void *payload);
 
 /* `payload` is where chain_make_room() said. */
 void post_send(struct chain *chain, struct qp *qp, const struct submission *head, void *payload);
 
-void post_recv(struct queue *queue, const struct submission *head, struct ibv_sge *sges);
+/* Returns 0, or a violation. */
+int post_recv(struct queue *queue, const struct submission *head, struct ibv_sge *sges);

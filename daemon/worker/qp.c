@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
+#include "daemon/worker/memento.h"
 #include "daemon/worker/path.h"
 #include "proto/convert.h"
 #include "proto/names.h"
@@ -170,6 +171,7 @@ static uint64_t memory_cost(const struct parts *parts)
 	const uint32_t recv_sges = cap->max_recv_sge * (uint32_t)sizeof(struct ibv_sge);
 
 	return backlog_cost(cap) + queue_cost(cap->max_send_wr) + queue_cost(cap->max_recv_wr) +
+	       mementos_cost(parts->pd->object.session, cap->max_recv_wr, cap->max_recv_sge) +
 	       pd_queue_cost(parts->pd, cap->max_send_wr, MAX(send_sges, cap->max_inline_data)) +
 	       pd_queue_cost(parts->pd, cap->max_recv_wr, recv_sges);
 }
@@ -228,15 +230,16 @@ static int qp_open(struct qp *qp, struct pd *pd)
 	return 0;
 }
 
-static void answer_qp(struct call *call, const struct qp *qp)
+Vb__Qp *qp_describe(struct call *call, const struct qp *qp)
 {
-	Vb__Qp *answer = ANSWER(call, QP, qp, qp);
+	Vb__Qp *answer = CALL_NEW(call, Qp, qp);
 
 	answer->handle = qp->object.handle;
 	answer->qp_num = qp->verbs->qp_num;
 	answer->support = qp->object.support;
 	answer->cap = call_alloc(call, sizeof(*answer->cap));
 	qp_cap_to_wire(answer->cap, &qp->cap);
+	return answer;
 }
 
 int on_create_qp(struct session *session, struct call *call)
@@ -275,7 +278,13 @@ int on_create_qp(struct session *session, struct call *call)
 		r = qp_open(qp, parts.pd);
 	if (r < 0)
 		return r;
-	answer_qp(call, TAKE_PTR(qp));
+
+	if (request->habits) {
+		qp->recv.no_wait = request->habits->no_recv_wait;
+		qp->habitual_port = request->habits->port;
+	}
+	call->reply.body_case = VB__REPLY__BODY_QP;
+	call->reply.qp = qp_describe(call, TAKE_PTR(qp));
 	return 0;
 }
 

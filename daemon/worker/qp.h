@@ -50,6 +50,8 @@ struct qp {
 	uint8_t port;
 	uint16_t pkey_index;
 	uint32_t qkey;
+	/* Only for the next client of a held session. */
+	uint32_t sq_psn, habitual_port;
 
 	/* NULL until they are bound. */
 	struct cq *send_cq, *recv_cq;
@@ -58,6 +60,8 @@ struct qp {
 	struct fault fault;
 	struct backlog backlog;
 };
+
+Vb__Qp *qp_describe(struct call *call, const struct qp *qp);
 
 /* All its attributes, as the device has them. It pauses the QP's server. */
 int qp_query(struct qp *qp, struct ibv_qp_attr *attr);

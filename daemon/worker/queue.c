@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/queue.h"
 
-#include <stdlib.h>
+#include "base/cleanup.h"
+#include "daemon/worker/memento.h"
 
 uint64_t queue_cost(uint32_t depth)
 {
@@ -17,7 +18,8 @@ int queue_init(struct queue *queue)
 		return refuse_no_memory();
 	queue->mask = size - 1;
 	list_init(&queue->link);
-	return 0;
+	queue->is_held = queue->owner->session->held != NULL;
+	return queue->is_held && queue->kind != SUBMIT_SEND ? mementos_init(queue) : 0;
 }
 
 void queue_forget(struct queue *queue)
@@ -25,7 +27,8 @@ void queue_forget(struct queue *queue)
 	for (uint32_t i = 0; queue->work && i <= queue->mask; i++)
 		if (queue->work[i].busy)
 			queue->work[i].busy = false;
-	queue->posted = queue->retired = 0;
+	queue->posted = queue->retired = queue->inherited = 0;
+	mementos_forget(queue);
 }
 
 void queue_clear(struct queue *queue)
@@ -35,6 +38,7 @@ void queue_clear(struct queue *queue)
 	list_remove(&queue->link);
 	free(queue->work);
 	queue->work = NULL;
+	free(TAKE_PTR(queue->mementos));
 }
 
 bool queue_reaches(const struct queue *queue, uint64_t address, uint64_t length)

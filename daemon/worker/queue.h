@@ -14,6 +14,8 @@ struct work {
 	atomic_bool busy;
 	/* Of a send: the device will report it. */
 	bool signaled;
+	/* Of a send in a held session: the client did not ask for that. */
+	bool muted;
 	/* Of a receive: its SGEs were bad, and the device has a decoy. */
 	bool faulty;
 };
@@ -30,7 +32,23 @@ struct queue {
 	uint32_t mask;
 	/* Of sends. */
 	uint32_t posted, retired;
+
+	/* The rest is for held sessions. */
+	bool is_held;
+	/* Of sends: how many of those outstanding an earlier client posted. See legacy.h. */
+	uint32_t inherited;
+	/* Of sends: the number of this client's first. */
+	uint32_t first_own;
+	/* Of receives: see memento.h. */
+	char *mementos;
+	uint32_t next_tag;
+	bool no_wait;
 };
+
+static inline uint32_t queue_outstanding(const struct queue *queue)
+{
+	return queue->posted - queue->retired;
+}
 
 uint64_t queue_cost(uint32_t depth);
 

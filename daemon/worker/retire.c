@@ -2,6 +2,8 @@
 /* Moving completions from the device to the client. */
 #include "daemon/worker/event.h"
 #include "daemon/worker/fault.h"
+#include "daemon/worker/legacy.h"
+#include "daemon/worker/memento.h"
 
 static bool cq_has_room(struct cq *cq)
 {
@@ -140,7 +142,8 @@ static void retire_send(struct qp *qp, const struct completion *completion)
 		if (qp->fault.status && completion->status != IBV_WC_WR_FLUSH_ERR)
 			qp->fault.status = IBV_WC_WR_FLUSH_ERR;
 	}
-	cq_deliver(qp->send_cq, completion);
+	if (likely(!queue->is_held) || legacy_retire_send(qp, completion))
+		cq_deliver(qp->send_cq, completion);
 	if (unlikely(qp->fault.status))
 		fault_advance(qp);
 }
@@ -185,6 +188,8 @@ static void retire_recv(struct cq *cq, struct work *work, struct completion *com
 		cq->server->tally.received_bytes += completion->byte_len;
 	}
 
+	if (unlikely(work->queue->is_held))
+		memento_complete(work->queue, cq, completion);
 	/* Pairs with the acquire in check_recv(). */
 	atomic_store_explicit(&work->busy, false, memory_order_release);
 	cq_deliver(cq, completion);

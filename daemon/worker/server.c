@@ -89,9 +89,16 @@ static bool poll_hot(struct server *server)
 	return progress;
 }
 
-static void server_sleep(struct server *server)
+static void set_sleeping(const struct server *server, bool sleeping)
 {
 	struct submission_ring *ring = server->ring.data;
+
+	if (ring)
+		atomic_store_explicit(&ring->sleeping, sleeping, memory_order_relaxed);
+}
+
+static void server_sleep(struct server *server)
+{
 	struct epoll_event events[EVENTS_AT_ONCE];
 	struct cq *cq;
 	int count = 0;
@@ -101,7 +108,7 @@ static void server_sleep(struct server *server)
 	if (server->n_hot > 0)
 		return;
 
-	atomic_store_explicit(&ring->sleeping, 1, memory_order_relaxed);
+	set_sleeping(server, true);
 	/* Pairs with the fence in the client's submitter_kick(): it sees our flag, or we its slot.
 	 */
 	full_fence();
@@ -117,7 +124,7 @@ static void server_sleep(struct server *server)
 		pthread_mutex_lock(&server->lock);
 		server->asleep = false;
 	}
-	atomic_store_explicit(&ring->sleeping, 0, memory_order_relaxed);
+	set_sleeping(server, false);
 
 	heat_signalled(server, events, count);
 }
@@ -131,7 +138,8 @@ static bool wants_sleep(struct server *server)
 {
 	const bool may_sleep = server->mode != VB__LINK__POLL_MODE__BUSY;
 
-	if (server->mode == VB__LINK__POLL_MODE__SLEEP || list_is_empty(&server->queues))
+	if (server->mode == VB__LINK__POLL_MODE__SLEEP || list_is_empty(&server->queues) ||
+	    server_is_cut_off(server))
 		return true;
 	/* A tenant that is over its rate gains nothing from a core. */
 	if (may_sleep && is_throttled(server))
@@ -259,7 +267,7 @@ static int watch_doorbell(const struct server *server, int fd)
 			 &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
 }
 
-static int open_doorbells(struct server *server)
+static int open_epoll(struct server *server)
 {
 	server->epoll = epoll_create1(EPOLL_CLOEXEC);
 	server->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -267,9 +275,38 @@ static int open_doorbells(struct server *server)
 		return refuse(
 			errno,
 			"the daemon cannot make a descriptor: %m; have the operator raise its LimitNOFILE");
-	if (watch_doorbell(server, server->doorbell) < 0)
-		return refuse(EINVAL, "the doorbell cannot be watched: %m; pass an eventfd");
 	return 0;
+}
+
+int server_take_ring(struct server *server, int ring, int *doorbell)
+{
+	_cleanup_(shared_unmap) struct shared fresh = {};
+	const int r = shared_map(&fresh, ring, sizeof(struct submission_ring), 0);
+
+	if (r < 0)
+		return r;
+	if (watch_doorbell(server, *doorbell) < 0)
+		return refuse(EINVAL, "the doorbell cannot be watched: %m; pass an eventfd");
+
+	server_pause(server);
+	server->doorbell = take_fd(doorbell);
+	server->ring = fresh;
+	fresh = (struct shared){};
+	server->consumed = 0;
+	server->cut_off = false;
+	set_sleeping(server, server->asleep);
+	return 0;
+}
+
+void server_drop_ring(struct server *server)
+{
+	server->cut_off = true;
+	server_pause(server);
+	/* Closing it would not do, while the client has it too. */
+	if (server->doorbell >= 0)
+		(void)epoll_ctl(server->epoll, EPOLL_CTL_DEL, server->doorbell, NULL);
+	closep(&server->doorbell);
+	shared_unmap(&server->ring);
 }
 
 static int start_thread(struct server *server)
@@ -290,7 +327,7 @@ static int start_thread(struct server *server)
 	return 0;
 }
 
-int server_new(struct context *context, int ring, int *doorbell, struct server **out)
+int server_new(struct context *context, struct server **out)
 {
 	_cleanup_(server_freep) struct server *server = malloc(sizeof(*server));
 	struct session *session = context->object.session;
@@ -303,7 +340,8 @@ int server_new(struct context *context, int ring, int *doorbell, struct server *
 		.handles = &session->handles,
 		.mode = session->settings->poll,
 		.epoll = -1,
-		.doorbell = take_fd(doorbell),
+		.doorbell = -1,
+		.cut_off = true,
 		.wake = -1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.resumed = PTHREAD_COND_INITIALIZER,
@@ -313,9 +351,7 @@ int server_new(struct context *context, int ring, int *doorbell, struct server *
 	list_init(&server->throttle.waiting);
 	list_append(&session->servers, &server->link);
 
-	r = open_doorbells(server);
-	if (r >= 0)
-		r = shared_map(&server->ring, ring, sizeof(struct submission_ring), 0);
+	r = open_epoll(server);
 	if (r >= 0)
 		r = start_thread(server);
 	if (r < 0)

@@ -26,8 +26,11 @@
 struct server {
 	struct context *context;
 	const struct handle_table *handles;
+	/* A held session's server has none between clients. */
 	struct shared ring;
 	uint32_t consumed;
+	/* It takes nothing more from that ring. */
+	atomic_bool cut_off;
 
 	/* Of struct queue: those that it posts to. */
 	struct list queues;
@@ -63,8 +66,19 @@ struct server {
 	bool started, paused;
 };
 
-/* Starts a server on the client's ring, and takes its doorbell. */
-int server_new(struct context *context, int ring, int *doorbell, struct server **out);
+static inline bool server_is_cut_off(const struct server *server)
+{
+	return atomic_load_explicit(&server->cut_off, memory_order_relaxed);
+}
+
+/* Starts a server that has no ring yet. */
+int server_new(struct context *context, struct server **out);
+
+/* Pauses it, and gives it the client's ring and doorbell. */
+int server_take_ring(struct server *server, int ring, int *doorbell);
+
+/* Pauses it, and drops its ring with what that still holds. It goes on polling its CQs. */
+void server_drop_ring(struct server *server);
 
 /* It has no queues or CQs left. */
 void server_free(struct server *server);

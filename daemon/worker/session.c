@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/farewell.h"
+#include "daemon/worker/held.h"
 #include "daemon/worker/inventory.h"
 #include "daemon/worker/link.h"
 #include "daemon/worker/pace.h"
@@ -25,6 +26,16 @@ enum priority {
 	PRIORITIES,
 };
 
+static void greet(struct session *session, int client);
+
+static void attach(struct session *session, struct frame *frame)
+{
+	if (frame->n_fds == 1)
+		greet(session, take_fd(&frame->fds[0]));
+	else
+		link_send_detached();
+}
+
 static void obey_supervisor(struct session *session)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
@@ -37,14 +48,53 @@ static void obey_supervisor(struct session *session)
 		policy_update(session, &frame);
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_DESCRIBE)
 		inventory_send(session, order->describe->cursor);
+	else if (order->body_case == VB__LINK__TO_WORKER__BODY_ATTACH && session->client < 0)
+		attach(session, &frame);
 	servers_resume(session);
 }
 
-static void answer_request(struct session *session)
+static void catch_up(struct session *session)
+{
+	while (link_has_put_off_orders())
+		obey_supervisor(session);
+}
+
+/* The client has gone, or has been told to. */
+static void part(struct session *session)
+{
+	if (!session->held)
+		farewell_quietly();
+
+	event_free(TAKE_PTR(session->client_readable));
+	event_del(session->hello_timer);
+	event_del(session->turn_timer);
+	frame_clear(&session->request);
+	session->greeted = false;
+	held_detach(session);
+}
+
+/* Returns whether the client is still there. */
+static bool reply(struct session *session, const struct call *call)
+{
+	const int r = frame_send(session->client, &call->reply, call->lent, call->lent ? 1 : 0,
+				 MSG_DONTWAIT);
+
+	if (r == -EAGAIN)
+		(void)violation("it does not read its replies");
+	else if (r < 0 && r != -EPIPE && r != -ECONNRESET)
+		dismiss("cannot send a reply: %s", frame_strerror(r));
+	return r == 0;
+}
+
+static bool answer(struct session *session)
 {
 	_cleanup_(frame_clear) struct frame frame = frame_take(&session->request);
 	_cleanup_(call_clear) struct call call = { frame.message, &frame, VB__REPLY__INIT };
-	int r;
+
+	if (farewell_is_said())
+		return false;
+	if (session->held)
+		loan_review(&session->held->loan, session->client);
 
 	if (session->request_is_over_rate)
 		call_refuse(&call, pace_refuse(session));
@@ -52,17 +102,14 @@ static void answer_request(struct session *session)
 		call_dispatch(session, &call);
 	if (session->greeted)
 		event_del(session->hello_timer);
+	return !farewell_is_said() && reply(session, &call);
+}
 
-	r = frame_send(session->client, &call.reply, NULL, 0, MSG_DONTWAIT);
-	if (r == -EPIPE || r == -ECONNRESET)
-		farewell_quietly();
-	if (r == -EAGAIN)
-		violation("it does not read its replies");
-	if (r < 0)
-		give_up("cannot send a reply: %s", frame_strerror(r));
-
-	while (link_has_put_off_orders())
-		obey_supervisor(session);
+static void answer_request(struct session *session)
+{
+	if (!answer(session))
+		part(session);
+	catch_up(session);
 }
 
 static void arm(struct event *event, const struct timeval *timeout)
@@ -75,8 +122,8 @@ static void on_turn(_unused_ evutil_socket_t fd, _unused_ short what, void *argu
 {
 	struct session *session = argument;
 
-	answer_request(session);
 	arm(session->client_readable, NULL);
+	answer_request(session);
 }
 
 static void wait_for_turn(struct session *session, uint64_t nanoseconds)
@@ -98,10 +145,13 @@ static void on_client(evutil_socket_t client, _unused_ short what, void *argumen
 
 	if (r == -EAGAIN)
 		return;
-	if (r == -ECONNRESET)
-		farewell_quietly();
-	if (r < 0)
-		violation("%s", frame_strerror(r));
+	if (r < 0 && r != -ECONNRESET)
+		(void)violation("%s", frame_strerror(r));
+	if (r < 0) {
+		part(session);
+		catch_up(session);
+		return;
+	}
 
 	wait = pace_request(session, session->request.message);
 	session->request_is_over_rate = wait < 0;
@@ -119,27 +169,39 @@ static void on_link(_unused_ evutil_socket_t fd, _unused_ short what, void *sess
 static void on_hello_timeout(_unused_ evutil_socket_t fd, _unused_ short what,
 			     _unused_ void *argument)
 {
-	violation("it did not say hello within %d seconds", HELLO_TIMEOUT_SECONDS);
+	(void)violation("it did not say hello within %d seconds", HELLO_TIMEOUT_SECONDS);
+}
+
+static void greet(struct session *session, int client)
+{
+	session->client = client;
+	farewell_init(client, session->held != NULL);
+	session->client_readable =
+		event_new(session->events, client, EV_READ | EV_PERSIST, on_client, session);
+	arm(session->client_readable, NULL);
+	arm(session->hello_timer, &(struct timeval){ .tv_sec = HELLO_TIMEOUT_SECONDS });
 }
 
 void session_run(struct session *session)
 {
-	const short readable = EV_READ | EV_PERSIST;
 	struct event_base *events = session->events = event_base_new();
 	struct event *link;
 
 	if (!events || event_base_priority_init(events, PRIORITIES) < 0)
 		give_up("cannot make an event loop: %m");
 
-	link = event_new(events, LINK_FD, readable, on_link, session);
-	session->client_readable = event_new(events, session->client, readable, on_client, session);
+	link = event_new(events, LINK_FD, EV_READ | EV_PERSIST, on_link, session);
 	session->hello_timer = evtimer_new(events, on_hello_timeout, NULL);
 	session->turn_timer = evtimer_new(events, on_turn, session);
 	if (link)
 		event_priority_set(link, PRIORITY_LINK);
 	arm(link, NULL);
-	arm(session->client_readable, NULL);
-	arm(session->hello_timer, &(struct timeval){ .tv_sec = HELLO_TIMEOUT_SECONDS });
+
+	if (session->held)
+		held_furnish(session);
+	else
+		greet(session, session->client);
+	catch_up(session);
 
 	event_base_dispatch(events);
 	give_up("the event loop failed: %m");

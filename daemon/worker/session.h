@@ -8,6 +8,9 @@
 #include "proto/frame.h"
 
 struct session {
+	/* NULL, unless the session outlives its clients. */
+	struct held *held;
+	/* -1 between those. */
 	int client;
 	bool greeted;
 	struct event_base *events;

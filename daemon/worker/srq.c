@@ -2,7 +2,7 @@
 /* Shared receive queues. */
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
-#include "daemon/worker/qp.h"
+#include "daemon/worker/memento.h"
 #include "proto/convert.h"
 
 static void srq_finish(struct object *object)
@@ -69,7 +69,7 @@ int on_create_srq(struct session *session, struct call *call)
 	if (r < 0)
 		return r;
 
-	memory = queue_cost(attr.max_wr) +
+	memory = queue_cost(attr.max_wr) + mementos_cost(session, attr.max_wr, attr.max_sge) +
 		 pd_queue_cost(pd, attr.max_wr, attr.max_sge * (uint32_t)sizeof(struct ibv_sge));
 	r = object_new(session, &srq_type, pd,
 		       AMOUNTS([VB__RESOURCE__SRQS] = 1, [VB__RESOURCE__MEMORY] = memory), &srq);
@@ -80,6 +80,7 @@ int on_create_srq(struct session *session, struct call *call)
 	r = srq_open(srq, &attr);
 	if (r < 0)
 		return r;
+	srq->queue.no_wait = request->habits && request->habits->no_recv_wait;
 	call_answer_created(call, &TAKE_PTR(srq)->object);
 	return 0;
 }

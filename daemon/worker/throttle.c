@@ -114,6 +114,12 @@ static bool only_flushes(const struct qp *qp)
 	return qp->stopped;
 }
 
+/* Only an earlier client's sends can fill the queue: see legacy.h. */
+static bool has_room(const struct qp *qp)
+{
+	return queue_outstanding(&qp->send) < qp->send.depth;
+}
+
 /* Spends what the send costs, if it may go now. */
 static bool admit(const struct qp *qp, const struct submission *head, const void *payload)
 {
@@ -139,7 +145,7 @@ void throttle_send(struct chain *chain, struct qp *qp, const struct submission *
 	const bool has_turn = list_is_empty(&qp->server->throttle.waiting) ||
 			      (only_flushes(qp) && qp->backlog.count == 0);
 
-	if (likely(has_turn && admit(qp, head, payload)))
+	if (likely(has_turn && has_room(qp) && admit(qp, head, payload)))
 		post_send(chain, qp, head, payload);
 	else
 		backlog_add(qp, head, payload);
@@ -151,6 +157,11 @@ static bool release_next(struct throttle *throttle, struct chain *chain)
 	const struct entry *entry = backlog_entry(qp, 0);
 	const size_t size = submission_payload_size(&entry->head);
 
+	/* It sits out until backlog_hurry(). */
+	if (!has_room(qp)) {
+		list_remove(&qp->backlog.link);
+		return true;
+	}
 	if (!admit(qp, &entry->head, entry->payload))
 		return false;
 

@@ -34,7 +34,7 @@ uint64_t backlog_cost(const struct ibv_qp_cap *cap);
 /* Drops what waits, and frees the backlog. */
 void backlog_clear(struct qp *qp);
 
-/* The QP has failed: its backlog is only to be flushed, and need not wait. */
+/* Has its backlog go next: the QP has failed, so it is only to be flushed, or has room again. */
 void backlog_hurry(struct qp *qp);
 
 /* Posts a send that has passed post_check_send(), now or later. */

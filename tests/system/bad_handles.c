@@ -28,6 +28,8 @@ static const struct use {
 	{ "create_cq", "channel", KIND(CHANNEL) },
 	{ "create_cq", "domain", KIND(PD) },
 	{ "resize_cq", "cq", KIND(CQ) },
+	{ "set_cq_channel", "cq", KIND(CQ) },
+	{ "set_cq_channel", "channel", KIND(CHANNEL) },
 	{ "create_srq", "pd", KIND(PD) },
 	{ "modify_srq", "srq", KIND(SRQ) },
 	{ "query_srq", "srq", KIND(SRQ) },

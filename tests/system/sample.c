@@ -66,6 +66,8 @@ struct sample sample_make(const char *name)
 		RAW_MESSAGE(CreateChannel, create_channel, .context = o->context),
 		RAW_MESSAGE(CreateCq, create_cq, .context = o->context, .entries = 4),
 		RAW_MESSAGE(ResizeCq, resize_cq, .cq = o->domain_cq.handle, .entries = 4),
+		RAW_MESSAGE(SetCqChannel, set_cq_channel, .cq = o->domain_cq.handle,
+			    .channel = o->channel),
 		RAW_MESSAGE(CreateSrq, create_srq, .pd = o->pd, .attr = srq),
 		RAW_MESSAGE(ModifySrq, modify_srq, .srq = o->srq, .attr = srq,
 			    .mask = IBV_SRQ_LIMIT),

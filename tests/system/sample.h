@@ -6,7 +6,7 @@
 #include "tests/system/scene.h"
 
 /* These have no samples: tests/system/held spoils them. */
-#define FIRST_HELD_REQUEST VB__REQUEST__BODY_SET_CQ_CHANNEL
+#define FIRST_HELD_REQUEST VB__REQUEST__BODY_NAME_OBJECT
 #define HELD_REQUESTS (VB__REQUEST__BODY_FINISH_ATTACH - FIRST_HELD_REQUEST + 1)
 
 /* Every other kind but Hello. A sample's name is that of its field in Request. */
