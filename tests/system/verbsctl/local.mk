@@ -10,6 +10,7 @@ verbsctl_tests = \
 	tests/system/verbsctl/basics \
 	tests/system/verbsctl/doctor \
 	tests/system/verbsctl/operator \
+	tests/system/verbsctl/provision \
 	tests/system/verbsctl/top
 check_PROGRAMS += $(verbsctl_tests)
 TESTS += $(verbsctl_tests) tests/system/verbsctl/completion.sh tests/system/verbsctl/run.sh
@@ -30,3 +31,7 @@ tests_system_verbsctl_operator_LDADD = $(verbsctl_libs)
 tests_system_verbsctl_top_CFLAGS = $(stage_cflags)
 tests_system_verbsctl_top_LDFLAGS = $(test_ldflags)
 tests_system_verbsctl_top_LDADD = $(verbsctl_libs)
+
+tests_system_verbsctl_provision_CFLAGS = $(stage_cflags)
+tests_system_verbsctl_provision_LDFLAGS = $(test_ldflags)
+tests_system_verbsctl_provision_LDADD = $(verbsctl_libs)
