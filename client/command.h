@@ -50,9 +50,9 @@ struct command {
 	int (*run)(const struct call *call);
 };
 
-extern const struct command devices_command, doctor_command, metrics_command, ping_command,
-	provision_command, refusals_command, reload_command, revoke_command, run_command,
-	sessions_command, show_command, tenants_command, top_command, whoami_command;
+extern const struct command devices_command, doctor_command, fault_command, metrics_command,
+	ping_command, provision_command, refusals_command, reload_command, revoke_command,
+	run_command, sessions_command, show_command, tenants_command, top_command, whoami_command;
 
 /* A line on stderr, escaped. */
 void tell(const char *format, ...) _printf_(1, 2);

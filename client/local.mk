@@ -14,6 +14,7 @@ client_verbsctl_SOURCES = \
 	client/doctor/report.c client/doctor/report.h \
 	client/doctor/sysfs.c client/doctor/sysfs.h \
 	client/doctor/traffic.c \
+	client/fault.c \
 	client/locate.c client/locate.h \
 	client/main.c \
 	client/measure.c client/measure.h \

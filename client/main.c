@@ -24,10 +24,9 @@ enum {
 };
 
 static const struct command *const commands[] = {
-	&devices_command, &whoami_command,    &doctor_command,	&ping_command,
-	&run_command,	  &sessions_command,  &tenants_command, &top_command,
-	&show_command,	  &refusals_command,  &revoke_command,	&reload_command,
-	&metrics_command, &provision_command,
+	&devices_command,  &whoami_command,  &doctor_command, &ping_command,	&run_command,
+	&sessions_command, &tenants_command, &top_command,    &show_command,	&refusals_command,
+	&revoke_command,   &fault_command,   &reload_command, &metrics_command, &provision_command,
 };
 
 static char *diverted;

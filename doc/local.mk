@@ -3,6 +3,7 @@ dist_doc_DATA = \
 	doc/configuration.md \
 	doc/development.md \
 	doc/dma.md \
+	doc/faults.md \
 	doc/operating.md \
 	doc/performance.md \
 	doc/programming.md \

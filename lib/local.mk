@@ -48,6 +48,7 @@ lib_libverbsd_la_SOURCES += \
 	lib/admin_call.c lib/admin_call.h \
 	lib/admin_command.c \
 	lib/admin_entry.c lib/admin_entry.h \
+	lib/admin_fault.c \
 	lib/admin_list.c \
 	lib/record.c lib/record.h \
 	lib/tenant.c lib/tenant.h

@@ -64,7 +64,7 @@ Operators
 	*vb_admin_connect*(3), *vb_admin_list_sessions*(3),
 	*vb_admin_list_tenants*(3), *vb_admin_list_objects*(3),
 	*vb_admin_list_refusals*(3), *vb_admin_revoke_session*(3),
-	*vb_admin_reload*(3), *vb_admin_query_daemon*(3)
+	*vb_admin_reload*(3), *vb_admin_query_daemon*(3), *vb_admin_set_fault*(3)
 
 Orchestrators
 	*vb_admin_apply_provision*(3), *vb_admin_list_provisions*(3)

@@ -10,6 +10,7 @@ man_sources = \
 	doc/man/vb_admin_query_daemon.3.scd \
 	doc/man/vb_admin_reload.3.scd \
 	doc/man/vb_admin_revoke_session.3.scd \
+	doc/man/vb_admin_set_fault.3.scd \
 	doc/man/vb_advise_mr.3.scd \
 	doc/man/vb_alloc_buffer.3.scd \
 	doc/man/vb_alloc_parent_domain.3.scd \

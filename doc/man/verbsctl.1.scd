@@ -71,6 +71,23 @@ These are for root and the daemon's own user.
 	End sessions at once, and return when all that they held is back. The
 	programs keep running, and may connect again.
 
+*fault* _ACTION_ [*--device* _NAME_] [*--session* _ID_ | *--tenant* _NAME_] [*--status* _STATUS_]
+	Make a soft device fail, for every session unless the flags say
+	otherwise, and return when that is in force. A real device is refused.
+
+	*link-down* loses all traffic, *port-down* also says so with an event,
+	and *vanish* removes the device. *link-up*, *port-up* and *return* undo
+	them. *delay* _TIME_ starts each send, write, read and atomic that much
+	later, such as *20ms*. *list* shows the faults in force, and *clear*
+	[_ID_ | _KIND_] ends those that match.
+
+	*fail-registrations* [_N_] fails the next _N_ with *ENOMEM*, and
+	*fail-completions* [_N_] ends the next _N_ work requests with _STATUS_:
+	*GENERAL_ERR* (the default), *FATAL_ERR*, *LOC_LEN_ERR*, *LOC_PROT_ERR*
+	or *LOC_QP_OP_ERR*; or, for RC sends alone, *BAD_RESP_ERR*,
+	*REM_ACCESS_ERR*, *REM_INV_REQ_ERR*, *REM_OP_ERR*, *RETRY_EXC_ERR* or
+	*RNR_RETRY_EXC_ERR*.
+
 *reload*
 	Have the daemon read its configuration again. Sessions go on. If the
 	configuration is wrong, the old one stays.

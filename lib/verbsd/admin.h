@@ -290,6 +290,56 @@ void vb_admin_free_provisions(struct vb_provision_info **list);
 /* Ends its sessions, and returns 1 when all that they held is back, or 0 if there was none. */
 int vb_admin_delete_provision(struct vb_admin *admin, const char *name);
 
+/* Faults in soft devices */
+
+enum vb_fault_kind {
+	VB_FAULT_LINK_DOWN = 1, /* Nothing is sent or received, and the port stays active. */
+	VB_FAULT_PORT_DOWN = 2, /* The same, but the port is down and says so. */
+	VB_FAULT_FAIL_REGISTRATIONS = 3, /* The next `count` fail with ENOMEM. */
+	VB_FAULT_FAIL_COMPLETIONS = 4, /* The next `count` work requests end with `status`. */
+	VB_FAULT_DELAY = 5, /* What is in a send queue starts `delay_usec` late. */
+	VB_FAULT_VANISH = 6, /* The device is removed. */
+};
+
+/* "link-down", "port-down" and so on. NULL for a kind that the library does not know. */
+const char *vb_fault_kind_str(enum vb_fault_kind kind);
+
+/* Make one with VB_FAULT(). A member that its kind does not have is 0. */
+struct vb_fault {
+	size_t size;
+	/* The daemon's number for it. */
+	uint64_t id;
+	enum vb_fault_kind kind;
+	/* NULL means the only soft device. */
+	const char *device;
+	/* At most one of the two. With neither, it is for every session. */
+	uint64_t session;
+	const char *tenant;
+	/* For all those sessions together; 0 means 1. In a listing, how many are left. */
+	uint32_t count;
+	/* 0 means IBV_WC_GENERAL_ERR. */
+	enum ibv_wc_status status;
+	uint64_t delay_usec;
+};
+
+#define VB_FAULT(...) VB_SIZED_(vb_fault, __VA_ARGS__)
+
+/*
+ * Returns when the fault is in force. It replaces one of the same kind, device and aim. `id` may
+ * be NULL. -EOPNOTSUPP if the device is not a soft one.
+ */
+int vb_admin_set_fault(struct vb_admin *admin, const struct vb_fault *fault, uint64_t *id);
+
+/*
+ * Clears those that have the pattern's id, kind, device, session and tenant, where it gives one.
+ * NULL matches all. Returns how many, once they are out of force.
+ */
+int vb_admin_clear_faults(struct vb_admin *admin, const struct vb_fault *pattern);
+
+/* Oldest first. */
+int vb_admin_list_faults(struct vb_admin *admin, struct vb_fault ***list);
+void vb_admin_free_faults(struct vb_fault **list);
+
 /* The daemon itself */
 
 struct vb_daemon_info {

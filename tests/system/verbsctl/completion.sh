@@ -29,7 +29,7 @@ read -r -u "$listening"
 
 tap_test "it is registered" complete -p verbsctl
 tap_test "every command" offers \
-	"devices whoami doctor ping run sessions tenants top show refusals revoke reload metrics provision" ''
+	"devices whoami doctor ping run sessions tenants top show refusals revoke fault reload metrics provision" ''
 tap_test "a command's beginning" offers "refusals revoke reload" re
 tap_test "a command after --json" offers sessions --json se
 tap_test "a command's flags" offers "--count --interval --json --help" top -
@@ -43,6 +43,11 @@ tap_test "devices" offers soft7 ping --device soft
 tap_test "users" offers root doctor --user root
 tap_test "provision's actions" offers "apply list show delete cdi" provision ''
 tap_test "a document's file" offers "$abs_top_srcdir/LICENSE" provision apply "$abs_top_srcdir/LIC"
+tap_test "fault's actions" offers "link-down list link-up" fault --session 1 li
+tap_test "one action for a fault" offers '' fault vanish ''
+tap_test "a fault's status" offers "RETRY_EXC_ERR" fault fail-completions --status RET
+"$verbsctl" fault delay 1ms >/dev/null
+tap_test "faults to clear" offers "1 delay" fault clear ''
 tap_test "nothing for a number" offers '' top --count ''
 tap_test "what is typed is no pattern" offers '' '*'
 VERBSD_SOCKET=$VERBSD_SOCKET.none/socket tap_test "silence with no daemon" offers '' show ''
