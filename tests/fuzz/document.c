@@ -54,7 +54,8 @@ static struct json_object *reverse_keys(const char *text)
 	struct json_object *reversed = json_object_new_object();
 
 	REQUIRE(json_object_is_type(tree, json_type_object), "%s is not a JSON object", text);
-	for (struct lh_entry *entry = json_object_get_object(tree)->tail; entry; entry = entry->prev)
+	for (struct lh_entry *entry = json_object_get_object(tree)->tail; entry;
+	     entry = entry->prev)
 		json_object_object_add(reversed, lh_entry_k(entry),
 				       json_object_get(lh_entry_v(entry)));
 	return reversed;

@@ -100,6 +100,12 @@ int raw_await(int fd, short events)
 	return watch.revents;
 }
 
+static bool lends_buffer(const Vb__Reply *reply)
+{
+	return reply->body_case == VB__REPLY__BODY_KEPT &&
+	       reply->kept->kind == VB__KIND__KIND_BUFFER;
+}
+
 enum raw_outcome raw_receive(struct raw *raw)
 {
 	int r;
@@ -110,9 +116,10 @@ enum raw_outcome raw_receive(struct raw *raw)
 	if (r == -ECONNRESET)
 		return RAW_ENDED;
 	ck_assert_msg(r == 0, "a bad reply: %s", frame_strerror(r));
-	ck_assert_msg(raw->frame.n_fds == 0, "a reply carries descriptors");
 
 	raw->reply = raw->frame.message;
+	ck_assert_msg(raw->frame.n_fds == (size_t)lends_buffer(raw->reply),
+		      "a reply carries %zu descriptors", raw->frame.n_fds);
 	if (!raw->reply->refusal) {
 		ck_assert_msg(!raw->reply->farewell, "a farewell gave no reason");
 		return RAW_DONE;
@@ -130,12 +137,15 @@ enum raw_outcome raw_receive(struct raw *raw)
 static bool takes_doorbell(const Vb__Request *request)
 {
 	return request->body_case == VB__REQUEST__BODY_OPEN_DEVICE ||
-	       request->body_case == VB__REQUEST__BODY_ALLOC_TD;
+	       request->body_case == VB__REQUEST__BODY_ALLOC_TD ||
+	       request->body_case == VB__REQUEST__BODY_RENEW_CONTEXT ||
+	       request->body_case == VB__REQUEST__BODY_RENEW_TD;
 }
 
 static bool takes_pipe(const Vb__Request *request)
 {
 	return request->body_case == VB__REQUEST__BODY_OPEN_DEVICE ||
+	       request->body_case == VB__REQUEST__BODY_RENEW_CONTEXT ||
 	       request->body_case == VB__REQUEST__BODY_CREATE_CHANNEL;
 }
 
@@ -179,8 +189,8 @@ enum raw_outcome raw_try(struct raw *raw, void *body, int fd)
 	const size_t n_ours = send_with_ends(raw, body, fd, ours);
 	const enum raw_outcome outcome = raw_receive(raw);
 
-	memcpy(raw->frame.fds, ours, n_ours * sizeof(*ours));
-	raw->frame.n_fds = n_ours;
+	memcpy(raw->frame.fds + raw->frame.n_fds, ours, n_ours * sizeof(*ours));
+	raw->frame.n_fds += n_ours;
 	return outcome;
 }
 

@@ -248,6 +248,35 @@ struct raw_objects raw_make_objects(struct raw *raw)
 	return objects;
 }
 
+void raw_drop_rings(struct raw_objects *o)
+{
+	munmap(o->ring.shared, sizeof(struct submission_ring));
+	munmap(o->domain_ring.shared, sizeof(struct submission_ring));
+	munmap(o->cq.shared, completion_ring_size(RAW_CQ_ENTRIES));
+	munmap(o->domain_cq.shared, completion_ring_size(RAW_CQ_ENTRIES));
+	closep(&o->ring.doorbell);
+	closep(&o->domain_ring.doorbell);
+	closep(&o->async_fd);
+	closep(&o->channel_fd);
+}
+
+static void renew_cq(struct raw *raw, struct raw_cq *cq)
+{
+	cq->shared = call_with_memory(raw, RAW_MESSAGE(RenewCq, renew_cq, .cq = cq->handle),
+				      completion_ring_size(RAW_CQ_ENTRIES));
+	cq->position = 0;
+}
+
+void raw_renew_rings(struct raw *raw, struct raw_objects *o)
+{
+	raw_drop_rings(o);
+	o->ring = make_ring(raw, RAW_MESSAGE(RenewContext, renew_context, .context = o->context));
+	o->async_fd = take_answer_fd(raw, 1);
+	o->domain_ring = make_ring(raw, RAW_MESSAGE(RenewTd, renew_td, .td = o->td));
+	renew_cq(raw, &o->cq);
+	renew_cq(raw, &o->domain_cq);
+}
+
 void raw_destroy_objects(struct raw *raw, const struct raw_objects *o)
 {
 	const struct {

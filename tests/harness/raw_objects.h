@@ -37,7 +37,7 @@ struct raw_qp {
 	uint32_t number;
 };
 
-/* Objects of every kind. Rings and descriptors last as long as the process. */
+/* Objects of every kind. Rings and descriptors last until raw_drop_rings(). */
 struct raw_objects {
 	uint32_t context, pd, channel, srq, ah, buffer, mr, lkey, rkey;
 	uint32_t odp_mr, odp_lkey; /* The same range, on demand. */
@@ -62,6 +62,10 @@ int raw_memfd(size_t size, int seals);
 
 struct raw_objects raw_make_objects(struct raw *raw);
 void raw_destroy_objects(struct raw *raw, const struct raw_objects *objects);
+
+void raw_drop_rings(struct raw_objects *objects);
+/* For the next client of a held session, which has kept the thread domain and both CQs. */
+void raw_renew_rings(struct raw *raw, struct raw_objects *objects);
 
 /* The address of soft0 itself. It points into `objects`. */
 Vb__AhAttr raw_own_address(const struct raw_objects *objects);

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: MIT */
+#include "tests/fuzz/host.h"
+
+#include <event2/event.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <syslog.h>
+
+#include "daemon/supervisor/fabric.h"
+#include "daemon/supervisor/policy.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/harness/raw_objects.h"
+
+#define LINK_MESSAGE(Type, name, ...)                                                           \
+	(&(Vb__Link__##Type){ .base = PROTOBUF_C_MESSAGE_INIT(&vb__link__##name##__descriptor), \
+			      __VA_ARGS__ })
+#define ORDER(CASE, member, body)                                                        \
+	LINK_MESSAGE(ToWorker, to_worker, .body_case = VB__LINK__TO_WORKER__BODY_##CASE, \
+		     .member = (body))
+
+/* A thread that spun would fill the coverage counters with noise. An input can reach each quota. */
+static const char configuration[] =
+	"[daemon]\n poll = sleep\n"
+	"[device soft0]\n soft = full\n"
+	"[device bare0]\n soft = bare\n"
+	"[tenant fuzz]\n"
+	"gid = ::/0\n peers = ::/1, fe80::/10\n pkeys = 0xffff\n"
+	"service_levels = 0-7\n traffic_classes = 0-127\n"
+	"max_message_rate = 10000\n max_request_rate = 1000000000\n"
+	"max_contexts = 3\n max_threads = 5\n max_pds = 8\n max_mrs = 12\n max_cqs = 16\n"
+	"max_channels = 3\n max_qps = 16\n max_srqs = 3\n max_ahs = 4\n max_buffers = 4\n"
+	"max_memory = 8 MiB\n max_pinned = 512 KiB\n max_odp = 512 KiB\n";
+
+static struct {
+	int link;
+	struct amounts limits;
+	struct rate_clocks *clocks;
+	struct fabric_port *port;
+	/* Posted for the worker's Ready, and for each Detached and Inventory. */
+	sem_t answered;
+	pthread_mutex_t lock;
+	struct amounts totals;
+	struct frame inventory;
+} host = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static void tell(const Vb__Link__ToWorker *order, const int *fds, size_t n_fds)
+{
+	const int r = frame_send(host.link, order, fds, n_fds, 0);
+
+	REQUIRE(r == 0, "cannot write to the worker: %s", frame_strerror(r));
+}
+
+static void await_answer(void)
+{
+	TEMP_FAILURE_RETRY(sem_wait(&host.answered));
+}
+
+static void judge(const Vb__Link__Hold *hold)
+{
+	const struct amounts wanted = amounts_from_list(hold->amounts, hold->n_amounts);
+	Vb__Refusal *refusal =
+		RAW_MESSAGE(Refusal, refusal, .error = EDQUOT, .reason = (char *)"over the quota");
+	Vb__Link__Verdict *verdict = LINK_MESSAGE(Verdict, verdict, .n_tenant_use = RESOURCE_COUNT,
+						  .tenant_use = host.totals.of);
+
+	for (size_t i = 0; i < RESOURCE_COUNT; i++)
+		if (wanted.of[i] > host.limits.of[i])
+			verdict->refusal = refusal;
+	pthread_mutex_lock(&host.lock);
+	if (!verdict->refusal)
+		host.totals = wanted;
+	pthread_mutex_unlock(&host.lock);
+	tell(ORDER(VERDICT, verdict, verdict), NULL, 0);
+}
+
+static void on_link(evutil_socket_t link, _unused_ short what, _unused_ void *argument)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	const int r = frame_receive(link, &vb__link__to_supervisor__descriptor, &frame, 0);
+	const Vb__Link__ToSupervisor *message = frame.message;
+
+	REQUIRE(r == 0, "cannot read from the worker: %s", frame_strerror(r));
+	switch (message->body_case) {
+	case VB__LINK__TO_SUPERVISOR__BODY_HOLD:
+		judge(message->hold);
+		break;
+	case VB__LINK__TO_SUPERVISOR__BODY_LOG:
+		REQUIRE(message->log->priority > LOG_ERR, "%s", message->log->text);
+		break;
+	case VB__LINK__TO_SUPERVISOR__BODY_READY:
+	case VB__LINK__TO_SUPERVISOR__BODY_DETACHED:
+		sem_post(&host.answered);
+		break;
+	case VB__LINK__TO_SUPERVISOR__BODY_INVENTORY:
+		host.inventory = frame_take(&frame);
+		sem_post(&host.answered);
+		break;
+	default:
+		break;
+	}
+}
+
+static void *supervise(void *events)
+{
+	event_base_dispatch(events);
+	fuzz_fail(__FILE__, __LINE__, "the supervisor's event loop has ended");
+}
+
+static void *work(_unused_ void *argument)
+{
+	worker_main();
+	fuzz_fail(__FILE__, __LINE__, "the worker has ended");
+}
+
+static void start_thread(void *(*run)(void *), void *argument)
+{
+	pthread_t thread;
+
+	REQUIRE(pthread_create(&thread, NULL, run, argument) == 0, "cannot start a thread");
+	pthread_detach(thread);
+}
+
+static struct config *load_configuration(void)
+{
+	_cleanup_(closep) int file = raw_memfd(0, 0);
+	struct config *config;
+	struct reason reason;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+	REQUIRE(dprintf(file, "%s", configuration) > 0, "cannot write the configuration: %m");
+	REQUIRE(config_load(&(struct config_source){ .path = path }, &config, &reason) == 0, "%s",
+		reason.text);
+	return config;
+}
+
+/* Takes over `fabric`. */
+static void send_start(int fabric)
+{
+	_cleanup_(config_freep) struct config *config = load_configuration();
+	const struct tenant_config *tenant = config_tenant(config, "fuzz");
+	_cleanup_(freep) Vb__Link__Policy *policy = policy_new(config, tenant);
+	Vb__Link__Descriptor roles[] = { VB__LINK__DESCRIPTOR__FABRIC, VB__LINK__DESCRIPTOR__CLOCKS,
+					 VB__LINK__DESCRIPTOR__TRAFFIC };
+	int fds[] = { fabric, raw_memfd(LINK_PAGE_BYTES, RAW_SEALS),
+		      raw_memfd(LINK_PAGE_BYTES, RAW_SEALS) };
+	Vb__Link__Start *start = LINK_MESSAGE(
+		Start, start, .hello = RAW_MESSAGE(Hello, hello, .version = PROTOCOL_VERSION),
+		.session = 1, .policy = policy, .n_descriptors = ARRAY_SIZE(roles),
+		.descriptors = roles, .held = LINK_MESSAGE(Held, held));
+
+	host.limits = tenant->limits;
+	host.clocks = mmap(NULL, LINK_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fds[1], 0);
+	REQUIRE(host.clocks != MAP_FAILED, "cannot map the clocks: %m");
+	tell(ORDER(START, start, start), fds, ARRAY_SIZE(fds));
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		closep(&fds[i]);
+}
+
+static void open_link(void)
+{
+	int ends[2] = { -1, -1 };
+
+	/* The place is taken first, so that neither end lands on it. */
+	REQUIRE(dup2(STDERR_FILENO, LINK_FD) == LINK_FD &&
+			socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0 &&
+			dup2(ends[1], LINK_FD) == LINK_FD,
+		"cannot make the link: %m");
+	close(ends[1]);
+	host.link = ends[0];
+}
+
+void host_start(void)
+{
+	struct event_base *events;
+	struct fabric *fabric;
+	int port;
+
+	open_link();
+	sem_init(&host.answered, 0, 0);
+	events = event_base_new();
+	REQUIRE(events && fabric_new(events, &fabric) == 0 &&
+			fabric_port_new(fabric, &port, &host.port) == 0 &&
+			event_add(event_new(events, host.link, EV_READ | EV_PERSIST, on_link, NULL),
+				  NULL) == 0,
+		"cannot make the supervisor's event loop");
+	send_start(port);
+	start_thread(supervise, events);
+	start_thread(work, NULL);
+	await_answer();
+
+	/* The worker has turned this off, and the checks need /proc/self. */
+	prctl(PR_SET_DUMPABLE, 1);
+}
+
+int host_attach(void)
+{
+	int ends[2];
+
+	for (size_t i = 0; i < RATE_COUNT; i++)
+		host.clocks->spent_until[i] = 0;
+	REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0, "cannot make a connection: %m");
+	tell(ORDER(ATTACH, attach, LINK_MESSAGE(Attach, attach)), &ends[1], 1);
+	close(ends[1]);
+	return ends[0];
+}
+
+void host_await_detachment(void)
+{
+	await_answer();
+}
+
+struct amounts host_ledger(void)
+{
+	struct amounts totals;
+
+	pthread_mutex_lock(&host.lock);
+	totals = host.totals;
+	pthread_mutex_unlock(&host.lock);
+	totals.of[VB__RESOURCE__SESSIONS] = 0;
+	return totals;
+}
+
+void host_throttle(void)
+{
+	host.clocks->spent_until[VB__RATE__MESSAGE_RATE] = clock_now() + NSEC_PER_MSEC;
+}
+
+const Vb__Inventory *host_describe(void)
+{
+	frame_clear(&host.inventory);
+	tell(ORDER(DESCRIBE, describe, LINK_MESSAGE(Describe, describe)), NULL, 0);
+	await_answer();
+	return ((Vb__Link__ToSupervisor *)host.inventory.message)->inventory;
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* The queues that the fuzzer of rings posts to, with an account of each. */
+#pragma once
+
+#include "tests/fuzz/account.h"
+
+/* RC and PEER are connected to each other, and the others to themselves. */
+enum queue_name {
+	RC,
+	PEER,
+	UD,
+	IN_DOMAIN,
+	UC,
+	WITH_SRQ,
+	SRQ,
+	QUEUES,
+};
+
+enum key_name {
+	WRITABLE,
+	READ_ONLY,
+	UNDER_IMPLICIT,
+	IMPLICIT,
+	OF_OTHER_PD,
+	NO_KEY,
+	KEYS,
+};
+
+struct rig_queue {
+	struct raw_qp qp;
+	enum ibv_qp_type type;
+	struct raw_ring *ring;
+	struct account account;
+};
+
+extern struct rig {
+	struct rig_queue queues[QUEUES];
+	/* Each that opens anything covers the first RAW_MR_SIZE bytes of the buffer. */
+	uint32_t keys[KEYS];
+	uint32_t mrs[KEYS];
+	bool has_ended, has_names;
+	/* The client has written where it should not, so it cannot trust its own rings. */
+	bool is_scribbled;
+} rig;
+
+/* Begins a visit. A worker that touches the buffer outside the MRs then crashes. */
+void rig_begin(void);
+/* Stops the QPs. All their work must complete, unless a CQ has overrun. Ends the visit. */
+void rig_end(void);
+
+/* Returns whether the request was done. */
+bool rig_try(void *body);
+
+void rig_submit(struct raw_ring *ring, const struct submission *head, const void *payload);
+
+/* Returns when the worker has taken all that was submitted. It reaps what has completed. */
+void rig_settle(void);
+
+void rig_move(enum queue_name name, enum ibv_qp_state state);
+/* From any state, through RESET, to RTS. */
+void rig_reconnect(enum queue_name name);
+void rig_destroy(enum queue_name name);
+
+/* Hangs up with work in flight, and attaches again. RC, IN_DOMAIN and WRITABLE are always kept. */
+void rig_come_back(unsigned int kept_queues, unsigned int kept_keys);
