@@ -23,7 +23,9 @@ int context_refuse(const struct context *context, int error, const char *what)
 	const char *cure = "the kernel's log may say why";
 
 	error = abs(error);
-	if (error == ENOMEM)
+	if (error == ENOMEM && context->device.identity.soft)
+		cure = "ask for less, or see whether \"verbsctl fault list\" shows the cause";
+	else if (error == ENOMEM)
 		cure = "ask for less, or have the operator raise the daemon's LimitMEMLOCK";
 	else if (error == EMFILE)
 		cure = "have the operator raise the daemon's LimitNOFILE";

@@ -11,6 +11,8 @@
 struct context {
 	struct object object;
 	struct device device;
+	/* Its device has gone: see loss.h. */
+	bool is_lost;
 	struct port_map ports;
 	/* The device's attributes, within verbsd's limits and the tenant's. */
 	struct ibv_device_attr offered;

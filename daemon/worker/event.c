@@ -4,7 +4,11 @@
 #include <event2/event.h>
 
 #include "daemon/worker/cq.h"
+#include "daemon/worker/loss.h"
 #include "daemon/worker/qp.h"
+
+/* A device that never stops raising them must not hold up the rest. */
+#define MAX_EVENTS_AT_ONCE 4096
 
 void events_post(const struct context *context, enum ibv_event_type type, uint32_t handle,
 		 uint32_t port)
@@ -44,7 +48,7 @@ static void forward_port_event(const struct context *context, enum ibv_event_typ
 		events_post(context, type, 0, shown);
 }
 
-static void forward(const struct context *context, const struct ibv_async_event *event)
+static void forward(struct context *context, const struct ibv_async_event *event)
 {
 	const enum ibv_event_type type = event->event_type;
 
@@ -77,29 +81,43 @@ static void forward(const struct context *context, const struct ibv_async_event 
 		forward_port_event(context, type, (uint32_t)event->element.port_num);
 		break;
 	case IBV_EVENT_DEVICE_FATAL:
-		events_post(context, type, 0, 0);
+		context_lose(context);
 		break;
 	default:
 		break;
 	}
 }
 
-static void on_device_event(_unused_ evutil_socket_t fd, _unused_ short what, void *argument)
+/* Returns whether there was one. */
+static bool forward_next(struct context *context)
 {
-	struct context *context = argument;
 	struct ibv_async_event event;
 
 	if (context->device.ops->get_async_event(context->device.verbs, &event) != 0) {
-		/* The descriptor of a device that has gone stays readable. */
+		/* Only the descriptor of a device that has gone fails so. */
 		if (errno != EAGAIN && errno != EINTR)
-			event_del(context->device_events);
-		return;
+			context_lose(context);
+		return false;
 	}
 
 	/* Only this thread destroys objects, so the one that the event names will stay. */
 	context->device.ops->ack_async_event(&event);
 	forward(context, &event);
+	return true;
+}
+
+static void on_device_event(_unused_ evutil_socket_t fd, _unused_ short what, void *argument)
+{
+	struct context *context = argument;
+
+	forward_next(context);
 	servers_resume(context->object.session);
+}
+
+void events_forward_waiting(struct context *context)
+{
+	for (int i = 0; i < MAX_EVENTS_AT_ONCE && !context->is_lost && forward_next(context); i++)
+		continue;
 }
 
 int events_start(struct context *context)

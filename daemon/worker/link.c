@@ -210,6 +210,14 @@ void link_send_inventory(Vb__Inventory *inventory)
 	tell(TO_SUPERVISOR(INVENTORY, inventory, inventory));
 }
 
+void link_send_checked(uint64_t serial)
+{
+	Vb__Link__Checked checked = VB__LINK__CHECKED__INIT;
+
+	checked.serial = serial;
+	tell(TO_SUPERVISOR(CHECKED, checked, &checked));
+}
+
 void link_report_refusal(Vb__Refusal *refusal, const char *limit)
 {
 	Vb__Link__Refused refused = VB__LINK__REFUSED__INIT;

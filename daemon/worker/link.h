@@ -24,6 +24,7 @@ void link_send_ready(Vb__Refusal *refusal, uint32_t object);
 void link_send_detached(void);
 
 void link_send_inventory(Vb__Inventory *inventory);
+void link_send_checked(uint64_t serial);
 
 /* For the operator's record. `limit` may be NULL. */
 void link_report_refusal(Vb__Refusal *refusal, const char *limit);

@@ -6,6 +6,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/call.c daemon/worker/call.h \
 	daemon/worker/catalog.c daemon/worker/catalog.h \
 	daemon/worker/channel.c \
+	daemon/worker/checkup.c daemon/worker/checkup.h \
 	daemon/worker/context.c daemon/worker/context.h \
 	daemon/worker/cpus.c daemon/worker/cpus.h \
 	daemon/worker/cq.c daemon/worker/cq.h \
@@ -24,6 +25,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/legacy.c daemon/worker/legacy.h \
 	daemon/worker/link.c daemon/worker/link.h \
 	daemon/worker/loan.c daemon/worker/loan.h \
+	daemon/worker/loss.c daemon/worker/loss.h \
 	daemon/worker/main.c \
 	daemon/worker/memento.c daemon/worker/memento.h \
 	daemon/worker/modify.c \

@@ -57,7 +57,6 @@ void memento_post(struct queue *queue, const struct submission *head, const stru
 	for (uint32_t i = 0; i < head->count; i++)
 		if (sges[i].length > 0)
 			memento->lkeys[memento->n_lkeys++] = sges[i].lkey;
-	queue->next_tag = (head->tag + 1) % queue->depth;
 }
 
 void memento_complete(struct queue *queue, const struct cq *cq, const struct completion *completion)

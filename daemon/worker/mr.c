@@ -134,8 +134,9 @@ static int refuse_registration(const struct mr *mr, const struct plan *plan, int
 {
 	struct rlimit limit;
 
-	if (plan->method == PLAN_PINNED && (error == ENOMEM || error == EPERM) &&
-	    getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+	if (plan->method == PLAN_PINNED && !mr->object.context->device.identity.soft &&
+	    (error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+	    limit.rlim_cur != RLIM_INFINITY)
 		return refuse(
 			ENOMEM,
 			"%s could not pin %" PRIu64

@@ -80,7 +80,7 @@ void object_free(struct object *object)
 	free(object);
 }
 
-int object_get(const struct session *session, uint32_t handle, Vb__Kind kind, void *out)
+static int find(const struct session *session, uint32_t handle, Vb__Kind kind, void *out)
 {
 	struct object *object = handle_find(&session->handles, handle);
 
@@ -89,6 +89,22 @@ int object_get(const struct session *session, uint32_t handle, Vb__Kind kind, vo
 			EBADF,
 			"this session has no %s with handle %u; use one that it made and has not destroyed",
 			kind_name(kind), handle);
+	*(void **)out = object;
+	return 0;
+}
+
+int object_get(const struct session *session, uint32_t handle, Vb__Kind kind, void *out)
+{
+	struct object *object = NULL;
+	const int r = find(session, handle, kind, &object);
+
+	if (r < 0)
+		return r;
+	if (object->context && object->context->is_lost)
+		return refuse(
+			EIO,
+			"%s has failed or gone; destroy what was made on it and close it, and open it again when it is back",
+			context_name(object->context));
 	*(void **)out = object;
 	return 0;
 }
@@ -153,7 +169,7 @@ int on_destroy(struct session *session, struct call *call)
 {
 	const Vb__Destroy *request = call->request->destroy;
 	struct object *object;
-	const int r = object_get(session, request->handle, request->kind, &object);
+	const int r = find(session, request->handle, request->kind, &object);
 
 	if (r < 0)
 		return r;

@@ -310,6 +310,7 @@ int post_recv(struct queue *queue, const struct submission *head, struct ibv_sge
 
 	if (unlikely(r < 0))
 		return r;
+	queue->next_tag = head->tag + 1 < queue->depth ? head->tag + 1 : 0;
 	if (unlikely(queue->is_held))
 		memento_post(queue, head, sges);
 	work = &queue->work[head->tag];

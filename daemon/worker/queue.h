@@ -32,6 +32,8 @@ struct queue {
 	uint32_t mask;
 	/* Of sends. */
 	uint32_t posted, retired;
+	/* Of receives: the tag after the last. The library takes them in turn. */
+	uint32_t next_tag;
 
 	/* The rest is for held sessions. */
 	bool is_held;
@@ -41,7 +43,6 @@ struct queue {
 	uint32_t first_own;
 	/* Of receives: see memento.h. */
 	char *mementos;
-	uint32_t next_tag;
 	bool no_wait;
 };
 

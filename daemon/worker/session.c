@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
+#include "daemon/worker/checkup.h"
 #include "daemon/worker/farewell.h"
 #include "daemon/worker/held.h"
 #include "daemon/worker/inventory.h"
@@ -48,6 +49,8 @@ static void obey_supervisor(struct session *session)
 		policy_update(session, &frame);
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_DESCRIBE)
 		inventory_send(session, order->describe->cursor);
+	else if (order->body_case == VB__LINK__TO_WORKER__BODY_CHECK)
+		checkup_answer(session, &frame);
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_ATTACH && session->client < 0)
 		attach(session, &frame);
 	servers_resume(session);
@@ -136,19 +139,51 @@ static void wait_for_turn(struct session *session, uint64_t nanoseconds)
 	arm(session->turn_timer, &delay);
 }
 
+/* With SO_LINGER, closing one would wait for as long as its sender chose. */
+static bool disarm_sockets(const struct frame *frame)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < frame->n_fds; i++)
+		found |= setsockopt(frame->fds[i], SOL_SOCKET, SO_LINGER, &(struct linger){},
+				    sizeof(struct linger)) == 0;
+	return found;
+}
+
+/* Tells the client why its request could not be read. Returns whether the session goes on. */
+static bool excuse_unread(struct session *session, int error)
+{
+	_cleanup_(call_clear) struct call call = { .reply = VB__REPLY__INIT };
+
+	/* The kernel stopped short of a frame's limit, so the want is ours. */
+	if (error == -EMFILE && session->request.n_fds < FRAME_MAX_FDS) {
+		frame_clear(&session->request);
+		call_refuse(
+			&call,
+			refuse(EMFILE,
+			       "the session's worker has no descriptors left; destroy some CQs or channels, or have the operator raise the daemon's LimitNOFILE"));
+		return reply(session, &call);
+	}
+	if (error == -ENOMEM)
+		dismiss("it has no memory to read a request; have the operator raise the daemon's limits on memory");
+	else if (error != -ECONNRESET && error != -EPROTO)
+		(void)violation("%s", frame_strerror(error));
+	return false;
+}
+
 static void on_client(evutil_socket_t client, _unused_ short what, void *argument)
 {
 	struct session *session = argument;
-	const int r =
-		frame_receive(client, &vb__request__descriptor, &session->request, MSG_DONTWAIT);
+	int r = frame_receive(client, &vb__request__descriptor, &session->request, MSG_DONTWAIT);
 	int64_t wait;
 
 	if (r == -EAGAIN)
 		return;
-	if (r < 0 && r != -ECONNRESET)
-		(void)violation("%s", frame_strerror(r));
+	if (disarm_sockets(&session->request))
+		r = violation("it sent a socket, which no request takes");
 	if (r < 0) {
-		part(session);
+		if (!excuse_unread(session, r))
+			part(session);
 		catch_up(session);
 		return;
 	}
