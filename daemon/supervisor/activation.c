@@ -8,14 +8,27 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/cleanup.h"
+#include "daemon/supervisor/record.h"
+#include "daemon/supervisor/store.h"
 
-static int take_socket(struct activation *activation, int fd, const char *name,
-		       struct reason *reason)
+/* The records are the first to be stored, so without them a stray name is the unit's mistake. */
+static bool has_store(char *const *names, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (strcmp(names[i], RECORDS_NAME) == 0)
+			return true;
+	return false;
+}
+
+static int take(struct activation *activation, int fd, const char *name, bool may_be_stored,
+		struct reason *reason)
 {
 	int *slot = strcmp(name, "client") == 0	 ? &activation->client
 		    : strcmp(name, "admin") == 0 ? &activation->admin
 						 : NULL;
 
+	if (!slot && may_be_stored)
+		return store_inherit(name, fd) < 0 ? explain_no_memory(reason) : 0;
 	if (!slot || *slot >= 0)
 		return explain(
 			reason, EINVAL,
@@ -36,6 +49,7 @@ int activation_take(struct activation *activation, struct reason *reason)
 {
 	char **names = NULL;
 	const int count = sd_listen_fds_with_names(0, &names);
+	const bool may_be_stored = has_store(names, count);
 	int r = 0;
 
 	*activation = (struct activation){ -1, -1 };
@@ -46,7 +60,8 @@ int activation_take(struct activation *activation, struct reason *reason)
 			strerror(-count));
 	for (int i = 0; i < count; i++) {
 		if (r == 0)
-			r = take_socket(activation, SD_LISTEN_FDS_START + i, names[i], reason);
+			r = take(activation, SD_LISTEN_FDS_START + i, names[i], may_be_stored,
+				 reason);
 		free(names[i]);
 	}
 	free(names);

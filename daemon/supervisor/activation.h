@@ -9,7 +9,7 @@ struct activation {
 	int client, admin;
 };
 
-/* Takes them, and makes them non-blocking. Any other descriptor is an error. */
+/* Takes them, and makes them non-blocking. What comes from the store goes to store_take(). */
 int activation_take(struct activation *activation, struct reason *reason);
 
 /* Closes those that were not taken with take_fd(). */

@@ -10,12 +10,11 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <poll.h>
-#include <string.h>
 
 #include "daemon/supervisor/hurry.h"
+#include "daemon/supervisor/launch.h"
 #include "daemon/supervisor/provision.h"
 #include "daemon/supervisor/reserve.h"
-#include "daemon/supervisor/session.h"
 
 /* A connection that waits for its worker. It counts as a session. */
 struct arrival {
@@ -55,16 +54,9 @@ int admission_refuse(struct tenant *tenant, const struct identity *peer,
 static int refuse_for_want(struct tenant *tenant, const struct identity *peer, int error,
 			   struct reason *reason)
 {
-	struct refusal refusal = { .error = error };
-	const char *cure = "check its installation";
+	struct refusal refusal;
 
-	if (error == EMFILE || error == ENFILE || error == ETOOMANYREFS)
-		cure = "raise its RLIMIT_NOFILE";
-	else if (error == EAGAIN || error == ENOMEM)
-		cure = "raise its limits on processes and memory";
-	explain(&refusal.reason, error,
-		"verbsd cannot start a worker: %s; try again, or ask the operator to %s",
-		strerror(error), cure);
+	launch_explain_failure(error, &refusal);
 	return admission_refuse(tenant, peer, &refusal, reason);
 }
 
@@ -192,6 +184,7 @@ static void finish(struct tenant *tenant, struct arrival *arrival, int error, co
 	ledger_release(&arrival->receipt);
 	if (error) {
 		session_send_farewell(arrival->connection, error, reason);
+		hurry_empty(arrival->connection);
 		hurry_close(arrival->connection);
 	}
 	identity_clear(&arrival->peer);
@@ -201,16 +194,26 @@ static void finish(struct tenant *tenant, struct arrival *arrival, int error, co
 	tenant_collect(tenant);
 }
 
-static void on_turn(_unused_ int fd, _unused_ short what, void *data)
+static void serve_turn(struct supervisor *supervisor)
 {
-	struct supervisor *supervisor = data;
 	struct reason reason;
 	struct tenant *tenant;
 	struct arrival *arrival = take_turn(supervisor, &tenant);
 	const int r = start(supervisor, tenant, arrival, &reason);
 
 	finish(tenant, arrival, -r, reason.text);
+}
+
+static void on_turn(_unused_ int fd, _unused_ short what, void *supervisor)
+{
+	serve_turn(supervisor);
 	schedule_turn(supervisor);
+}
+
+void admission_drain(struct supervisor *supervisor)
+{
+	while (!list_is_empty(&supervisor->turns))
+		serve_turn(supervisor);
 }
 
 int admission_open(struct supervisor *supervisor)

@@ -21,6 +21,9 @@ int admission_refuse(struct tenant *tenant, const struct identity *peer,
 
 int admission_open(struct supervisor *supervisor);
 
+/* Starts a worker for all who wait for one. The event loop does not run again. */
+void admission_drain(struct supervisor *supervisor);
+
 /* Tells those who still wait for a worker why they get none. */
 void admission_close(struct supervisor *supervisor, const char *reason);
 

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <event2/event.h>
-#include <poll.h>
 
 #include "daemon/supervisor/hurry.h"
 
@@ -44,16 +43,11 @@ static void on_deadline(_unused_ int fd, _unused_ short what, void *session)
 		"after 20 seconds the held session's worker is still not free for a client; try again, or ask the operator to apply the provision anew");
 }
 
-static bool is_present(int connection)
-{
-	return connection >= 0 && poll(&(struct pollfd){ connection, POLLRDHUP }, 1, 0) == 0;
-}
-
 static const struct identity *find_rival(const struct session *session)
 {
-	if (is_present(session->connection))
+	if (connection_is_open(session->connection))
 		return &session->peer;
-	if (session->successor && is_present(session->successor->connection))
+	if (session->successor && connection_is_open(session->successor->connection))
 		return &session->successor->peer;
 	return NULL;
 }
@@ -106,10 +100,11 @@ int session_attach(struct session *session, int connection, struct identity *pee
 
 bool attachment_is_due(const struct session *session)
 {
-	return session->successor && session->is_ready && session->connection < 0;
+	return session->successor && session->is_ready && !session->is_resuming &&
+	       session->connection < 0;
 }
 
-void attachment_begin(struct session *session)
+int attachment_begin(struct session *session)
 {
 	struct successor *successor = TAKE_PTR(session->successor);
 
@@ -119,12 +114,16 @@ void attachment_begin(struct session *session)
 	session->peer = identity_take(&successor->peer);
 	successor_free(successor);
 	log_limited(&session->log, LOG_DEBUG, "attached");
+	record_set_client(session->record, &session->peer);
+	return record_put(session->record, RECORD_CONNECTION, session->connection);
 }
 
 void attachment_end(struct session *session)
 {
 	log_limited(&session->log, LOG_DEBUG, "detached");
-	session_hang_up(session);
+	hurry_empty(session->connection);
+	record_drop(session->record, RECORD_CONNECTION);
+	hurry_close(take_fd(&session->connection));
 	identity_clear(&session->peer);
 	session->peer = IDENTITY_NOBODY;
 }

@@ -16,8 +16,8 @@ int session_attach(struct session *session, int connection, struct identity *pee
 
 /* Whether the worker is to be sent the successor's connection now. */
 bool attachment_is_due(const struct session *session);
-/* Makes the successor the client. */
-void attachment_begin(struct session *session);
+/* Makes the successor the client, even if it fails to put the connection in the store. */
+int attachment_begin(struct session *session);
 /* The worker has said Detached. */
 void attachment_end(struct session *session);
 

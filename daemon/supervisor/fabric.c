@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
-#include "proto/fabric.h"
+#include "base/macro.h"
 #include "proto/frame.h"
 
 struct block {
@@ -29,8 +29,7 @@ struct fabric_port {
 	int fd;
 	/* At most one of the two is pending. */
 	struct event *readable, *writable;
-	uint32_t n_blocks;
-	uint32_t blocks[FABRIC_BLOCKS_PER_PORT];
+	struct fabric_leases *leases;
 };
 
 /* A socket polls as writable while it is at most a quarter full, so a few sends then succeed. */
@@ -50,8 +49,9 @@ static int tell(const struct fabric_port *port, const Vb__Fabric__FromFabric *me
 static uint32_t take_block(struct fabric_port *port, uint64_t device)
 {
 	struct fabric *fabric = port->fabric;
+	struct fabric_leases *leases = port->leases;
 
-	if (port->n_blocks == FABRIC_BLOCKS_PER_PORT)
+	if (leases->count == FABRIC_BLOCKS_PER_PORT)
 		return 0;
 
 	for (uint32_t step = 1; step <= FABRIC_BLOCKS; step++) {
@@ -60,7 +60,9 @@ static uint32_t take_block(struct fabric_port *port, uint64_t device)
 		if (number == 0 || fabric->blocks[number].holder)
 			continue;
 		fabric->blocks[number] = (struct block){ port, device };
-		port->blocks[port->n_blocks++] = number;
+		leases->blocks[leases->count] = number;
+		leases->devices[leases->count] = device;
+		leases->count++;
 		fabric->last_leased = number;
 		return number;
 	}
@@ -101,7 +103,7 @@ static int offer_link(const struct fabric *fabric, Vb__Fabric__Link *link)
 	return ends[0];
 }
 
-static int serve_connect(struct fabric_port *port, const Vb__Fabric__Link *request)
+static int serve_connect(struct fabric_port *port, const Vb__Fabric__Link *request, bool is_repeat)
 {
 	Vb__Fabric__FromFabric answer = VB__FABRIC__FROM_FABRIC__INIT;
 	Vb__Fabric__Link link = VB__FABRIC__LINK__INIT;
@@ -114,7 +116,8 @@ static int serve_connect(struct fabric_port *port, const Vb__Fabric__Link *reque
 	/* Not the request itself, whose unknown fields would be passed on. */
 	link.source = request->source;
 	link.target = request->target;
-	fd = offer_link(port->fabric, &link);
+	/* A second link would replace the first. A worker that got none can ask again. */
+	fd = is_repeat ? -1 : offer_link(port->fabric, &link);
 
 	answer.body_case = VB__FABRIC__FROM_FABRIC__BODY_CONNECTED;
 	answer.connected = &link;
@@ -124,25 +127,33 @@ static int serve_connect(struct fabric_port *port, const Vb__Fabric__Link *reque
 	return tell(port, &answer, -1);
 }
 
-static int serve(struct fabric_port *port)
+static int answer(struct fabric_port *port, const Vb__Fabric__ToFabric *request, bool is_repeat)
 {
-	_cleanup_(frame_clear) struct frame frame = {};
-	const Vb__Fabric__ToFabric *request;
-	int r;
-
-	r = frame_receive_plain(port->fd, &vb__fabric__to_fabric__descriptor, &frame);
-	if (r < 0)
-		return r == -EAGAIN ? 0 : r;
-
-	request = frame.message;
 	switch (request->body_case) {
 	case VB__FABRIC__TO_FABRIC__BODY_LEASE:
 		return serve_lease(port, request->lease);
 	case VB__FABRIC__TO_FABRIC__BODY_CONNECT:
-		return serve_connect(port, request->connect);
+		return serve_connect(port, request->connect, is_repeat);
 	default:
 		return -EBADMSG;
 	}
+}
+
+/* A request stays in the socket until it is answered, for the next supervisor if this one dies. */
+static int serve(struct fabric_port *port)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	int r;
+
+	r = frame_peek_plain(port->fd, &vb__fabric__to_fabric__descriptor, &frame);
+	if (r < 0)
+		return r == -EAGAIN ? 0 : r;
+
+	r = answer(port, frame.message, atomic_exchange(&port->leases->is_serving, true));
+	if (recv(port->fd, NULL, 0, MSG_DONTWAIT) < 0 && r == 0)
+		r = -errno;
+	port->leases->is_serving = false;
+	return r;
 }
 
 static void on_ready(evutil_socket_t fd, short what, void *argument)
@@ -179,40 +190,35 @@ void fabric_free(struct fabric *fabric)
 
 DEFINE_CLEANUP(struct fabric_port *, fabric_port_free)
 
-int fabric_port_new(struct fabric *fabric, int *worker_fd, struct fabric_port **out)
+int fabric_port_new(struct fabric *fabric, int socket, struct fabric_leases *leases,
+		    struct fabric_port **out)
 {
 	_cleanup_(fabric_port_freep) struct fabric_port *port = calloc(1, sizeof(*port));
-	_cleanup_(closep) int theirs = -1;
-	int ends[2];
 
 	if (!port)
 		return -ENOMEM;
-	port->fabric = fabric;
-	port->fd = -1;
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return -errno;
-	port->fd = ends[0];
-	theirs = ends[1];
+	*port = (struct fabric_port){ .fabric = fabric, .fd = socket, .leases = leases };
+	for (uint32_t i = 0; i < leases->count; i++) {
+		fabric->blocks[leases->blocks[i]] = (struct block){ port, leases->devices[i] };
+		fabric->last_leased = MAX(fabric->last_leased, leases->blocks[i]);
+	}
 
 	port->readable = event_new(fabric->events, port->fd, EV_READ, on_ready, port);
 	port->writable = event_new(fabric->events, port->fd, EV_WRITE, on_ready, port);
 	if (!port->readable || !port->writable || event_add(port->readable, NULL) < 0)
 		return -ENOMEM;
 
-	*worker_fd = take_fd(&theirs);
 	*out = TAKE_PTR(port);
 	return 0;
 }
 
 void fabric_port_free(struct fabric_port *port)
 {
-	for (uint32_t i = 0; i < port->n_blocks; i++)
-		port->fabric->blocks[port->blocks[i]].holder = NULL;
+	for (uint32_t i = 0; i < port->leases->count; i++)
+		port->fabric->blocks[port->leases->blocks[i]].holder = NULL;
 	if (port->readable)
 		event_free(port->readable);
 	if (port->writable)
 		event_free(port->writable);
-	closep(&port->fd);
 	free(port);
 }

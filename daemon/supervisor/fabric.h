@@ -2,6 +2,21 @@
 /* The soft devices' switch: it hands out QP numbers, and links between workers. */
 #pragma once
 
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "proto/fabric.h"
+
+/* All that a port knows. It is part of a session's record, and starts as zeroes. */
+struct fabric_leases {
+	/* It rises after the entries are written, and before the worker is told. */
+	_Atomic uint32_t count;
+	/* The request at the head of the socket may have had its answer. */
+	_Atomic uint32_t is_serving;
+	uint32_t blocks[FABRIC_BLOCKS_PER_PORT];
+	uint64_t devices[FABRIC_BLOCKS_PER_PORT];
+};
+
 struct event_base;
 struct fabric;
 struct fabric_port;
@@ -11,8 +26,12 @@ int fabric_new(struct event_base *events, struct fabric **out);
 /* Its ports are freed first. */
 void fabric_free(struct fabric *fabric);
 
-/* Makes a port for one worker, which gets `*worker_fd`. The caller closes that. */
-int fabric_port_new(struct fabric *fabric, int *worker_fd, struct fabric_port **out);
+/*
+ * Serves the worker at the other end of `socket`, a SOCK_SEQPACKET pair. The socket and the leases
+ * stay the caller's, and may be those of an earlier supervisor's port.
+ */
+int fabric_port_new(struct fabric *fabric, int socket, struct fabric_leases *leases,
+		    struct fabric_port **out);
 
-/* Call it when the worker has gone. */
+/* Its blocks are free again. */
 void fabric_port_free(struct fabric_port *port);

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 
+#include "daemon/supervisor/launch.h"
+
 /* It doubles with each retry. */
 #define FIRST_DELAY_NS (100 * NSEC_PER_MSEC)
 #define SOUND_LIFE_NS (60 * NSEC_PER_SEC)

@@ -2,7 +2,10 @@
 /* Letting go of descriptors that others have sent, without waiting for them. */
 #include "daemon/supervisor/hurry.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -43,5 +46,26 @@ void hurry_close(int socket)
 {
 	hurry_begin();
 	close(socket);
+	hurry_end();
+}
+
+/* With SO_PASSCRED every packet brings something that does not fit, and so differs from the end. */
+static bool discard_packet(int socket)
+{
+	struct msghdr header = {};
+
+	if (recvmsg(socket, &header, MSG_DONTWAIT) < 0)
+		return errno == ECONNRESET || errno == EINTR;
+	return header.msg_flags & MSG_CTRUNC;
+}
+
+void hurry_empty(int socket)
+{
+	if (socket < 0 || shutdown(socket, SHUT_RDWR) < 0)
+		return;
+	setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(const int){ 1 }, sizeof(int));
+	hurry_begin();
+	while (discard_packet(socket))
+		;
 	hurry_end();
 }

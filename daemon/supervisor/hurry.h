@@ -17,3 +17,9 @@ void hurry_end(void);
 
 /* For a socket that a client or a worker could write to. */
 void hurry_close(int socket);
+
+/*
+ * Hangs up a connection, and discards its unread packets. It comes before the store drops its copy:
+ * systemd may be the last to close that, and would wait. Takes -1.
+ */
+void hurry_empty(int socket);

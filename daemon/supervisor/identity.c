@@ -48,7 +48,7 @@ static void read_cgroup(struct identity *identity)
 		 path);
 }
 
-int identity_read(int connection, struct identity *identity)
+int identity_read_credentials(int connection, struct identity *identity)
 {
 	_cleanup_(freep) gid_t *groups = NULL;
 	struct ucred peer;
@@ -74,6 +74,15 @@ int identity_read(int connection, struct identity *identity)
 		.groups = TAKE_PTR(groups),
 		.n_groups = size / sizeof(gid_t) + 1,
 	};
+	return 0;
+}
+
+int identity_read(int connection, struct identity *identity)
+{
+	const int r = identity_read_credentials(connection, identity);
+
+	if (r < 0)
+		return r;
 	read_process_name(identity);
 	read_cgroup(identity);
 	return 0;

@@ -25,6 +25,8 @@ struct identity {
 #define IDENTITY_NOBODY ((struct identity){ .uid = (uid_t)-1 })
 
 int identity_read(int connection, struct identity *identity);
+/* Leaves `process` and `cgroup` empty. */
+int identity_read_credentials(int connection, struct identity *identity);
 void identity_clear(struct identity *identity);
 
 /* Hands it on, and leaves nothing to clear. */

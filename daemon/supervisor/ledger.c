@@ -27,7 +27,7 @@ static int refuse(const struct account *account, Vb__Resource resource, uint64_t
 		show(account->used.of[resource]).text, show(more).text, resource_name(resource));
 }
 
-static void settle(struct receipt *receipt, const struct amounts *totals)
+void ledger_restore(struct receipt *receipt, const struct amounts *totals)
 {
 	for (struct account *account = receipt->account; account; account = account->parent)
 		for (Vb__Resource i = 0; i < RESOURCE_COUNT; i++) {
@@ -59,11 +59,11 @@ int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct re
 	if (r == 0)
 		r = check(account, receipt, wanted, refusal);
 	if (r == 0)
-		settle(receipt, wanted);
+		ledger_restore(receipt, wanted);
 	return r;
 }
 
 void ledger_release(struct receipt *receipt)
 {
-	settle(receipt, &(const struct amounts){});
+	ledger_restore(receipt, &(const struct amounts){});
 }

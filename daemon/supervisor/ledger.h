@@ -23,4 +23,7 @@ struct receipt {
 /* Makes `wanted` the receipt's totals, or changes nothing and returns -EDQUOT. */
 int ledger_hold(struct receipt *receipt, const struct amounts *wanted, struct refusal *refusal);
 
+/* The same for totals that were granted once, whatever the limits are now. */
+void ledger_restore(struct receipt *receipt, const struct amounts *totals);
+
 void ledger_release(struct receipt *receipt);

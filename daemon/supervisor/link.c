@@ -9,7 +9,6 @@
 #include <sys/socket.h>
 
 #include "daemon/supervisor/attachment.h"
-#include "daemon/supervisor/page.h"
 #include "proto/frame.h"
 
 #define MAX_ERRNO 4095
@@ -54,13 +53,11 @@ static int send_start(const struct session *session, const Vb__Link__Held *held,
 			  MSG_DONTWAIT);
 }
 
-int link_start(struct session *session, int connection, int fabric_fd, const Vb__Link__Held *held)
+int link_start(struct session *session, int connection, int fabric_fd, int traffic_fd,
+	       const Vb__Link__Held *held)
 {
-	_cleanup_(closep) int traffic_fd = page_new("traffic", (void **)&session->traffic_page);
 	struct enclosures enclosures = {};
 
-	if (traffic_fd < 0)
-		return traffic_fd;
 	enclose(&enclosures, VB__LINK__DESCRIPTOR__CONNECTION, connection);
 	enclose(&enclosures, VB__LINK__DESCRIPTOR__FABRIC, fabric_fd);
 	enclose(&enclosures, VB__LINK__DESCRIPTOR__CLOCKS, session->tenant->clocks_fd);
@@ -81,22 +78,17 @@ static int take_hello(struct session *session, const Vb__Hello *hello, struct re
 	return 0;
 }
 
-/* `r` is from frame_send(). */
-static int judge_sending(int r, struct reason *offence)
+static int tell(const struct session *session, const Vb__Link__ToWorker *message,
+		struct reason *offence)
 {
+	const int r = frame_send(session->worker_link, message, NULL, 0, MSG_DONTWAIT);
+
 	/* A worker that is leaving needs no answer, and may have more to say. */
 	if (r == 0 || r == -EPIPE || r == -ECONNRESET)
 		return 0;
 	if (r == -EAGAIN)
 		return explain(offence, EPROTO, "it did not read its link");
 	return explain(offence, EPROTO, "its link failed: %s", frame_strerror(r));
-}
-
-static int tell(const struct session *session, const Vb__Link__ToWorker *message,
-		struct reason *offence)
-{
-	return judge_sending(frame_send(session->worker_link, message, NULL, 0, MSG_DONTWAIT),
-			     offence);
 }
 
 static int send_verdict(const struct session *session, const Vb__Link__Hold *hold,
@@ -148,7 +140,7 @@ static int send_describe(struct session *session, struct reason *offence)
 	return tell(session, &message, offence);
 }
 
-static int send_attach(struct session *session, struct reason *offence)
+static int send_attach(struct session *session, _unused_ struct reason *offence)
 {
 	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
 	Vb__Link__Attach attach = VB__LINK__ATTACH__INIT;
@@ -156,9 +148,11 @@ static int send_attach(struct session *session, struct reason *offence)
 
 	message.body_case = VB__LINK__TO_WORKER__BODY_ATTACH;
 	message.attach = &attach;
-	attachment_begin(session);
-	r = frame_send(session->worker_link, &message, &session->connection, 1, MSG_DONTWAIT);
-	if (r == -ETOOMANYREFS || r == -ENOMEM || r == -ENOBUFS) {
+	r = attachment_begin(session);
+	if (r == 0)
+		r = frame_send(session->worker_link, &message, &session->connection, 1,
+			       MSG_DONTWAIT);
+	if (r < 0 && r != -EPIPE && r != -ECONNRESET) {
 		/* Our own want must not cost the session its objects. */
 		session_send_farewell(session->connection, -r,
 				      "verbsd is short of descriptors or memory; try again");
@@ -166,15 +160,34 @@ static int send_attach(struct session *session, struct reason *offence)
 		return 0;
 	}
 	session_announce(session, &(const struct session_change){ SESSION_ATTACHED });
-	return judge_sending(r, offence);
+	return 0;
+}
+
+static int send_resume(struct session *session, struct reason *offence)
+{
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	Vb__Link__Resume resume = VB__LINK__RESUME__INIT;
+	Vb__Hello hello = VB__HELLO__INIT;
+
+	session->is_owed_resume = false;
+	hello.version = PROTOCOL_VERSION;
+	resume.hello = &hello;
+	resume.serial = records_serial();
+	message.body_case = VB__LINK__TO_WORKER__BODY_RESUME;
+	message.resume = &resume;
+	return tell(session, &message, offence);
 }
 
 typedef int sender(struct session *session, struct reason *offence);
 
 static sender *next_owed(const struct session *session)
 {
+	if (session->is_owed_resume)
+		return send_resume;
 	if (session->is_owed_policy)
 		return send_policy;
+	if (session->is_resuming)
+		return NULL;
 	if (attachment_is_due(session) && !session->is_ending)
 		return send_attach;
 	return first_inquiry(session) && !session->owes_inventory ? send_describe : NULL;
@@ -247,6 +260,18 @@ static int read_refusal(const Vb__Refusal *said, struct refusal *refusal, struct
 	return 0;
 }
 
+static void note_ready(struct session *session)
+{
+	session->record->is_ready = session->is_ready = true;
+	session_announce(session, &(const struct session_change){ SESSION_READY });
+}
+
+static void note_detached(struct session *session)
+{
+	attachment_end(session);
+	session_announce(session, &(const struct session_change){ SESSION_DETACHED });
+}
+
 static int take_ready(struct session *session, const Vb__Link__Ready *ready, struct reason *offence)
 {
 	struct refusal refusal;
@@ -254,8 +279,7 @@ static int take_ready(struct session *session, const Vb__Link__Ready *ready, str
 	if (!session->is_held || session->is_ready)
 		return explain(offence, EPROTO, "it said that it was ready, unasked");
 	if (!ready->refusal) {
-		session->is_ready = true;
-		session_announce(session, &(const struct session_change){ SESSION_READY });
+		note_ready(session);
 		return link_flush(session, offence);
 	}
 	if (read_refusal(ready->refusal, &refusal, offence) < 0)
@@ -271,8 +295,31 @@ static int take_detached(struct session *session, struct reason *offence)
 {
 	if (!session->is_held || session->connection < 0)
 		return explain(offence, EPROTO, "it said that a client had gone, and had none");
-	attachment_end(session);
-	session_announce(session, &(const struct session_change){ SESSION_DETACHED });
+	note_detached(session);
+	return link_flush(session, offence);
+}
+
+static int take_resumed(struct session *session, const Vb__Link__Resumed *resumed,
+			struct reason *offence)
+{
+	if (!session->is_resuming)
+		return explain(offence, EPROTO, "it resumed unasked");
+	if (resumed->serial != records_serial())
+		return 0;
+	session->is_resuming = false;
+	if (take_hello(session, resumed->hello, offence) < 0)
+		return -EPROTO;
+
+	if (session->is_held && resumed->is_ready && !session->is_ready)
+		note_ready(session);
+	/* Its Detached was lost, or the Attach was never sent. */
+	if (session->is_held && !resumed->is_attached && session->connection >= 0) {
+		session_send_farewell(session->connection, ECONNRESET,
+				      "verbsd restarted; connect again");
+		note_detached(session);
+	}
+	if (resumed->is_attached && (!session->is_held || session->connection < 0))
+		return explain(offence, EPROTO, "it had a client of which there is no record");
 	return link_flush(session, offence);
 }
 
@@ -299,8 +346,10 @@ static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct
 	if (wanted.of[VB__RESOURCE__SESSIONS] != 1)
 		return explain(offence, EPROTO, "it did not count itself as one session");
 
-	if (ledger_hold(&session->receipt, &wanted, &refusal) == 0)
+	if (ledger_hold(&session->receipt, &wanted, &refusal) == 0) {
+		record_write(session->record->held, wanted.of, RESOURCE_COUNT);
 		return send_verdict(session, hold, NULL, offence);
+	}
 
 	note_refusal(session, &refusal);
 	answer.error = (uint32_t)refusal.error;
@@ -315,6 +364,14 @@ static int take_log(struct session *session, const Vb__Link__Log *line)
 
 	log_limited(&session->log, (int)MAX(priority, LOG_ERR), "%s", line->text);
 	return 0;
+}
+
+/* Resumed says what these did, and the worker repeats a Hold that still matters. */
+static bool is_outdated(const struct session *session, Vb__Link__ToSupervisor__BodyCase body)
+{
+	return session->is_resuming && body != VB__LINK__TO_SUPERVISOR__BODY_RESUMED &&
+	       body != VB__LINK__TO_SUPERVISOR__BODY_LOG &&
+	       body != VB__LINK__TO_SUPERVISOR__BODY_REFUSED;
 }
 
 int link_serve(struct session *session, struct reason *offence)
@@ -332,6 +389,8 @@ int link_serve(struct session *session, struct reason *offence)
 		return explain(offence, EPROTO, "%s", frame_strerror(r));
 
 	message = frame.message;
+	if (is_outdated(session, message->body_case))
+		return 0;
 	switch (message->body_case) {
 	case VB__LINK__TO_SUPERVISOR__BODY_HELLO:
 		return take_hello(session, message->hello, offence);
@@ -347,6 +406,8 @@ int link_serve(struct session *session, struct reason *offence)
 		return take_ready(session, message->ready, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_DETACHED:
 		return take_detached(session, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_RESUMED:
+		return take_resumed(session, message->resumed, offence);
 	default:
 		return explain(offence, EPROTO, "it sent an unknown message");
 	}

@@ -5,7 +5,8 @@
 #include "daemon/supervisor/session.h"
 
 /* `fabric_fd` is -1 without a soft device. A session has either a connection or `held`. */
-int link_start(struct session *session, int connection, int fabric_fd, const Vb__Link__Held *held);
+int link_start(struct session *session, int connection, int fabric_fd, int traffic_fd,
+	       const Vb__Link__Held *held);
 
 /*
  * Serves one message. Returns 0, -EAGAIN if none waits, -ECONNRESET if the link has hung up, or
@@ -14,7 +15,7 @@ int link_start(struct session *session, int connection, int fabric_fd, const Vb_
 int link_serve(struct session *session, struct reason *offence);
 
 /*
- * Sends the Policy, Attach or Describe that the worker is owed, or has `link_writable` fire when
+ * Sends what the worker is owed, or has `link_writable` fire when
  * its link has room. Returns 0, or -EPROTO with a clause.
  */
 int link_flush(struct session *session, struct reason *offence);

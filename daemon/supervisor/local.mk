@@ -35,6 +35,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/holder.c daemon/supervisor/holder.h \
 	daemon/supervisor/hurry.c daemon/supervisor/hurry.h \
 	daemon/supervisor/identity.c daemon/supervisor/identity.h \
+	daemon/supervisor/launch.c daemon/supervisor/launch.h \
 	daemon/supervisor/lease.c daemon/supervisor/lease.h \
 	daemon/supervisor/link.c daemon/supervisor/link.h \
 	daemon/supervisor/listener.c daemon/supervisor/listener.h \
@@ -48,9 +49,11 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/provision.c daemon/supervisor/provision.h \
 	daemon/supervisor/provisions.c daemon/supervisor/provisions.h \
 	daemon/supervisor/reception.c daemon/supervisor/reception.h \
+	daemon/supervisor/record.c daemon/supervisor/record.h \
 	daemon/supervisor/reload.c daemon/supervisor/reload.h \
 	daemon/supervisor/reply.c daemon/supervisor/reply.h \
 	daemon/supervisor/reserve.c daemon/supervisor/reserve.h \
+	daemon/supervisor/resume.c daemon/supervisor/resume.h \
 	daemon/supervisor/runtime.c daemon/supervisor/runtime.h \
 	daemon/supervisor/session.c daemon/supervisor/session.h \
 	daemon/supervisor/spawn.c daemon/supervisor/spawn.h \

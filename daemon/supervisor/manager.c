@@ -67,10 +67,10 @@ void manager_say_reloading(struct manager *manager)
 		   clock_now() / NSEC_PER_USEC);
 }
 
-void manager_say_stopping(struct manager *manager)
+void manager_say_stopping(struct manager *manager, const char *status)
 {
 	manager->is_serving = false;
-	sd_notify(0, "STOPPING=1\nSTATUS=Waiting for the workers to exit.");
+	sd_notifyf(0, "STOPPING=1\nSTATUS=%s", status);
 }
 
 static void on_watchdog(_unused_ int fd, _unused_ short what, _unused_ void *data)

@@ -11,7 +11,7 @@ void manager_free(struct manager *manager);
 
 void manager_say_ready(struct manager *manager);
 void manager_say_reloading(struct manager *manager);
-void manager_say_stopping(struct manager *manager);
+void manager_say_stopping(struct manager *manager, const char *status);
 
 /* The status line follows within a second, however often this is called. */
 void manager_note_change(struct manager *manager);

@@ -9,19 +9,26 @@
 #include "base/cleanup.h"
 #include "proto/link.h"
 
+int page_map(int fd, void **page)
+{
+	void *mapping = mmap(NULL, LINK_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (mapping == MAP_FAILED)
+		return -errno;
+	*page = mapping;
+	return 0;
+}
+
 int page_new(const char *name, void **page)
 {
 	_cleanup_(closep) int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	void *mapping;
+	int r;
 
 	if (fd < 0 || ftruncate(fd, LINK_PAGE_BYTES) < 0 ||
 	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
 		return -errno;
-	mapping = mmap(NULL, LINK_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (mapping == MAP_FAILED)
-		return -errno;
-	*page = mapping;
-	return take_fd(&fd);
+	r = page_map(fd, page);
+	return r < 0 ? r : take_fd(&fd);
 }
 
 void page_free(void *page)

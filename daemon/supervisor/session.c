@@ -4,20 +4,19 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
 #include "daemon/supervisor/attachment.h"
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/link.h"
 #include "daemon/supervisor/manager.h"
 #include "daemon/supervisor/page.h"
-#include "daemon/supervisor/reserve.h"
-#include "daemon/supervisor/spawn.h"
 #include "proto/client.pb-c.h"
 #include "proto/frame.h"
 
@@ -25,8 +24,6 @@
 #define MAX_LAST_WORDS 1024
 
 static const struct timeval exit_grace = { .tv_sec = 3 };
-
-DEFINE_CLEANUP(struct session *, session_free)
 
 void session_send_farewell(int connection, int error, const char *reason)
 {
@@ -41,9 +38,14 @@ void session_send_farewell(int connection, int error, const char *reason)
 	frame_send(connection, &reply, NULL, 0, MSG_DONTWAIT);
 }
 
+bool connection_is_open(int connection)
+{
+	return connection >= 0 && poll(&(struct pollfd){ connection, POLLRDHUP }, 1, 0) == 0;
+}
+
 static void say_farewell(struct session *session, const char *reason)
 {
-	session->is_ending = true;
+	session->record->is_ending = session->is_ending = true;
 	attachment_turn_away(session, ECONNRESET, reason);
 	if (session->connection >= 0 && !session->said_farewell)
 		session_send_farewell(session->connection, ECONNRESET, reason);
@@ -63,14 +65,21 @@ static void report_failure(struct session *session, const char *what)
 	say_farewell(session, reason.text);
 }
 
+static void send_kill(const struct session *session)
+{
+	if (session->process >= 0)
+		syscall(SYS_pidfd_send_signal, session->process, SIGKILL, NULL, 0);
+	else if (session->worker > 0)
+		kill(session->worker, SIGKILL);
+}
+
 static void stop_worker(struct session *session)
 {
 	session->is_killed = true;
 	event_del(session->link_readable);
 	event_del(session->link_writable);
 	event_del(session->exit_deadline);
-	if (session->worker > 0)
-		kill(session->worker, SIGKILL);
+	send_kill(session);
 }
 
 static void kill_worker(struct session *session, const char *offence)
@@ -132,6 +141,17 @@ static void on_link_writable(_unused_ int fd, _unused_ short what, void *session
 	session_flush(session);
 }
 
+void session_record_policy(const struct session *session)
+{
+	const struct tenant *tenant = session->tenant;
+	struct record *record = session->record;
+
+	record_write(record->limits, tenant->account.limits.of, RESOURCE_COUNT);
+	record_write(record->rates, tenant->config->rates, RATE_COUNT);
+	if (tenant->parent)
+		record_write(record->parent_rates, tenant->parent->config->rates, RATE_COUNT);
+}
+
 void session_reconfigure(struct session *session)
 {
 	const struct tenant *tenant = session->tenant;
@@ -141,6 +161,7 @@ void session_reconfigure(struct session *session)
 			? !tenant_is_open(tenant)
 			: !tenant_admits(tenant, session->supervisor->config, &session->peer);
 	session->is_owed_policy |= tenant_is_open(tenant);
+	session_record_policy(session);
 	session_flush(session);
 }
 
@@ -151,7 +172,7 @@ void session_inquire(struct session *session, struct inquiry *inquiry)
 	session_flush(session);
 }
 
-static int watch_link(struct session *session)
+int session_watch_sockets(struct session *session)
 {
 	struct event_base *events = session->supervisor->events;
 
@@ -163,121 +184,49 @@ static int watch_link(struct session *session)
 	if (!session->link_readable || !session->link_writable || !session->exit_deadline ||
 	    event_add(session->link_readable, NULL) < 0)
 		return -ENOMEM;
-	return 0;
+	if (session->fabric_socket < 0)
+		return 0;
+	return fabric_port_new(session->supervisor->fabric, session->fabric_socket,
+			       &session->record->leases, &session->port);
 }
 
-/* The process comes last, so a failure leaves none to wait for. */
-static int start_worker(struct session *session, int connection, const Vb__Link__Held *held)
-{
-	struct supervisor *supervisor = session->supervisor;
-	_cleanup_(closep) int far_end = -1;
-	_cleanup_(closep) int fabric_fd = -1;
-	int ends[2], r;
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return -errno;
-	session->worker_link = ends[0];
-	far_end = ends[1];
-
-	r = watch_link(session);
-	if (r == 0 && config_has_soft_device(supervisor->config))
-		r = fabric_port_new(supervisor->fabric, &fabric_fd, &session->port);
-	/* The ends that stay here have lower numbers than these. */
-	if (r == 0)
-		r = reserve_check(MAX(far_end, fabric_fd));
-	if (r == 0)
-		r = link_start(session, connection, fabric_fd, held);
-	if (r == 0)
-		r = spawn_worker(supervisor->worker_path, far_end, &session->worker);
-	return r;
-}
-
-/* It holds nothing, and nobody knows of it. */
-static struct session *session_new(struct supervisor *supervisor, struct tenant *tenant)
+struct session *session_new(struct supervisor *supervisor, struct tenant *tenant,
+			    struct record *record, uint64_t id)
 {
 	struct session *session = malloc(sizeof(*session));
-	const uint64_t id = supervisor->last_session_id + 1;
 
 	if (!session)
 		return NULL;
 	*session = (struct session){
 		.supervisor = supervisor,
 		.tenant = tenant,
+		.record = record,
 		.id = id,
-		.started_usec = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC,
+		.peer = IDENTITY_NOBODY,
 		.receipt.account = &tenant->account,
 		.log = { id, tenant->name, &session->peer },
 		.traffic = VB__ADMIN__TRAFFIC__INIT,
 		.connection = -1,
+		.process = -1,
 		.worker_link = -1,
+		.fabric_socket = -1,
 	};
 	list_init(&session->link);
 	list_init(&session->inquiries);
 	return session;
 }
 
-static void enlist(struct session *session)
+void session_enlist(struct session *session)
 {
 	struct supervisor *supervisor = session->supervisor;
+	struct list *next = &supervisor->sessions;
 
-	supervisor->last_session_id = session->id;
-	list_append(&supervisor->sessions, &session->link);
+	while (next->prev != &supervisor->sessions &&
+	       container_of(next->prev, struct session, link)->id > session->id)
+		next = next->prev;
+	list_append(next, &session->link);
+	supervisor->last_session_id = MAX(supervisor->last_session_id, session->id);
 	manager_note_change(supervisor->manager);
-}
-
-int session_start(struct supervisor *supervisor, int connection, struct identity *peer,
-		  struct receipt *receipt)
-{
-	_cleanup_(session_freep) struct session *session =
-		session_new(supervisor, container_of(receipt->account, struct tenant, account));
-	const int r = session ? start_worker(session, connection, NULL) : -ENOMEM;
-
-	if (r < 0)
-		return r;
-	session->connection = connection;
-	session->peer = identity_take(peer);
-	session->receipt.held = receipt->held;
-	receipt->held = (struct amounts){};
-
-	log_limited(&session->log, LOG_DEBUG, "started for pid %d (%s) of uid %u", peer->pid,
-		    peer->process, peer->uid);
-	enlist(TAKE_PTR(session));
-	return 0;
-}
-
-static int refuse_for_want(int error, struct refusal *refusal)
-{
-	*refusal = (struct refusal){ .error = error };
-	return explain(
-		&refusal->reason, error,
-		"verbsd cannot start a worker: %s; try again, or raise its limits on descriptors, processes and memory",
-		strerror(error));
-}
-
-int session_start_held(struct supervisor *supervisor, struct tenant *tenant,
-		       const Vb__Link__Held *held, struct session **out, struct refusal *refusal)
-{
-	static const struct amounts one_session = { { [VB__RESOURCE__SESSIONS] = 1 } };
-	_cleanup_(session_freep) struct session *session = session_new(supervisor, tenant);
-	int r;
-
-	if (!session)
-		return refuse_for_want(ENOMEM, refusal);
-	session->is_held = true;
-	session->peer = IDENTITY_NOBODY;
-	r = ledger_hold(&session->receipt, &one_session, refusal);
-	if (r < 0)
-		return r;
-	r = tenant_open_clocks(tenant);
-	if (r == 0)
-		r = start_worker(session, -1, held);
-	if (r < 0)
-		return refuse_for_want(-r, refusal);
-
-	log_limited(&session->log, LOG_DEBUG, "started, to be held");
-	enlist(session);
-	*out = TAKE_PTR(session);
-	return 0;
 }
 
 struct session *session_find(const struct supervisor *supervisor, uint64_t id)
@@ -338,6 +287,21 @@ static void read_last_words(struct session *session)
 			break;
 }
 
+/* A worker that has given its client a reason looks the same, and has logged that reason. */
+static void judge_unseen_exit(struct session *session)
+{
+	if (session->record->is_ending ||
+	    (!session->is_held && !connection_is_open(session->connection)))
+		return;
+	log_flush(&session->log);
+	log_limited(
+		&session->log, LOG_WARNING,
+		"the worker ended unasked; it was started before a restart, so its exit status is not known");
+	say_farewell(
+		session,
+		"the session's worker has ended; connect again, and tell the operator if this recurs");
+}
+
 static void judge_exit(struct session *session, int status)
 {
 	char what[128];
@@ -375,57 +339,64 @@ static void announce_end(struct session *session)
 	manager_note_change(session->supervisor->manager);
 }
 
-void session_hang_up(struct session *session)
-{
-	if (session->connection < 0)
-		return;
-	/* A copy of it may be in flight somewhere, so closing alone might not hang up. */
-	shutdown(session->connection, SHUT_RDWR);
-	hurry_close(take_fd(&session->connection));
-}
-
 void session_reaped(struct session *session, int status)
 {
 	session->worker = 0;
 	session->is_ending = true;
 	if (!session->is_killed) {
 		read_last_words(session);
-		judge_exit(session, status);
+		if (status == SESSION_STATUS_UNKNOWN)
+			judge_unseen_exit(session);
+		else
+			judge_exit(session, status);
 	}
 	log_flush(&session->log);
 	log_limited(&session->log, LOG_DEBUG, "ended");
 	session_count_traffic(session);
 	ledger_release(&session->receipt);
-	session_hang_up(session);
+	hurry_empty(session->connection);
 	announce_end(session);
+	session_discard(session);
+}
+
+void session_discard(struct session *session)
+{
+	struct tenant *tenant = session->tenant;
+
+	send_kill(session);
+	if (session->worker > 0 && session->process < 0)
+		waitpid(session->worker, NULL, 0);
+	attachment_turn_away(
+		session, ECONNRESET,
+		"the held session has ended; ask the operator to apply its provision again");
+	hurry_empty(session->worker_link);
+	hurry_empty(session->fabric_socket);
+	hurry_empty(session->connection);
+	record_free(session->record);
 	session_free(session);
+	tenant_collect(tenant);
 }
 
 void session_free(struct session *session)
 {
-	if (session->worker > 0) {
-		kill(session->worker, SIGKILL);
-		waitpid(session->worker, NULL, 0);
-	}
-	if (session->link_readable)
-		event_free(session->link_readable);
-	if (session->link_writable)
-		event_free(session->link_writable);
-	if (session->exit_deadline)
-		event_free(session->exit_deadline);
-	attachment_turn_away(
-		session, ECONNRESET,
-		"the held session has ended; ask the operator to apply its provision again");
-	hurry_begin();
+	struct event *const events[] = { session->link_readable, session->link_writable,
+					 session->exit_deadline, session->process_exit };
+
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		if (events[i])
+			event_free(events[i]);
+	attachment_turn_away(session, ECONNRESET, "verbsd is restarting; connect again");
 	if (session->port)
 		fabric_port_free(session->port);
+	hurry_begin();
+	closep(&session->fabric_socket);
 	closep(&session->worker_link);
+	closep(&session->connection);
 	hurry_end();
+	closep(&session->process);
 	page_free(session->traffic_page);
 	ledger_release(&session->receipt);
-	tenant_collect(session->tenant);
 	identity_clear(&session->peer);
 	list_remove(&session->link);
-	session_hang_up(session);
 	free(session);
 }

@@ -2,6 +2,7 @@
 /* A client's session, from its admission until its worker has been reaped. */
 #pragma once
 
+#include "daemon/supervisor/record.h"
 #include "daemon/supervisor/supervisor.h"
 #include "proto/link.pb-c.h"
 
@@ -9,6 +10,7 @@ struct session {
 	struct list link;
 	struct supervisor *supervisor;
 	struct tenant *tenant;
+	struct record *record;
 	uint64_t id;
 	uint64_t started_usec;
 	struct identity peer;
@@ -32,7 +34,12 @@ struct session {
 
 	/* 0 when there is no process to signal. */
 	pid_t worker;
+	/* The pidfd of a worker that an earlier supervisor started, or -1 for our own child. */
+	int process;
+	struct event *process_exit;
 	int worker_link;
+	/* Until it has said Resumed, what it says was meant for an earlier supervisor. */
+	bool is_owed_resume, is_resuming;
 	bool worker_said_hello;
 	/* Once it is, the worker's link is not read. */
 	bool is_killed;
@@ -43,6 +50,8 @@ struct session {
 	bool owes_inventory;
 	/* Kills a worker that ought to have exited. */
 	struct event *exit_deadline;
+	/* -1 and NULL without a soft device. */
+	int fabric_socket;
 	struct fabric_port *port;
 };
 
@@ -81,16 +90,13 @@ struct session_watch {
 			const struct session_change *change);
 };
 
-/* On success it has taken the connection, the peer, and the receipt, which is of a tenant. */
-int session_start(struct supervisor *supervisor, int connection, struct identity *peer,
-		  struct receipt *receipt);
-
-/*
- * Starts a session with no client, and charges the tenant for it. The watches then hear that it is
- * ready, that it was refused, or only that it has ended. See attachment.h for its clients.
- */
-int session_start_held(struct supervisor *supervisor, struct tenant *tenant,
-		       const Vb__Link__Held *held, struct session **out, struct refusal *refusal);
+/* For launch.c and resume.c. It holds nothing, and nobody knows of it. NULL without memory. */
+struct session *session_new(struct supervisor *supervisor, struct tenant *tenant,
+			    struct record *record, uint64_t id);
+/* Serves `worker_link`, and `fabric_socket` if it has one. */
+int session_watch_sockets(struct session *session);
+void session_record_policy(const struct session *session);
+void session_enlist(struct session *session);
 
 /* NULL if there is none. */
 struct session *session_find(const struct supervisor *supervisor, uint64_t id);
@@ -107,8 +113,8 @@ void session_announce(const struct session *session, const struct session_change
 /* Sends the worker what it is owed, as soon as its link has room. */
 void session_flush(struct session *session);
 
-/* Closes the client's connection, if there is one. */
-void session_hang_up(struct session *session);
+/* Whether the other end is still there. Takes -1. */
+bool connection_is_open(int connection);
 
 /* After a reload. */
 void session_reconfigure(struct session *session);
@@ -122,8 +128,13 @@ void session_revoke(struct session *session);
 /* Tells the client why, and has the worker exit. The session lasts until it is reaped. */
 void session_end(struct session *session, const char *reason);
 
-/* Frees the session. `status` is from waitpid(). */
+/* Frees the session. `status` is from waitpid(), or this for a worker that is not our child. */
+#define SESSION_STATUS_UNKNOWN (-1)
 void session_reaped(struct session *session, int status);
 
-/* Kills and waits for a worker that has not been reaped. */
+/* Kills its worker, hangs up, and frees it and its record. */
+void session_discard(struct session *session);
+
+/* Only lets go of it. It goes on if the store has its descriptors, and otherwise its worker exits.
+ */
 void session_free(struct session *session);

@@ -16,13 +16,16 @@
 #include "daemon/supervisor/manager.h"
 #include "daemon/supervisor/provisions.h"
 #include "daemon/supervisor/reload.h"
+#include "daemon/supervisor/resume.h"
 #include "daemon/supervisor/session.h"
 #include "daemon/supervisor/spawn.h"
 #include "daemon/supervisor/status.h"
+#include "daemon/supervisor/store.h"
 
 static const char stopping[] = "verbsd is stopping; connect again when it is back";
+static const char restarting[] = "verbsd is restarting; connect again";
 
-static void finish_if_done(struct supervisor *supervisor)
+void supervisor_finish_if_done(struct supervisor *supervisor)
 {
 	if (supervisor->is_stopping && list_is_empty(&supervisor->sessions))
 		event_base_loopbreak(supervisor->events);
@@ -36,20 +39,20 @@ static void on_child(_unused_ int signal, _unused_ short what, void *data)
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
 		list_for_each(session, &supervisor->sessions, link)
-			if (session->worker == pid) {
+			if (session->worker == pid && session->process < 0) {
 				session_reaped(session, status);
 				break;
 			}
-	finish_if_done(supervisor);
+	supervisor_finish_if_done(supervisor);
 }
 
-static void stop_serving(struct supervisor *supervisor)
+static void stop_serving(struct supervisor *supervisor, const char *reason)
 {
 	listener_free(TAKE_PTR(supervisor->client_listener));
 	listener_free(TAKE_PTR(supervisor->admin_listener));
 	provisions_close(supervisor);
-	admission_close(supervisor, stopping);
-	admin_dismiss_all(supervisor, stopping);
+	admission_close(supervisor, reason);
+	admin_dismiss_all(supervisor, reason);
 	reloader_free(TAKE_PTR(supervisor->reloader));
 }
 
@@ -59,11 +62,25 @@ static void on_stop(_unused_ int signal, _unused_ short what, void *data)
 	struct session *session;
 
 	supervisor->is_stopping = true;
-	manager_say_stopping(supervisor->manager);
-	stop_serving(supervisor);
+	manager_say_stopping(supervisor->manager, "Waiting for the workers to exit.");
+	stop_serving(supervisor, stopping);
 	list_for_each(session, &supervisor->sessions, link)
 		session_end(session, stopping);
-	finish_if_done(supervisor);
+	supervisor_finish_if_done(supervisor);
+}
+
+static void on_restart(int signal, short what, void *data)
+{
+	struct supervisor *supervisor = data;
+
+	if (supervisor->is_stopping || !store_is_offered()) {
+		on_stop(signal, what, supervisor);
+		return;
+	}
+	supervisor->is_stopping = true;
+	manager_say_stopping(supervisor->manager, "Leaving the sessions to the next verbsd.");
+	admission_drain(supervisor);
+	event_base_loopbreak(supervisor->events);
 }
 
 static void on_hangup(_unused_ int signal, _unused_ short what, void *data)
@@ -80,10 +97,8 @@ static int watch_signals(struct supervisor *supervisor)
 		int number;
 		event_callback_fn handler;
 	} signals[SUPERVISOR_SIGNALS] = {
-		{ SIGCHLD, on_child },
-		{ SIGTERM, on_stop },
-		{ SIGINT, on_stop },
-		{ SIGHUP, on_hangup },
+		{ SIGCHLD, on_child }, { SIGTERM, on_stop },	{ SIGINT, on_stop },
+		{ SIGHUP, on_hangup }, { SIGUSR2, on_restart },
 	};
 	sigset_t none;
 
@@ -119,6 +134,22 @@ static int prepare(struct supervisor *supervisor, struct config **config, struct
 	return spawn_find_worker(supervisor->worker_path, reason);
 }
 
+/* Whatever the last supervisor has left. */
+static int take_over(struct supervisor *supervisor, struct reason *reason)
+{
+	int r = records_open(reason);
+
+	if (r == 0)
+		r = provisions_load(supervisor, reason);
+	if (r == 0)
+		r = sessions_resume(supervisor, reason);
+	if (r < 0)
+		return r;
+	provisions_resume(supervisor);
+	records_sweep();
+	return 0;
+}
+
 /* The clients' socket comes last, so whoever waits for that one finds both. */
 static int start_serving(struct supervisor *supervisor, struct activation *passed,
 			 const char *directory, struct reason *reason)
@@ -127,9 +158,7 @@ static int start_serving(struct supervisor *supervisor, struct activation *passe
 	int r = runtime_claim(&supervisor->runtime, directory, reason);
 
 	if (r == 0)
-		r = provisions_load(supervisor, reason);
-	if (r == 0)
-		provisions_resume(supervisor);
+		r = take_over(supervisor, reason);
 	if (r == 0)
 		r = listener_new(supervisor->events, take_fd(&passed->admin), directory,
 				 &admin_service, supervisor, &supervisor->admin_listener, reason);
@@ -170,8 +199,8 @@ static void supervisor_clear(struct supervisor *supervisor)
 	struct session *session;
 	struct tenant *tenant;
 
-	stop_serving(supervisor);
-	/* Only a failed event loop leaves any. */
+	store_close();
+	stop_serving(supervisor, restarting);
 	list_for_each(session, &supervisor->sessions, link)
 		session_free(session);
 	provisions_free(supervisor);
@@ -179,6 +208,7 @@ static void supervisor_clear(struct supervisor *supervisor)
 
 	list_for_each(tenant, &supervisor->tenants, link)
 		tenant_free(tenant);
+	records_close();
 	refusal_file_clear(&supervisor->denied);
 	log_flush(&supervisor->denied_log);
 	config_freep(&supervisor->config);

@@ -5,7 +5,7 @@
 #include "daemon/supervisor/runtime.h"
 #include "daemon/supervisor/tenant.h"
 
-#define SUPERVISOR_SIGNALS 4
+#define SUPERVISOR_SIGNALS 5
 
 struct supervisor {
 	const struct config_source *source;
@@ -51,6 +51,12 @@ struct supervisor {
 	struct log_source denied_log;
 };
 
-/* Serves until SIGTERM or SIGINT, and until the last worker has gone. It frees `config`. */
+/* Call it when a session has ended. */
+void supervisor_finish_if_done(struct supervisor *supervisor);
+
+/*
+ * Serves until SIGTERM or SIGINT, and until the last worker has gone; or until SIGUSR2, which
+ * leaves the sessions to the next supervisor. It frees `config`.
+ */
 int supervisor_run(const struct config_source *source, struct config *config,
 		   const char *runtime_directory, struct reason *reason);

@@ -10,6 +10,7 @@
 #include "daemon/supervisor/config_rate.h"
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/policy.h"
+#include "daemon/supervisor/record.h"
 #include "daemon/supervisor/reserve.h"
 
 struct tenant *tenants_find(const struct list *tenants, const char *name)
@@ -106,6 +107,8 @@ void tenant_free(struct tenant *tenant)
 	list_remove(&tenant->link);
 	log_flush(&tenant->log);
 	refusal_file_clear(&tenant->refusals);
+	if (tenant->clocks)
+		records_drop_clocks(tenant->name);
 	page_free(tenant->clocks);
 	closep(&tenant->clocks_fd);
 	if (tenant->is_removed)
@@ -196,19 +199,34 @@ int tenants_configure(struct list *tenants, struct config *config, struct refusa
 	return 0;
 }
 
+/* Returns the memfd. */
+static int make_clocks(const struct tenant *tenant, void **page)
+{
+	_cleanup_(closep) int fd = page_new("rates", page);
+	int r = fd < 0 ? fd : reserve_check(fd);
+
+	if (r == 0)
+		r = records_put_clocks(tenant->name, fd);
+	return r < 0 ? r : take_fd(&fd);
+}
+
+/* Workers from before a restart have the page that is in the store. */
 static int open_clocks(struct tenant *tenant)
 {
 	_cleanup_(closep) int fd = -1;
-	void *page;
+	void *page = NULL;
+	int r;
 
 	if (tenant->clocks)
 		return 0;
-	fd = page_new("rates", &page);
-	if (fd < 0)
-		return fd;
-	if (reserve_check(fd) < 0) {
+	fd = records_take_clocks(tenant->name);
+	if (fd >= 0)
+		r = page_map(fd, &page);
+	else
+		r = fd = make_clocks(tenant, &page);
+	if (r < 0) {
 		page_free(page);
-		return -EMFILE;
+		return r;
 	}
 	tenant->clocks = page;
 	tenant->clocks_fd = take_fd(&fd);

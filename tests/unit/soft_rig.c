@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "daemon/device/transition.h"
@@ -20,6 +21,8 @@ static struct {
 	struct event_base *events;
 	struct fabric *fabric;
 	struct fabric_port *ports[PLACES + 1];
+	struct fabric_leases leases[PLACES + 1];
+	int sockets[PLACES + 1];
 	pthread_t thread;
 	int stop;
 	void *twin;
@@ -34,8 +37,10 @@ static void on_stop(_unused_ evutil_socket_t fd, _unused_ short what, _unused_ v
 static void *run_fabric(_unused_ void *argument)
 {
 	event_base_dispatch(rig.events);
-	for (size_t i = 0; i < ARRAY_SIZE(rig.ports); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(rig.ports); i++) {
 		fabric_port_free(rig.ports[i]);
+		close(rig.sockets[i]);
+	}
 	return NULL;
 }
 
@@ -55,8 +60,16 @@ static void start_fabric(void)
 	ck_assert_msg(rig.twin, "%s", dlerror());
 	rig.events = event_base_new();
 	ck_assert_int_eq(fabric_new(rig.events, &rig.fabric), 0);
-	for (size_t i = 0; i < ARRAY_SIZE(rig.ports); i++)
-		ck_assert_int_eq(fabric_port_new(rig.fabric, &fds[i], &rig.ports[i]), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(rig.ports); i++) {
+		int ends[2];
+
+		ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), 0);
+		rig.sockets[i] = ends[0];
+		fds[i] = ends[1];
+		rig.leases[i] = (struct fabric_leases){};
+		ck_assert_int_eq(
+			fabric_port_new(rig.fabric, ends[0], &rig.leases[i], &rig.ports[i]), 0);
+	}
 
 	soft_join(fds[SAME_SESSION]);
 	((__typeof__(&soft_join))twin_symbol("soft_join"))(fds[OTHER_SESSION]);

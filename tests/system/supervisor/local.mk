@@ -5,6 +5,7 @@ stage_libs = tests/system/supervisor/libstage.la lib/libverbsd.la \
 
 check_LTLIBRARIES += tests/system/supervisor/libstage.la
 tests_system_supervisor_libstage_la_SOURCES = \
+	tests/system/supervisor/manager.c tests/system/supervisor/manager.h \
 	tests/system/supervisor/operator.c tests/system/supervisor/operator.h \
 	tests/system/supervisor/program.c tests/system/supervisor/program.h \
 	tests/system/supervisor/stage.c tests/system/supervisor/stage.h
@@ -21,6 +22,7 @@ supervisor_tests = \
 	tests/system/supervisor/quotas \
 	tests/system/supervisor/refusals \
 	tests/system/supervisor/reload \
+	tests/system/supervisor/restart \
 	tests/system/supervisor/service
 check_PROGRAMS += $(supervisor_tests)
 TESTS += $(supervisor_tests)
@@ -56,3 +58,11 @@ tests_system_supervisor_refusals_LDADD = $(stage_libs)
 tests_system_supervisor_reload_CFLAGS = $(stage_cflags)
 tests_system_supervisor_reload_LDFLAGS = $(test_ldflags)
 tests_system_supervisor_reload_LDADD = $(stage_libs)
+
+tests_system_supervisor_restart_SOURCES = \
+	tests/system/supervisor/restart.c tests/system/supervisor/restart.h \
+	tests/system/supervisor/restart_handover.c \
+	tests/system/supervisor/restart_instant.c
+tests_system_supervisor_restart_CFLAGS = $(stage_cflags)
+tests_system_supervisor_restart_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_restart_LDADD = $(stage_libs) $(peer_libs)

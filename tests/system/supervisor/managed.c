@@ -9,100 +9,22 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "tests/system/supervisor/operator.h"
-
-#define FIRST_PASSED 3
-
-static pid_t daemon_pid;
-static int notifications;
-
-static int bind_socket(int type, const char *path)
-{
-	const int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
-	ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, sizeof(address)), 0);
-	if (type != SOCK_DGRAM)
-		ck_assert_int_eq(listen(fd, 8), 0);
-	return fd;
-}
-
-static void enter_scratch(void)
-{
-	_cleanup_(freep) char *directory = scratch_create("managed");
-	_cleanup_(freep) char *notify = format_string("%s/notify", directory);
-
-	ck_assert_int_eq(chdir(directory), 0);
-	write_text_file("conf", blue_tenant("max_qps = 0"));
-	notifications = bind_socket(SOCK_DGRAM, notify);
-	setenv("NOTIFY_SOCKET", notify, 1);
-	setenv("VERBSD_SOCKET", "./socket", 1);
-	unsetenv("JOURNAL_STREAM");
-}
-
-static void pass_sockets(const char *names, const int *fds, int count)
-{
-	int moved[2];
-
-	ck_assert_int_le(count, ARRAY_SIZE(moved));
-	for (int i = 0; i < count; i++)
-		moved[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, FIRST_PASSED + count);
-	for (int i = 0; i < count; i++)
-		dup2(moved[i], FIRST_PASSED + i);
-	setenv("LISTEN_PID", format_string("%d", getpid()), 1);
-	setenv("LISTEN_FDS", format_string("%d", count), 1);
-	setenv("LISTEN_FDNAMES", names, 1);
-}
+#include "tests/system/supervisor/manager.h"
 
 /* Its workers are puppets. */
 static void start_daemon(const char *names, const int *fds, int count)
 {
 	_cleanup_(freep) char *program = stage_copy_daemon();
 
-	daemon_pid = fork();
-	ck_assert_int_ge(daemon_pid, 0);
-	if (daemon_pid > 0)
-		return;
-	prctl(PR_SET_PDEATHSIG, SIGTERM);
-	dup2(open("verbsd.log", O_WRONLY | O_CREAT | O_CLOEXEC, 0644), STDERR_FILENO);
-	if (count > 0)
-		pass_sockets(names, fds, count);
-	execl(program, program, "--config", "conf", "--runtime-dir", ".", NULL);
-	_exit(EXIT_FAILURE);
-}
-
-/* Skips datagrams until one has `part`. Valid until the next call. */
-static const char *await_from(int fd, const char *part)
-{
-	static char message[4096];
-
-	do {
-		const ssize_t size = recv(fd, message, sizeof(message) - 1, 0);
-
-		ck_assert_int_ge(size, 0);
-		message[size] = '\0';
-	} while (!strstr(message, part));
-	return message;
-}
-
-static const char *await(const char *part)
-{
-	return await_from(notifications, part);
+	manager_start(program, names, fds, count);
 }
 
 static void expect_exit(int expected)
 {
-	int status;
-
-	/* The daemon would wait for room in a socket that nobody reads. */
-	closep(&notifications);
-	ck_assert_int_eq(waitpid(daemon_pid, &status, 0), daemon_pid);
-	ck_assert_int_eq(status, W_EXITCODE(expected, 0));
+	ck_assert_int_eq(manager_reap(), W_EXITCODE(expected, 0));
 }
 
 static void stop_daemon(void)
@@ -229,7 +151,6 @@ static int play_journal(void)
 	    mount("run", "/run", "tmpfs", 0, NULL) < 0)
 		tap_skip("a private /run needs root");
 	ck_assert(mkdir("/run/systemd", 0755) == 0 && mkdir("/run/systemd/journal", 0755) == 0);
-	write_text_file("verbsd.log", "");
 	ck_assert_int_eq(stat("verbsd.log", &log), 0);
 	stream = format_string("%ju:%ju", (uintmax_t)log.st_dev, (uintmax_t)log.st_ino);
 	setenv("JOURNAL_STREAM", stream, 1);
@@ -261,9 +182,8 @@ END_TEST
 int main(void)
 {
 	Suite *suite = suite_create("supervisor");
-	TCase *tests = operator_case(suite, "managed");
+	TCase *tests = managed_case(suite, "managed");
 
-	tcase_add_checked_fixture(tests, enter_scratch, NULL);
 	tcase_add_loop_test(tests, passed_sockets_are_served_and_left_alone, 0,
 			    ARRAY_SIZE(activations));
 	tcase_add_loop_test(tests, a_wrong_socket_is_explained, 0, ARRAY_SIZE(mistakes));

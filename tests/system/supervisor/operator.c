@@ -10,7 +10,7 @@ static struct vb_tenant_info **tenants;
 static struct vb_refusal_info **refusals;
 static struct vb_daemon_info *daemon_info;
 
-static void leave(void)
+void operator_leave(void)
 {
 	vb_admin_disconnect(TAKE_PTR(admin));
 	vb_admin_free_sessions(TAKE_PTR(sessions));
@@ -23,7 +23,7 @@ TCase *operator_case(Suite *suite, const char *name)
 {
 	TCase *tests = stage_case(suite, name);
 
-	tcase_add_checked_fixture(tests, NULL, leave);
+	tcase_add_checked_fixture(tests, NULL, operator_leave);
 	return tests;
 }
 

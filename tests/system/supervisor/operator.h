@@ -9,8 +9,9 @@
 /* A case that also ends the connection below, and frees what was listed. */
 TCase *operator_case(Suite *suite, const char *name);
 
-/* A connection that lasts for the test. */
+/* A connection that lasts for the test, or until operator_leave(). */
 struct vb_admin *the_admin(void);
+void operator_leave(void);
 
 void reload_with(const char *config);
 

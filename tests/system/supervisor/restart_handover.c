@@ -1,0 +1,380 @@
+/* SPDX-License-Identifier: MIT */
+/* What a restart keeps, and what ends a session all the same. */
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "proto/fabric.h"
+#include "tests/system/supervisor/restart.h"
+
+#define MAX_SESSIONS 2048
+
+static const int endings[] = { SIGUSR2, SIGKILL };
+
+/* All that an operator sees of the sessions, for free(). */
+static char *describe_sessions(int count)
+{
+	char *text;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	for (struct vb_session_info **each = list_sessions(count); *each; each++) {
+		const struct vb_session_info *session = *each;
+
+		fprintf(stream, "%" PRIu64 " %s %u %d %s %s %d %d %" PRIu64 " %" PRIu64,
+			session->id, session->tenant, session->uid, session->pid, session->process,
+			session->cgroup, session->worker_pid, session->stale, session->started_usec,
+			session->traffic->sent_bytes);
+		for (enum vb_quota quota = 0; vb_quota_str(quota); quota++)
+			fprintf(stream, " %" PRIu64 "/%" PRIu64, vb_amount(session->held, quota),
+				tenant_use(quota));
+		fputc('\n', stream);
+	}
+	fclose(stream);
+	return text;
+}
+
+static int try_cq(const struct peer *peer)
+{
+	struct vb_cq *cq;
+
+	return vb_create_cq(peer->context,
+			    &(struct vb_cq_attr){ .size = sizeof(struct vb_cq_attr), .entries = 1 },
+			    &cq);
+}
+
+START_TEST(sessions_charges_and_traffic_go_on)
+{
+	_cleanup_(freep) char *before = NULL;
+	_cleanup_(freep) char *after = NULL;
+	struct vb_object_info **objects;
+	struct pair pair;
+
+	start_with_workers("max_cqs = 5");
+	pair = PAIR();
+	check_traffic(pair);
+	halt(endings[_i]);
+	check_traffic(pair);
+	go_on();
+	before = describe_sessions(2);
+	ck_assert_uint_gt(list_sessions(2)[0]->traffic->sent_bytes, 0);
+	ck_assert_int_eq(list_sessions(2)[0]->pid, getpid());
+	assert_use(VB_QUOTA_QPS, 2);
+	restart(endings[_i]);
+	after = describe_sessions(2);
+	ck_assert_str_eq(after, before);
+
+	expect_ok(try_cq(pair.a));
+	expect_refusal(try_cq(pair.b), EDQUOT, "max_cqs = 5, uses 5");
+	ck_assert_int_ge(vb_admin_list_objects(the_admin(), 1, &objects), 7);
+	vb_admin_free_objects(objects);
+	check_traffic(pair);
+
+	peers_close();
+	expect_empty_ledger();
+	/* The records, and the tenant's clocks. */
+	ck_assert_uint_eq(stored_count(), 2);
+}
+END_TEST
+
+START_TEST(a_new_session_gets_new_numbers_and_reaches_an_old_one)
+{
+	struct peer *old, *new;
+
+	start_with_workers("");
+	old = PEER();
+	PEER();
+	ck_assert_int_eq(vb_admin_revoke_session(the_admin(), 2), 1);
+	restart(endings[_i]);
+	new = PEER();
+	ck_assert_uint_eq(list_sessions(2)[1]->id, 3);
+	ck_assert_uint_ne(vb_qp_num(new->qp) / FABRIC_BLOCK_QPS,
+			  vb_qp_num(old->qp) / FABRIC_BLOCK_QPS);
+	check_traffic(pair_connect(old, new));
+}
+END_TEST
+
+START_TEST(the_new_configuration_applies)
+{
+	struct vb_tenant *tenant;
+	struct pair pair;
+
+	start_with_workers("");
+	pair = PAIR();
+	halt(SIGUSR2);
+	/* It has lost its soft device too. */
+	write_text_file("conf", blue_tenant("max_cqs = 1"));
+	go_on();
+	assert_use(VB_QUOTA_CQS, 4);
+	expect_refusal(try_cq(pair.a), EDQUOT, "max_cqs = 1, uses 4");
+	expect_ok(vb_query_tenant(pair.a->session, &tenant));
+	ck_assert_uint_eq(vb_amount(tenant->limits, VB_QUOTA_CQS), 1);
+	vb_free_tenant(tenant);
+	check_traffic(pair);
+}
+END_TEST
+
+START_TEST(a_tenant_that_is_gone_keeps_its_sessions_and_limits)
+{
+	struct peer *peer;
+
+	start_with_workers("max_cqs = 3");
+	peer = PEER();
+	write_text_file("conf", "[tenant red]\nusers = 64999\n");
+	restart(SIGUSR2);
+	restart(SIGKILL);
+	ck_assert_str_eq(list_sessions(1)[0]->tenant, "blue");
+	ck_assert(list_sessions(1)[0]->stale);
+	expect_ok(try_cq(peer));
+	expect_refusal(try_cq(peer), EDQUOT, "max_cqs = 3");
+	list_tenants(2);
+	peers_close();
+	list_tenants(1);
+	ck_assert_uint_eq(stored_count(), 1);
+}
+END_TEST
+
+START_TEST(a_start_that_fails_loses_nothing)
+{
+	struct pair pair;
+
+	start_with_workers("");
+	pair = PAIR();
+	halt(SIGUSR2);
+	ck_assert_int_eq(rename("conf", "good"), 0);
+	write_text_file("conf", "nonsense");
+	start_next();
+	ck_assert_int_eq(manager_reap(), W_EXITCODE(1, 0));
+
+	/* This one gets as far as to resume them. */
+	ck_assert_int_eq(rename("good", "conf"), 0);
+	ck_assert_int_eq(mkdir(".admin", 0700), 0);
+	manager_start(BUILD_DIRECTORY "/daemon/verbsd", NULL, NULL, 0);
+	ck_assert_int_eq(manager_reap(), W_EXITCODE(1, 0));
+	assert_log_has("sessions resumed: 2");
+
+	go_on();
+	expect_ok(try_cq(pair.a));
+	check_traffic(pair);
+}
+END_TEST
+
+START_TEST(old_and_new_workers_share_the_clocks)
+{
+	struct puppet old, new;
+
+	start_with_puppets("max_bandwidth = 1 Mbit/s\nmax_message_rate = 10/s");
+	old = puppet_attach(dial("socket"));
+	old.clocks->spent_until[VB__RATE__BANDWIDTH] = 7;
+	old.clocks->spent_until[VB__RATE__MESSAGE_RATE] = 8;
+	write_text_file("conf", blue_tenant("max_bandwidth = 1 Mbit/s\nmax_message_rate = 20/s"));
+	restart(SIGKILL);
+	new = puppet_attach(dial("socket"));
+	ck_assert_uint_eq(new.clocks->spent_until[VB__RATE__BANDWIDTH], 7);
+	ck_assert_uint_eq(new.clocks->spent_until[VB__RATE__MESSAGE_RATE], 0);
+	new.clocks->spent_until[VB__RATE__BANDWIDTH] = 9;
+	ck_assert_uint_eq(old.clocks->spent_until[VB__RATE__BANDWIDTH], 9);
+	puppet_leave(&old);
+	puppet_leave(&new);
+}
+END_TEST
+
+START_TEST(a_stop_ends_an_earlier_supervisors_sessions)
+{
+	struct peer *peer;
+
+	start_with_workers("");
+	peer = PEER();
+	restart(SIGKILL);
+	halt(SIGTERM);
+	ck_assert_int_gt(waitpid(-1, NULL, WNOHANG), 0);
+	expect_refusal(try_cq(peer), ECONNRESET, "verbsd is stopping");
+	ck_assert_uint_eq(stored_count(), 2);
+}
+END_TEST
+
+START_TEST(workers_exit_when_the_store_is_emptied)
+{
+	struct peer *peer;
+	int status;
+
+	start_with_workers("");
+	peer = PEER();
+	halt(endings[_i]);
+	stored_lose(NULL);
+	ck_assert_int_gt(wait(&status), 0);
+	ck_assert_int_eq(status, 0);
+	ck_assert_int_eq(try_cq(peer), -ECONNRESET);
+}
+END_TEST
+
+START_TEST(an_earlier_supervisors_worker_can_be_revoked)
+{
+	struct peer *peer;
+
+	start_with_workers("");
+	peer = PEER();
+	restart(SIGUSR2);
+	kill(newest_worker(), SIGSTOP);
+	ck_assert_int_eq(vb_admin_revoke_session(the_admin(), 1), 1);
+	expect_empty_ledger();
+	expect_refusal(try_cq(peer), ECONNRESET, "revoked");
+}
+END_TEST
+
+/* After the restart, and then during it. */
+START_TEST(the_death_of_an_earlier_supervisors_worker_is_noticed)
+{
+	struct puppet puppet;
+	pid_t worker;
+
+	start_with_puppets("");
+	puppet = puppet_attach(dial("socket"));
+	worker = newest_worker();
+	halt(SIGKILL);
+	if (!_i)
+		go_on();
+	kill(worker, SIGKILL);
+	ck_assert_int_eq(waitpid(worker, NULL, 0), worker);
+	if (_i)
+		go_on();
+	puppet_expect_farewell(&puppet, "worker has ended");
+	expect_empty_ledger();
+	assert_log_has("the worker ended unasked");
+}
+END_TEST
+
+static const char *const essentials[] = { "L0", "W0", "T0", "C0" };
+
+START_TEST(a_session_whose_descriptor_was_lost_ends_alone)
+{
+	struct peer *lost, *kept;
+	pid_t worker;
+
+	start_with_workers("");
+	lost = PEER();
+	worker = newest_worker();
+	kept = PEER();
+	halt(SIGKILL);
+	stored_lose(essentials[_i]);
+	go_on();
+	ck_assert_int_eq(waitpid(worker, NULL, 0), worker);
+	ck_assert_int_eq(try_cq(lost), -ECONNRESET);
+	assert_log_has("FileDescriptorStoreMax");
+	assert_use(VB_QUOTA_QPS, 1);
+	expect_ok(try_cq(kept));
+	ck_assert_uint_eq(stored_count(), 2 + 5);
+}
+END_TEST
+
+START_TEST(records_in_another_format_end_the_sessions)
+{
+	struct peer *peer;
+
+	start_with_workers("");
+	peer = PEER();
+	halt(SIGUSR2);
+	ck_assert_int_eq(pwrite(stored("records"), &(uint32_t){ 2 }, 4, 0), 4);
+	go_on();
+	assert_log_has("a format that this version cannot read");
+	ck_assert_int_eq(try_cq(peer), -ECONNRESET);
+	ck_assert_uint_eq(stored_count(), 1);
+	check_traffic(PAIR());
+}
+END_TEST
+
+/* The manager may be the last to close it, and a descriptor in there could make that wait. */
+START_TEST(the_store_is_left_no_unread_packet)
+{
+	_cleanup_(closep) int copy = -1;
+	struct puppet puppet;
+	char byte;
+
+	start_with_puppets("");
+	puppet = puppet_attach(dial("socket"));
+	copy = dup(stored("C0"));
+	kill(newest_worker(), SIGSTOP);
+	for (size_t size = 0; size < 6; size++)
+		ck_assert_int_ge(send(puppet.connection, "x", size % 2, 0), 0);
+	ck_assert_int_eq(vb_admin_revoke_session(the_admin(), 1), 1);
+	for (int i = 0; i < 6; i++)
+		ck_assert_int_eq(recv(copy, &byte, 1, MSG_DONTWAIT), 0);
+	puppet_expect_farewell(&puppet, "revoked");
+}
+END_TEST
+
+START_TEST(without_a_manager_a_restart_is_a_stop)
+{
+	struct peer *peer;
+
+	unsetenv("NOTIFY_SOCKET");
+	write_text_file("conf", "[device soft0]\nsoft = full\n");
+	manager_start(BUILD_DIRECTORY "/daemon/verbsd", "client",
+		      (const int[]){ bind_socket(SOCK_SEQPACKET, "socket") }, 1);
+	peer = PEER();
+	halt(SIGUSR2);
+	expect_refusal(try_cq(peer), ECONNRESET, "verbsd is stopping");
+}
+END_TEST
+
+/* A worker that costs next to nothing: it reads its link until that hangs up. */
+static char *make_idle_daemon(void)
+{
+	char *program = stage_copy_daemon();
+	_cleanup_(freep) char *worker = format_string("%s-worker", program);
+
+	ck_assert_int_eq(unlink(worker), 0);
+	write_text_file(worker, "#!/bin/sh\nwhile read -r line <&3; do :; done 2>/dev/null\n");
+	ck_assert_int_eq(chmod(worker, 0755), 0);
+	return program;
+}
+
+START_TEST(the_most_sessions_survive_and_one_more_is_refused)
+{
+	_cleanup_(freep) char *program = make_idle_daemon();
+	struct rlimit files, processes;
+
+	ck_assert(getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+		  getrlimit(RLIMIT_NPROC, &processes) == 0);
+	if (files.rlim_max < 7 * MAX_SESSIONS || processes.rlim_cur < 2 * MAX_SESSIONS)
+		tap_skip("the limits on descriptors or processes are too low");
+	files.rlim_cur = files.rlim_max;
+	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &files), 0);
+	start_program(program, blue_tenant("max_sessions = 4096\n[device soft0]\nsoft = full"));
+	for (int i = 0; i < MAX_SESSIONS; i++)
+		dial("socket");
+	expect_farewell(dial("socket"), EUSERS, "2048 sessions");
+
+	restart(SIGUSR2);
+	list_sessions(MAX_SESSIONS);
+	expect_farewell(dial("socket"), EUSERS, "2048 sessions");
+	halt(SIGKILL);
+}
+END_TEST
+
+void add_handover_tests(Suite *suite)
+{
+	TCase *tests = managed_case(suite, "handover");
+
+	tcase_add_checked_fixture(tests, NULL, peers_close);
+	tcase_add_loop_test(tests, sessions_charges_and_traffic_go_on, 0, 2);
+	tcase_add_loop_test(tests, a_new_session_gets_new_numbers_and_reaches_an_old_one, 0, 2);
+	tcase_add_test(tests, the_new_configuration_applies);
+	tcase_add_test(tests, a_tenant_that_is_gone_keeps_its_sessions_and_limits);
+	tcase_add_test(tests, a_start_that_fails_loses_nothing);
+	tcase_add_test(tests, old_and_new_workers_share_the_clocks);
+	tcase_add_test(tests, a_stop_ends_an_earlier_supervisors_sessions);
+	tcase_add_loop_test(tests, workers_exit_when_the_store_is_emptied, 0, 2);
+	tcase_add_test(tests, an_earlier_supervisors_worker_can_be_revoked);
+	tcase_add_loop_test(tests, the_death_of_an_earlier_supervisors_worker_is_noticed, 0, 2);
+	tcase_add_loop_test(tests, a_session_whose_descriptor_was_lost_ends_alone, 0,
+			    ARRAY_SIZE(essentials));
+	tcase_add_test(tests, records_in_another_format_end_the_sessions);
+	tcase_add_test(tests, the_store_is_left_no_unread_packet);
+	tcase_add_test(tests, without_a_manager_a_restart_is_a_stop);
+	tcase_add_test(tests, the_most_sessions_survive_and_one_more_is_refused);
+}
