@@ -10,11 +10,13 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/personality.h>
 
 #include "base/cleanup.h"
 #include "proto/link.h"
 
 #define WORKER_NAME "verbsd-worker"
+#define QUERY_PERSONALITY 0xffffffff
 
 int spawn_find_worker(char path[PATH_MAX], struct reason *reason)
 {
@@ -81,6 +83,26 @@ static char **make_environment(void)
 	return environment;
 }
 
+/*
+ * A worker maps its client's heap and stack at the client's addresses. With the old layout its own
+ * mappings lie where no client's do, and with a random one so do its heap and stack. Where the
+ * kernel refuses this, sharing is refused more often. TSan runs only in the usual layout.
+ */
+static int spawn_apart(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+		       const posix_spawnattr_t *attributes, char *const *arguments,
+		       char *const *environment)
+{
+	const unsigned int own = (unsigned int)personality(QUERY_PERSONALITY);
+	int r;
+
+#ifndef __SANITIZE_THREAD__
+	(void)personality((own | ADDR_COMPAT_LAYOUT) & ~(unsigned int)ADDR_NO_RANDOMIZE);
+#endif
+	r = posix_spawn(pid, path, actions, attributes, arguments, environment);
+	(void)personality(own);
+	return r;
+}
+
 int spawn_worker(char *path, int link, pid_t *pid)
 {
 	_cleanup_(freep) char **environment = make_environment();
@@ -98,7 +120,7 @@ int spawn_worker(char *path, int link, pid_t *pid)
 	if (r == 0)
 		r = set_attributes(&attributes);
 	if (r == 0)
-		r = posix_spawn(pid, path, &actions, &attributes, arguments, environment);
+		r = spawn_apart(pid, path, &actions, &attributes, arguments, environment);
 
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
