@@ -10,6 +10,7 @@ lib_preload_libverbsd_preload_la_SOURCES = \
 	lib/preload/device.c \
 	lib/preload/domain.c \
 	lib/preload/event.c \
+	lib/preload/fork.c \
 	lib/preload/mr.c \
 	lib/preload/object.c lib/preload/object.h \
 	lib/preload/ops.h \
