@@ -3,12 +3,15 @@
 
 #include "lib/error.h"
 #include "lib/qp.h"
+#include "lib/session.h"
 #include "proto/names.h"
 
-int guard_fail(const struct object *object)
+int guard_fail(const struct guard *guard, const struct object *object)
 {
 	const bool is_qp = object->kind == VB__KIND__KIND_QP;
 
+	if (guard->depth != lineage_depth)
+		return session_fail_ended(object->session);
 	return fail(
 		EDEADLK,
 		"%s %u (%p) was used while another thread was inside its thread domain; give each thread a domain of its own",

@@ -20,6 +20,7 @@ lib_libverbsd_la_SOURCES = \
 	lib/feature.c \
 	lib/guard.c lib/guard.h \
 	lib/implicit.c lib/implicit.h \
+	lib/lineage.c lib/lineage.h \
 	lib/mapping.c lib/mapping.h \
 	lib/mr.c lib/mr.h \
 	lib/name.c \

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "lib/lineage.h"
 #include "lib/share/range.h"
 #include "lib/socket.h"
 
@@ -44,12 +45,6 @@ static void await_hang_up(struct vb_session *session)
 	}
 }
 
-int session_fail_ended(const struct vb_session *session)
-{
-	return fail(ECONNRESET, "the session has ended: %s",
-		    session->end_reason[0] ? session->end_reason : REASON_UNKNOWN);
-}
-
 /* A child of fork() shares the descriptors, and would act on its parent's session through them. */
 static bool is_inherited(const struct vb_session *session)
 {
@@ -61,6 +56,14 @@ static int fail_inherited(const struct vb_session *session)
 	return fail(ECONNRESET,
 		    "the session belongs to process %d; call vb_connect() again after fork()",
 		    session->pid);
+}
+
+int session_fail_ended(const struct vb_session *session)
+{
+	if (is_inherited(session))
+		return fail_inherited(session);
+	return fail(ECONNRESET, "the session has ended: %s",
+		    session->end_reason[0] ? session->end_reason : REASON_UNKNOWN);
 }
 
 int session_end(struct vb_session *session, const char *reason)
@@ -212,6 +215,13 @@ static int read_debug_switch(struct vb_session *session)
 	return 0;
 }
 
+void session_init_locks(struct vb_session *session)
+{
+	session->control = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	session->memory = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	object_table_init(&session->objects);
+}
+
 static struct vb_session *session_new(void)
 {
 	struct vb_session *session = calloc(1, sizeof(*session));
@@ -220,12 +230,11 @@ static struct vb_session *session_new(void)
 		return NULL;
 	session->fd = -1;
 	session->pid = getpid();
-	session->control = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-	session->memory = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	session_init_locks(session);
 	list_init(&session->contexts);
 	list_init(&session->buffers);
 	list_init(&session->ranges);
-	object_table_init(&session->objects);
+	lineage_add(session);
 	return session;
 }
 
@@ -235,6 +244,7 @@ static void session_free(struct vb_session *session)
 	object_release_all(&session->buffers);
 	ranges_release(session);
 	object_table_clear(&session->objects);
+	lineage_remove(session);
 	closep(&session->fd);
 	free(session);
 }
@@ -270,7 +280,7 @@ void vb_disconnect(struct vb_session *session)
 	if (!session)
 		return;
 
-	/* Its mappings are gone, and a thread that the child lacks may hold its locks. */
+	/* Its mappings are gone, and a thread that the child lacks may have been changing it. */
 	if (is_inherited(session)) {
 		closep(&session->fd);
 		return;

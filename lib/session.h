@@ -20,6 +20,8 @@
 struct vb_session {
 	int fd;
 	pid_t pid;
+	/* Among the process's: see lineage.h. */
+	struct list link;
 	bool check_threads;
 	/* 0, unless it is a held session. */
 	unsigned int attach_count;
@@ -74,6 +76,9 @@ static inline void call_clear(struct call *call)
 
 /* Says hello on a connection, which it takes in any case. A negative one is passed on. */
 int session_open(int connection, struct vb_session **out);
+
+/* Also for a child of fork(), where a thread that it lacks may hold them. */
+void session_init_locks(struct vb_session *session);
 
 int session_call(struct vb_session *session, struct call *call);
 

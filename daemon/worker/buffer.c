@@ -117,7 +117,7 @@ static int map(struct session *session, struct buffer *buffer, const Vb__MapBuff
 		return refuse(
 			EEXIST,
 			"the worker has memory of its own among the %" PRIu64 " bytes at 0x%" PRIx64
-			", and needs the program's at the same address; connect again, or use vb_alloc_buffer()",
+			", and needs the program's at the same address; use vb_alloc_buffer(), or a new session",
 			request->length, request->address);
 	return r;
 }
@@ -151,7 +151,7 @@ int on_map_buffer(struct session *session, struct call *call)
 	if (!tsearch(&buffer->memory, &session->buffers, compare))
 		return refuse_no_memory();
 
-	if (session->held)
+	if (session->held && !buffer->in_place)
 		buffer->memfd = take_fd(&call->frame->fds[0]);
 	call_answer_created(call, &TAKE_PTR(buffer)->object);
 	return 0;

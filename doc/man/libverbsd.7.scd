@@ -25,8 +25,8 @@ values are verbs' own structs and flags. The library does not link libibverbs.
 
 Every call is thread-safe, except on the objects of a thread domain and on an
 admin connection. A session belongs to the process that made it: a child of
-*fork*(2) has neither its rings nor its buffers, so it must not post or poll,
-and its requests fail with *ECONNRESET*.
+*fork*(2) has neither its rings nor its buffers, and its calls on the session's
+objects fail with *ECONNRESET*. See also *vb_fork*(3).
 
 The library's structs carry their own size, which *VB_QP_ATTR*() and its like
 fill in. Members that are left out are 0, which means the default. A query that

@@ -66,8 +66,8 @@ shared as it was.
 Besides those in *libverbsd*(7):
 
 *EINVAL*
-	_length_ is 0, the memory is a shared mapping or part of a huge page, or
-	the range to unshare is not one that was shared.
+	_length_ is 0, the memory is a shared mapping, part of a huge page or the
+	code of libverbsd, or the range to unshare was not shared.
 
 *EFAULT*
 	Some of the range is not mapped, or cannot be read.
@@ -78,7 +78,8 @@ Besides those in *libverbsd*(7):
 
 *EEXIST*
 	The worker has memory of its own at that address. Another session's
-	worker is unlikely to.
+	worker is unlikely to, unless *kernel.randomize_va_space* is 0, or both
+	the program and the daemon were built with a sanitizer.
 
 *EAGAIN*
 	Another thread did not pause within a second.

@@ -7,6 +7,7 @@
  */
 #include "lib/share/fork.h"
 
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -16,6 +17,7 @@
 
 #include "base/clock.h"
 #include "lib/error.h"
+#include "lib/lineage.h"
 #include "lib/share/bare.h"
 #include "lib/share/extent.h"
 #include "lib/share/park.h"
@@ -36,7 +38,10 @@ struct job {
 	/* Whether anything is shared. If not, the rest is unused. */
 	bool active;
 	int error;
+	/* In a shared page. The child sets it when it has its memory. */
+	atomic_bool *settled;
 
+	stack_t signal_stack;
 	uint64_t mask;
 	bool had_rseq;
 	pid_t *tid;
@@ -70,6 +75,7 @@ _bare_ static void settle_child(struct job *job)
 	/* The kernel could not write it there, if that page was missing. */
 	if (job->tid)
 		*job->tid = (pid_t)BARE(gettid);
+	*job->settled = true;
 }
 
 /* A fault that was not for a missing page happens again, under the program's own handler. */
@@ -97,8 +103,10 @@ _bare_ static void freeze(struct job *job)
 	job->error = park_others();
 	if (job->error == 0)
 		job->error = snapshot_take(&job->snapshot);
-	if (job->error < 0)
-		park_release();
+	if (job->error < 0) {
+		thaw(job);
+		return;
+	}
 	bare_catch(SIGSEGV, (void *)on_fault, 0, &job->old_action);
 	job->armed = true;
 }
@@ -125,6 +133,8 @@ _bare_ static void begin(struct job *job)
 	job->active = true;
 	job->break_ns = FIRST_BREAK_NS;
 	job->mask = bare_set_mask(UINT64_MAX);
+	/* The program's may be too small for a break. */
+	BARE(sigaltstack, &(stack_t){ .ss_flags = SS_DISABLE }, &job->signal_stack);
 	job->had_rseq = rseq_enable(false);
 	BARE(prctl, PR_GET_TID_ADDRESS, &job->tid);
 
@@ -132,25 +142,34 @@ _bare_ static void begin(struct job *job)
 	if (job->error == 0)
 		job->error = park_watch(take_break, job);
 	if (job->error < 0)
-		park_release();
+		thaw(job);
 	bare_set_mask(~(BARE_BIT(SIGSEGV) | BARE_BIT(PARK_SIGNAL)));
 }
 
 _bare_ static void end(struct job *job, bool in_child)
 {
-	if (in_child)
-		settle_child(job);
 	park_unwatch(in_child);
 	thaw(job);
 	park_finish();
 	if (job->had_rseq)
 		rseq_enable(true);
+	BARE(sigaltstack, &job->signal_stack, NULL);
 }
 
 static void before_fork(void)
 {
+	atomic_bool *settled;
+
+	lineage_before_fork();
 	pthread_mutex_lock(&extents_lock);
-	if (current && stores_exist() && park_init() == 0)
+	if (!current || !stores_exist())
+		return;
+
+	settled = mmap(NULL, sizeof(*settled), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		       -1, 0);
+	current->settled = settled == MAP_FAILED ? NULL : settled;
+	current->error = current->settled ? park_init() : -ENOMEM;
+	if (current->error == 0)
 		begin(current);
 }
 
@@ -161,14 +180,21 @@ _bare_ static void in_parent(void)
 		bare_set_mask(current->mask);
 	}
 	pthread_mutex_unlock(&extents_lock);
+	lineage_in_parent();
 }
 
 _bare_ static void in_child(void)
 {
+	bool have_heap;
+
+	if (current)
+		settle_child(current);
 	if (current && current->active)
 		end(current, true);
-	extents_forget(current != NULL);
+	have_heap = current || !stores_exist();
+	extents_forget(have_heap);
 	pthread_mutex_unlock(&extents_lock);
+	lineage_in_child(have_heap);
 	if (current && current->active)
 		bare_set_mask(current->mask);
 }
@@ -190,6 +216,26 @@ static int do_fork(void *argument)
 	return fork();
 }
 
+/* A break may have failed after the child was made, and then no harm is done. */
+static bool child_survives(const struct job *job, pid_t pid)
+{
+	const struct timespec pause = { .tv_nsec = NSEC_PER_MSEC };
+
+	for (;;) {
+		siginfo_t info = {};
+		const bool gone = waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 ||
+				  info.si_pid != 0;
+
+		if (job->settled && *job->settled)
+			return true;
+		if (gone) {
+			(void)waitpid(pid, NULL, WNOHANG);
+			return false;
+		}
+		nanosleep(&pause, NULL);
+	}
+}
+
 static pid_t fork_on(char *stack)
 {
 	struct job *job = (struct job *)(void *)(stack + STACK_BYTES) - 1;
@@ -201,12 +247,12 @@ static pid_t fork_on(char *stack)
 	current = NULL;
 
 	if (pid < 0)
-		return fail(errno, "cannot fork: %m");
-	if (job->error == 0)
-		return pid;
-	while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
-		;
-	return swap_fail(job->error);
+		pid = fail(errno, "cannot fork: %m");
+	else if (job->error < 0 && !child_survives(job, pid))
+		pid = swap_fail(job->error);
+	if (job->settled)
+		munmap(job->settled, sizeof(*job->settled));
+	return pid;
 }
 
 pid_t vb_fork(void)

@@ -266,11 +266,10 @@ int range_check_mr(struct vb_session *session, uint64_t address, uint64_t length
 	bool writable;
 	int r;
 
-	if (session->pid != getpid())
-		return vb_check_session(session);
-
 	HOLD(&session->control);
 
+	if (session_has_ended(session))
+		return session_fail_ended(session);
 	if (!range_within(address, length, 0, HIGHEST_ADDRESS) ||
 	    !windows_touch(session, address, length))
 		return 0;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "lib/share/window.h"
 
+#include <fcntl.h>
 #include <search.h>
 
 #include "base/lock.h"
@@ -57,6 +58,14 @@ static uint64_t add_users(struct window *window, uint64_t at, uint64_t end, int 
 	return at;
 }
 
+static bool addresses_are_random(void)
+{
+	_cleanup_(closep) int fd = open("/proc/sys/kernel/randomize_va_space", O_RDONLY | O_CLOEXEC);
+	char value;
+
+	return read(fd, &value, 1) != 1 || value != '0';
+}
+
 static int map_in_worker(struct vb_session *session, struct window *window)
 {
 	const struct extent *extent = window->extent;
@@ -72,6 +81,11 @@ static int map_in_worker(struct vb_session *session, struct window *window)
 	map.has_offset = true;
 	map.offset = extent->offset + (window->address - extent->address);
 	r = session_call(session, &call);
+	if (r == -EEXIST && !addresses_are_random())
+		return fail(
+			EEXIST,
+			"the worker has its own heap or stack at %p, since kernel.randomize_va_space is 0; have the operator set that to 2, or use memory from mmap()",
+			address_to_pointer(window->address));
 	if (r < 0)
 		return r;
 	window->handle = call.reply->created->handle;
