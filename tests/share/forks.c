@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: MIT */
+/* What a child of vb_fork() has, and may do. */
+#include <sched.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "tests/share/suite.h"
+
+#define ROUNDS 100
+
+static atomic_bool stop;
+
+/* All of this thread's TLS and control block, and the stack around its caller. */
+static void *fork_with_own_pages(void *argument)
+{
+	static _Thread_local uint8_t tls[100];
+	struct peer *peer = argument;
+	uint8_t stack[100], *frame = __builtin_frame_address(0);
+	uint8_t *self = address_to_pointer(pthread_self());
+	struct vb_mr *mr = share_mr(peer, stack, sizeof(stack));
+	pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+	pid_t child;
+
+	expect_ok(vb_share_memory(peer->session, frame - 16 * KIB, 16 * KIB));
+	expect_ok(vb_share_memory(peer->session, tls, sizeof(tls)));
+	expect_ok(vb_share_memory(peer->session, self, KIB));
+	check_write(peer, mr, 1);
+	pattern_fill(tls, sizeof(tls), 2);
+
+	child = vb_fork();
+	if (child == 0) {
+		const bool same = pattern_match(stack, sizeof(stack), 1) == sizeof(stack) &&
+				  pattern_match(tls, sizeof(tls), 2) == sizeof(tls);
+
+		memset(stack, 0, sizeof(stack));
+		memset(tls, 0, sizeof(tls));
+		/* The owner is the thread id that the C library believes it has. */
+		pthread_mutex_lock(&mutex);
+		_exit(!same || mutex.__data.__owner != gettid() || sched_getcpu() < 0);
+	}
+	expect_child(child);
+	expect_pattern(stack, sizeof(stack), 1);
+	expect_pattern(tls, sizeof(tls), 2);
+	check_write(peer, mr, 3);
+	vb_disconnect(TAKE_PTR(peer->session));
+	return NULL;
+}
+
+START_TEST(a_child_has_its_own_stack_and_tls)
+{
+	const struct pair p = PAIR();
+	pthread_t thread;
+
+	if (_i == 0) {
+		fork_with_own_pages(p.a);
+		return;
+	}
+	ck_assert_int_eq(pthread_create(&thread, NULL, fork_with_own_pages, p.a), 0);
+	ck_assert_int_eq(pthread_join(thread, NULL), 0);
+}
+
+struct twins {
+	volatile uint64_t *shared;
+	volatile uint64_t private;
+};
+
+static void *count_twice(void *argument)
+{
+	struct twins *twins = argument;
+
+	while (!stop) {
+		++*twins->shared;
+		if (++twins->private % 1000 == 0)
+			sched_yield();
+	}
+	return NULL;
+}
+
+/* Takes the locks that fork() needs. */
+static void *allocate(void *unused)
+{
+	for (size_t i = 0; !stop; i++) {
+		void *volatile block = malloc(2000 + i % 5000);
+
+		free(block);
+		(void)fflush(NULL);
+		if (i % 100 == 0)
+			sched_yield();
+	}
+	return unused;
+}
+
+START_TEST(a_child_sees_shared_and_private_pages_at_one_instant)
+{
+	struct peer *a = PEER();
+	static struct twins twins;
+	pthread_t threads[3];
+
+	twins.shared = (void *)map_pages(1);
+	expect_ok(vb_share_memory(a->session, (void *)twins.shared, 8));
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		ck_assert_int_eq(
+			pthread_create(&threads[i], NULL, i ? allocate : count_twice, &twins), 0);
+
+	for (int i = 0; i < ROUNDS; i++) {
+		const pid_t child = vb_fork();
+
+		if (child == 0)
+			_exit(*twins.shared - twins.private > 1);
+		expect_child(child);
+	}
+	stop = true;
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		ck_assert_int_eq(pthread_join(threads[i], NULL), 0);
+}
+
+static void *query(void *peer)
+{
+	while (!stop)
+		query_port(((struct peer *)peer)->context);
+	return NULL;
+}
+
+static bool is_all_refused(struct peer *peer, struct vb_mr *mr)
+{
+	struct ibv_sge sge = peer_sge(peer, 0, 8);
+	struct ibv_send_wr send = peer_wr(peer, 1, IBV_WR_SEND, &sge);
+	const int results[] = {
+		vb_post_send(peer->qp, &send, NULL),
+		vb_post_recv(peer->qp, &(struct ibv_recv_wr){ .sg_list = &sge, .num_sge = 1 }, NULL),
+		vb_poll_cq(peer->send_cq, 1, &(struct ibv_wc){}),
+		vb_req_notify_cq(peer->send_cq, 0),
+		vb_resize_cq(peer->send_cq, 1000),
+		vb_modify_qp(peer->qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET },
+			     IBV_QP_STATE),
+		vb_reg_mr(peer->pd, vb_mr_addr(mr), 8, 0, &(struct vb_mr *){ NULL }),
+		vb_share_memory(peer->session, vb_mr_addr(mr), 8),
+		vb_unshare_memory(peer->session, vb_mr_addr(mr), vb_mr_length(mr)),
+		vb_dereg_mr(mr),
+		vb_destroy_qp(peer->qp),
+		vb_destroy_cq(peer->send_cq),
+		vb_free_buffer(peer->session, peer->data),
+		vb_close_device(peer->context),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(results); i++)
+		if (results[i] != -ECONNRESET)
+			return false;
+	vb_disconnect(peer->session);
+	return true;
+}
+
+/* A thread that the child lacks is nearly always in a call, with the session's lock. */
+START_TEST(a_child_is_refused_the_objects_of_its_parent)
+{
+	const struct pair p = PAIR(.channel = true);
+	struct vb_mr *mr = share_mr(p.a, map_pages(1), PAGE);
+	pthread_t thread;
+
+	ck_assert_int_eq(pthread_create(&thread, NULL, query, p.a), 0);
+	for (int i = 0; i < 10; i++) {
+		const pid_t child = vb_fork();
+
+		if (child == 0)
+			_exit(!is_all_refused(p.a, mr));
+		expect_child(child);
+	}
+	stop = true;
+	ck_assert_int_eq(pthread_join(thread, NULL), 0);
+	check_traffic(p);
+	check_write(p.a, mr, 1);
+}
+
+static void share_and_fork(uint8_t *memory, uint32_t generation)
+{
+	const struct pair p = PAIR();
+	pid_t child;
+
+	check_write(p.a, share_mr(p.a, memory, PAGE), generation);
+	if (generation == 3)
+		return;
+	child = vb_fork();
+	if (child == 0) {
+		expect_pattern(memory, PAGE, generation);
+		share_and_fork(memory, generation + 1);
+		_exit(0);
+	}
+	expect_child(child);
+	expect_pattern(memory, PAGE, generation);
+}
+
+START_TEST(a_child_shares_the_same_addresses_for_itself)
+{
+	share_and_fork(map_pages(1), 1);
+}
+
+static void on_fault(int signal)
+{
+	_exit(signal != SIGSEGV);
+}
+
+START_TEST(handlers_masks_and_protection_are_kept)
+{
+	struct peer *a = PEER();
+	volatile uint8_t *memory = map_pages(1);
+	sigset_t mask;
+	pid_t child;
+
+	ck_assert_int_eq(mprotect((void *)memory, PAGE, PROT_READ), 0);
+	expect_ok(vb_share_memory(a->session, (void *)memory, PAGE));
+	ck_assert(signal(SIGSEGV, on_fault) != SIG_ERR);
+	sigemptyset(&mask);
+	sigaddset(&mask, SIGUSR1);
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+
+	child = vb_fork();
+	pthread_sigmask(SIG_SETMASK, NULL, &mask);
+	ck_assert(sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGUSR2));
+	if (child == 0) {
+		*memory = 1;
+		_exit(1);
+	}
+	expect_child(child);
+	ck_assert(signal(SIGSEGV, SIG_DFL) == on_fault);
+}
+
+START_TEST(a_child_of_plain_fork_cannot_write_to_its_parent)
+{
+	struct peer *a = PEER();
+	uint8_t *memory = map_pages(1);
+	pid_t child;
+
+	expect_ok(vb_share_memory(a->session, memory, PAGE));
+	child = fork();
+	if (child == 0)
+		_exit(msync(memory, PAGE, MS_ASYNC) == 0);
+	expect_child(child);
+}
+
+void add_fork_tests(TCase *tcase)
+{
+	tcase_add_loop_test(tcase, a_child_has_its_own_stack_and_tls, 0, 2);
+	tcase_add_test(tcase, a_child_sees_shared_and_private_pages_at_one_instant);
+	tcase_add_test(tcase, a_child_is_refused_the_objects_of_its_parent);
+	tcase_add_test(tcase, a_child_shares_the_same_addresses_for_itself);
+	tcase_add_test(tcase, handlers_masks_and_protection_are_kept);
+	tcase_add_test(tcase, a_child_of_plain_fork_cannot_write_to_its_parent);
+}

@@ -1,0 +1,15 @@
+check_PROGRAMS += tests/share/share
+tests_share_share_SOURCES = \
+	tests/share/forks.c \
+	tests/share/main.c \
+	tests/share/memory.c tests/share/memory.h \
+	tests/share/places.c \
+	tests/share/ranges.c \
+	tests/share/refusals.c \
+	tests/share/suite.h \
+	tests/share/threads.c
+tests_share_share_CFLAGS = $(test_cflags)
+tests_share_share_LDFLAGS = $(test_ldflags)
+tests_share_share_LDADD = $(peer_libs)
+
+TESTS += tests/share/share

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: MIT */
+#include "tests/share/memory.h"
+
+#include <dirent.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "tests/harness/tap.h"
+
+void need_heap(void)
+{
+	if (SANITIZED)
+		tap_skip("a sanitizer's heap has the same address in the program and the worker");
+}
+
+uint8_t *map_pages(size_t count)
+{
+	uint8_t *area =
+		mmap(NULL, (count + 2) * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	ck_assert_ptr_ne(area, MAP_FAILED);
+	ck_assert_int_eq(mprotect(area + PAGE, count * PAGE, PROT_READ | PROT_WRITE), 0);
+	return area + PAGE;
+}
+
+/* Returns how many mappings there are, and counts the shared bytes in [start, end). */
+static size_t read_maps(uint64_t start, uint64_t end, size_t *shared)
+{
+	FILE *maps = fopen("/proc/thread-self/maps", "re");
+	size_t count = 0, capacity = 0;
+	char *line = NULL;
+
+	ck_assert_ptr_nonnull(maps);
+	for (*shared = 0; getline(&line, &capacity, maps) > 0; count++) {
+		char *rest;
+		const uint64_t low = strtoull(line, &rest, 16), high = strtoull(rest + 1, &rest, 16);
+
+		if (rest[4] == 's' && low < end && start < high)
+			*shared += MIN(high, end) - MAX(low, start);
+	}
+	free(line);
+	(void)fclose(maps);
+	return count;
+}
+
+size_t count_shared(const void *address, size_t length)
+{
+	size_t shared;
+
+	read_maps(align_down((uintptr_t)address, PAGE), align_up((uintptr_t)address + length, PAGE),
+		  &shared);
+	return shared / PAGE;
+}
+
+size_t count_mappings(void)
+{
+	return read_maps(0, 0, &(size_t){ 0 });
+}
+
+size_t count_descriptors(void)
+{
+	DIR *directory = opendir("/proc/thread-self/fd");
+	size_t count = 0;
+
+	ck_assert_ptr_nonnull(directory);
+	while (readdir(directory))
+		count++;
+	closedir(directory);
+	return count;
+}
+
+void expect_child(pid_t pid)
+{
+	int status;
+
+	ck_assert_int_gt(pid, 0);
+	ck_assert_int_eq(waitpid(pid, &status, 0), pid);
+	ck_assert_msg(status == 0, "The child ended with status 0x%x", status);
+}
+
+static void *write_words(void *argument)
+{
+	struct writer *writer = argument;
+	struct writers *all = writer->all;
+
+	while (!all->stop) {
+		for (size_t i = (size_t)(writer - all->each); i < all->count; i += N_WRITERS)
+			all->words[i]++;
+		/* With fewer cores than threads, every pause would last a time slice. */
+		writer->rounds++;
+		sched_yield();
+	}
+	return NULL;
+}
+
+void writers_start(struct writers *writers, void *memory, size_t size)
+{
+	memset(memory, 0, size);
+	*writers = (struct writers){ .words = memory, .count = size / sizeof(uint64_t) };
+	for (struct writer *writer = writers->each; writer < writers->each + N_WRITERS; writer++) {
+		writer->all = writers;
+		ck_assert_int_eq(pthread_create(&writer->thread, NULL, write_words, writer), 0);
+		while (writer->rounds == 0)
+			sched_yield();
+	}
+}
+
+void writers_stop(struct writers *writers)
+{
+	size_t wrong = 0;
+
+	writers->stop = true;
+	for (size_t i = 0; i < N_WRITERS; i++)
+		ck_assert_int_eq(pthread_join(writers->each[i].thread, NULL), 0);
+	for (size_t i = 0; i < writers->count; i++)
+		wrong += writers->words[i] != writers->each[i % N_WRITERS].rounds;
+	ck_assert_msg(wrong == 0, "%zu words have lost a write", wrong);
+}

@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: MIT */
+/* Sharing while other threads write, start, exit or cannot be stopped. */
+#include <linux/io_uring.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "tests/share/suite.h"
+
+#define ROUNDS 200
+
+static atomic_bool stop;
+
+static void swap_often(struct peer *peer, void *memory, size_t length, int rounds)
+{
+	for (int i = 0; i < rounds; i++) {
+		expect_ok(vb_share_memory(peer->session, memory, length));
+		expect_ok(vb_unshare_memory(peer->session, memory, length));
+	}
+}
+
+static pthread_t start(void *(*function)(void *), void *argument)
+{
+	pthread_t thread;
+
+	ck_assert_int_eq(pthread_create(&thread, NULL, function, argument), 0);
+	return thread;
+}
+
+static void *join(pthread_t thread)
+{
+	void *result;
+
+	ck_assert_int_eq(pthread_join(thread, &result), 0);
+	return result;
+}
+
+static void *add_one(void *counter)
+{
+	++*(volatile uint64_t *)counter;
+	return NULL;
+}
+
+static void *breed(void *counter)
+{
+	uint64_t count = 0;
+
+	for (; !stop; count++)
+		join(start(add_one, counter));
+	return address_to_pointer(count);
+}
+
+START_TEST(threads_start_and_exit)
+{
+	struct peer *a = PEER();
+	uint64_t *counters = (void *)map_pages(1);
+	const pthread_t first = start(breed, &counters[0]), second = start(breed, &counters[1]);
+	uintptr_t counts[2];
+
+	swap_often(a, counters, PAGE, ROUNDS);
+	stop = true;
+	counts[0] = (uintptr_t)join(first);
+	counts[1] = (uintptr_t)join(second);
+	ck_assert_uint_gt(counts[0], 0);
+	ck_assert_uint_eq(counters[0], counts[0]);
+	ck_assert_uint_eq(counters[1], counts[1]);
+}
+
+struct sleeper {
+	sem_t ready;
+	int pipe[2];
+	uint8_t *frame;
+};
+
+static void *read_to_stack(void *argument)
+{
+	struct sleeper *sleeper = argument;
+	uint8_t data[100];
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	sleeper->frame = __builtin_frame_address(0);
+	sem_post(&sleeper->ready);
+	ck_assert_int_eq(read(sleeper->pipe[0], data, sizeof(data)), sizeof(data));
+	expect_pattern(data, sizeof(data), 1);
+	return NULL;
+}
+
+/* The range has the signal frame of the parked thread too. */
+START_TEST(the_stack_of_a_thread_that_blocks_all_signals_and_reads)
+{
+	struct peer *a = PEER();
+	struct sleeper sleeper;
+	uint8_t data[100];
+	pthread_t thread;
+
+	sem_init(&sleeper.ready, 0, 0);
+	ck_assert_int_eq(pipe(sleeper.pipe), 0);
+	thread = start(read_to_stack, &sleeper);
+	sem_wait(&sleeper.ready);
+	swap_often(a, sleeper.frame - 32 * KIB, 32 * KIB, ROUNDS);
+	pattern_fill(data, sizeof(data), 1);
+	ck_assert_int_eq(write(sleeper.pipe[1], data, sizeof(data)), sizeof(data));
+	join(thread);
+}
+
+static void *change_ids(void *unused)
+{
+	while (!stop)
+		ck_assert_int_eq(setegid(getegid()), 0);
+	return unused;
+}
+
+START_TEST(the_c_library_still_gets_its_signal)
+{
+	struct peer *a = PEER();
+	uint8_t *memory = map_pages(1);
+	const pthread_t thread = start(change_ids, NULL);
+	struct writers writers;
+
+	writers_start(&writers, memory, PAGE);
+	swap_often(a, memory, PAGE, ROUNDS);
+	stop = true;
+	join(thread);
+	writers_stop(&writers);
+}
+
+static uint8_t *contended;
+
+static void *swap_contended(void *peer)
+{
+	swap_often(peer, contended, 2 * PAGE, ROUNDS);
+	return NULL;
+}
+
+START_TEST(two_sessions_share_the_same_pages_at_once)
+{
+	const struct pair p = PAIR();
+	struct writers writers;
+	pthread_t thread;
+
+	contended = map_pages(3);
+	writers_start(&writers, contended, 3 * PAGE);
+	thread = start(swap_contended, p.b);
+	swap_often(p.a, contended + PAGE, 2 * PAGE, ROUNDS);
+	join(thread);
+	writers_stop(&writers);
+	ck_assert_uint_eq(count_shared(contended, 3 * PAGE), 0);
+}
+
+static void *be_deaf(void *argument)
+{
+	const uint64_t all = UINT64_MAX;
+	uint64_t old;
+
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &old, sizeof(all));
+	pthread_barrier_wait(argument);
+	pthread_barrier_wait(argument);
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &old, NULL, sizeof(old));
+	return NULL;
+}
+
+START_TEST(a_thread_that_does_not_pause)
+{
+	struct peer *a = PEER();
+	uint8_t *memory = map_pages(2);
+	pthread_barrier_t barrier;
+	pthread_t thread;
+
+	pattern_fill(memory, 2 * PAGE, 1);
+	expect_ok(vb_share_memory(a->session, memory, PAGE));
+	pthread_barrier_init(&barrier, NULL, 2);
+	thread = start(be_deaf, &barrier);
+	pthread_barrier_wait(&barrier);
+	if (_i)
+		expect_refusal(vb_fork(), EAGAIN, "did not pause");
+	else
+		expect_refusal(vb_share_memory(a->session, memory, 2 * PAGE), EAGAIN, "did not pause");
+	ck_assert_uint_eq(count_shared(memory, 2 * PAGE), 1);
+
+	/* It gets the signal now, too late. */
+	pthread_barrier_wait(&barrier);
+	join(thread);
+	expect_ok(vb_share_memory(a->session, memory, 2 * PAGE));
+	expect_pattern(memory, 2 * PAGE, 1);
+}
+
+START_TEST(a_kernel_thread_of_io_uring_is_passed_over)
+{
+	struct io_uring_params parameters = { .flags = IORING_SETUP_SQPOLL };
+	_cleanup_(closep) int ring = (int)syscall(SYS_io_uring_setup, 1, &parameters);
+
+	if (ring < 0)
+		tap_skip("io_uring cannot be used: %m");
+	swap_often(PEER(), map_pages(1), PAGE, 1);
+}
+
+static void *outlive(void *main_thread)
+{
+	struct vb_session *session;
+	int r;
+
+	join(*(pthread_t *)main_thread);
+	r = vb_connect(NULL, &session);
+	_exit(r < 0 || vb_share_memory(session, map_pages(1), PAGE) < 0);
+}
+
+START_TEST(the_main_thread_has_exited)
+{
+	static pthread_t main_thread;
+	const pid_t child = fork();
+
+	if (child == 0) {
+		main_thread = pthread_self();
+		start(outlive, &main_thread);
+		pthread_exit(NULL);
+	}
+	expect_child(child);
+}
+
+void add_thread_tests(TCase *tcase)
+{
+	tcase_add_test(tcase, threads_start_and_exit);
+	tcase_add_test(tcase, the_stack_of_a_thread_that_blocks_all_signals_and_reads);
+	tcase_add_test(tcase, the_c_library_still_gets_its_signal);
+	tcase_add_test(tcase, two_sessions_share_the_same_pages_at_once);
+	tcase_add_loop_test(tcase, a_thread_that_does_not_pause, 0, 2);
+	tcase_add_test(tcase, a_kernel_thread_of_io_uring_is_passed_over);
+	tcase_add_test(tcase, the_main_thread_has_exited);
+}
