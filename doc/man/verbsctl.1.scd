@@ -79,7 +79,7 @@ These are for root and the daemon's own user.
 	and *vanish* removes the device. *link-up*, *port-up* and *return* undo
 	them. *delay* _TIME_ starts each send, write, read and atomic that much
 	later, such as *20ms*. *list* shows the faults in force, and *clear*
-	[_ID_ | _KIND_] ends those that match.
+	\[_ID_ | _KIND_] ends those that match.
 
 	*fail-registrations* [_N_] fails the next _N_ with *ENOMEM*, and
 	*fail-completions* [_N_] ends the next _N_ work requests with _STATUS_:
