@@ -83,7 +83,7 @@ int field_read_name(const struct field *field, char name[CONFIG_NAME_SIZE], stru
 	return 0;
 }
 
-int field_read_word(const struct field *field, const struct word *words, uint32_t *value,
+int field_read_word(const struct field *field, const struct word *words, uint64_t *value,
 		    struct reason *reason)
 {
 	const bool is_string = json_object_is_type(field->value, json_type_string);

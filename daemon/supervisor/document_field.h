@@ -41,8 +41,8 @@ int field_read(const struct field *field, const struct value_type *type, void *o
 /* A list of them ends with zeroes. */
 struct word {
 	const char *text;
-	uint32_t value;
+	uint64_t value;
 };
 
-int field_read_word(const struct field *field, const struct word *words, uint32_t *value,
+int field_read_word(const struct field *field, const struct word *words, uint64_t *value,
 		    struct reason *reason);

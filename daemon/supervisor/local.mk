@@ -12,6 +12,8 @@ daemon_supervisor_libpolicy_la_SOURCES = \
 	daemon/supervisor/document_field.c daemon/supervisor/document_field.h \
 	daemon/supervisor/document_json.c daemon/supervisor/document_json.h \
 	daemon/supervisor/document_objects.c daemon/supervisor/document_objects.h \
+	daemon/supervisor/document_settings.c daemon/supervisor/document_settings.h \
+	daemon/supervisor/document_values.c daemon/supervisor/document_values.h \
 	daemon/supervisor/duration.c daemon/supervisor/duration.h \
 	daemon/supervisor/ledger.c daemon/supervisor/ledger.h \
 	daemon/supervisor/narrow.c daemon/supervisor/narrow.h \
