@@ -40,8 +40,8 @@ static struct {
 	struct amounts limits;
 	struct rate_clocks *clocks;
 	struct fabric_port *port;
-	/* Posted for the worker's Ready, and for each Detached and Inventory. */
-	sem_t answered;
+	/* The first is posted for the worker's Ready, and for each Detached. */
+	sem_t vacant, described;
 	pthread_mutex_t lock;
 	struct amounts totals;
 	struct frame inventory;
@@ -54,9 +54,9 @@ static void tell(const Vb__Link__ToWorker *order, const int *fds, size_t n_fds)
 	REQUIRE(r == 0, "cannot write to the worker: %s", frame_strerror(r));
 }
 
-static void await_answer(void)
+static void await(sem_t *semaphore)
 {
-	TEMP_FAILURE_RETRY(sem_wait(&host.answered));
+	TEMP_FAILURE_RETRY(sem_wait(semaphore));
 }
 
 static void judge(const Vb__Link__Hold *hold)
@@ -93,11 +93,11 @@ static void on_link(evutil_socket_t link, _unused_ short what, _unused_ void *ar
 		break;
 	case VB__LINK__TO_SUPERVISOR__BODY_READY:
 	case VB__LINK__TO_SUPERVISOR__BODY_DETACHED:
-		sem_post(&host.answered);
+		sem_post(&host.vacant);
 		break;
 	case VB__LINK__TO_SUPERVISOR__BODY_INVENTORY:
 		host.inventory = frame_take(&frame);
-		sem_post(&host.answered);
+		sem_post(&host.described);
 		break;
 	default:
 		break;
@@ -181,7 +181,8 @@ void host_start(void)
 	int port;
 
 	open_link();
-	sem_init(&host.answered, 0, 0);
+	sem_init(&host.vacant, 0, 0);
+	sem_init(&host.described, 0, 0);
 	events = event_base_new();
 	REQUIRE(events && fabric_new(events, &fabric) == 0 &&
 			fabric_port_new(fabric, &port, &host.port) == 0 &&
@@ -191,7 +192,7 @@ void host_start(void)
 	send_start(port);
 	start_thread(supervise, events);
 	start_thread(work, NULL);
-	await_answer();
+	await(&host.vacant);
 
 	/* The worker has turned this off, and the checks need /proc/self. */
 	prctl(PR_SET_DUMPABLE, 1);
@@ -211,7 +212,7 @@ int host_attach(void)
 
 void host_await_detachment(void)
 {
-	await_answer();
+	await(&host.vacant);
 }
 
 struct amounts host_ledger(void)
@@ -234,6 +235,6 @@ const Vb__Inventory *host_describe(void)
 {
 	frame_clear(&host.inventory);
 	tell(ORDER(DESCRIBE, describe, LINK_MESSAGE(Describe, describe)), NULL, 0);
-	await_answer();
+	await(&host.described);
 	return ((Vb__Link__ToSupervisor *)host.inventory.message)->inventory;
 }

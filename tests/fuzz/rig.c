@@ -21,7 +21,7 @@ bool rig_try(void *body)
 
 static void connect_queue(enum queue_name name)
 {
-	const struct rig_queue *queue = &rig.queues[name];
+	struct rig_queue *queue = &rig.queues[name];
 	const enum queue_name peer = name == RC ? PEER : name == PEER ? RC : name;
 	struct raw_connection c;
 
@@ -37,12 +37,15 @@ static void connect_queue(enum queue_name name)
 		c.steps[1].mask = IBV_QP_STATE;
 	}
 	REQUIRE(rig_try(&c.request) || rig.has_ended, "cannot connect: %s", client.reason);
+	queue->state = IBV_QPS_RTS;
 }
 
 static void add_queue(enum queue_name name, struct raw_qp qp, enum ibv_qp_type type)
 {
 	rig.queues[name].qp = qp;
 	rig.queues[name].type = type;
+	rig.queues[name].state = IBV_QPS_RTS;
+	rig.queues[name].max_sge = RAW_MAX_SGE;
 	rig.queues[name].ring = name == IN_DOMAIN ? &objects.domain_ring : &objects.ring;
 	rig.queues[name].account.handle = qp.handle;
 }
@@ -58,6 +61,8 @@ static void make_wide_qp(enum queue_name name, enum ibv_qp_type type, uint32_t s
 	const Vb__Qp *qp = raw_call(&client, request, -1)->qp;
 
 	add_queue(name, (struct raw_qp){ qp->handle, qp->qp_num }, type);
+	rig.queues[name].max_sge = cap->max_send_sge;
+	rig.queues[name].max_inline_data = cap->max_inline_data;
 	connect_queue(name);
 }
 
@@ -182,7 +187,10 @@ void rig_move(enum queue_name name, enum ibv_qp_state state)
 	const struct raw_qp *qp = &rig.queues[name].qp;
 	struct raw_connection connection;
 
-	if (rig_try(raw_move(&connection, qp, state)) && state == IBV_QPS_RESET)
+	if (!rig_try(raw_move(&connection, qp, state)))
+		return;
+	rig.queues[name].state = state;
+	if (state == IBV_QPS_RESET)
 		close_account(name, qp->handle);
 }
 

@@ -29,6 +29,9 @@ enum key_name {
 struct rig_queue {
 	struct raw_qp qp;
 	enum ibv_qp_type type;
+	/* The one that was last asked for. */
+	enum ibv_qp_state state;
+	uint32_t max_sge, max_inline_data;
 	struct raw_ring *ring;
 	struct account account;
 };

@@ -34,12 +34,12 @@ enum step {
 enum manner {
 	/* With no doorbell, so that it is taken along with others, or by a request. */
 	QUIET = 0x10,
-	/* All three of these. A byte of the finished slots is changed. */
+	/* All three of these. A byte is changed, and it is posted even if it breaks a rule. */
 	SPOILT = 0xe0,
 };
 
 struct post {
-	struct raw_ring *ring;
+	const struct rig_queue *queue;
 	struct submission head;
 	union {
 		struct ibv_sge sges[RING_MAX_INLINE / sizeof(struct ibv_sge)];
@@ -98,6 +98,26 @@ static void take_target(struct post *post, enum ibv_qp_type type, struct input *
 	}
 }
 
+/* Whether the library might post it. Without this, few inputs would live past their first steps. */
+static bool is_proper(const struct post *post)
+{
+	const struct rig_queue *queue = post->queue;
+	const struct account *account = &queue->account;
+	const struct submission *head = &post->head;
+	const bool is_inline = head->flags & IBV_SEND_INLINE;
+
+	if (!account->handle || head->count > (is_inline ? queue->max_inline_data : queue->max_sge))
+		return false;
+	if (head->kind != SUBMIT_SEND)
+		return queue != &rig.queues[WITH_SRQ] && queue->state != IBV_QPS_RESET &&
+		       head->tag < RAW_DEPTH;
+	if (opcode_is_atomic(head->opcode) &&
+	    (head->count != 1 || post->sges[0].length != 8 || head->remote_addr % 8 != 0))
+		return false;
+	return qp_state_takes_sends(queue->state) && account->posted - account->retired < RAW_DEPTH &&
+	       !(is_inline && opcode_fetches(head->opcode));
+}
+
 static void submit(struct post *post, uint8_t manner, struct input *input)
 {
 	if ((manner & SPOILT) == SPOILT) {
@@ -107,10 +127,12 @@ static void submit(struct post *post, uint8_t manner, struct input *input)
 					: post->bytes + place - sizeof(post->head);
 
 		*byte ^= take_byte(input);
+	} else if (!is_proper(post)) {
+		return;
 	}
 	if (manner & QUIET)
-		post->ring->shared->sleeping = 0;
-	rig_submit(post->ring, &post->head, post->bytes);
+		post->queue->ring->shared->sleeping = 0;
+	rig_submit(post->queue->ring, &post->head, post->bytes);
 }
 
 static void take_send(struct post *post, struct input *input)
@@ -121,7 +143,7 @@ static void take_send(struct post *post, struct input *input)
 
 	if (!(opcodes_of_qp_type(queue->type) & 1U << opcode))
 		opcode = IBV_WR_SEND;
-	*post = (struct post){ queue->ring,
+	*post = (struct post){ queue,
 			       { .queue = queue->qp.handle,
 				 .kind = SUBMIT_SEND,
 				 .opcode = opcode,
@@ -140,7 +162,7 @@ static void take_receive(struct post *post, struct input *input)
 	const struct rig_queue *queue = &rig.queues[name];
 	const uint8_t manner = take_byte(input);
 
-	*post = (struct post){ queue->ring,
+	*post = (struct post){ queue,
 			       { .queue = queue->qp.handle,
 				 .kind = name == SRQ ? SUBMIT_SRQ_RECV : SUBMIT_RECV,
 				 .tag = account_free_tag(&queue->account) } };
@@ -153,9 +175,9 @@ static int repeat(struct post *post, int most, struct input *input)
 {
 	const int wanted = (int)take_choice(input, RAW_DEPTH + 1), count = MIN(wanted, most);
 
-	for (int i = 0; post->ring && i < count && !rig.has_ended; i++) {
+	for (int i = 0; post->queue && i < count && !rig.has_ended; i++) {
 		if (post->head.kind != SUBMIT_SEND)
-			post->head.tag++;
+			post->head.tag = account_free_tag(&post->queue->account);
 		submit(post, QUIET, input);
 	}
 	return count;
