@@ -1,0 +1,13 @@
+check_PROGRAMS += tests/system/held/held
+TESTS += tests/system/held/held
+THREAD_TESTS += tests/system/held/held
+tests_system_held_held_SOURCES = \
+	tests/system/held/clients.c \
+	tests/system/held/main.c \
+	tests/system/held/objects.c \
+	tests/system/held/restarts.c \
+	tests/system/held/rig.c tests/system/held/rig.h \
+	tests/system/held/work.c
+tests_system_held_held_CFLAGS = $(test_cflags)
+tests_system_held_held_LDFLAGS = $(test_ldflags)
+tests_system_held_held_LDADD = tests/harness/libraw.la proto/libproto.la $(peer_libs)

@@ -1,0 +1,334 @@
+/* SPDX-License-Identifier: MIT */
+/* What becomes of the work that a program leaves outstanding. */
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "tests/system/held/rig.h"
+
+#define MESSAGE 256
+/* Programs put pointers there. */
+#define ID(number) (UINT64_C(0xfedcba9800000000) + (number))
+
+static void offer(struct peer *owner, uint32_t number)
+{
+	post_recv(owner, ID(number), (size_t)number * MESSAGE, MESSAGE);
+}
+
+static void send_numbered(struct peer *peer, uint32_t number)
+{
+	pattern_fill(peer->data, MESSAGE - number, number);
+	post_send(peer, number, 0, MESSAGE - number);
+	expect_success(peer->send_cq, number);
+}
+
+static void expect_numbered(struct peer *owner, uint32_t number)
+{
+	const struct ibv_wc wc = expect_success(owner->recv_cq, ID(number));
+
+	ck_assert_int_eq(wc.opcode, IBV_WC_RECV);
+	ck_assert_uint_eq(wc.byte_len, MESSAGE - number);
+	ck_assert_uint_eq(wc.qp_num, vb_qp_num(owner->qp));
+	expect_pattern(owner->data + (size_t)number * MESSAGE, MESSAGE - number, number);
+}
+
+static void expect_full(struct peer *owner)
+{
+	expect_refusal(try_post_recv(owner, &(struct ibv_recv_wr){}, NULL), ENOMEM, "outstanding");
+}
+
+START_TEST(receives_survive_with_their_ids)
+{
+	struct peer owner, *peer = provide_connected(&owner);
+
+	for (uint32_t number = 0; number < 5; number++)
+		offer(&owner, number);
+	send_numbered(peer, 0);
+	send_numbered(peer, 1);
+	expect_numbered(&owner, 0);
+	detach(&owner);
+	send_numbered(peer, 2);
+
+	/* The second program polls nothing, and posts around the end of the queue. */
+	reattach(&owner);
+	for (uint32_t number = 5; number <= DEPTH; number++)
+		offer(&owner, number);
+	expect_full(&owner);
+	send_numbered(peer, 3);
+
+	reattach(&owner);
+	expect_full(&owner);
+	expect_numbered(&owner, 1);
+	offer(&owner, DEPTH + 1);
+	for (uint32_t number = 2; number <= DEPTH + 1; number++) {
+		if (number > 3)
+			send_numbered(peer, number);
+		expect_numbered(&owner, number);
+	}
+
+	reattach(&owner);
+	expect_no_completion(owner.recv_cq);
+	check_traffic((struct pair){ &owner, peer });
+	detach(&owner);
+}
+END_TEST
+
+START_TEST(a_reset_forgets_inherited_receives)
+{
+	struct peer owner, *peer = provide_connected(&owner);
+
+	offer(&owner, 0);
+	offer(&owner, 1);
+	send_numbered(peer, 0);
+	reattach(&owner);
+	peer_move(&owner, IBV_QPS_RESET);
+	peer_move(peer, IBV_QPS_RESET);
+
+	reattach(&owner);
+	pair_connect(&owner, peer);
+	for (uint32_t number = 2; number < DEPTH + 2; number++)
+		offer(&owner, number);
+	send_numbered(peer, 2);
+	expect_numbered(&owner, 2);
+	detach(&owner);
+}
+END_TEST
+
+static void find_shared(struct peer *owner)
+{
+	struct vb_qp_attr attr = VB_QP_ATTR();
+
+	expect_ok(vb_find_qp(owner->session, "shared", &owner->qp));
+	expect_ok(vb_query_qp(owner->qp, NULL, 0, &attr));
+	owner->srq = attr.srq;
+	owner->recv_cq = attr.recv_cq;
+}
+
+/* It is deeper than one answer of the worker's covers, and only its QP has a name. */
+START_TEST(an_srq_keeps_its_receives)
+{
+	const uint32_t depth = 2049;
+	struct peer owner, *peer = PEER();
+	struct ibv_sge sge;
+	struct ibv_recv_wr *rest;
+
+	provide(64 * KIB);
+	owner = attach();
+	expect_ok(vb_create_srq(owner.pd, &VB_SRQ_ATTR(.max_wr = depth, .max_sge = 1), &owner.srq));
+	expect_ok(vb_create_cq(owner.context, &VB_CQ_ATTR(), &owner.recv_cq));
+	expect_ok(vb_create_qp(owner.pd,
+			       &VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = owner.recv_cq,
+					   .recv_cq = owner.recv_cq, .srq = owner.srq),
+			       &owner.qp));
+	expect_ok(vb_name_qp(owner.qp, "shared"));
+	pair_connect(&owner, peer);
+
+	offer(&owner, 0);
+	offer(&owner, 1);
+	sge = peer_sge(&owner, 0, MESSAGE);
+	rest = chain_recvs(&sge, depth - 2);
+	expect_ok(try_post_recv(&owner, rest, NULL));
+	free(rest);
+	send_numbered(peer, 0);
+
+	reattach(&owner);
+	find_shared(&owner);
+	expect_full(&owner);
+	send_numbered(peer, 1);
+	expect_numbered(&owner, 0);
+	expect_numbered(&owner, 1);
+	offer(&owner, 2);
+	offer(&owner, 3);
+	expect_full(&owner);
+	detach(&owner);
+}
+END_TEST
+
+static struct ibv_sge unnamed_memory(struct peer *owner, uint32_t seed)
+{
+	struct vb_mr *mr;
+	void *data;
+
+	expect_ok(vb_alloc_buffer(owner->session, MESSAGE, 0, &data));
+	expect_ok(vb_reg_mr(owner->pd, data, MESSAGE, IBV_ACCESS_LOCAL_WRITE, &mr));
+	pattern_fill(data, MESSAGE, seed);
+	return mr_sge(mr, data, MESSAGE);
+}
+
+START_TEST(receives_into_unnamed_memory_end_in_errors)
+{
+	struct peer owner, *peer = provide_connected(&owner);
+	const struct ibv_sge sge = unnamed_memory(&owner, 0);
+
+	post_recv_sge(&owner, 1, sge);
+	post_recv_sge(&owner, 2, sge);
+	send_numbered(peer, 1);
+	reattach(&owner);
+
+	expect_completion(owner.recv_cq, 1, IBV_WC_LOC_PROT_ERR);
+	post_send(peer, 2, 0, MESSAGE);
+	expect_completion(owner.recv_cq, 2, IBV_WC_LOC_PROT_ERR);
+	detach(&owner);
+}
+END_TEST
+
+static void post_writes(struct peer *owner, uint32_t count, uint32_t first_signalled)
+{
+	struct ibv_sge sge = peer_sge(owner, 0, MESSAGE);
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct ibv_send_wr wr = peer_wr(owner, ID(i), IBV_WR_RDMA_WRITE, &sge);
+
+		wr.send_flags = i >= first_signalled ? IBV_SEND_SIGNALED : 0;
+		post_wr(owner, wr);
+	}
+}
+
+/* A request comes after the work in the ring, so that is taken and not discarded. */
+static void reattach_after_posts(struct peer *owner)
+{
+	expect_state(owner->qp, IBV_QPS_RTS);
+	reattach(owner);
+}
+
+START_TEST(old_sends_neither_complete_nor_take_room)
+{
+	const struct {
+		uint32_t count, first_signalled;
+	} left[] = {
+		{ DEPTH, 0 }, { 1, DEPTH }, { DEPTH - 1, DEPTH }, { DEPTH, DEPTH }, { DEPTH, 3 }
+	};
+	struct peer owner;
+
+	provide_connected(&owner);
+	for (size_t i = 0; i < ARRAY_SIZE(left); i++) {
+		post_writes(&owner, left[i].count, left[i].first_signalled);
+		reattach_after_posts(&owner);
+		post_writes(&owner, DEPTH, DEPTH - 1);
+		expect_success(owner.send_cq, ID(DEPTH - 1));
+		expect_no_completion(owner.send_cq);
+	}
+	detach(&owner);
+}
+END_TEST
+
+/* The peer has no receives, so the old sends cannot end, and the second program's cannot start. */
+START_TEST(new_sends_wait_behind_stalled_ones)
+{
+	struct peer owner, *peer = provide_connected(&owner);
+
+	for (uint32_t program = 0; program < 3; program++) {
+		if (program > 0)
+			reattach_after_posts(&owner);
+		for (uint32_t i = 0; i < DEPTH; i++)
+			post_send(&owner, ID(program * DEPTH + i), 0, program + 1);
+	}
+
+	for (uint32_t i = 0; i < 2 * DEPTH; i++) {
+		post_recv(peer, i, 0, MESSAGE);
+		ck_assert_uint_eq(expect_success(peer->recv_cq, i).byte_len, i < DEPTH ? 1 : 3);
+	}
+	for (uint32_t i = 0; i < DEPTH; i++)
+		expect_success(owner.send_cq, ID(2 * DEPTH + i));
+	expect_no_completion(owner.send_cq);
+	detach(&owner);
+}
+END_TEST
+
+START_TEST(a_send_from_unnamed_memory_may_finish)
+{
+	struct peer owner, *peer = provide_connected(&owner);
+
+	post_sge(&owner, 1, IBV_WR_SEND, unnamed_memory(&owner, 7));
+	expect_state(owner.qp, IBV_QPS_RTS);
+
+	/* The worker closes this pipe when it starts to detach. */
+	ck_assert_int_eq(shutdown(vb_session_fd(owner.session), SHUT_WR), 0);
+	wait_readable(vb_async_fd(owner.context));
+	post_recv(peer, 1, 0, MESSAGE);
+	expect_success(peer->recv_cq, 1);
+	expect_pattern(peer->data, MESSAGE, 7);
+
+	reattach(&owner);
+	check_traffic((struct pair){ &owner, peer });
+	detach(&owner);
+}
+END_TEST
+
+static struct vb_channel *add_channel(struct peer *owner)
+{
+	struct vb_channel *channel;
+
+	expect_refusal(vb_req_notify_cq(owner->recv_cq, 0), EINVAL, "vb_set_cq_channel");
+	expect_ok(vb_create_comp_channel(owner->context, &channel));
+	expect_ok(vb_set_cq_channel(owner->recv_cq, channel));
+	expect_ok(vb_req_notify_cq(owner->recv_cq, 0));
+	return channel;
+}
+
+START_TEST(each_program_brings_its_own_channel)
+{
+	struct peer owner, *peer = provide_connected(&owner);
+	struct vb_channel *channel = add_channel(&owner);
+	struct vb_cq *fired;
+
+	expect_refusal(vb_set_cq_channel(owner.recv_cq, channel), EBUSY, "already");
+	expect_refusal(vb_set_cq_channel(owner.send_cq, NULL), EINVAL, "no completion channel");
+	expect_refusal(vb_destroy_comp_channel(channel), EBUSY, "CQ");
+	offer(&owner, 0);
+
+	reattach(&owner);
+	ck_assert_uint_eq(ledger_read(verbsd).of[VB__RESOURCE__CHANNELS], 0);
+	channel = add_channel(&owner);
+	send_numbered(peer, 0);
+	wait_readable(vb_channel_fd(channel));
+	expect_ok(vb_get_cq_event(channel, &fired));
+	ck_assert_ptr_eq(fired, owner.recv_cq);
+	expect_numbered(&owner, 0);
+	detach(&owner);
+}
+END_TEST
+
+START_TEST(a_ud_qp_keeps_its_endpoint)
+{
+	struct peer owner, *peer = PEER(.type = IBV_QPT_UD);
+	struct vb_endpoint before, after;
+
+	provide(64 * KIB);
+	owner = attach();
+	owner.type = IBV_QPT_UD;
+	expect_ok(vb_create_qp(
+		owner.domain,
+		&VB_QP_ATTR(.type = IBV_QPT_UD, .send_cq = owner.send_cq, .recv_cq = owner.recv_cq),
+		&owner.qp));
+	expect_ok(vb_name_qp(owner.qp, "datagrams"));
+	pair_connect(&owner, peer);
+	expect_ok(vb_qp_endpoint(owner.qp, &before));
+	post_recv(&owner, ID(1), 0, VB_GRH_SIZE + MESSAGE);
+
+	reattach(&owner);
+	expect_ok(vb_find_qp(owner.session, "datagrams", &owner.qp));
+	expect_ok(vb_qp_endpoint(owner.qp, &after));
+	ck_assert_mem_eq(&after, &before, sizeof(after));
+	send_numbered(peer, 0);
+	ck_assert_uint_eq(expect_success(owner.recv_cq, ID(1)).byte_len, VB_GRH_SIZE + MESSAGE);
+	expect_pattern(owner.data + VB_GRH_SIZE, MESSAGE, 0);
+	detach(&owner);
+}
+END_TEST
+
+TCase *work_case(void)
+{
+	TCase *tcase = rig_case("work");
+
+	tcase_add_test(tcase, receives_survive_with_their_ids);
+	tcase_add_test(tcase, a_reset_forgets_inherited_receives);
+	tcase_add_test(tcase, an_srq_keeps_its_receives);
+	tcase_add_test(tcase, receives_into_unnamed_memory_end_in_errors);
+	tcase_add_test(tcase, old_sends_neither_complete_nor_take_room);
+	tcase_add_test(tcase, new_sends_wait_behind_stalled_ones);
+	tcase_add_test(tcase, a_send_from_unnamed_memory_may_finish);
+	tcase_add_test(tcase, each_program_brings_its_own_channel);
+	tcase_add_test(tcase, a_ud_qp_keeps_its_endpoint);
+	return tcase;
+}
