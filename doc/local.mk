@@ -4,6 +4,7 @@ dist_doc_DATA = \
 	doc/development.md \
 	doc/dma.md \
 	doc/faults.md \
+	doc/held-sessions.md \
 	doc/operating.md \
 	doc/performance.md \
 	doc/programming.md \
@@ -24,10 +25,13 @@ $(slurm_SCRIPTS): %: %.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(substitute_directories) $< >$@ && chmod +x $@
 
 examplesdir = $(docdir)/examples
-dist_examples_DATA = $(example_programs:=.c) doc/examples/example.h
+dist_examples_DATA = $(example_programs:=.c) doc/examples/example.h \
+	doc/examples/cache.h doc/examples/cache.json
 
 example_programs = \
 	doc/examples/allocators \
+	doc/examples/cache-reader \
+	doc/examples/cache-server \
 	doc/examples/demo \
 	doc/examples/dma \
 	doc/examples/explicit-odp \
@@ -41,6 +45,12 @@ example_ldflags = $(AM_LDFLAGS) -no-install
 
 doc_examples_allocators_LDFLAGS = $(example_ldflags)
 doc_examples_allocators_LDADD = lib/libverbsd.la
+
+doc_examples_cache_reader_LDFLAGS = $(example_ldflags)
+doc_examples_cache_reader_LDADD = lib/libverbsd.la
+
+doc_examples_cache_server_LDFLAGS = $(example_ldflags)
+doc_examples_cache_server_LDADD = lib/libverbsd.la
 
 doc_examples_demo_LDFLAGS = $(example_ldflags)
 doc_examples_demo_LDADD = lib/libverbsd.la

@@ -41,6 +41,9 @@ Sessions
 	*vb_connect*(3), *vb_last_error*(3), *vb_query_tenant*(3),
 	*vb_amount*(3)
 
+Held sessions
+	*vb_attach*(3), *vb_find_mr*(3), *vb_pd_of_mr*(3)
+
 Devices
 	*vb_get_device_list*(3), *vb_open_device*(3), *vb_query_device*(3),
 	*vb_query_gid*(3), *vb_query_feature*(3), *vb_get_async_event*(3)

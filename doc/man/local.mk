@@ -17,6 +17,7 @@ man_sources = \
 	doc/man/vb_alloc_pd.3.scd \
 	doc/man/vb_alloc_td.3.scd \
 	doc/man/vb_amount.3.scd \
+	doc/man/vb_attach.3.scd \
 	doc/man/vb_connect.3.scd \
 	doc/man/vb_connect_qp.3.scd \
 	doc/man/vb_create_ah.3.scd \
@@ -25,6 +26,7 @@ man_sources = \
 	doc/man/vb_create_qp.3.scd \
 	doc/man/vb_create_srq.3.scd \
 	doc/man/vb_dma_to_device_barrier.3.scd \
+	doc/man/vb_find_mr.3.scd \
 	doc/man/vb_fork.3.scd \
 	doc/man/vb_get_async_event.3.scd \
 	doc/man/vb_get_device_list.3.scd \
@@ -32,6 +34,7 @@ man_sources = \
 	doc/man/vb_modify_qp.3.scd \
 	doc/man/vb_mr_read.3.scd \
 	doc/man/vb_open_device.3.scd \
+	doc/man/vb_pd_of_mr.3.scd \
 	doc/man/vb_poll_cq.3.scd \
 	doc/man/vb_post_recv.3.scd \
 	doc/man/vb_post_send.3.scd \

@@ -43,6 +43,9 @@ Besides those in *libverbsd*(7):
 *ENODEV*
 	There is no such device in the tenant's view, or there is none at all.
 
+*EBUSY*
+	The context to be closed has a named object; see *vb_find_mr*(3).
+
 # SEE ALSO
 
 *vb_get_device_list*(3), *vb_query_device*(3), *vb_alloc_pd*(3),

@@ -13,6 +13,7 @@ struct bench {
 	const struct test_daemon *daemon;
 	const char *device;
 	uint64_t duration; /* Of one measurement, in nanoseconds. */
+	uint64_t held_bytes; /* What the attach row registers. */
 };
 
 /* Sets up, warms up, takes one figure, and leaves nothing running. A failure ends the program. */
@@ -38,6 +39,7 @@ measurement idle_cpu, trickle_cpu, idle_wakeups, trickle_wakeups;
 /* registration.c: microseconds. */
 measurement register_odp, register_pinned;
 obstacle unless_native_odp;
+measurement start_anew, start_attached;
 
 /* tenants.c: megabits a second; nanoseconds; and microseconds for a control call. */
 measurement bandwidth_limit, bandwidth_of_one, bandwidth_of_two;

@@ -13,6 +13,7 @@
 
 #define MAX_PAIRS 999
 #define MAX_MILLISECONDS 60000
+#define MAX_HELD_MIB 4096
 #define EXIT_USAGE 2
 
 struct side {
@@ -37,6 +38,8 @@ static const struct row {
 	  { "staged", rate_staged }, { "zero-copy", rate_zero_copy } },
 	{ "registration", "us to register a fresh buffer of 64 MiB",
 	  { "ODP", register_odp }, { "pinned", register_pinned }, unless_native_odp },
+	{ "attach", "us until a restarted program has its pinned MR, of 1 GiB unless --held says otherwise",
+	  { "anew", start_anew }, { "attached", start_attached } },
 	{ "syscalls", "system calls of a busy client for each operation",
 	  { "write", syscalls_per_write }, { "QP query", syscalls_per_query }, unless_traceable },
 	{ "idle-cpu", "us of the worker's CPU each second; a trickle is a write every 5 ms",
@@ -61,6 +64,7 @@ struct options {
 	const char *odp;
 	unsigned int pairs;
 	unsigned int milliseconds;
+	unsigned int held_mib;
 	bool selected[ARRAY_SIZE(rows)];
 };
 
@@ -70,7 +74,8 @@ static _Noreturn void usage(FILE *to, int status)
 	      "  --device NAME   the device to run on (soft0)\n"
 	      "  --odp MODE      its odp setting: auto, native or off (auto)\n"
 	      "  --pairs N       how many times each side is measured (13)\n"
-	      "  --time MS       how long each measurement lasts (100)\n\n"
+	      "  --time MS       how long each measurement lasts (100)\n"
+	      "  --held MIB      the size of the attach row's MR (1024)\n\n"
 	      "The rows, all of which run by default:\n",
 	      to);
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
@@ -103,10 +108,12 @@ static struct options parse_options(int argc, char **argv)
 		{ "odp", required_argument, NULL, 'o' },
 		{ "pairs", required_argument, NULL, 'p' },
 		{ "time", required_argument, NULL, 't' },
+		{ "held", required_argument, NULL, 'm' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
-	struct options options = { "soft0", "auto", .pairs = 13, .milliseconds = 100 };
+	struct options options = { "soft0", "auto", .pairs = 13, .milliseconds = 100,
+				   .held_mib = 1024 };
 
 	for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) >= 0;) {
 		if (option == 'd')
@@ -117,6 +124,8 @@ static struct options parse_options(int argc, char **argv)
 			options.pairs = parse_count("--pairs", optarg, MAX_PAIRS);
 		else if (option == 't')
 			options.milliseconds = parse_count("--time", optarg, MAX_MILLISECONDS);
+		else if (option == 'm')
+			options.held_mib = parse_count("--held", optarg, MAX_HELD_MIB);
 		else if (option == 'h')
 			usage(stdout, EXIT_SUCCESS);
 		else
@@ -186,7 +195,8 @@ int main(int argc, char **argv)
 {
 	const struct options options = parse_options(argc, argv);
 	struct test_daemon *daemon = start_daemon(&options);
-	const struct bench bench = { daemon, options.device, options.milliseconds * NSEC_PER_MSEC };
+	const struct bench bench = { daemon, options.device, options.milliseconds * NSEC_PER_MSEC,
+				     options.held_mib * MIB };
 
 	/* A child that fails must not print what its parent had buffered. */
 	setlinebuf(stdout);

@@ -30,6 +30,7 @@ example_works() {
 	done < <(expected_lines "$1" "$2")
 }
 
+# Those that run by themselves. cache.sh tests the others.
 list_examples() {
-	basename -s .c "${abs_top_srcdir:?}"/doc/examples/*.c
+	basename -s .c "${abs_top_srcdir:?}"/doc/examples/*.c | grep -v '^cache-'
 }
