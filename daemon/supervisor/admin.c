@@ -95,6 +95,12 @@ static int answer(struct admin *admin, const Vb__Admin__Request *request)
 					      admin->connection);
 	case VB__ADMIN__REQUEST__BODY_DELETE_PROVISION:
 		return order_delete(&admin->errand, request->delete_provision->name);
+	case VB__ADMIN__REQUEST__BODY_SET_FAULT:
+		return fault_request_set(&admin->errand, request->set_fault);
+	case VB__ADMIN__REQUEST__BODY_CLEAR_FAULTS:
+		return fault_request_clear(&admin->errand, request->clear_faults);
+	case VB__ADMIN__REQUEST__BODY_LIST_FAULTS:
+		return fault_request_list(&admin->errand);
 	default:
 		return reply_refusal(admin->connection, EOPNOTSUPP,
 				     "verbsd " PACKAGE_VERSION

@@ -14,6 +14,7 @@ static void stop_waiting(struct errand *errand)
 	list_remove(&errand->reload.link);
 	list_remove(&errand->watch.link);
 	order_cancel(&errand->order);
+	list_remove(&errand->fault.waiter.link);
 }
 
 void errand_finish(struct errand *errand, int r)
@@ -158,6 +159,7 @@ int errand_init(struct errand *errand)
 	list_init(&errand->reload.link);
 	list_init(&errand->watch.link);
 	list_init(&errand->order.waiter.link);
+	list_init(&errand->fault.waiter.link);
 	errand->deadline = evtimer_new(errand->supervisor->events, on_deadline, errand);
 	return errand->deadline ? 0 : -ENOMEM;
 }

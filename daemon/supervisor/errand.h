@@ -2,6 +2,7 @@
 /* An admin's request whose answer comes later, and by a deadline. */
 #pragma once
 
+#include "daemon/supervisor/fault_request.h"
 #include "daemon/supervisor/order.h"
 #include "daemon/supervisor/reload.h"
 #include "daemon/supervisor/session.h"
@@ -17,11 +18,12 @@ struct errand {
 	struct event *deadline;
 	/* The answer if the deadline comes first. */
 	const char *excuse;
-	/* At most one of the four is in a list. */
+	/* At most one of the five is in a list. */
 	struct inquiry inquiry;
 	struct reload_waiter reload;
 	struct session_watch watch;
 	struct order order;
+	struct fault_request fault;
 
 	/* A revocation takes the session `id`, or those of `tenant` and its provisions up to
 	 * `last_id`. */

@@ -107,7 +107,9 @@ static int start_worker(struct session *session, int connection, const Vb__Link_
 	r = spawn_worker(supervisor->worker_path, far_end, &session->worker);
 	if (r == 0)
 		r = store_session(session, connection, traffic_fd);
-	return r < 0 ? r : link_start(session, connection, fabric_fd, traffic_fd, held);
+	if (r == 0)
+		r = link_start(session, connection, fabric_fd, traffic_fd, held);
+	return r < 0 ? r : checkup_brief(session);
 }
 
 static int make_session(struct supervisor *supervisor, struct tenant *tenant, struct session **out)

@@ -188,6 +188,8 @@ static sender *next_owed(const struct session *session)
 		return send_policy;
 	if (session->is_resuming)
 		return NULL;
+	if (checkup_is_due(session))
+		return checkup_send;
 	if (attachment_is_due(session) && !session->is_ending)
 		return send_attach;
 	return first_inquiry(session) && !session->owes_inventory ? send_describe : NULL;
@@ -320,7 +322,17 @@ static int take_resumed(struct session *session, const Vb__Link__Resumed *resume
 	}
 	if (resumed->is_attached && (!session->is_held || session->connection < 0))
 		return explain(offence, EPROTO, "it had a client of which there is no record");
+	/* That ends the last supervisor's faults, and a device may have gone since. */
+	checkup_note_reason(session);
 	return link_flush(session, offence);
+}
+
+static int take_checked(struct session *session, const Vb__Link__Checked *checked,
+			struct reason *offence)
+{
+	const int r = checkup_take_answer(session, checked, offence);
+
+	return r < 0 ? r : link_flush(session, offence);
 }
 
 static int take_refused(struct session *session, const Vb__Link__Refused *refused,
@@ -406,6 +418,8 @@ int link_serve(struct session *session, struct reason *offence)
 		return take_ready(session, message->ready, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_DETACHED:
 		return take_detached(session, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_CHECKED:
+		return take_checked(session, message->checked, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_RESUMED:
 		return take_resumed(session, message->resumed, offence);
 	default:

@@ -179,8 +179,10 @@ static int open_socket(struct listener *listener, const char *directory, struct 
 	listener->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	r = listener->socket < 0 ? -errno : publish(listener, &hidden);
 	if (r < 0)
-		return explain(reason, -r, "cannot listen on %s: %s", listener->address.sun_path,
-			       strerror(-r));
+		return explain(reason, -r, "cannot listen on %s: %s%s", listener->address.sun_path,
+			       strerror(-r),
+			       r == -ENOSPC || r == -EDQUOT ? "; make room in its file system"
+							    : "");
 	return 0;
 }
 

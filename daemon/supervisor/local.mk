@@ -33,10 +33,13 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/admission.c daemon/supervisor/admission.h \
 	daemon/supervisor/archive.c daemon/supervisor/archive.h \
 	daemon/supervisor/attachment.c daemon/supervisor/attachment.h \
+	daemon/supervisor/checkup.c daemon/supervisor/checkup.h \
 	daemon/supervisor/errand.c daemon/supervisor/errand.h \
+	daemon/supervisor/fault_request.c daemon/supervisor/fault_request.h \
 	daemon/supervisor/holder.c daemon/supervisor/holder.h \
 	daemon/supervisor/hurry.c daemon/supervisor/hurry.h \
 	daemon/supervisor/identity.c daemon/supervisor/identity.h \
+	daemon/supervisor/injector.c daemon/supervisor/injector.h \
 	daemon/supervisor/launch.c daemon/supervisor/launch.h \
 	daemon/supervisor/lease.c daemon/supervisor/lease.h \
 	daemon/supervisor/link.c daemon/supervisor/link.h \
@@ -45,6 +48,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/loader.c daemon/supervisor/loader.h \
 	daemon/supervisor/log.c daemon/supervisor/log.h \
 	daemon/supervisor/manager.c daemon/supervisor/manager.h \
+	daemon/supervisor/nodes.c daemon/supervisor/nodes.h \
 	daemon/supervisor/order.c daemon/supervisor/order.h \
 	daemon/supervisor/page.c daemon/supervisor/page.h \
 	daemon/supervisor/premises.c daemon/supervisor/premises.h \
@@ -57,6 +61,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/reserve.c daemon/supervisor/reserve.h \
 	daemon/supervisor/resume.c daemon/supervisor/resume.h \
 	daemon/supervisor/runtime.c daemon/supervisor/runtime.h \
+	daemon/supervisor/scribe.c daemon/supervisor/scribe.h \
 	daemon/supervisor/session.c daemon/supervisor/session.h \
 	daemon/supervisor/spawn.c daemon/supervisor/spawn.h \
 	daemon/supervisor/status.c daemon/supervisor/status.h \

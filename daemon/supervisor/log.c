@@ -2,6 +2,7 @@
 /* The daemon's log. */
 #include "daemon/supervisor/log.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -16,6 +17,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/supervisor/scribe.h"
 
 #define LINE_MAX_BYTES 1024
 #define WINDOW_NS (10 * NSEC_PER_SEC)
@@ -35,10 +37,15 @@ void log_open(void)
 	to_journal = strcmp(stream, ours) == 0;
 }
 
-/* The fields of one entry of the journal. */
+/* A line on its way out. */
 struct entry {
+	struct scroll scroll;
+	/* Its fields for the journal, if it goes there. */
 	struct iovec fields[8];
 	int count;
+	int priority;
+	/* For standard error. */
+	char line[];
 };
 
 static _printf_(2, 3) void add_field(struct entry *entry, const char *format, ...)
@@ -66,25 +73,80 @@ static void add_source(struct entry *entry, const struct log_source *source)
 	}
 }
 
-static int send_to_journal(const struct log_source *source, const struct refusal *refusal,
-			   int priority, const char *text)
+static void add_fields(struct entry *entry, const struct log_source *source,
+		       const struct refusal *refusal, const char *text)
 {
-	struct entry entry = {};
-	int r;
-
-	add_field(&entry, "MESSAGE=%s", text);
-	add_field(&entry, "PRIORITY=%d", priority);
+	add_field(entry, "MESSAGE=%s", text);
+	add_field(entry, "PRIORITY=%d", entry->priority);
 	if (source)
-		add_source(&entry, source);
+		add_source(entry, source);
 	if (refusal)
-		add_field(&entry, "ERRNO=%d", refusal->error);
+		add_field(entry, "ERRNO=%d", refusal->error);
 	if (refusal && *refusal->key)
-		add_field(&entry, "VERBSD_LIMIT=%s", refusal->key);
+		add_field(entry, "VERBSD_LIMIT=%s", refusal->key);
+}
 
-	r = sd_journal_sendv(entry.fields, entry.count);
-	while (entry.count > 0)
-		free(entry.fields[--entry.count].iov_base);
-	return r;
+static void entry_free(struct entry *entry)
+{
+	while (entry->count > 0)
+		free(entry->fields[--entry->count].iov_base);
+	free(entry);
+}
+
+/* Not through stdio, whose lock a blocked write would hold against exit(). */
+static void write_to_stderr(const char *line)
+{
+	for (size_t left = strlen(line); left > 0;) {
+		const ssize_t written = TEMP_FAILURE_RETRY(write(STDERR_FILENO, line, left));
+
+		if (written <= 0)
+			return;
+		line += written;
+		left -= (size_t)written;
+	}
+}
+
+static void write_entry(struct scroll *scroll)
+{
+	struct entry *entry = container_of(scroll, struct entry, scroll);
+
+	if ((entry->count == 0 || sd_journal_sendv(entry->fields, entry->count) < 0) &&
+	    entry->priority < LOG_DEBUG)
+		write_to_stderr(entry->line);
+	entry_free(entry);
+}
+
+/* NULL without memory. */
+static struct entry *entry_new(const struct log_source *source, const struct refusal *refusal,
+			       int priority, const char *text)
+{
+	const size_t size = sizeof("verbsd: \n") + strlen(text);
+	struct entry *entry = malloc(sizeof(*entry) + size);
+
+	if (!entry)
+		return NULL;
+	*entry = (struct entry){ .scroll.write = write_entry, .priority = priority };
+	snprintf(entry->line, size, "verbsd: %s\n", text);
+	if (to_journal)
+		add_fields(entry, source, refusal, text);
+	return entry;
+}
+
+static void report_dropped(uint64_t dropped)
+{
+	char text[LINE_MAX_BYTES];
+	struct entry *entry;
+
+	snprintf(text, sizeof(text), "%" PRIu64 " lines were dropped while nobody read the log",
+		 dropped);
+	entry = entry_new(NULL, NULL, LOG_WARNING, text);
+	if (entry)
+		write_entry(&entry->scroll);
+}
+
+int log_detach(void)
+{
+	return scribe_start(report_dropped);
 }
 
 static _printf_(4, 0) void write_line(const struct log_source *source,
@@ -92,18 +154,20 @@ static _printf_(4, 0) void write_line(const struct log_source *source,
 				      const char *format, va_list arguments)
 {
 	char line[LINE_MAX_BYTES], text[TEXT_ESCAPED_SIZE(LINE_MAX_BYTES)];
+	struct entry *entry;
 	size_t used = 0;
 
+	if (!to_journal && priority >= LOG_DEBUG)
+		return;
 	if (source && source->session)
 		used = (size_t)snprintf(line, sizeof(line), "session %" PRIu64 ": ",
 					source->session);
 	vsnprintf(line + used, sizeof(line) - used, format, arguments);
 	text_escape(line, text, sizeof(text));
 
-	if (to_journal && send_to_journal(source, refusal, priority, text) >= 0)
-		return;
-	if (priority < LOG_DEBUG)
-		fprintf(stderr, "verbsd: %s\n", text);
+	entry = entry_new(source, refusal, priority, text);
+	if (entry && !scribe_write(&entry->scroll))
+		entry_free(entry);
 }
 
 static _printf_(4, 5) void write_about(const struct log_source *source,

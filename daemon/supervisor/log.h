@@ -21,6 +21,9 @@ struct log_source {
 
 void log_open(void);
 
+/* From now on, a log that nobody reads holds nothing up: see scribe.h. */
+int log_detach(void);
+
 /* Every line is escaped. LOG_DEBUG goes to the journal only. */
 void log_line(int priority, const char *format, ...) _printf_(2, 3);
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -120,6 +121,11 @@ static int fill_standard_descriptors(void)
 
 static int prepare_process(struct reason *reason)
 {
+	const int r = log_detach();
+
+	if (r < 0)
+		return explain(reason, -r, "cannot start a thread: %s; raise its limit on tasks",
+			       strerror(-r));
 	umask(022);
 	signal(SIGPIPE, SIG_IGN);
 	if (hurry_install() < 0)

@@ -64,6 +64,11 @@ int runtime_claim(struct runtime *runtime, const char *directory, struct reason 
 			reason, EBUSY,
 			"another verbsd is running in %s; stop it, or choose another --runtime-dir",
 			directory);
+	if (r == -ENOSPC || r == -EDQUOT)
+		return explain(
+			reason, -r,
+			"cannot use %.512s: %s; make room in its file system, or choose another --runtime-dir",
+			directory, strerror(-r));
 	if (r < 0)
 		return explain(
 			reason, -r,

@@ -82,7 +82,7 @@ static void stop_worker(struct session *session)
 	send_kill(session);
 }
 
-static void kill_worker(struct session *session, const char *offence)
+void session_kill(struct session *session, const char *offence)
 {
 	struct reason what;
 
@@ -104,7 +104,7 @@ void session_revoke(struct session *session)
 
 static void on_exit_deadline(_unused_ int fd, _unused_ short what, void *session)
 {
-	kill_worker(session, "it did not exit when its link hung up");
+	session_kill(session, "it did not exit when its link hung up");
 }
 
 static void expect_exit(struct session *session)
@@ -124,7 +124,7 @@ static void on_link_readable(_unused_ int fd, _unused_ short what, void *data)
 		event_del(session->link_readable);
 		expect_exit(session);
 	} else if (r < 0 && r != -EAGAIN) {
-		kill_worker(session, offence.text);
+		session_kill(session, offence.text);
 	}
 }
 
@@ -133,7 +133,7 @@ void session_flush(struct session *session)
 	struct reason offence;
 
 	if (!session->is_killed && link_flush(session, &offence) < 0)
-		kill_worker(session, offence.text);
+		session_kill(session, offence.text);
 }
 
 static void on_link_writable(_unused_ int fd, _unused_ short what, void *session)

@@ -2,6 +2,7 @@
 /* A client's session, from its admission until its worker has been reaped. */
 #pragma once
 
+#include "daemon/supervisor/checkup.h"
 #include "daemon/supervisor/record.h"
 #include "daemon/supervisor/supervisor.h"
 #include "proto/link.pb-c.h"
@@ -48,6 +49,7 @@ struct session {
 	/* The worker has one Describe at a time, and the rest wait here. */
 	struct list inquiries;
 	bool owes_inventory;
+	struct checkup checkup;
 	/* Kills a worker that ought to have exited. */
 	struct event *exit_deadline;
 	/* -1 and NULL without a soft device. */
@@ -121,6 +123,10 @@ void session_reconfigure(struct session *session);
 
 /* The answer comes from the event loop. */
 void session_inquire(struct session *session, struct inquiry *inquiry);
+
+/* The same as the next, for a worker that is at fault. `offence` is "it did not ..." or the like.
+ */
+void session_kill(struct session *session, const char *offence);
 
 /* Tells the client why, and kills the worker. The session lasts until it is reaped. */
 void session_revoke(struct session *session);

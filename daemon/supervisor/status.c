@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/quantity.h"
+#include "daemon/supervisor/injector.h"
 #include "daemon/supervisor/provision.h"
 #include "daemon/supervisor/reload.h"
 #include "daemon/supervisor/reply.h"
@@ -115,11 +116,20 @@ static bool warn_of_provisions(const struct supervisor *supervisor, struct reaso
 	return first;
 }
 
+static bool warn_of_faults(const struct supervisor *supervisor, struct reason *warning)
+{
+	struct fault_selection selection;
+
+	injector_select(supervisor->injector, NULL, &selection);
+	explain(warning, 0,
+		"faults are injected into soft devices (%zu now); see them with \"verbsctl fault list\", and end them with \"verbsctl fault clear\"",
+		selection.count);
+	return selection.count > 0;
+}
+
 static bool (*const checks[])(const struct supervisor *supervisor, struct reason *warning) = {
-	warn_of_memlock,
-	warn_of_stale_sessions,
-	warn_of_failed_reload,
-	warn_of_provisions,
+	warn_of_memlock,    warn_of_stale_sessions, warn_of_failed_reload,
+	warn_of_provisions, warn_of_faults,
 };
 
 void status_log_warnings(const struct supervisor *supervisor)

@@ -13,6 +13,7 @@
 #include "daemon/supervisor/admin.h"
 #include "daemon/supervisor/admission.h"
 #include "daemon/supervisor/fabric.h"
+#include "daemon/supervisor/injector.h"
 #include "daemon/supervisor/manager.h"
 #include "daemon/supervisor/provisions.h"
 #include "daemon/supervisor/reload.h"
@@ -131,6 +132,9 @@ static int prepare(struct supervisor *supervisor, struct config **config, struct
 	if (r < 0)
 		return explain(reason, -r, "cannot start: %s", strerror(-r));
 	*config = NULL;
+	if (injector_new(supervisor, &supervisor->injector) < 0 ||
+	    checker_new(supervisor, &supervisor->checker) < 0)
+		return explain_no_memory(reason);
 	return spawn_find_worker(supervisor->worker_path, reason);
 }
 
@@ -204,6 +208,8 @@ static void supervisor_clear(struct supervisor *supervisor)
 	list_for_each(session, &supervisor->sessions, link)
 		session_free(session);
 	provisions_free(supervisor);
+	checker_free(supervisor->checker);
+	injector_free(supervisor->injector);
 	runtime_release(&supervisor->runtime);
 
 	list_for_each(tenant, &supervisor->tenants, link)

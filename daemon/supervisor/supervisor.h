@@ -19,6 +19,8 @@ struct supervisor {
 	struct listener *client_listener, *admin_listener;
 	struct manager *manager;
 	struct reloader *reloader;
+	struct injector *injector;
+	struct checker *checker;
 	/* NULL until there is a soft device. */
 	struct fabric *fabric;
 	bool is_stopping;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "daemon/device/soft/soft.h"
 #include "daemon/worker/port.h"
 
 static int list(const struct session *session, struct device_identity **devices)
@@ -22,15 +23,34 @@ static int list(const struct session *session, struct device_identity **devices)
 	return shown;
 }
 
+/* The name of one that the session would otherwise have, or NULL. An empty `name` matches any. */
+static const char *find_vanished(const struct session *session, const char *name)
+{
+	for (size_t i = 0; i < session->settings->n_devices; i++) {
+		const char *other = session->settings->devices[i]->name;
+
+		if ((!*name || strcasecmp(name, other) == 0) &&
+		    view_has_device(session->view, other) && soft_has_vanished(other))
+			return other;
+	}
+	return NULL;
+}
+
 static int refuse_no_device(const struct session *session, const char *name)
 {
 	_cleanup_(freep) struct device_identity *devices = NULL;
 	const int count = list(session, &devices);
 	const char *limit = session->view->n_devices > 0 ? "devices" : NULL;
 	char names[REASON_MAX_BYTES / 2] = "";
+	const char *vanished = find_vanished(session, name);
 
 	if (count < 0)
 		return count;
+	if (vanished)
+		return refuse(
+			ENODEV,
+			"there is no device %s while a fault is injected; \"verbsctl fault return\" brings it back",
+			vanished);
 	if (count == 0 && limit)
 		return forbid(
 			limit, ENODEV,
@@ -50,6 +70,15 @@ static int refuse_no_device(const struct session *session, const char *name)
 	return forbid(limit, ENODEV, "there is no device \"%.64s\"; choose from %s", name, names);
 }
 
+static const char *cure_for_open(int error)
+{
+	if (error == EMFILE || error == ENFILE)
+		return "have the operator raise its LimitNOFILE";
+	if (error == ENOMEM)
+		return "have the operator raise its limits on memory";
+	return "connect again if the device is newer than the session, or check that the daemon's user may use /dev/infiniband";
+}
+
 static int open_named(const struct session *session, const char *name, struct device *device,
 		      struct port_map *ports)
 {
@@ -60,10 +89,8 @@ static int open_named(const struct session *session, const char *name, struct de
 	if (r == -ENODEV)
 		return refuse_no_device(session, name);
 	if (r < 0)
-		return refuse(
-			-r,
-			"the daemon cannot open %.64s: %s; check that its user may use /dev/infiniband",
-			name, strerror(-r));
+		return refuse(-r, "the daemon cannot open %.64s: %s; %s", name, strerror(-r),
+			      cure_for_open(-r));
 
 	view_map_ports(session->view, name, device->attr.phys_port_cnt, ports);
 	if (ports->count > 0)

@@ -27,6 +27,8 @@ int context_refuse(const struct context *context, int error, const char *what)
 		cure = "ask for less, or see whether \"verbsctl fault list\" shows the cause";
 	else if (error == ENOMEM)
 		cure = "ask for less, or have the operator raise the daemon's LimitMEMLOCK";
+	else if (error == EAGAIN && context->device.identity.soft)
+		cure = "have the operator raise the daemon's TasksMax, or its limits on memory";
 	else if (error == EMFILE)
 		cure = "have the operator raise the daemon's LimitNOFILE";
 	else if (error == EINVAL || error == EOPNOTSUPP)

@@ -150,7 +150,7 @@ static const struct step {
 	{ VB__KIND__KIND_QP, stop_qp },
 	{ VB__KIND__KIND_CQ, drain_cq },
 	{ VB__KIND__KIND_QP, release_qp },
-	{ VB__KIND__KIND_QP, flush_qp },
+
 	{ VB__KIND__KIND_SRQ, release_srq },
 	{ VB__KIND__KIND_AH, release_ah },
 	{ VB__KIND__KIND_CQ, release_cq },
@@ -188,4 +188,6 @@ void context_lose(struct context *context)
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
 		run_step(context, &steps[i]);
 	device_abandon(&context->device);
+	/* Only now does no verb lead to the real device. */
+	run_step(context, &(const struct step){ VB__KIND__KIND_QP, flush_qp });
 }

@@ -321,7 +321,7 @@ static int start_thread(struct server *server)
 	if (error != 0)
 		return refuse(
 			error,
-			"the daemon cannot start a thread: %s; have the operator raise its TasksMax",
+			"the daemon cannot start a thread: %s; have the operator raise its TasksMax, or its limits on memory",
 			strerror(error));
 	server->started = true;
 	return 0;

@@ -112,6 +112,11 @@ static void on_message(struct soft_watch *watch, _unused_ uint32_t events)
 		soft_watch_close(watch);
 		end_lease(-ENOTCONN);
 	}
+	if (r == -ENOMEM) {
+		/* Unread, it would keep this thread spinning. */
+		(void)recv(watch->fd, NULL, 0, MSG_DONTWAIT);
+		end_lease(r);
+	}
 	/* What was lost may have been an answer. Links that are up do not need the fabric. */
 	list_for_each(block, &fabric.blocks, link)
 		soft_link_abandon(block);
