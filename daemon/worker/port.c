@@ -110,6 +110,8 @@ int on_query_port(struct session *session, struct call *call)
 		return count;
 	if (session->view->gids != VB__LINK__VIEW__GIDS__GIDS_ALL)
 		attr.gid_tbl_len = MAX(count, 1);
+	/* The port's connection manager is out of a client's reach. */
+	attr.port_cap_flags &= ~(uint32_t)IBV_PORT_CM_SUP;
 
 	answer = ANSWER(call, PORT, port, port);
 	answer->port = port;

@@ -32,6 +32,9 @@ __be64 soft_guid(const char *name)
 	return htobe64(EUI64_LOCAL | (hash & (UINT64_MAX >> 8)));
 }
 
+/* Programs take 0 for a fault. Soft-RoCE says this too. */
+#define NO_VENDOR 0xffffff
+
 static struct ibv_device_attr describe_device(__be64 guid)
 {
 	return (struct ibv_device_attr){
@@ -40,6 +43,7 @@ static struct ibv_device_attr describe_device(__be64 guid)
 		.sys_image_guid = guid,
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = ~UINT64_C(0xfff),
+		.vendor_id = NO_VENDOR,
 		.max_qp = FABRIC_BLOCKS_PER_PORT * FABRIC_BLOCK_QPS,
 		.max_qp_wr = SOFT_MAX_WR,
 		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID |
