@@ -24,7 +24,7 @@ AC_CHECK_PROGS([SCDOC], [scdoc])
 AS_IF([test -z "$SCDOC"], [AC_MSG_WARN([scdoc is missing, so no manual page will be installed])])
 AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
 
-PKG_CHECK_MODULES([IBVERBS], [libibverbs >= 1.14])
+PKG_CHECK_MODULES([IBVERBS], [libibverbs >= 1.14.44])
 PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c >= 1.3])
 PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5.2])

@@ -7,10 +7,13 @@
 #include "lib/stage.h"
 #include "proto/names.h"
 
-static int check_kind(const struct vb_qp *qp, const struct ibv_send_wr *wr)
+static int check_opcode(const struct vb_qp *qp, uint32_t opcode)
 {
-	const uint32_t opcode = wr->opcode;
-
+	if (unlikely(opcode == IBV_WR_ATOMIC_WRITE))
+		return qp->attr.flags & VB_QP_ATOMIC_WRITE
+			       ? 0
+			       : fail(EOPNOTSUPP, "QP %u lacks atomic writes; create it with them",
+				      qp->number);
 	if (unlikely(opcode >= 32 || !(opcodes_of_qp_type(IBV_QPT_RC) & 1U << opcode)))
 		return fail(EOPNOTSUPP,
 			    "verbsd lacks opcode %u; it has send, write, read and both atomics",
@@ -18,6 +21,15 @@ static int check_kind(const struct vb_qp *qp, const struct ibv_send_wr *wr)
 	if (unlikely(!(opcodes_of_qp_type(qp->attr.type) & 1U << opcode)))
 		return fail(EINVAL, "a %s QP does not carry %s; use an RC QP",
 			    qp_type_name(qp->attr.type), opcode_name(opcode));
+	return 0;
+}
+
+static int check_kind(const struct vb_qp *qp, const struct ibv_send_wr *wr)
+{
+	const int r = check_opcode(qp, wr->opcode);
+
+	if (r < 0)
+		return r;
 	if (unlikely(wr->send_flags & ~(unsigned int)SUBMISSION_SEND_FLAGS))
 		return fail(EINVAL,
 			    "send_flags has 0x%x; verbsd has FENCE, SIGNALED, SOLICITED and INLINE",
@@ -180,6 +192,16 @@ static int check_inline(const struct vb_qp *qp, const struct ibv_send_wr *wr)
 	return 0;
 }
 
+static int check_atomic_write(const struct ibv_send_wr *wr)
+{
+	if (!(wr->send_flags & IBV_SEND_INLINE) || total_length(wr) != sizeof(uint64_t) ||
+	    wr->wr.rdma.remote_addr % sizeof(uint64_t))
+		return fail(
+			EINVAL,
+			"an atomic write needs 8 inline bytes, and a remote address that is a multiple of 8");
+	return 0;
+}
+
 /* Whether the request could be posted after `ahead` others. */
 static inline int check_one(const struct vb_qp *qp, const struct ibv_send_wr *wr, uint32_t ahead,
 			    struct submission *head)
@@ -201,6 +223,8 @@ static inline int check_one(const struct vb_qp *qp, const struct ibv_send_wr *wr
 		return fail(ENOMEM,
 			    "QP %u has all its %u sends outstanding; signal some, and poll them",
 			    qp->number, queue->depth);
+	if (unlikely(wr->opcode == IBV_WR_ATOMIC_WRITE))
+		return check_atomic_write(wr);
 	return wr->send_flags & IBV_SEND_INLINE ? check_inline(qp, wr) : 0;
 }
 

@@ -10,7 +10,7 @@
 #include "proto/convert.h"
 #include "proto/defaults.h"
 
-#define QP_FLAGS (VB_QP_SIGNAL_ALL | VB_QP_NO_RECV_WAIT)
+#define QP_FLAGS (VB_QP_SIGNAL_ALL | VB_QP_NO_RECV_WAIT | VB_QP_ATOMIC_WRITE)
 #define QP_ATTR_LEAST SIZE_THROUGH(struct vb_qp_attr, qp_context)
 
 /* Any value without bit 31 would do. */
@@ -117,9 +117,10 @@ static int qp_open(struct vb_qp *qp)
 	create.type = qp->attr.type;
 	create.send_cq = object_handle(qp->attr.send_cq);
 	create.recv_cq = object_handle(qp->attr.recv_cq);
-	create.has_srq = create.has_signal_all = true;
+	create.has_srq = create.has_signal_all = create.has_atomic_write = true;
 	create.srq = object_handle(qp->attr.srq);
 	create.signal_all = (qp->attr.flags & VB_QP_SIGNAL_ALL) != 0;
+	create.atomic_write = (qp->attr.flags & VB_QP_ATOMIC_WRITE) != 0;
 	create.habits = &habits;
 	habits.has_no_recv_wait = habits.has_port = true;
 	habits.no_recv_wait = (qp->attr.flags & VB_QP_NO_RECV_WAIT) != 0;
@@ -193,6 +194,7 @@ static struct vb_qp_attr attr_from_kept(const struct vb_session *session, const 
 	struct vb_qp_attr attr =
 		VB_QP_ATTR(.type = from->type,
 			   .flags = (from->signal_all ? VB_QP_SIGNAL_ALL : 0) |
+				    (from->atomic_write ? VB_QP_ATOMIC_WRITE : 0) |
 				    (kept->habits->no_recv_wait ? VB_QP_NO_RECV_WAIT : 0),
 			   .send_cq = object_lookup(session, from->send_cq, VB__KIND__KIND_CQ),
 			   .recv_cq = object_lookup(session, from->recv_cq, VB__KIND__KIND_CQ),

@@ -58,6 +58,7 @@ const char *opcode_name(uint32_t opcode)
 		[IBV_WR_RDMA_READ] = "IBV_WR_RDMA_READ",
 		[IBV_WR_ATOMIC_CMP_AND_SWP] = "IBV_WR_ATOMIC_CMP_AND_SWP",
 		[IBV_WR_ATOMIC_FETCH_AND_ADD] = "IBV_WR_ATOMIC_FETCH_AND_ADD",
+		[IBV_WR_ATOMIC_WRITE] = "IBV_WR_ATOMIC_WRITE",
 	};
 
 	return LOOK_UP(names, opcode, "an opcode that verbsd lacks");

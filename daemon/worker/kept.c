@@ -90,6 +90,7 @@ static void describe_qp(struct call *call, Vb__Kept *kept, const struct qp *qp)
 	if (qp->srq)
 		SET(more, srq, qp->srq->object.handle);
 	SET(more, signal_all, qp->signal_all);
+	SET(more, atomic_write, qp->atomic_writer != NULL);
 	more->state = qp->requested_state;
 	more->port = qp->port;
 	more->qkey = qp->qkey;

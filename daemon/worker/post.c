@@ -82,6 +82,14 @@ static int check_atomic(const struct submission *head, const struct ibv_sge *sge
 	return 0;
 }
 
+static int check_atomic_write(const struct submission *head)
+{
+	if (!(head->flags & IBV_SEND_INLINE) || head->count != sizeof(uint64_t) ||
+	    head->remote_addr % sizeof(uint64_t))
+		return violation("an atomic write is not of 8 inline bytes to an aligned address");
+	return 0;
+}
+
 int post_check_send(const struct qp *qp, const struct submission *head, const void *payload)
 {
 	const uint32_t own = queue_outstanding(&qp->send) - qp->send.inherited;
@@ -92,11 +100,13 @@ int post_check_send(const struct qp *qp, const struct submission *head, const vo
 	if (unlikely(own + qp->backlog.count >= qp->send.depth))
 		return violation("a send was posted to a QP that has all its %u outstanding",
 				 qp->send.depth);
+	if (unlikely(head->flags & ~(uint32_t)SUBMISSION_SEND_FLAGS))
+		return violation("a send has the flags 0x%x", head->flags);
+	if (unlikely(head->opcode == IBV_WR_ATOMIC_WRITE) && qp->atomic_writer)
+		return check_atomic_write(head);
 	if (unlikely(head->opcode >= 32 || !(opcodes_of_qp_type(qp->type) & 1U << head->opcode)))
 		return violation("opcode %u was posted to a %s QP", head->opcode,
 				 qp_type_name(qp->type));
-	if (unlikely(head->flags & ~(uint32_t)SUBMISSION_SEND_FLAGS))
-		return violation("a send has the flags 0x%x", head->flags);
 	if (unlikely(is_inline &&
 		     (head->count > qp->cap.max_inline_data || opcode_fetches(head->opcode))))
 		return violation("%s has %u bytes inline", opcode_name(head->opcode), head->count);
@@ -190,6 +200,23 @@ void chain_flush(struct chain *chain)
 	chain_init(chain);
 }
 
+/* It cannot join the chain, so it follows it. False if it is not posted. */
+static bool post_atomic_write(struct chain *chain, struct qp *qp, const struct ibv_send_wr *wr,
+			      const void *value)
+{
+	struct ibv_qp_ex *writer = qp->atomic_writer;
+
+	chain_flush(chain);
+	if (qp->fault.status || qp->send.retired == qp->send.posted)
+		return false;
+
+	ibv_wr_start(writer);
+	writer->wr_id = wr->wr_id;
+	writer->wr_flags = wr->send_flags & ~IBV_SEND_INLINE;
+	ibv_wr_atomic_write(writer, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, value);
+	return ibv_wr_complete(writer) == 0;
+}
+
 void post_send(struct chain *chain, struct qp *qp, const struct submission *head, void *payload)
 {
 	struct work *work = &qp->send.work[qp->send.posted & qp->send.mask];
@@ -219,7 +246,11 @@ void post_send(struct chain *chain, struct qp *qp, const struct submission *head
 		status = set_sges(qp, head, payload, work, wr);
 	status = status ? status : target_status;
 
-	if (likely(status == IBV_WC_SUCCESS && !qp->fault.status)) {
+	if (unlikely(head->opcode == IBV_WR_ATOMIC_WRITE)) {
+		if (post_atomic_write(chain, qp, wr, payload))
+			return;
+		status = IBV_WC_LOC_QP_OP_ERR;
+	} else if (likely(status == IBV_WC_SUCCESS && !qp->fault.status)) {
 		chain->count++;
 		chain->payload_used += payload_units(submission_payload_size(head));
 		return;

@@ -2,6 +2,8 @@
 /* Making and querying QPs. */
 #include "daemon/worker/qp.h"
 
+#include <string.h>
+
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/memento.h"
@@ -206,7 +208,39 @@ static int bind_parts(struct qp *qp, const struct parts *parts)
 	return 0;
 }
 
-static int qp_open(struct qp *qp, struct pd *pd)
+static int open_atomic_writer(struct qp *qp, struct pd *pd, struct ibv_qp_init_attr *plain)
+{
+	struct ibv_qp_init_attr_ex attr = {
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.pd = pd->verbs,
+		.send_ops_flags = IBV_QP_EX_WITH_ATOMIC_WRITE,
+	};
+
+	if (qp->type != IBV_QPT_RC)
+		return refuse(EINVAL, "a %s QP does not carry atomic writes; use an RC QP",
+			      qp_type_name(qp->type));
+
+	/* Verbs' extended struct starts with the plain one's members. */
+	memcpy(&attr, plain, offsetof(struct ibv_qp_init_attr_ex, comp_mask));
+	qp->verbs = ibv_create_qp_ex(pd->verbs->context, &attr);
+	if (!qp->verbs && errno == EOPNOTSUPP)
+		return refuse(EOPNOTSUPP, "%s has no atomic writes; create the QP without them",
+			      context_name(qp->object.context));
+	if (!qp->verbs)
+		return pd_refuse(pd, "create a QP");
+
+	qp->atomic_writer = ibv_qp_to_qp_ex(qp->verbs);
+	plain->cap = attr.cap;
+	return 0;
+}
+
+static int open_plain(struct qp *qp, struct pd *pd, struct ibv_qp_init_attr *attr)
+{
+	qp->verbs = ops_of(&qp->object)->create_qp(pd->verbs, attr);
+	return qp->verbs ? 0 : pd_refuse(pd, "create a QP");
+}
+
+static int qp_open(struct qp *qp, struct pd *pd, bool atomic_write)
 {
 	struct ibv_qp_init_attr attr = {
 		.qp_context = qp,
@@ -217,10 +251,10 @@ static int qp_open(struct qp *qp, struct pd *pd)
 		.qp_type = qp->type,
 		.sq_sig_all = qp->signal_all,
 	};
+	const int r = atomic_write ? open_atomic_writer(qp, pd, &attr) : open_plain(qp, pd, &attr);
 
-	qp->verbs = ops_of(&qp->object)->create_qp(pd->verbs, &attr);
-	if (!qp->verbs)
-		return pd_refuse(pd, "create a QP");
+	if (r < 0)
+		return r;
 	qp->cap.max_inline_data = MIN(attr.cap.max_inline_data, RING_MAX_INLINE);
 	qp->object.support = pd->object.support;
 
@@ -275,7 +309,7 @@ int on_create_qp(struct session *session, struct call *call)
 	if (r >= 0)
 		r = bind_parts(qp, &parts);
 	if (r >= 0)
-		r = qp_open(qp, parts.pd);
+		r = qp_open(qp, parts.pd, request->atomic_write);
 	if (r < 0)
 		return r;
 

@@ -44,6 +44,8 @@ struct qp {
 	bool stopped;
 	struct ibv_qp_cap cap;
 	bool signal_all;
+	/* `verbs` again, if the QP carries atomic writes. Only the ibv_wr_*() calls have them. */
+	struct ibv_qp_ex *atomic_writer;
 	/* As the client last set it. Only the main thread uses this one. */
 	enum ibv_qp_state requested_state;
 	/* The shown number. */

@@ -40,7 +40,8 @@ _cap_
 _flags_
 	With *VB_QP_SIGNAL_ALL*, every send makes a completion. With
 	*VB_QP_NO_RECV_WAIT*, posting does not wait until the device has the
-	receive, so a peer may find none.
+	receive, so a peer may find none. With *VB_QP_ATOMIC_WRITE*, an RC QP
+	carries atomic writes; a device that has none refuses with *EOPNOTSUPP*.
 
 _port_
 	For *vb_qp_endpoint*(3) and *vb_connect_qp*(3); the first active port by

@@ -23,6 +23,9 @@ RDMA write, each with or without immediate data, RDMA read, and both atomics.
 The flags are *IBV_SEND_FENCE*, *IBV_SEND_SIGNALED*, *IBV_SEND_SOLICITED* and
 *IBV_SEND_INLINE*.
 
+A QP with *VB_QP_ATOMIC_WRITE* also takes *IBV_WR_ATOMIC_WRITE*: 8 bytes with
+*IBV_SEND_INLINE*, whatever its _max_inline_data_, to an aligned _wr.rdma_.
+
 A request's slot frees when its completion, or a later one of its QP, is polled.
 Requests past the tenant's *max_bandwidth* or *max_message_rate* are accepted,
 and wait.

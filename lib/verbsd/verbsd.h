@@ -336,6 +336,8 @@ int vb_post_srq_recv(struct vb_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv
 #define VB_QP_SIGNAL_ALL (1U << 0)
 /* As VB_SRQ_NO_RECV_WAIT. */
 #define VB_QP_NO_RECV_WAIT (1U << 1)
+/* It also carries IBV_WR_ATOMIC_WRITE, of 8 inline bytes. Only RC, and only on some devices. */
+#define VB_QP_ATOMIC_WRITE (1U << 2)
 
 struct vb_qp_attr {
 	size_t size;

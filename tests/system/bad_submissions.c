@@ -31,6 +31,7 @@ static const struct {
 	{ RC, { .kind = SUBMIT_SRQ_RECV + 1 }, "kind" },
 	{ RC, { OPCODE(IBV_WR_LOCAL_INV) }, "opcode" },
 	{ RC, { OPCODE(IBV_WR_BIND_MW) }, "opcode" },
+	{ RC, { OPCODE(IBV_WR_ATOMIC_WRITE, .flags = IBV_SEND_INLINE, .count = 8) }, "opcode" },
 	{ RC, { OPCODE(32 + IBV_WR_SEND) }, "opcode" },
 	{ RC, { OPCODE(UINT8_MAX) }, "opcode" },
 	{ UD, { OPCODE(IBV_WR_RDMA_WRITE) }, "opcode" },
