@@ -5,10 +5,11 @@
 #include <string.h>
 
 #define UD_OPERATIONS (IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM)
-#define UC_OPERATIONS (UD_OPERATIONS | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM)
-#define RC_OPERATIONS                                                                    \
+#define UC_OPERATIONS \
+	(UD_OPERATIONS | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM)
+#define RC_OPERATIONS                                                                   \
 	(UC_OPERATIONS | IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | \
-	 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD)
+	 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_ATOMIC_WRITE)
 
 /* Inline data follows the first SGE. */
 struct request {
@@ -185,6 +186,26 @@ static void wr_set_sge(struct ibv_qp_ex *qp, uint32_t lkey, uint64_t addr, uint3
 	wr_set_sge_list(qp, 1, &(struct ibv_sge){ .addr = addr, .length = length, .lkey = lkey });
 }
 
+static void mark_inline(struct request *request, size_t length)
+{
+	request->sges[0] = (struct ibv_sge){ .length = (uint32_t)length };
+	request->wr.num_sge = 1;
+	request->wr.send_flags |= IBV_SEND_INLINE;
+}
+
+static void wr_atomic_write(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t remote_addr,
+			    const void *value)
+{
+	struct request *request;
+
+	begin_rdma(qp, IBV_WR_ATOMIC_WRITE, rkey, remote_addr);
+	request = latest(qp);
+	if (request) {
+		memcpy(&request->sges[1], value, sizeof(uint64_t));
+		mark_inline(request, sizeof(uint64_t));
+	}
+}
+
 /* The bytes are the caller's again on return, long before the post. */
 static void wr_set_inline_data_list(struct ibv_qp_ex *extended, size_t count,
 				    const struct ibv_data_buf *parts)
@@ -204,9 +225,7 @@ static void wr_set_inline_data_list(struct ibv_qp_ex *extended, size_t count,
 		if (part->length > 0)
 			memcpy((char *)&request->sges[1] + length, part->addr, part->length);
 	}
-	request->sges[0] = (struct ibv_sge){ .length = (uint32_t)length };
-	request->wr.num_sge = 1;
-	request->wr.send_flags |= IBV_SEND_INLINE;
+	mark_inline(request, length);
 }
 
 static void wr_set_inline_data(struct ibv_qp_ex *qp, void *addr, size_t length)
@@ -250,12 +269,11 @@ static int wr_complete(struct ibv_qp_ex *extended)
 	static const char verb[] = "ibv_wr_complete";
 	struct qp *qp = extended_of(extended);
 	const struct batch *batch = qp->batch;
-	int error = unlikely(batch->error) ? refuse(verb, batch->error, "%s", batch->reason)
-					   : object_check_process(verb, &qp->object);
+	const int error = unlikely(batch->error)
+				  ? refuse(verb, batch->error, "%s", batch->reason)
+				  : object_report(verb, &qp->object,
+						  vb_post_send_all(qp->object.inner, chain(batch)));
 
-	if (!error)
-		error = object_report(verb, &qp->object,
-				      vb_post_send_all(qp->object.inner, chain(batch)));
 	wr_abort(extended);
 	return error;
 }
@@ -286,10 +304,10 @@ void batch_free(struct batch *batch)
 void batch_attach(struct batch *batch, struct qp *qp)
 {
 	const size_t sge = sizeof(struct ibv_sge);
+	const size_t bytes = align_up(MAX(qp->cap.max_inline_data, sizeof(uint64_t)), sge);
 	struct ibv_qp_ex *calls = &qp->extended;
 
-	batch->stride = sizeof(struct request) +
-			MAX(qp->cap.max_send_sge * sge, sge + align_up(qp->cap.max_inline_data, sge));
+	batch->stride = sizeof(struct request) + MAX(qp->cap.max_send_sge * sge, sge + bytes);
 	qp->batch = batch;
 
 	calls->wr_start = wr_start;
@@ -302,6 +320,7 @@ void batch_attach(struct batch *batch, struct qp *qp)
 	calls->wr_rdma_write_imm = wr_rdma_write_imm;
 	calls->wr_atomic_cmp_swp = wr_atomic_cmp_swp;
 	calls->wr_atomic_fetch_add = wr_atomic_fetch_add;
+	calls->wr_atomic_write = wr_atomic_write;
 	calls->wr_set_ud_addr = wr_set_ud_addr;
 	calls->wr_set_sge = wr_set_sge;
 	calls->wr_set_sge_list = wr_set_sge_list;

@@ -83,27 +83,22 @@ int ibv_destroy_cq(struct ibv_cq *cq)
 
 static int poll_cq(struct ibv_cq *cq, int max, struct ibv_wc *completions)
 {
-	static const char verb[] = "ibv_poll_cq";
 	struct object *object = &cq_of(cq)->object;
-	int r = -object_check_process(verb, object);
+	const int r = vb_poll_cq(object->inner, max, completions);
 
-	if (r == 0) {
-		r = vb_poll_cq(object->inner, max, completions);
-		object_report(verb, object, r);
-	}
+	object_report("ibv_poll_cq", object, r);
 	return r;
 }
 
 static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
-	static const char verb[] = "ibv_req_notify_cq";
 	struct object *object = &cq_of(cq)->object;
-	const int error = object_check_process(verb, object);
 
 	/* Verbs lets a program arm a CQ that has nowhere to send the event. */
-	if (error || !cq->channel)
-		return error;
-	return object_report(verb, object, vb_req_notify_cq(object->inner, solicited_only));
+	if (!cq->channel)
+		return 0;
+	return object_report("ibv_req_notify_cq", object,
+			     vb_req_notify_cq(object->inner, solicited_only));
 }
 
 static int next_poll(struct ibv_cq_ex *extended)

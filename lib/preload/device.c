@@ -9,7 +9,8 @@
 
 struct device {
 	struct ibv_device verbs;
-	/* A provider's own calls, such as mlx5dv_is_supported(), look here for a device of theirs. */
+	/* A provider's own calls, such as mlx5dv_is_supported(), look here for a device of theirs.
+	 */
 	void *zeroes[32];
 	__be64 guid;
 	struct device *next;

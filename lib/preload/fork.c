@@ -14,7 +14,11 @@
 #include "lib/preload/report.h"
 
 /* vb_fork() calls fork() in turn. */
-static _Thread_local enum { OUTSIDE, IN_VB_FORK, FORK_FAILED } state;
+static _Thread_local enum {
+	OUTSIDE,
+	IN_VB_FORK,
+	FORK_FAILED
+} state;
 
 static pid_t next_fork(void)
 {

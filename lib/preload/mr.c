@@ -37,8 +37,7 @@ static void give_back(struct session *session, const struct region *region)
 	/* A child of fork() has a private copy already. */
 	if (has_pages(region) && !session_is_inherited(session))
 		report("ibv_dereg_mr",
-		       unless_ended(vb_unshare_memory(session->inner, region->address,
-						      region->length)));
+		       vb_unshare_memory(session->inner, region->address, region->length));
 	errno = error;
 }
 
@@ -123,7 +122,8 @@ static int apply_changes(const char *verb, struct region *region, int flags,
 			 const struct region *changes)
 {
 	if (!flags || (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED))
-		return refuse(verb, EINVAL, "flags is 0x%x; use IBV_REREG_MR_CHANGE_* values", flags);
+		return refuse(verb, EINVAL, "flags is 0x%x; use IBV_REREG_MR_CHANGE_* values",
+			      flags);
 	if (changes->access && !(flags & IBV_REREG_MR_CHANGE_ACCESS))
 		return refuse(verb, EINVAL, "a new access needs IBV_REREG_MR_CHANGE_ACCESS");
 
@@ -171,7 +171,8 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
 		     struct ibv_sge *sg_list, uint32_t num_sge)
 {
-	return report("ibv_advise_mr", vb_advise_mr(INNER(pd, pd), advice, flags, sg_list, num_sge));
+	return report("ibv_advise_mr",
+		      vb_advise_mr(INNER(pd, pd), advice, flags, sg_list, num_sge));
 }
 
 void mr_set_ops(struct verbs_context *verbs)

@@ -55,11 +55,3 @@ void object_free(struct object *object)
 		object->release(object);
 	free(object);
 }
-
-int object_refuse_inherited(const char *verb, struct object *object)
-{
-	if (atomic_exchange(&object->last_error, -ECONNRESET) == -ECONNRESET)
-		return errno = ECONNRESET;
-	return refuse(verb, ECONNRESET,
-		      "the queue belongs to the parent process; open the device again after fork()");
-}

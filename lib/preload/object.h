@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the program holds: a struct of libibverbs, beside the object of libverbsd that it stands for.
+ * What the program holds: a struct of libibverbs, beside the object of libverbsd that it stands
+ * for.
  */
 #pragma once
 
@@ -100,9 +101,6 @@ int object_destroyed(const char *verb, struct object *object, int r);
 
 void object_free(struct object *object);
 
-/* Refuses a post or a poll in a child of fork(). Returns the errno. */
-int object_refuse_inherited(const char *verb, struct object *object) _cold_;
-
 #pragma GCC visibility pop
 
 /* What an ended session held is gone, and a program that cleans up should get to its end. */
@@ -111,15 +109,7 @@ static inline int unless_ended(int r)
 	return r == -ECONNRESET ? 0 : r;
 }
 
-/* The data path's two checks. Each returns 0 or an errno. */
-
-static inline int object_check_process(const char *verb, struct object *object)
-{
-	return unlikely(session_is_inherited(object->context->session))
-		       ? object_refuse_inherited(verb, object)
-		       : 0;
-}
-
+/* report(), for the data path. */
 static inline int object_report(const char *verb, struct object *object, int r)
 {
 	return unlikely(r < 0) ? report_change(verb, r, &object->last_error) : 0;

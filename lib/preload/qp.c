@@ -4,6 +4,11 @@
 #include "lib/preload/batch.h"
 #include "lib/preload/ops.h"
 
+/* Programs give a QP the same flags as their MRs, and the kernel ignores these. */
+#define MR_ONLY_ACCESS                                                                            \
+	(IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | \
+	 IBV_ACCESS_OPTIONAL_RANGE)
+
 static void qp_release(struct object *object)
 {
 	batch_free(((struct qp *)object)->batch);
@@ -45,12 +50,14 @@ static int check_type(const char *verb, enum ibv_qp_type type)
 	return 0;
 }
 
-static struct qp *qp_new(const char *verb, struct ibv_pd *pd, struct ibv_qp_init_attr *given)
+static struct qp *qp_new(const char *verb, struct ibv_pd *pd, struct ibv_qp_init_attr *given,
+			 uint32_t flags)
 {
 	_cleanup_(freep) struct qp *qp = object_new(verb, pd->context, sizeof(*qp));
 	struct vb_qp_attr attr = translate_attr(given);
 	struct vb_qp *inner;
 
+	attr.flags |= flags;
 	if (!qp || report(verb, create_inner(INNER(pd, pd), &attr, &inner)))
 		return NULL;
 
@@ -79,7 +86,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
 	/* An XRC QP's CQs may be anything, so this comes first. */
 	if (check_type(__func__, qp_init_attr->qp_type))
 		return NULL;
-	qp = qp_new(__func__, pd, qp_init_attr);
+	qp = qp_new(__func__, pd, qp_init_attr, 0);
 	return qp ? &qp->verbs : NULL;
 }
 
@@ -113,7 +120,10 @@ static struct ibv_qp *create_qp_ex(_unused_ struct ibv_context *context,
 		return NULL;
 	if ((given->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) && batch_new(verb, given, &batch))
 		return NULL;
-	qp = qp_new(verb, given->pd, &attr);
+	qp = qp_new(verb, given->pd, &attr,
+		    batch && (given->send_ops_flags & IBV_QP_EX_WITH_ATOMIC_WRITE)
+			    ? VB_QP_ATOMIC_WRITE
+			    : 0);
 	if (!qp)
 		return NULL;
 
@@ -137,8 +147,11 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
-	const int error = report(__func__, vb_modify_qp(INNER(qp, qp), attr, attr_mask));
+	struct ibv_qp_attr changes = *attr;
+	int error;
 
+	changes.qp_access_flags &= ~MR_ONLY_ACCESS;
+	error = report(__func__, vb_modify_qp(INNER(qp, qp), &changes, attr_mask));
 	if (!error && (attr_mask & IBV_QP_STATE))
 		qp->state = attr->qp_state;
 	return error;
@@ -180,28 +193,16 @@ int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	static const char verb[] = "ibv_post_send";
 	struct object *object = &qp_of(qp)->object;
-	const int error = object_check_process(verb, object);
 
-	if (!error)
-		return object_report(verb, object, vb_post_send(object->inner, wr, bad_wr));
-	if (bad_wr)
-		*bad_wr = wr;
-	return error;
+	return object_report("ibv_post_send", object, vb_post_send(object->inner, wr, bad_wr));
 }
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	static const char verb[] = "ibv_post_recv";
 	struct object *object = &qp_of(qp)->object;
-	const int error = object_check_process(verb, object);
 
-	if (!error)
-		return object_report(verb, object, vb_post_recv(object->inner, wr, bad_wr));
-	if (bad_wr)
-		*bad_wr = wr;
-	return error;
+	return object_report("ibv_post_recv", object, vb_post_recv(object->inner, wr, bad_wr));
 }
 
 void qp_set_ops(struct verbs_context *verbs)

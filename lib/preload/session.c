@@ -4,7 +4,8 @@
 #include "base/lock.h"
 #include "lib/preload/report.h"
 
-unsigned int fork_depth;
+/* How many forks lie between the first process that connected and this one. */
+static unsigned int fork_depth;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* It outlives the last context, since programs list and open devices again and again. */
@@ -19,6 +20,11 @@ static void after_fork_in_child(void)
 static void watch_forks(void)
 {
 	(void)pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+bool session_is_inherited(const struct session *session)
+{
+	return session->fork_depth != fork_depth;
 }
 
 static void drop_reference(struct session *session)

@@ -9,23 +9,18 @@ struct session {
 	struct vb_session *inner;
 	unsigned int references;
 	unsigned int fork_depth;
-	/* It has ended, and vb_disconnect() would call an allocator that the program has put away. */
+	/* It has ended, and vb_disconnect() would call an allocator that the program has put away.
+	 */
 	_Atomic bool abandoned;
 };
 
 #pragma GCC visibility push(hidden)
 
-/* How many forks lie between the first process that connected and this one. */
-extern unsigned int fork_depth;
-
 /* A reference to a live session, which may be a new one. NULL after a report. */
 struct session *session_get(const char *verb);
 void session_put(struct session *session);
 
-#pragma GCC visibility pop
+/* Whether this process is a child of the one that connected. */
+bool session_is_inherited(const struct session *session);
 
-/* A child of fork() has none of the session's rings. */
-static inline bool session_is_inherited(const struct session *session)
-{
-	return session->fork_depth != fork_depth;
-}
+#pragma GCC visibility pop

@@ -48,15 +48,10 @@ int ibv_destroy_srq(struct ibv_srq *srq)
 
 static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	static const char verb[] = "ibv_post_srq_recv";
 	struct object *object = &srq_of(srq)->object;
-	const int error = object_check_process(verb, object);
 
-	if (!error)
-		return object_report(verb, object, vb_post_srq_recv(object->inner, wr, bad_wr));
-	if (bad_wr)
-		*bad_wr = wr;
-	return error;
+	return object_report("ibv_post_srq_recv", object,
+			     vb_post_srq_recv(object->inner, wr, bad_wr));
 }
 
 void srq_set_ops(struct verbs_context *verbs)
