@@ -31,6 +31,7 @@ include tests/system/verbsctl/local.mk
 include tests/conformance/local.mk
 include tests/share/local.mk
 include tests/examples/local.mk
+include tests/preload/local.mk
 include tests/system/local.mk
 include tests/system/model/local.mk
 include tests/system/tenants/local.mk

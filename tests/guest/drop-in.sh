@@ -1,0 +1,62 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# drop-in.sh CLIENT_ID: unmodified programs on rxe0, through the daemon at $VERBSD_SOCKET, as a user
+# with no device access and no locked memory.
+# shellcheck disable=SC2317 # The tests call the functions.
+set -uo pipefail
+. "${abs_top_srcdir:?}/tests/harness/tap.sh"
+. "$abs_top_srcdir/tests/preload/stock.sh"
+client_id=$1 gid_index=1
+
+# Without randomization, a program's heap would be where its worker's is. Workers undo setarch, so
+# the programs keep the fixed addresses that an emulated CPU runs fastest.
+if (($# == 1)); then
+	randomize=$(</proc/sys/kernel/randomize_va_space)
+	echo 2 >/proc/sys/kernel/randomize_va_space
+	setarch -R "$0" "$1" inside
+	status=$?
+	echo "$randomize" >/proc/sys/kernel/randomize_va_space
+	exit $status
+fi
+
+# That user may be unable to enter the trees. verbsctl finds the drop-in in a copy of their layout.
+work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT && chmod 755 "$work" && cd "$work" || exit
+for file in client/.libs/verbsctl lib/preload/.libs/libverbsd-preload.so; do
+	install -D "${abs_top_builddir:?}/$file" "$file" || exit
+done
+install "$abs_top_srcdir"/tests/preload/pyverbs.{py,txt} . || exit
+
+through() {
+	prlimit --memlock=0:0 setpriv --reuid "$client_id" --regid "$client_id" --clear-groups \
+		client/.libs/verbsctl run -- "$@"
+}
+directly() { "$@"; }
+
+# Each program once. The server checks the data, and is the target of writes and reads.
+test_with_one_end_direct() {
+	local name served=(through directly rxe0 "$gid_index") serving=(directly through rxe0 "$gid_index")
+
+	for name in rc ud; do
+		tap_test "ibv_${name}_pingpong, with a direct client" pingpong "${served[@]}" $name
+	done
+	for name in uc srq; do
+		tap_test "ibv_${name}_pingpong, with a direct server" pingpong "${serving[@]}" $name -e
+	done
+	for name in send_bw write_lat read_bw; do
+		tap_test "ib_$name, with a direct client" perftest "${served[@]}" $name
+	done
+	for name in send_lat write_bw read_lat; do
+		tap_test "ib_$name, with a direct server" perftest "${serving[@]}" $name
+	done
+}
+
+if has_stock_programs; then
+	test_stock_programs rxe0 $gid_index
+	test_with_one_end_direct
+else
+	tap_skip "stock programs on rxe0" "ibverbs-utils or perftest is not installed"
+fi
+
+test_pyverbs rxe0 $gid_index ./pyverbs.py
+"$abs_top_builddir/tests/preload/verbs" rxe0 || tap_failed=1
+tap_finish

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: MIT */
+/* Events, and what a program sees when its session is no longer its own. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/preload/rig.h"
+
+static void send_one(struct ibv_qp *from, struct ibv_qp *to)
+{
+	post_recv(to, 1, sge_at(4096, 8));
+	post_send(from, 2, sge_at(0, 8));
+	expect_wc(from->send_cq, 2, IBV_WC_SUCCESS);
+}
+
+static void get_cq_event(void)
+{
+	struct ibv_cq *cq;
+	void *cq_context;
+
+	expect_zero(ibv_req_notify_cq(rig.recv_cq, 0));
+	send_one(rig.sender, rig.receiver);
+	expect_zero(ibv_get_cq_event(rig.channel, &cq, &cq_context));
+	ck_assert(cq == rig.recv_cq && cq_context == &rig);
+}
+
+START_TEST(waiting_for_nothing_is_no_refusal)
+{
+	struct ibv_async_event event;
+	struct ibv_cq *cq;
+	void *cq_context;
+
+	expect_zero(fcntl(rig.channel->fd, F_SETFL, O_NONBLOCK));
+	expect_zero(fcntl(rig.context->async_fd, F_SETFL, O_NONBLOCK));
+	expect_failure(ibv_get_cq_event(rig.channel, &cq, &cq_context), -1, EAGAIN, NULL);
+	expect_failure(ibv_get_async_event(rig.context, &event), -1, EAGAIN, NULL);
+	expect_zero(ibv_req_notify_cq(rig.send_cq, 0));
+}
+
+static atomic_bool acknowledged;
+
+static void *destroy_cq(void *cq)
+{
+	return ibv_destroy_cq(cq) == 0 && acknowledged ? cq : NULL;
+}
+
+START_TEST(destroying_a_cq_waits_for_its_acknowledgement)
+{
+	struct timespec soon;
+	pthread_t thread;
+	void *result;
+
+	get_cq_event();
+	expect_zero(ibv_destroy_qp(rig.receiver));
+	expect_zero(pthread_create(&thread, NULL, destroy_cq, rig.recv_cq));
+
+	/* However short this is, a right drop-in passes. */
+	clock_gettime(CLOCK_REALTIME, &soon);
+	soon.tv_sec += (soon.tv_nsec + 100000000) / 1000000000;
+	soon.tv_nsec = (soon.tv_nsec + 100000000) % 1000000000;
+	ck_assert_int_eq(pthread_timedjoin_np(thread, NULL, &soon), ETIMEDOUT);
+
+	acknowledged = true;
+	ibv_ack_cq_events(rig.recv_cq, 1);
+	expect_zero(pthread_join(thread, &result));
+	ck_assert_ptr_nonnull(result);
+}
+
+START_TEST(an_srq_reports_its_limit)
+{
+	struct ibv_srq_init_attr init = { .srq_context = &rig, .attr = { 4, 1, 0 } };
+	struct ibv_qp_init_attr_ex attr = qp_attr(rig.pd, rig.recv_cq, IBV_QPT_RC);
+	struct ibv_qp *sender = create_qp(qp_attr(rig.pd, rig.send_cq, IBV_QPT_RC)), *receiver;
+	struct ibv_srq_attr now = { .srq_limit = 2 };
+	struct ibv_async_event event;
+
+	attr.srq = ibv_create_srq(rig.pd, &init);
+	ck_assert_ptr_nonnull(attr.srq);
+	receiver = create_qp(attr);
+	connect_qps(sender, receiver);
+	post_recv(receiver, 1, sge_at(4096, 8));
+	expect_zero(ibv_modify_srq(attr.srq, &now, IBV_SRQ_LIMIT));
+	expect_zero(ibv_query_srq(attr.srq, &now));
+	ck_assert(now.srq_limit == 2 && now.max_wr >= 4);
+
+	send_one(sender, receiver);
+	event = expect_event(IBV_EVENT_SRQ_LIMIT_REACHED);
+	ck_assert(event.element.srq == attr.srq && attr.srq->srq_context == &rig);
+	ibv_ack_async_event(&event);
+
+	expect_errno(ibv_destroy_srq(attr.srq), EBUSY, "ibv_destroy_srq: ");
+	expect_zero(ibv_destroy_qp(receiver));
+	expect_zero(ibv_destroy_srq(attr.srq));
+}
+
+START_TEST(a_qp_reports_that_it_has_drained)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1 };
+	struct ibv_async_event event;
+
+	expect_zero(ibv_modify_qp(rig.sender, &attr, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY));
+	event = expect_event(IBV_EVENT_SQ_DRAINED);
+	ck_assert_ptr_eq(event.element.qp, rig.sender);
+	ibv_ack_async_event(&event);
+	expect_zero(ibv_destroy_qp(rig.sender));
+}
+
+START_TEST(an_overrun_is_an_event_and_a_sentence)
+{
+	struct ibv_cq *cq = ibv_create_cq(rig.context, 1, NULL, NULL, 0);
+	struct ibv_qp_init_attr_ex attr = qp_attr(rig.pd, cq, IBV_QPT_RC);
+	struct ibv_async_event event;
+	struct ibv_wc wc;
+	struct ibv_qp *qp;
+	int count;
+
+	attr.cap.max_send_wr = 4 * (uint32_t)cq->cqe;
+	qp = create_qp(attr);
+	connect_qps(qp, create_qp(qp_attr(rig.pd, rig.recv_cq, IBV_QPT_RC)));
+	for (uint32_t i = 0; i < attr.cap.max_send_wr; i++)
+		post_write(qp, i, sge_at(100, 8), rig.mr);
+
+	event = expect_event(IBV_EVENT_CQ_ERR);
+	ck_assert_ptr_eq(event.element.cq, cq);
+	ibv_ack_async_event(&event);
+	while ((count = ibv_poll_cq(cq, 1, &wc)) > 0)
+		;
+	ck_assert_int_eq(count, -EOVERFLOW);
+	expect_said("ibv_poll_cq: the CQ overran");
+	expect_zero(ibv_destroy_qp(qp));
+	expect_zero(ibv_destroy_cq(cq));
+}
+
+START_TEST(a_program_cleans_up_and_starts_again_after_the_daemon)
+{
+	struct ibv_async_event event;
+	struct ibv_wc wc;
+
+	pattern_fill(rig.data, RIG_BYTES, 3);
+	post_recv(rig.receiver, 5, sge_at(0, 8));
+	rig_stop_daemon();
+
+	event = expect_event(IBV_EVENT_DEVICE_FATAL);
+	ibv_ack_async_event(&event);
+	expect_said("the session has ended");
+	expect_wc(rig.recv_cq, 5, IBV_WC_WR_FLUSH_ERR);
+	expect_failure(ibv_poll_cq(rig.recv_cq, 1, &wc), -ECONNRESET, ECONNRESET, "has ended");
+	expect_null(ibv_alloc_pd(rig.context), ECONNRESET, "the session has ended");
+
+	expect_zero(ibv_destroy_qp(rig.receiver));
+	expect_zero(ibv_destroy_cq(rig.recv_cq));
+	expect_zero(ibv_dereg_mr(rig.mr));
+	expect_zero(ibv_close_device(rig.context));
+	ck_assert_ptr_null(ibv_get_device_list(NULL));
+	expect_said("ibv_get_device_list: ");
+
+	rig_start_daemon();
+	rig_open();
+	ck_assert_uint_eq(pattern_match(rig.data, RIG_BYTES, 3), RIG_BYTES);
+	send_one(rig.sender, rig.receiver);
+}
+
+START_TEST(a_child_is_refused_its_parents_queues_and_opens_its_own)
+{
+	const pid_t child = check_fork();
+	struct ibv_send_wr wr = {}, *bad = NULL;
+	struct ibv_wc wc;
+	int status;
+
+	if (child == 0) {
+		expect_errno(ibv_post_send(rig.sender, &wr, &bad), ECONNRESET,
+			     "belongs to process");
+		ck_assert_ptr_eq(bad, &wr);
+		expect_failure(ibv_poll_cq(rig.send_cq, 1, &wc), -ECONNRESET, ECONNRESET, "fork()");
+		expect_zero(ibv_destroy_qp(rig.sender));
+		expect_zero(ibv_close_device(rig.context));
+		rig_open();
+		send_one(rig.sender, rig.receiver);
+		_exit(0);
+	}
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	expect_zero(status);
+	send_one(rig.sender, rig.receiver);
+}
+
+void add_event_tests(Suite *suite)
+{
+	TCase *tcase = rig_add_case(suite, "events");
+
+	tcase_add_test(tcase, waiting_for_nothing_is_no_refusal);
+	tcase_add_test(tcase, destroying_a_cq_waits_for_its_acknowledgement);
+	tcase_add_test(tcase, an_srq_reports_its_limit);
+	tcase_add_test(tcase, a_qp_reports_that_it_has_drained);
+	tcase_add_test(tcase, an_overrun_is_an_event_and_a_sentence);
+	tcase_add_test(tcase, a_program_cleans_up_and_starts_again_after_the_daemon);
+	tcase_add_test(tcase, a_child_is_refused_its_parents_queues_and_opens_its_own);
+}

@@ -1,0 +1,16 @@
+# It links the drop-in in libibverbs' place, which is what LD_PRELOAD comes to.
+check_PROGRAMS += tests/preload/verbs
+tests_preload_verbs_SOURCES = \
+	tests/preload/absent.c \
+	tests/preload/batches.c \
+	tests/preload/events.c \
+	tests/preload/objects.c \
+	tests/preload/rig.c tests/preload/rig.h
+tests_preload_verbs_CFLAGS = $(test_cflags)
+tests_preload_verbs_LDFLAGS = $(test_ldflags)
+tests_preload_verbs_LDADD = lib/preload/libverbsd-preload.la $(harness_libs)
+
+preload_scripts = tests/preload/programs.sh tests/preload/symbols.sh
+TESTS += tests/preload/verbs $(preload_scripts)
+EXTRA_DIST += $(preload_scripts) tests/preload/pyverbs.py tests/preload/pyverbs.txt \
+	tests/preload/stock.sh

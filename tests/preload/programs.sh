@@ -1,0 +1,27 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Stock programs and rdma-core's own tests through the drop-in, on the soft device.
+# tests/guest/drop-in.sh has them on rxe0.
+# shellcheck disable=SC2317 # The tests call `through`.
+set -uo pipefail
+(($#)) || exec "${abs_top_builddir:?}/tests/harness/with-daemon" $'[device soft0]\nsoft = full' \
+	"$0" inside
+. "${abs_top_srcdir:?}/tests/harness/tap.sh"
+. "$abs_top_srcdir/tests/preload/stock.sh"
+
+through() { "$abs_top_builddir/client/verbsctl" run -- "$@"; }
+
+if [[ $(nm -Du "$abs_top_builddir/lib/preload/.libs/libverbsd-preload.so") == *__[at]san_init* ]]; then
+	tap_skip "unmodified programs on soft0" \
+		"a sanitized drop-in gives them a heap at the addresses of the worker's own"
+	tap_finish
+fi
+
+work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT && cd "$work" || exit
+test_pyverbs soft0 0 "$abs_top_srcdir/tests/preload/pyverbs.py"
+if has_stock_programs; then
+	test_stock_programs soft0 0
+else
+	tap_skip "stock programs on soft0" "ibverbs-utils or perftest is not installed"
+fi
+tap_finish

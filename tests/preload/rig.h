@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+/* A program of libibverbs alone, with a daemon of its own and its stderr in a file. */
+#pragma once
+
+#include <errno.h>
+#include <infiniband/verbs.h>
+
+#include "tests/harness/pattern.h"
+#include "tests/harness/tap.h"
+
+#define RIG_BYTES 65536
+#define RIG_DEPTH 16
+#define RIG_INLINE 64
+#define RIG_QKEY 0x1234
+#define ALL_ACCESS                                                                   \
+	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
+	 IBV_ACCESS_REMOTE_ATOMIC)
+
+/* A connected pair of RC QPs. `sender` is extended, and each has a CQ of its own. */
+extern struct rig {
+	const char *device;
+	struct ibv_context *context;
+	struct ibv_ah_attr address;
+	struct ibv_pd *pd;
+	struct ibv_comp_channel *channel;
+	struct ibv_cq *send_cq, *recv_cq;
+	struct ibv_qp *sender, *receiver;
+	char *data;
+	struct ibv_mr *mr;
+} rig;
+
+TCase *rig_add_case(Suite *suite, const char *name);
+void rig_open(void);
+void rig_start_daemon(void);
+void rig_stop_daemon(void);
+
+/* Fresh pages, which no sanitizer's heap has in the worker too. */
+char *map_pages(size_t length);
+
+struct ibv_qp_init_attr_ex qp_attr(struct ibv_pd *pd, struct ibv_cq *cq, enum ibv_qp_type type);
+struct ibv_qp *create_qp(struct ibv_qp_init_attr_ex attr);
+/* Takes both to RTS. */
+void connect_qps(struct ibv_qp *a, struct ibv_qp *b);
+
+struct ibv_sge sge_at(size_t offset, uint32_t length);
+void post_recv(struct ibv_qp *qp, uint64_t wr_id, struct ibv_sge sge);
+void post_send(struct ibv_qp *qp, uint64_t wr_id, struct ibv_sge sge);
+void post_write(struct ibv_qp *qp, uint64_t wr_id, struct ibv_sge sge, const struct ibv_mr *to);
+
+/* Waits for the next completion, which must be this one. */
+struct ibv_wc expect_wc(struct ibv_cq *cq, uint64_t wr_id, enum ibv_wc_status status);
+/* Passes over events of other types. The caller acknowledges it. */
+struct ibv_async_event expect_event(enum ibv_event_type type);
+
+/* What stderr has got since the last look is one line with these words, or nothing for NULL. */
+#define expect_said(words) expect_said_at(__FILE__, __LINE__, (words))
+void expect_said_at(const char *file, int line, const char *words);
+
+/* The call gives `result`, sets errno to `error`, and prints the words. */
+#define expect_failure(call, result, error, words)                      \
+	do {                                                            \
+		errno = 0;                                              \
+		const bool failed_ = (call) == (result);                \
+		const int errno_ = errno;                               \
+		ck_assert_msg(failed_, "%s is not %s", #call, #result); \
+		ck_assert_int_eq(errno_, error);                        \
+		expect_said(words);                                     \
+	} while (0)
+#define expect_errno(call, error, words) expect_failure(call, error, error, words)
+#define expect_null(call, error, words) expect_failure(call, NULL, error, words)
+#define expect_zero(call) ck_assert_int_eq(call, 0)
+
+void add_absent_tests(Suite *suite);
+void add_batch_tests(Suite *suite);
+void add_event_tests(Suite *suite);
+void add_object_tests(Suite *suite);

@@ -1,0 +1,82 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Each symbol of the installed libibverbs and librdmacm is the drop-in's too, or is harmless for a
+# reason given here. A newer library fails this until its new calls have been looked at.
+# shellcheck disable=SC2317 # tap_test calls the functions.
+set -uo pipefail
+. "${abs_top_srcdir:?}/tests/harness/tap.sh"
+export LC_ALL=C
+
+# They take no object of ours.
+harmless='ibv_copy_(ah_attr|qp_attr|path_rec)_(from|to)_kern|ibv_(get_sysfs_path|read_sysfs_file)'
+harmless+='|ibv_rate_to_(mult|mbps)|(mult|mbps)_to_ibv_rate|ibv_do(nt)?fork_range'
+harmless+='|ibv_(event_type|node_type|port_state|wc_status)_str|ibv_register_driver'
+harmless+='|rdma_(event_str|free_devices|freeaddrinfo)|rpoll|rselect'
+
+# They need a channel, an id or an rsocket, and the drop-in lets none be made.
+unreachable='rdma_(accept|ack_cm_event|bind_addr|connect|create_(qp|srq)(_ex)?|disconnect|establish'
+unreachable+='|destroy_(ep|event_channel|id|qp|srq)|get_(cm_event|(dst|src)_port|remote_ece|request)'
+unreachable+='|init_qp_attr|join_multicast(_ex)?|leave_multicast|listen|migrate_id|notify'
+unreachable+='|reject(_ece)?|resolve_(addr|route)|set_(local_ece|option))'
+unreachable+='|r(accept|bind|close|connect|fcntl|get(peername|sockname|sockopt)|io(map|unmap|write)'
+unreachable+='|listen|readv?|recv(from|msg)?|send(msg|to)?|setsockopt|shutdown|writev?)'
+
+# Of rdma-core's private symbols, these are the ones that its programs call or that open a device.
+# The rest are for providers, which never get a context.
+private=(_verbs_init_and_alloc_context ibv_query_gid_type verbs_open_device)
+
+# NAME@@VERSION, NAME@OLD_VERSION or NAME, for each function.
+functions_of() {
+	nm --dynamic --defined-only "$1" | awk '$2 == "T" { print $3 }' | sed 's/@@Base$//' | sort
+}
+
+ours=$(functions_of "${abs_top_builddir:?}/lib/preload/.libs/libverbsd-preload.so")
+ibverbs=$(cc -print-file-name=libibverbs.so.1) rdmacm=$(cc -print-file-name=librdmacm.so.1)
+
+# Prints its input, and fails if there is any.
+nothing() { ! grep .; }
+
+# covers LIBRARY
+covers() {
+	local theirs
+	theirs=$(functions_of "$1" | grep @@ | grep -v @IBVERBS_PRIVATE) &&
+		comm -23 <(echo "$theirs") <(echo "$ours") |
+		sed -E "/^($harmless|$unreachable)@/d" | nothing
+}
+
+# The calls of the 1.0 ABI all start from a list of devices.
+closes_the_old_abi() {
+	functions_of "$ibverbs" | sed -E "/@@|^($harmless)@/d; /@IBVERBS_1\.0$/d" | nothing &&
+		grep -x 'ibv_get_device_list@IBVERBS_1\.0' <<<"$ours"
+}
+
+has_private_symbols() {
+	local name theirs
+	theirs=$(functions_of "$ibverbs")
+	for name in "${private[@]}"; do
+		grep "^$name@@IBVERBS_PRIVATE" <<<"$theirs" && grep -x "$name" <<<"$ours" || return
+	done
+}
+
+exports_nothing_else() {
+	comm -23 <(echo "$ours") <({
+		functions_of "$ibverbs" && functions_of "$rdmacm" && printf '%s\n' fork "${private[@]}"
+	} | sort) | nothing
+}
+
+calls_no_real_verb() {
+	nm --dynamic --undefined-only "$abs_top_builddir/lib/preload/.libs/libverbsd-preload.so" |
+		sed -nE '/ (_?ibv|rdma|verbs)_/p' | nothing
+}
+
+tap_test "the drop-in has each symbol of libibverbs, in its version" covers "$ibverbs"
+tap_test "it closes the ABI of libibverbs 1.0, and there is no other" closes_the_old_abi
+tap_test "it has the private symbols, in any version" has_private_symbols
+tap_test "it calls nothing in the real libraries" calls_no_real_verb
+if [[ -e $rdmacm ]]; then
+	tap_test "it has each entry point of librdmacm, in its version" covers "$rdmacm"
+	tap_test "it exports nothing else" exports_nothing_else
+else
+	tap_skip "the comparison with librdmacm" "librdmacm1 is not installed"
+fi
+tap_finish
