@@ -96,7 +96,7 @@ static int plan_range(const struct pd *pd, const Vb__RegMr *request, struct plan
 		return refuse(
 			EFAULT,
 			"the %" PRIu64 " bytes at 0x%" PRIx64
-			" are not inside a buffer of this session; use vb_alloc_buffer(), or an implicit MR",
+			" are not inside a buffer of this session; use vb_alloc_buffer(), vb_share_memory() or an implicit MR",
 			length, address);
 
 	plan->cost.of[paged || request->implicit ? VB__RESOURCE__ODP : VB__RESOURCE__PINNED] =

@@ -25,9 +25,10 @@ size_t vb_mr_length(const struct vb_mr *mr);
 
 # DESCRIPTION
 
-*vb_reg_mr*() registers a range of a buffer from *vb_alloc_buffer*(3). _access_
-has the flags of *ibv_reg_mr*(3). An MR counts against *max_mrs*, and its whole
-pages against *max_pinned*, never against the program's *RLIMIT_MEMLOCK*.
+*vb_reg_mr*() registers a range of a buffer from *vb_alloc_buffer*(3), or of
+memory that *vb_share_memory*(3) has shared. _access_ has the flags of
+*ibv_reg_mr*(3). An MR counts against *max_mrs*, and its whole pages against
+*max_pinned*, never against the program's *RLIMIT_MEMLOCK*.
 
 With *IBV_ACCESS_ON_DEMAND*, the range is paged on demand where the device can
 be trusted to, and counts against *max_odp* instead. Elsewhere it is pinned, and
@@ -52,7 +53,11 @@ errno. The others return what they name.
 Besides those in *libverbsd*(7):
 
 *EFAULT*
-	The range does not lie in the session's buffers.
+	The range does not lie in the session's buffers or shared memory, or it
+	is read-only and _access_ has *IBV_ACCESS_LOCAL_WRITE*.
+
+*EBUSY*
+	The memory was freed or moved while it was shared.
 
 *EINVAL*
 	_length_ is 0 or more than the device takes; a flag or capability is
