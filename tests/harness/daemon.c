@@ -72,6 +72,7 @@ static int listen_for_readiness(const char *path)
 	if (strlen(path) >= sizeof(address.sun_path))
 		return -ENAMETOOLONG;
 	memcpy(address.sun_path, path, strlen(path));
+	unlink(path);
 	if (bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
 		return -errno;
 	return take_fd(&fd);
@@ -134,20 +135,20 @@ static int wait_until_ready(pid_t pid, int notify)
 	}
 }
 
-/* Returns the status from waitpid(). */
-static int terminate(pid_t pid)
+int test_daemon_halt(struct test_daemon *daemon, int signal)
 {
+	const pid_t pid = daemon->pid;
 	_cleanup_(closep) int process = open_process(pid);
 	int status = -1;
 
-	kill(pid, SIGTERM);
+	kill(pid, signal);
 	if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ process, POLLIN }, 1, PATIENCE_MS)) <= 0)
 		kill(pid, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
 	return status;
 }
 
-static int spawn(struct test_daemon *daemon, const struct test_daemon_options *options)
+int test_daemon_start_again(struct test_daemon *daemon)
 {
 	_cleanup_(freep) char *path = format_string("%s/notify", daemon->directory);
 	_cleanup_(closep) int notify = listen_for_readiness(path);
@@ -161,11 +162,11 @@ static int spawn(struct test_daemon *daemon, const struct test_daemon_options *o
 	if (daemon->pid < 0)
 		return -errno;
 	if (daemon->pid == 0)
-		exec_daemon(daemon, options, path);
+		exec_daemon(daemon, &daemon->options, path);
 
 	r = wait_until_ready(daemon->pid, notify);
 	if (r < 0)
-		terminate(daemon->pid);
+		test_daemon_halt(daemon, SIGTERM);
 	return r;
 }
 
@@ -175,7 +176,9 @@ int test_daemon_start(const struct test_daemon_options *options, struct test_dae
 	int r;
 
 	write_text_file(daemon->config, options->config ? options->config : "");
-	r = spawn(daemon, options);
+	daemon->options = *options;
+	daemon->options.config = NULL;
+	r = test_daemon_start_again(daemon);
 	if (r < 0) {
 		fprintf(stderr, "# The daemon did not get ready: %s\n", strerror(-r));
 		test_daemon_show_log(daemon);
@@ -202,7 +205,7 @@ static const char *find_fault(const struct test_daemon *daemon, int status)
 
 int test_daemon_stop(struct test_daemon *daemon)
 {
-	const int status = terminate(daemon->pid);
+	const int status = test_daemon_halt(daemon, SIGTERM);
 	const char *fault = find_fault(daemon, status);
 
 	if (fault) {

@@ -20,6 +20,7 @@ struct test_daemon {
 	char *runtime_dir;
 	char *socket;
 	char *admin_socket;
+	struct test_daemon_options options; /* Without `config`. */
 	/* Set by a test that kills a worker on purpose. */
 	bool workers_may_die;
 };
@@ -29,6 +30,11 @@ struct test_daemon {
  * gets SIGTERM if the calling thread ends. A failure is explained on standard error.
  */
 int test_daemon_start(const struct test_daemon_options *options, struct test_daemon **daemon);
+
+/* Ends it with `signal`, and keeps its files. Returns the status from waitpid(). */
+int test_daemon_halt(struct test_daemon *daemon, int signal);
+/* After that, runs another with those files, and no descriptor store. */
+int test_daemon_start_again(struct test_daemon *daemon);
 
 /*
  * Stops and frees it. Fails, and shows the log, unless it exits with 0 and the log has neither a

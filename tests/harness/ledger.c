@@ -17,7 +17,8 @@ struct amounts ledger_read(const struct test_daemon *daemon)
 	vb_admin_disconnect(admin);
 
 	for (struct vb_tenant_info **tenant = tenants; *tenant; tenant++)
-		for (enum vb_quota quota = 0; (int)quota < RESOURCE_COUNT; quota++)
+		for (enum vb_quota quota = 0; !(*tenant)->parent && (int)quota < RESOURCE_COUNT;
+		     quota++)
 			total.of[quota] += vb_amount((*tenant)->used, quota);
 	vb_admin_free_tenants(tenants);
 	return total;

@@ -1,0 +1,15 @@
+check_PROGRAMS += tests/system/provisions/provisions
+TESTS += tests/system/provisions/provisions
+tests_system_provisions_provisions_SOURCES = \
+	tests/system/provisions/apply.c \
+	tests/system/provisions/directory.c \
+	tests/system/provisions/lasting.c \
+	tests/system/provisions/main.c \
+	tests/system/provisions/objects.c \
+	tests/system/provisions/orchestrator.c tests/system/provisions/orchestrator.h \
+	tests/system/provisions/parent.c \
+	tests/system/provisions/races.c
+tests_system_provisions_provisions_CFLAGS = $(stage_cflags)
+tests_system_provisions_provisions_LDFLAGS = $(test_ldflags)
+tests_system_provisions_provisions_LDADD = tests/system/supervisor/libstage.la \
+	proto/liblink.la proto/libproto.la $(peer_libs)

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: MIT */
+/* When a provision's held session starts, and when it is made again. */
+#include <signal.h>
+
+#include "tests/system/provisions/orchestrator.h"
+
+static void await_held_session_after(uint64_t id)
+{
+	for (struct patience patience = {};
+	     query_job()->held_session <= id || use_of("job", VB_QUOTA_MRS) == 0;)
+		patience_wait(&patience, "a new held session");
+}
+
+static void expect_fresh_cache(void)
+{
+	struct vb_session *session;
+	struct vb_mr *mr;
+
+	expect_ok(vb_attach(JOB_SOCKET, &session));
+	ck_assert_uint_eq(vb_attach_count(session), 1);
+	expect_ok(vb_find_mr(session, "cache", &mr));
+	vb_disconnect(session);
+}
+
+START_TEST(objects_are_there_when_apply_returns)
+{
+	struct vb_session *session, *second;
+
+	stage_start(blue_tenant(""));
+	expect_ok(apply(JOB(",'tenant':'blue'" CACHE)));
+	ck_assert_uint_eq(use_of("blue", VB_QUOTA_PINNED), MIB);
+	ck_assert_uint_eq(query_job()->held_session, list_sessions(1)[0]->id);
+	ck_assert(!query_job()->attached && query_job()->clients == 0);
+
+	expect_ok(vb_attach(JOB_SOCKET, &session));
+	ck_assert(query_job()->attached && query_job()->clients == 1);
+	expect_refusal(vb_attach(JOB_SOCKET, &second), EBUSY, "one client at a time");
+	ck_assert_int_eq(list_refusals("job", 1)[0]->error, EBUSY);
+	delete_job();
+	expect_no_trace_of_job();
+	vb_disconnect(session);
+}
+
+START_TEST(without_objects_the_first_attach_starts_it)
+{
+	struct vb_session *session;
+
+	stage_start(NULL);
+	expect_ok(apply(JOB()));
+	list_sessions(0);
+	for (unsigned int i = 1; i <= 2; i++) {
+		expect_ok(vb_attach(JOB_SOCKET, &session));
+		ck_assert_uint_eq(vb_attach_count(session), i);
+		vb_disconnect(session);
+	}
+	ck_assert_uint_eq(query_job()->held_session, list_sessions(1)[0]->id);
+}
+
+static const struct {
+	const char *document;
+	int error;
+	const char *words;
+} failures[] = {
+	{ JOB(",'tenant':'blue','objects':[{'name':'a','type':'mr','size':'1 MiB'},"
+	      "{'name':'b','type':'mr','size':'2 MiB'}]"),
+	  EDQUOT, "objects[1]: tenant \"blue\" has max_pinned" },
+	{ JOB(",'objects':[{'name':'a','type':'td','device':'absent0'}]"), ENODEV, "objects[0]: " },
+	{ JOB(",'limits':{'max_sessions':0}" CACHE), EDQUOT, "max_sessions" },
+};
+
+START_TEST(an_object_that_cannot_be_made_leaves_nothing)
+{
+	stage_start(blue_tenant("max_pinned = 2 MiB"));
+	expect_refusal(apply("%s", failures[_i].document), failures[_i].error, failures[_i].words);
+	expect_no_trace_of_job();
+}
+
+START_TEST(it_is_made_again_after_its_worker_dies)
+{
+	uint64_t id;
+
+	stage_start(NULL);
+	verbsd->workers_may_die = true;
+	expect_ok(apply(JOB(CACHE)));
+	id = query_job()->held_session;
+	ck_assert_int_eq(kill(newest_worker(), SIGKILL), 0);
+	await_held_session_after(id);
+	expect_fresh_cache();
+
+	id = query_job()->held_session;
+	ck_assert_int_eq(vb_admin_revoke_tenant(the_admin(), "job"), 1);
+	await_held_session_after(id);
+	expect_fresh_cache();
+	ck_assert_uint_eq(use_of("job", VB_QUOTA_MRS), 1);
+}
+
+START_TEST(it_is_tried_five_times_and_then_waits_to_be_asked)
+{
+	struct vb_session *session;
+	uint64_t id;
+
+	stage_start(NULL);
+	expect_ok(apply(JOB(CACHE)));
+	id = query_job()->held_session;
+	expect_ok(apply(JOB(",'limits':{'max_mrs':0}" CACHE)));
+	ck_assert_int_eq(vb_admin_revoke_tenant(the_admin(), "job"), 1);
+	for (struct patience patience = {}; !query_job()->trouble; usleep(20000))
+		patience_wait(&patience, "the last try");
+	assert_contains(query_job()->trouble, "objects[0]: tenant \"job\" has max_mrs = 0");
+	ck_assert_ptr_nonnull(find_warning("max_mrs = 0"));
+	list_refusals("job", 5);
+	ck_assert_int_lt(vb_attach(JOB_SOCKET, &session), 0);
+	assert_contains(vb_last_error(), "max_mrs = 0");
+
+	/* The limits that an apply brings are those that its objects are made under. */
+	expect_refusal(apply(JOB(",'limits':{'max_pds':0}" CACHE)), EDQUOT, "max_pds = 0");
+	ck_assert_uint_eq(vb_amount(find_tenant("job")->limits, VB_QUOTA_MRS), 0);
+	ck_assert_int_eq(apply(JOB(CACHE)), VB_PROVISION_UPDATED);
+	ck_assert_uint_eq(query_job()->held_session, id + 5 + 3);
+	ck_assert_ptr_null(query_job()->trouble);
+	expect_fresh_cache();
+}
+
+void add_object_tests(TCase *tests)
+{
+	tcase_add_test(tests, objects_are_there_when_apply_returns);
+	tcase_add_test(tests, without_objects_the_first_attach_starts_it);
+	tcase_add_loop_test(tests, an_object_that_cannot_be_made_leaves_nothing, 0,
+			    ARRAY_SIZE(failures));
+	tcase_add_test(tests, it_is_made_again_after_its_worker_dies);
+	tcase_add_test(tests, it_is_tried_five_times_and_then_waits_to_be_asked);
+}
