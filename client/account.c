@@ -30,6 +30,9 @@ struct account_name user_name(uid_t uid)
 {
 	const struct passwd *user = user_by_id(uid);
 
+	/* A held session has none between its clients. */
+	if (uid == (uid_t)-1)
+		return name_or_number("-", uid);
 	return name_or_number(user ? user->pw_name : NULL, uid);
 }
 

@@ -19,7 +19,7 @@ void describe_session(struct json_object *object, const struct vb_session_info *
 	add_count(object, "id", session->id);
 	add_text(object, "tenant", session->tenant);
 	add_flag(object, "stale", session->stale);
-	add_count(object, "uid", session->uid);
+	add_count_if(object, "uid", session->uid != (uid_t)-1, session->uid);
 	add_number(object, "pid", session->pid);
 	add_text(object, "process", session->process);
 	add_text(object, "cgroup", session->cgroup);

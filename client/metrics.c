@@ -173,6 +173,17 @@ static void export_tenants(struct exporter *exporter, struct vb_tenant_info *con
 				       { "key", (*each)->key });
 }
 
+/* A parent's series include its provisions, so a sum must leave out those that have one. */
+static void export_provisions(struct exporter *exporter, struct vb_tenant_info *const *tenants)
+{
+	begin(exporter, "verbsd_provision_info", "gauge",
+	      "A tenant that is a provision, and the tenant that it counts against.");
+	for (; *tenants; tenants++)
+		if ((*tenants)->provision)
+			SAMPLE(exporter, 1, { "tenant", (*tenants)->name },
+			       { "parent", (*tenants)->parent ?: "" });
+}
+
 static int run(const struct call *call)
 {
 	_cleanup_(vb_admin_disconnectp) struct vb_admin *admin = NULL;
@@ -188,6 +199,7 @@ static int run(const struct call *call)
 		exporter.array = document_new(true);
 	export_daemon(&exporter, daemon);
 	export_tenants(&exporter, tenants);
+	export_provisions(&exporter, tenants);
 	if (call->json)
 		document_print(exporter.array);
 	return EXIT_SUCCESS;

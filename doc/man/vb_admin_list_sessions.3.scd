@@ -26,7 +26,7 @@ _id_, _tenant_, _worker_pid_, _started_usec_
 
 _uid_, _pid_
 	The process that connected, in the daemon's namespaces. The pid may be
-	0.
+	0. A held session with no program attached has the uid *(uid_t)-1*.
 
 _process_, _cgroup_
 	Its name and cgroup, or empty if the daemon could not read them. The

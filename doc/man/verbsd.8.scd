@@ -91,6 +91,13 @@ _/run/verbsd/socket_
 _/run/verbsd/admin_
 	For root and the daemon's own user.
 
+_/run/verbsd/provisions/NAME_
+	A provision's directory, with its sockets _socket_ and _held_. See
+	*verbsd-provision*(5).
+
+_/run/verbsd/documents_, _/run/verbsd/private_
+	The provisions' documents, and the directories of those with no user.
+
 _@docdir@_
 	The manual. Start with _operating.md_.
 

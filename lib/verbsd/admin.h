@@ -48,7 +48,10 @@ struct vb_session_info {
 	size_t size;
 	uint64_t id;
 	const char *tenant;
-	/* Of the process that connected, in the daemon's namespaces. The pid may be 0. */
+	/*
+	 * Of the process that connected, in the daemon's namespaces. The pid may be 0. A held
+	 * session with no program attached has the uid (uid_t)-1.
+	 */
 	uid_t uid;
 	pid_t pid;
 	/* Both are untrusted, and empty if the daemon could not read them. */

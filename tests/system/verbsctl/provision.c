@@ -37,6 +37,23 @@ START_TEST(apply_says_what_it_changed)
 }
 END_TEST
 
+START_TEST(sessions_and_metrics_show_a_provision)
+{
+	stage_start(blue_tenant(""));
+	APPLY(0,
+	      "{\"name\":\"job\",\"tenant\":\"blue\",\"objects\":[{\"name\":\"a\",\"type\":\"cq\"}]}");
+	RUN(&ctl, 0, VERBSCTL, "sessions", "--json");
+	ck_assert_str_eq(at(&ctl, "/0/tenant"), "job");
+	ck_assert_str_eq(at(&ctl, "/0/uid"), "null");
+	RUN(&ctl, 0, VERBSCTL, "show", "1");
+	assert_contains(ctl.out, "tenant job, user -,");
+	RUN(&ctl, 0, VERBSCTL, "metrics");
+	assert_contains(ctl.out, "verbsd_provision_info{tenant=\"job\",parent=\"blue\"} 1\n");
+	assert_contains(ctl.out, "_used_objects{tenant=\"job\",resource=\"cqs\"} 1\n");
+	assert_contains(ctl.out, "_used_objects{tenant=\"blue\",resource=\"cqs\"} 1\n");
+}
+END_TEST
+
 START_TEST(list_and_show_count_clients_and_use)
 {
 	struct vb_session *session;
@@ -226,6 +243,7 @@ int main(void)
 	TCase *tests = stage_case(suite, "provision");
 
 	tcase_add_test(tests, apply_says_what_it_changed);
+	tcase_add_test(tests, sessions_and_metrics_show_a_provision);
 	tcase_add_test(tests, list_and_show_count_clients_and_use);
 	tcase_add_test(tests, list_says_why_a_provision_admits_nobody);
 	tcase_add_test(tests, delete_is_safe_to_repeat);
