@@ -47,6 +47,7 @@ START_TEST(the_same_document_changes_nothing)
 
 START_TEST(limits_change_in_place)
 {
+	struct vb_context *context;
 	struct peer *peer;
 	struct vb_pd *pd;
 
@@ -59,7 +60,8 @@ START_TEST(limits_change_in_place)
 	ck_assert_int_eq(apply(JOB(",'limits':{'max_pds':2}")), VB_PROVISION_UPDATED);
 	expect_ok(vb_alloc_pd(peer->context, &pd));
 	await_worker();
-	ck_assert_int_eq(query_device(peer->context).max_pd, 2);
+	expect_ok(vb_open_device(peer->session, NULL, &context));
+	ck_assert_int_eq(query_device(context).max_pd, 2);
 
 	ck_assert_int_eq(apply(JOB(",'limits':{'max_pds':0}")), VB_PROVISION_UPDATED);
 	ck_assert_uint_eq(use_of("job", VB_QUOTA_PDS), 2);
