@@ -10,7 +10,7 @@
 #include "daemon/worker/reach.h"
 
 #define MAX_SERVICE_LEVEL 15
-#define MAX_FLOW_LABEL 0xfffff
+#define FLOW_LABEL_BITS 0xfffff
 
 static int admit_route(const struct context *context, struct ibv_ah_attr *path, const char *field)
 {
@@ -31,8 +31,8 @@ static int admit_route(const struct context *context, struct ibv_ah_attr *path, 
 			field, context_name(context), best);
 	if (memcmp(path->grh.dgid.raw, no_gid.raw, sizeof(no_gid.raw)) == 0)
 		return refuse(EINVAL, "%s.grh.dgid is all zeroes; set it to the peer's GID", field);
-	if (path->grh.flow_label > MAX_FLOW_LABEL)
-		return refuse(EINVAL, "%s.grh.flow_label has more than 20 bits; 0 works", field);
+	/* UCX sets every bit. A provider might let the upper ones into the traffic class. */
+	path->grh.flow_label &= FLOW_LABEL_BITS;
 
 	for (int i = 0; i < count; i++) {
 		if (view_gid_index(view, gids, i) == path->grh.sgid_index) {

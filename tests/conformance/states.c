@@ -220,8 +220,20 @@ START_TEST(a_request_comes_after_the_work_posted_before_it)
 	}
 }
 
+/* UCX sets every bit. In a GRH the label ends where the traffic class starts. */
+START_TEST(a_flow_label_is_cut_to_20_bits)
+{
+	struct peer *peer = PEER();
+	struct ibv_qp_attr path = peer_path(peer, peer);
+
+	path.ah_attr.grh.flow_label = UINT32_MAX;
+	peer_walk(peer, path, IBV_QPS_RTR);
+	ck_assert_uint_eq(query_qp(peer->qp).ah_attr.grh.flow_label, 0xfffff);
+}
+
 void add_state_tests(TCase *tcase)
 {
+	tcase_add_test(tcase, a_flow_label_is_cut_to_20_bits);
 	add_for_each(tcase, connecting_by_hand, all_types);
 	add_for_each(tcase, a_step_cannot_be_skipped, all_types);
 	tcase_add_test(tcase, a_missing_or_misplaced_attribute_is_named);

@@ -113,11 +113,6 @@ START_TEST(only_listed_traffic_classes_pass)
 	site_await_refusal("traffic_classes");
 	path.traffic_class = 255;
 	member_path_accepted(member, path);
-
-	/* In a GRH the flow label ends where the class starts. */
-	path.has_flow_label = true;
-	path.flow_label = 1 << 20;
-	member_path_refused(member, path, EINVAL, "flow_label");
 }
 
 /* The soft device has only 0xffff. */
