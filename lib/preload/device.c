@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/lock.h"
+#include "lib/preload/node.h"
 #include "lib/preload/object.h"
 #include "lib/preload/ops.h"
 
@@ -29,6 +30,7 @@ static struct device *device_new(const struct vb_device *from)
 	device->verbs.node_type = IBV_NODE_CA;
 	device->verbs.transport_type = IBV_TRANSPORT_IB;
 	(void)snprintf(device->verbs.name, sizeof(device->verbs.name), "%s", vb_device_name(from));
+	memcpy(device->verbs.dev_name, NODE_NAME, sizeof(NODE_NAME));
 	(void)snprintf(device->verbs.ibdev_path, sizeof(device->verbs.ibdev_path),
 		       "/sys/class/infiniband/%s", vb_device_name(from));
 

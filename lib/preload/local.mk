@@ -12,6 +12,7 @@ lib_preload_libverbsd_preload_la_SOURCES = \
 	lib/preload/event.c \
 	lib/preload/fork.c \
 	lib/preload/mr.c \
+	lib/preload/node.c lib/preload/node.h \
 	lib/preload/object.c lib/preload/object.h \
 	lib/preload/ops.h \
 	lib/preload/qp.c \
