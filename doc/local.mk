@@ -1,5 +1,6 @@
 dist_doc_DATA = \
 	doc/architecture.md \
+	doc/compatibility.md \
 	doc/configuration.md \
 	doc/development.md \
 	doc/dma.md \
