@@ -26,7 +26,9 @@ struct guard {
 
 static inline void guard_init(struct guard *guard, enum guard_mode mode)
 {
-	*guard = (struct guard){ .mode = mode, .depth = lineage_depth, .mutex = PTHREAD_MUTEX_INITIALIZER };
+	*guard = (struct guard){ .mode = mode,
+				 .depth = lineage_depth,
+				 .mutex = PTHREAD_MUTEX_INITIALIZER };
 }
 
 /* Fails with -EDEADLK and the object's name, or in a child with -ECONNRESET. */

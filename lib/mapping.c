@@ -56,6 +56,14 @@ int mapping_new_ring(struct mapping *mapping, size_t size)
 	return r < 0 ? r : take_fd(&fd);
 }
 
+void *map_anonymous(size_t size, int protection, int flags)
+{
+	/* cppcheck-suppress invalidFunctionArg */
+	void *data = mmap(NULL, size, protection, flags | MAP_ANONYMOUS, -1, 0);
+
+	return data == MAP_FAILED ? NULL : data;
+}
+
 void mapping_clear(struct mapping *mapping)
 {
 	if (mapping->data)

@@ -21,4 +21,7 @@ int mapping_map(struct mapping *mapping, int fd, size_t size, uint64_t address);
 /* Makes and maps a ring. Returns its memfd. */
 int mapping_new_ring(struct mapping *mapping, size_t size);
 
+/* Memory of this process alone. NULL if there is none; it sets no sentence. */
+void *map_anonymous(size_t size, int protection, int flags);
+
 void mapping_clear(struct mapping *mapping);

@@ -67,8 +67,9 @@ static struct remains *first_in(const struct session *session, uint64_t at, uint
 
 static bool reserve(uint64_t address, uint64_t size)
 {
-	void *data = mmap(address_to_pointer(address), size, PROT_NONE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+	/* cppcheck-suppress invalidFunctionArg */
+	void *data = mmap(address_to_pointer(address), size, PROT_NONE, flags, -1, 0);
 
 	if (data != MAP_FAILED && (uintptr_t)data != address)
 		munmap(data, size);

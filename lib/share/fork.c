@@ -18,6 +18,7 @@
 #include "base/clock.h"
 #include "lib/error.h"
 #include "lib/lineage.h"
+#include "lib/mapping.h"
 #include "lib/share/bare.h"
 #include "lib/share/extent.h"
 #include "lib/share/park.h"
@@ -158,16 +159,12 @@ _bare_ static void end(struct job *job, bool in_child)
 
 static void before_fork(void)
 {
-	atomic_bool *settled;
-
 	lineage_before_fork();
 	pthread_mutex_lock(&extents_lock);
 	if (!current || !stores_exist())
 		return;
 
-	settled = mmap(NULL, sizeof(*settled), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-		       -1, 0);
-	current->settled = settled == MAP_FAILED ? NULL : settled;
+	current->settled = map_anonymous(sizeof(atomic_bool), PROT_READ | PROT_WRITE, MAP_SHARED);
 	current->error = current->settled ? park_init() : -ENOMEM;
 	if (current->error == 0)
 		begin(current);
@@ -223,8 +220,9 @@ static bool child_survives(const struct job *job, pid_t pid)
 
 	for (;;) {
 		siginfo_t info = {};
-		const bool gone = waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 ||
-				  info.si_pid != 0;
+		const bool gone =
+			waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 ||
+			info.si_pid != 0;
 
 		if (job->settled && *job->settled)
 			return true;
@@ -267,8 +265,8 @@ pid_t vb_fork(void)
 		return pid < 0 ? fail(errno, "cannot fork: %m") : pid;
 	}
 
-	area = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-	if (area == MAP_FAILED)
+	area = map_anonymous(size, PROT_NONE, MAP_PRIVATE | MAP_STACK);
+	if (!area)
 		return fail_no_memory();
 	stack = area + (STACK_BYTES - (uintptr_t)area % STACK_BYTES);
 	pid = mprotect(stack, STACK_BYTES, PROT_READ | PROT_WRITE) < 0 ? fail_no_memory()

@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/macro.h"
+#include "lib/mapping.h"
 #include "lib/share/bare.h"
 
 #define WAIT_NS NSEC_PER_MSEC
@@ -55,10 +56,9 @@ int park_init(void)
 
 	if (gate)
 		return 0;
-	memory = mmap(NULL, BITMAP_BYTES + sizeof(*gate), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-		      0);
-	if (memory == MAP_FAILED)
-		return -errno;
+	memory = map_anonymous(BITMAP_BYTES + sizeof(*gate), PROT_READ | PROT_WRITE, MAP_PRIVATE);
+	if (!memory)
+		return -ENOMEM;
 	gate = (struct gate *)(void *)(memory + BITMAP_BYTES);
 	gate->signalled = memory;
 	return 0;
@@ -258,8 +258,7 @@ _bare_ int park_others(void)
 	BARE(close, tasks);
 
 	/* mlockall() makes the quick way fail. */
-	if (gate->caught &&
-	    BARE(madvise, gate->signalled, BITMAP_BYTES, MADV_DONTNEED) < 0)
+	if (gate->caught && BARE(madvise, gate->signalled, BITMAP_BYTES, MADV_DONTNEED) < 0)
 		for (size_t i = 0; i < BITMAP_BYTES; i++)
 			((volatile uint8_t *)gate->signalled)[i] = 0;
 	if (r < 0) {

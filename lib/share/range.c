@@ -5,7 +5,6 @@
 
 #include "base/lock.h"
 #include "lib/implicit.h"
-#include "lib/pages.h"
 #include "lib/session.h"
 #include "lib/share/bare.h"
 #include "lib/share/extent.h"
@@ -71,7 +70,8 @@ struct buffer *range_find(struct vb_session *session, uint64_t address, uint64_t
 /* A child of vb_fork() needs our code and constants to get its other pages back. */
 static bool has_our_code(const void *address, size_t length)
 {
-	/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's. */
+	/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's.
+	 */
 	extern _hidden_ const ElfW(Ehdr) __ehdr_start;
 	const uint64_t base = (uintptr_t)&__ehdr_start;
 	const ElfW(Phdr) *segments = address_to_pointer(base + __ehdr_start.e_phoff);
@@ -107,14 +107,7 @@ static int share_pages(struct vb_session *session, struct pages pages)
 
 	if (r < 0)
 		return r;
-
-	/* Now, while a thread that serves these faults can run, and a bad page is only an error. */
-	r = pages_populate(pages.address, pages.size, false);
-	if (r == -EFAULT)
-		r = fail(EFAULT, "some of the pages at %p cannot be read; use ordinary memory",
-			 address_to_pointer(pages.address));
-	else
-		r = r < 0 ? fail_no_memory() : extents_use(pages.address, pages.size);
+	r = extents_use(pages.address, pages.size);
 	if (r < 0)
 		windows_close(session, pages.address, pages.size, false);
 	return r;
@@ -297,7 +290,8 @@ void ranges_release(struct vb_session *session)
 	list_for_each_reverse(range, &session->ranges, link) {
 		const struct pages pages = range_pages(range);
 
-		/* Pages that stay in the store still hold their bytes, and vb_fork() copies them. */
+		/* Pages that stay in the store still hold their bytes, and vb_fork() copies them.
+		 */
 		stuck = stuck || extents_unuse(pages.address, pages.size) < 0;
 		list_remove(&range->link);
 		range_free(session, range, stuck);

@@ -18,10 +18,9 @@
 /* Returns whether that changed anything. */
 _bare_ static inline bool rseq_enable(bool enable)
 {
-	return __rseq_size > 0 &&
-	       BARE(rseq, (char *)__builtin_thread_pointer() + __rseq_offset,
-		    __rseq_size > RSEQ_MIN_BYTES ? __rseq_size : RSEQ_MIN_BYTES,
-		    enable ? 0 : RSEQ_FLAG_UNREGISTER, RSEQ_SIG) == 0;
+	return __rseq_size > 0 && BARE(rseq, (char *)__builtin_thread_pointer() + __rseq_offset,
+				       __rseq_size > RSEQ_MIN_BYTES ? __rseq_size : RSEQ_MIN_BYTES,
+				       enable ? 0 : RSEQ_FLAG_UNREGISTER, RSEQ_SIG) == 0;
 }
 #else
 static inline bool rseq_enable(bool enable)

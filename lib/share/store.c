@@ -33,7 +33,12 @@ static int fail_file_size(void)
 		    file_size_limit());
 }
 
-static int store_new(size_t size, struct store **out)
+static struct store *last_store(void)
+{
+	return container_of(stores.prev, struct store, link);
+}
+
+static int store_append(size_t size)
 {
 	_cleanup_(closep) int fd = memfd_new("verbsd-shared", &size, false);
 	struct store *store;
@@ -55,26 +60,29 @@ static int store_new(size_t size, struct store **out)
 		.size = size,
 	};
 	list_append(&stores, &store->link);
-	*out = store;
 	return 0;
+}
+
+static bool has_room(const struct store *store, uint64_t size, uint64_t limit)
+{
+	return store->used + size + STORE_GAP <= MIN(store->size, limit) && store_is_open(store);
 }
 
 int store_allocate(uint64_t size, struct store **out, uint64_t *offset)
 {
 	const uint64_t limit = file_size_limit();
-	struct store *store =
-		list_is_empty(&stores) ? NULL : container_of(stores.prev, struct store, link);
+	struct store *store;
 
 	if (size > limit)
 		return fail_file_size();
-	if (!store || store->used + size + STORE_GAP > MIN(store->size, limit) ||
-	    !store_is_open(store)) {
-		const int r = store_new(limit, &store);
+	if (list_is_empty(&stores) || !has_room(last_store(), size, limit)) {
+		const int r = store_append(limit);
 
 		if (r < 0)
 			return r;
 	}
 
+	store = last_store();
 	*offset = store->used;
 	store->used += size + STORE_GAP;
 	store->users++;

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "lib/error.h"
+#include "lib/mapping.h"
+#include "lib/pages.h"
 #include "lib/share/bare.h"
 #include "lib/share/park.h"
 #include "lib/share/rseq.h"
@@ -95,7 +97,8 @@ _bare_ static int write_store(const struct step *step, uint64_t page, bool may_l
 	return 0;
 }
 
-/* The main stack grows from its lowest page, which must therefore stay. A read makes a lower one. */
+/* The main stack grows from its lowest page, which must therefore stay. A read makes a lower one.
+ */
 _bare_ static void grow_stack(uint64_t address, uint64_t page)
 {
 	const struct timespec no_time = { 0 };
@@ -139,7 +142,8 @@ _bare_ static int run_in(struct maps *maps, struct run run, uint64_t page)
 /* Memory that is mapped in place merges with its neighbours, as memory that is moved does not. */
 _bare_ static int restore_in_place(const struct step *step)
 {
-	long r = BARE(mmap, step->address, step->size, step->protection, PRIVATE | MAP_FIXED, -1, 0);
+	long r =
+		BARE(mmap, step->address, step->size, step->protection, PRIVATE | MAP_FIXED, -1, 0);
 
 	if (r >= 0)
 		r = store_read(step->fd, step->offset, step->address, step->size);
@@ -172,16 +176,18 @@ _bare_ static long restore_vma(const struct run *run, const struct vma *vma)
 	const uint64_t shift = vma->start - vma->offset;
 	const int fd = run->store->fd;
 
-	for (uint64_t at = first; at < end;) {
-		const struct step step = { at + shift, step_size(at + shift, end + shift), at, fd,
+	/* Downwards, so that the search for the next hole ends where the last step made one. */
+	for (uint64_t top = end; top > first;) {
+		const uint64_t size = MIN(top - first, (top + shift - 1) % STEP_BYTES + 1);
+		const struct step step = { top - size + shift, size, top - size, fd,
 					   vma->protection };
 		const int r = (vma->protection & READ_WRITE) == READ_WRITE ? restore_in_place(&step)
 									   : restore_aside(&step);
 
 		if (r < 0)
 			return r;
-		punch(fd, at, step.size);
-		at += step.size;
+		punch(fd, step.offset, size);
+		top -= size;
 	}
 	return MAX((long)(MIN(end, run->offset + run->size) - first), 0);
 }
@@ -263,7 +269,8 @@ int swap_fail(int error)
 	case ENOENT:
 		return fail(ENOENT, "cannot look at this process in /proc; mount it");
 	case EMFILE:
-		return fail(EMFILE, "cannot look at this process in /proc: %m; raise RLIMIT_NOFILE");
+		return fail(EMFILE,
+			    "cannot look at this process in /proc: %m; raise RLIMIT_NOFILE");
 	case ENOMEM:
 	case ENOSPC:
 		return fail(
@@ -280,7 +287,7 @@ int swap_fail(int error)
 
 static int swap(const struct run *runs, size_t count, bool in)
 {
-	static char *stack = MAP_FAILED;
+	static char *stack;
 	struct job job = { runs, count, in, (uint64_t)getpagesize() };
 	uint64_t mask;
 	int r;
@@ -291,12 +298,17 @@ static int swap(const struct run *runs, size_t count, bool in)
 		r = store_check(runs[i].store, in ? runs[i].offset + runs[i].size : 0);
 		if (r < 0)
 			return r;
+		/* Now, while a thread that serves these faults can run, and a bad page is an error.
+		 */
+		r = in ? pages_populate(runs[i].address, runs[i].size, false) : 0;
+		if (r < 0)
+			return swap_fail(r);
 	}
 
 	/* It is kept, so that giving pages back needs no new mapping. */
-	if (stack == MAP_FAILED)
-		stack = mmap(NULL, STACK_BYTES, READ_WRITE, PRIVATE | MAP_STACK, -1, 0);
-	if (stack == MAP_FAILED || park_init() < 0)
+	if (!stack)
+		stack = map_anonymous(STACK_BYTES, READ_WRITE, MAP_PRIVATE | MAP_STACK);
+	if (!stack || park_init() < 0)
 		return swap_fail(-ENOMEM);
 
 	mask = bare_set_mask(UINT64_MAX);

@@ -60,7 +60,8 @@ static uint64_t add_users(struct window *window, uint64_t at, uint64_t end, int 
 
 static bool addresses_are_random(void)
 {
-	_cleanup_(closep) int fd = open("/proc/sys/kernel/randomize_va_space", O_RDONLY | O_CLOEXEC);
+	_cleanup_(closep) int fd =
+		open("/proc/sys/kernel/randomize_va_space", O_RDONLY | O_CLOEXEC);
 	char value;
 
 	return read(fd, &value, 1) != 1 || value != '0';
