@@ -5,7 +5,9 @@ tests_preload_verbs_SOURCES = \
 	tests/preload/batches.c \
 	tests/preload/events.c \
 	tests/preload/objects.c \
-	tests/preload/rig.c tests/preload/rig.h
+	tests/preload/rig.c tests/preload/rig.h \
+	tests/preload/sharing.c \
+	tests/share/memory.c tests/share/memory.h
 tests_preload_verbs_CFLAGS = $(test_cflags)
 tests_preload_verbs_LDFLAGS = $(test_ldflags)
 tests_preload_verbs_LDADD = lib/preload/libverbsd-preload.la $(harness_libs)

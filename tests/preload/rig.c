@@ -261,5 +261,6 @@ int main(int argc, char **argv)
 	add_batch_tests(suite);
 	add_event_tests(suite);
 	add_absent_tests(suite);
+	add_sharing_tests(suite);
 	return tap_run(suite);
 }

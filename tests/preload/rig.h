@@ -74,3 +74,4 @@ void add_absent_tests(Suite *suite);
 void add_batch_tests(Suite *suite);
 void add_event_tests(Suite *suite);
 void add_object_tests(Suite *suite);
+void add_sharing_tests(Suite *suite);

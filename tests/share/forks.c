@@ -96,7 +96,7 @@ START_TEST(a_child_sees_shared_and_private_pages_at_one_instant)
 	static struct twins twins;
 	pthread_t threads[3];
 
-	twins.shared = (void *)map_pages(1);
+	twins.shared = (void *)map_guarded(1);
 	expect_ok(vb_share_memory(a->session, (void *)twins.shared, 8));
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		ck_assert_int_eq(
@@ -127,7 +127,8 @@ static bool is_all_refused(struct peer *peer, struct vb_mr *mr)
 	struct ibv_send_wr send = peer_wr(peer, 1, IBV_WR_SEND, &sge);
 	const int results[] = {
 		vb_post_send(peer->qp, &send, NULL),
-		vb_post_recv(peer->qp, &(struct ibv_recv_wr){ .sg_list = &sge, .num_sge = 1 }, NULL),
+		vb_post_recv(peer->qp, &(struct ibv_recv_wr){ .sg_list = &sge, .num_sge = 1 },
+			     NULL),
 		vb_poll_cq(peer->send_cq, 1, &(struct ibv_wc){}),
 		vb_req_notify_cq(peer->send_cq, 0),
 		vb_resize_cq(peer->send_cq, 1000),
@@ -154,7 +155,7 @@ static bool is_all_refused(struct peer *peer, struct vb_mr *mr)
 START_TEST(a_child_is_refused_the_objects_of_its_parent)
 {
 	const struct pair p = PAIR(.channel = true);
-	struct vb_mr *mr = share_mr(p.a, map_pages(1), PAGE);
+	struct vb_mr *mr = share_mr(p.a, map_guarded(1), PAGE);
 	pthread_t thread;
 
 	ck_assert_int_eq(pthread_create(&thread, NULL, query, p.a), 0);
@@ -171,6 +172,7 @@ START_TEST(a_child_is_refused_the_objects_of_its_parent)
 	check_write(p.a, mr, 1);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): three generations. */
 static void share_and_fork(uint8_t *memory, uint32_t generation)
 {
 	const struct pair p = PAIR();
@@ -191,7 +193,7 @@ static void share_and_fork(uint8_t *memory, uint32_t generation)
 
 START_TEST(a_child_shares_the_same_addresses_for_itself)
 {
-	share_and_fork(map_pages(1), 1);
+	share_and_fork(map_guarded(1), 1);
 }
 
 static void on_fault(int signal)
@@ -202,7 +204,7 @@ static void on_fault(int signal)
 START_TEST(handlers_masks_and_protection_are_kept)
 {
 	struct peer *a = PEER();
-	volatile uint8_t *memory = map_pages(1);
+	volatile uint8_t *memory = map_guarded(1);
 	sigset_t mask;
 	pid_t child;
 
@@ -227,7 +229,7 @@ START_TEST(handlers_masks_and_protection_are_kept)
 START_TEST(a_child_of_plain_fork_cannot_write_to_its_parent)
 {
 	struct peer *a = PEER();
-	uint8_t *memory = map_pages(1);
+	uint8_t *memory = map_guarded(1);
 	pid_t child;
 
 	expect_ok(vb_share_memory(a->session, memory, PAGE));

@@ -49,18 +49,25 @@ uint64_t in_use(enum vb_quota quota)
 	return ledger_read(own_daemon).of[quota];
 }
 
-void kill_worker(void)
+pid_t find_worker(void)
 {
 	struct vb_session_info **sessions;
 	struct vb_admin *admin;
+	pid_t pid;
 
 	expect_ok(vb_admin_connect(own_daemon->admin_socket, &admin));
 	ck_assert_int_eq(vb_admin_list_sessions(admin, &sessions), 1);
-	own_daemon->workers_may_die = true;
-	ck_assert_int_gt(sessions[0]->worker_pid, 0);
-	ck_assert_int_eq(kill(sessions[0]->worker_pid, SIGKILL), 0);
+	pid = sessions[0]->worker_pid;
 	vb_admin_free_sessions(sessions);
 	vb_admin_disconnect(admin);
+	ck_assert_int_gt(pid, 0);
+	return pid;
+}
+
+void kill_worker(void)
+{
+	own_daemon->workers_may_die = true;
+	ck_assert_int_eq(kill(find_worker(), SIGKILL), 0);
 }
 
 struct vb_mr *share_mr(struct peer *peer, void *address, size_t length)

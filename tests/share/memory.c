@@ -17,7 +17,7 @@ void need_heap(void)
 		tap_skip("a sanitizer's heap has the same address in the program and the worker");
 }
 
-uint8_t *map_pages(size_t count)
+uint8_t *map_guarded(size_t count)
 {
 	uint8_t *area =
 		mmap(NULL, (count + 2) * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -37,7 +37,8 @@ static size_t read_maps(uint64_t start, uint64_t end, size_t *shared)
 	ck_assert_ptr_nonnull(maps);
 	for (*shared = 0; getline(&line, &capacity, maps) > 0; count++) {
 		char *rest;
-		const uint64_t low = strtoull(line, &rest, 16), high = strtoull(rest + 1, &rest, 16);
+		const uint64_t low = strtoull(line, &rest, 16),
+			       high = strtoull(rest + 1, &rest, 16);
 
 		if (rest[4] == 's' && low < end && start < high)
 			*shared += MIN(high, end) - MAX(low, start);

@@ -21,7 +21,7 @@
 void need_heap(void);
 
 /* Private and anonymous, with inaccessible pages on both sides. */
-uint8_t *map_pages(size_t count);
+uint8_t *map_guarded(size_t count);
 
 /* How many of the pages of a range are in a shared mapping. */
 size_t count_shared(const void *address, size_t length);

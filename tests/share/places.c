@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Each kind of memory that a program has. */
+#include <fcntl.h>
 #include <link.h>
+#include <sys/personality.h>
 #include <sys/random.h>
 #include <sys/uio.h>
 
+#include "tests/harness/scratch.h"
 #include "tests/share/suite.h"
 
 #define BYTES 10000
@@ -97,7 +100,7 @@ START_TEST(static_data)
 
 START_TEST(an_anonymous_mapping)
 {
-	check_place(map_pages(BYTES / PAGE + 1));
+	check_place(map_guarded(BYTES / PAGE + 1));
 }
 
 START_TEST(a_private_mapping_of_a_file)
@@ -145,9 +148,9 @@ static int find_segments(struct dl_phdr_info *info, size_t size, void *data)
 		return 0;
 	for (const ElfW(Phdr) *h = info->dlpi_phdr; h < info->dlpi_phdr + info->dlpi_phnum; h++)
 		if (h->p_type == PT_LOAD && (!ours || (h->p_flags & PF_W)))
-			segments->each[segments->count++] = (struct iovec){
-				address_to_pointer(info->dlpi_addr + h->p_vaddr), h->p_memsz
-			};
+			segments->each[segments->count++] =
+				(struct iovec){ address_to_pointer(info->dlpi_addr + h->p_vaddr),
+						h->p_memsz };
 	return 0;
 }
 
@@ -210,19 +213,40 @@ START_TEST(untouched_memory_stays_untouched)
 {
 	const size_t size = 256 * MIB;
 	struct peer *a = PEER();
-	uint8_t *memory = map_pages(size / PAGE);
+	uint8_t *memory = map_guarded(size / PAGE);
 	unsigned char resident[2];
 
 	ck_assert_int_eq(madvise(memory, size, MADV_NOHUGEPAGE), 0);
-	memory[size / 2] = 1;
+	memory[0] = memory[size / 2] = memory[size - 1] = 1;
 	expect_ok(vb_share_memory(a->session, memory, size));
+	expect_ok(vb_share_memory(a->session, memory + 1, size - 1));
+	expect_ok(vb_unshare_memory(a->session, memory + 1, size - 1));
 	ck_assert_int_eq(mincore(memory + size / 2, 2 * PAGE, resident), 0);
 	ck_assert((resident[0] & 1) && !(resident[1] & 1));
 
 	expect_ok(vb_unshare_memory(a->session, memory, size));
 	ck_assert_int_eq(mincore(memory + size / 4, PAGE, resident), 0);
 	ck_assert(!(resident[0] & 1));
-	ck_assert_uint_eq(memory[size / 2], 1);
+	ck_assert_uint_eq(memory[0] + memory[size / 2] + memory[size - 1], 3);
+}
+
+/* As under a debugger, which the daemon must not pass on. */
+START_TEST(the_worker_keeps_out_of_the_way)
+{
+	_cleanup_(freep) char *path = NULL;
+	_cleanup_(closep) int fd = -1;
+	char text[16] = "";
+
+	if (personality(ADDR_NO_RANDOMIZE | ADDR_COMPAT_LAYOUT) < 0)
+		tap_skip("the address layout cannot be chosen here: %m");
+	personality(ADDR_NO_RANDOMIZE);
+	use_own_daemon("");
+	PEER();
+	path = format_string("/proc/%d/personality", find_worker());
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		tap_skip("only root can look at a worker");
+	ck_assert_uint_eq(strtoul(text, NULL, 16), ADDR_COMPAT_LAYOUT);
 }
 
 void add_place_tests(TCase *tcase)
@@ -237,4 +261,5 @@ void add_place_tests(TCase *tcase)
 	tcase_add_test(tcase, the_program_libc_and_the_data_of_libverbsd);
 	tcase_add_test(tcase, the_main_stack_goes_on_growing);
 	tcase_add_test(tcase, untouched_memory_stays_untouched);
+	tcase_add_test(tcase, the_worker_keeps_out_of_the_way);
 }

@@ -28,7 +28,7 @@ static void choose_kernel(bool old)
 START_TEST(a_page_is_shared_while_any_range_has_it)
 {
 	const struct pair p = PAIR();
-	uint8_t *memory = map_pages(8);
+	uint8_t *memory = map_guarded(8);
 	struct vb_mr *left, *right, *again;
 
 	choose_kernel(_i);
@@ -46,7 +46,8 @@ START_TEST(a_page_is_shared_while_any_range_has_it)
 	expect_pattern(memory + 10, 4 * PAGE, 3);
 	check_write(p.a, right, 4);
 
-	/* The worker still has these addresses, and must see what the program has put there since. */
+	/* The worker still has these addresses, and must see what the program has put there since.
+	 */
 	pattern_fill(memory, PAGE, 5);
 	left = share_mr(p.a, memory, PAGE);
 	post_sge(p.a, 1, IBV_WR_RDMA_WRITE, mr_sge(left, memory, PAGE));
@@ -61,7 +62,7 @@ START_TEST(a_page_is_shared_while_any_range_has_it)
 START_TEST(two_sessions_share_a_page)
 {
 	const struct pair p = PAIR(), q = PAIR();
-	uint8_t *memory = map_pages(3);
+	uint8_t *memory = map_guarded(3);
 	struct vb_mr *first = share_mr(p.a, memory, PAGE + 100);
 	struct vb_mr *second = share_mr(q.a, memory + PAGE + 100, PAGE);
 
@@ -76,7 +77,7 @@ START_TEST(two_sessions_share_a_page)
 START_TEST(an_mr_spans_ranges_that_were_shared_apart)
 {
 	const struct pair p = PAIR();
-	uint8_t *memory = map_pages(3);
+	uint8_t *memory = map_guarded(3);
 	struct vb_mr *mr;
 
 	for (size_t i = 0; i < 3; i++)
@@ -97,7 +98,7 @@ START_TEST(a_range_inside_a_buffer_is_left_as_it_is)
 START_TEST(memory_that_a_receive_points_into_can_be_shared_again)
 {
 	static const size_t ranges[][2] = { { 1, 5 }, { 3, 1 }, { 0, 3 }, { 4, 4 }, { 0, 8 } };
-	uint8_t *memory = map_pages(8);
+	uint8_t *memory = map_guarded(8);
 	struct pair p;
 	uint64_t before;
 
@@ -119,7 +120,7 @@ START_TEST(memory_that_a_receive_points_into_can_be_shared_again)
 
 START_TEST(a_neighbour_does_not_keep_a_large_range_charged)
 {
-	uint8_t *memory = map_pages(4 * MIB / PAGE);
+	uint8_t *memory = map_guarded(4 * MIB / PAGE);
 	struct peer *a;
 	uint64_t before;
 
@@ -138,7 +139,7 @@ START_TEST(thousands_of_ranges_take_one_descriptor)
 {
 	const size_t count = 2000;
 	struct peer *a = PEER();
-	uint8_t *memory = map_pages(2 * count);
+	uint8_t *memory = map_guarded(2 * count);
 	const size_t descriptors = count_descriptors(), mappings = count_mappings();
 
 	for (uint32_t i = 0; i < count; i++) {
@@ -159,7 +160,7 @@ START_TEST(an_implicit_mr_uses_a_range_in_place)
 {
 	const struct pair p = PAIR();
 	const struct vb_mr *implicit = peer_register_implicit(p.a);
-	uint8_t *memory = map_pages(1);
+	uint8_t *memory = map_guarded(1);
 	struct patience patience = {};
 
 	expect_ok(vb_share_memory(p.a->session, memory, 100));
@@ -188,7 +189,7 @@ START_TEST(an_implicit_mr_uses_a_range_in_place)
 START_TEST(what_is_mapped_in_the_place_of_a_range_is_left_alone)
 {
 	const struct pair p = PAIR();
-	uint8_t *memory = map_pages(3), *middle = memory + PAGE;
+	uint8_t *memory = map_guarded(3), *middle = memory + PAGE;
 	struct vb_mr *mr, *other;
 
 	choose_kernel(_i);
@@ -213,7 +214,7 @@ START_TEST(what_is_mapped_in_the_place_of_a_range_is_left_alone)
 START_TEST(a_range_that_is_moved_and_enlarged_keeps_its_bytes)
 {
 	struct peer *a = PEER();
-	uint8_t *memory = map_pages(4), *next = memory + 2 * PAGE, *moved = map_pages(6);
+	uint8_t *memory = map_guarded(4), *next = memory + 2 * PAGE, *moved = map_guarded(6);
 
 	choose_kernel(_i);
 	pattern_fill(memory, 2 * PAGE, 1);
@@ -236,7 +237,7 @@ START_TEST(a_range_that_is_moved_and_enlarged_keeps_its_bytes)
 START_TEST(a_limit_on_file_size_costs_only_descriptors)
 {
 	const struct pair p = PAIR();
-	uint8_t *memory = map_pages(4 * MIB / PAGE);
+	uint8_t *memory = map_guarded(4 * MIB / PAGE);
 	struct vb_mr *first, *second;
 
 	ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ MIB, MIB }), 0);
@@ -249,7 +250,7 @@ START_TEST(a_limit_on_file_size_costs_only_descriptors)
 
 START_TEST(a_dead_worker_leaves_the_program_its_bytes)
 {
-	uint8_t *memory = map_pages(4);
+	uint8_t *memory = map_guarded(4);
 	const size_t descriptors = count_descriptors();
 	struct peer *a;
 

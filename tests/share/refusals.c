@@ -10,7 +10,7 @@
 START_TEST(what_is_no_range)
 {
 	struct peer *a = PEER();
-	uint8_t *memory = map_pages(1);
+	uint8_t *memory = map_guarded(1);
 
 	expect_refusal(vb_share_memory(a->session, memory, 0), EINVAL, "1 byte");
 	expect_refusal(vb_share_memory(a->session, memory, SIZE_MAX), EFAULT, "address space");
@@ -28,7 +28,7 @@ START_TEST(what_is_no_range)
 START_TEST(a_range_with_a_bad_page)
 {
 	struct peer *a = PEER();
-	uint8_t *memory = map_pages(3), *last = memory + 2 * PAGE;
+	uint8_t *memory = map_guarded(3), *last = memory + 2 * PAGE;
 	_cleanup_(closep) int empty = memfd_create("empty", MFD_CLOEXEC);
 	const int segment = shmget(IPC_PRIVATE, PAGE, 0600);
 	const size_t descriptors = count_descriptors();
@@ -63,7 +63,7 @@ START_TEST(a_buffer_of_another_session)
 
 START_TEST(a_quota_that_refuses_halfway)
 {
-	uint8_t *memory = map_pages(7);
+	uint8_t *memory = map_guarded(7);
 	struct peer *a;
 
 	/* The peer has one buffer of its own. */
@@ -84,7 +84,7 @@ START_TEST(a_quota_that_refuses_halfway)
 START_TEST(pages_that_cannot_be_given_back_stay_shared)
 {
 	const struct pair p = PAIR();
-	uint8_t *memory = map_pages(4);
+	uint8_t *memory = map_guarded(4);
 	struct rlimit old;
 	struct vb_mr *mr;
 	int r;
@@ -111,7 +111,7 @@ START_TEST(pages_that_cannot_be_given_back_stay_shared)
 START_TEST(a_range_that_an_mr_needs)
 {
 	const struct pair p = PAIR();
-	uint8_t *memory = map_pages(3);
+	uint8_t *memory = map_guarded(3);
 	struct vb_mr *mr = share_mr(p.a, memory, 2 * PAGE);
 
 	expect_ok(vb_share_memory(p.a->session, memory + PAGE, 2 * PAGE));
@@ -126,7 +126,7 @@ START_TEST(a_range_that_an_mr_needs)
 START_TEST(a_closed_descriptor)
 {
 	struct peer *a = PEER();
-	uint8_t *memory = map_pages(2);
+	uint8_t *memory = map_guarded(2);
 	const int fd = dup(STDIN_FILENO);
 	pid_t child;
 

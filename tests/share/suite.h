@@ -15,7 +15,8 @@
 void use_own_daemon(const char *tenant);
 /* How much that daemon has lent. */
 uint64_t in_use(enum vb_quota quota);
-/* Kills the worker of that daemon's only session. */
+/* The worker of that daemon's only session. */
+pid_t find_worker(void);
 void kill_worker(void);
 
 /* Shares a range and registers it for every access, and the reverse. */

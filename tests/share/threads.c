@@ -53,7 +53,7 @@ static void *breed(void *counter)
 START_TEST(threads_start_and_exit)
 {
 	struct peer *a = PEER();
-	uint64_t *counters = (void *)map_pages(1);
+	uint64_t *counters = (void *)map_guarded(1);
 	const pthread_t first = start(breed, &counters[0]), second = start(breed, &counters[1]);
 	uintptr_t counts[2];
 
@@ -115,7 +115,7 @@ static void *change_ids(void *unused)
 START_TEST(the_c_library_still_gets_its_signal)
 {
 	struct peer *a = PEER();
-	uint8_t *memory = map_pages(1);
+	uint8_t *memory = map_guarded(1);
 	const pthread_t thread = start(change_ids, NULL);
 	struct writers writers;
 
@@ -140,7 +140,7 @@ START_TEST(two_sessions_share_the_same_pages_at_once)
 	struct writers writers;
 	pthread_t thread;
 
-	contended = map_pages(3);
+	contended = map_guarded(3);
 	writers_start(&writers, contended, 3 * PAGE);
 	thread = start(swap_contended, p.b);
 	swap_often(p.a, contended + PAGE, 2 * PAGE, ROUNDS);
@@ -164,7 +164,7 @@ static void *be_deaf(void *argument)
 START_TEST(a_thread_that_does_not_pause)
 {
 	struct peer *a = PEER();
-	uint8_t *memory = map_pages(2);
+	uint8_t *memory = map_guarded(2);
 	pthread_barrier_t barrier;
 	pthread_t thread;
 
@@ -176,7 +176,8 @@ START_TEST(a_thread_that_does_not_pause)
 	if (_i)
 		expect_refusal(vb_fork(), EAGAIN, "did not pause");
 	else
-		expect_refusal(vb_share_memory(a->session, memory, 2 * PAGE), EAGAIN, "did not pause");
+		expect_refusal(vb_share_memory(a->session, memory, 2 * PAGE), EAGAIN,
+			       "did not pause");
 	ck_assert_uint_eq(count_shared(memory, 2 * PAGE), 1);
 
 	/* It gets the signal now, too late. */
@@ -193,7 +194,7 @@ START_TEST(a_kernel_thread_of_io_uring_is_passed_over)
 
 	if (ring < 0)
 		tap_skip("io_uring cannot be used: %m");
-	swap_often(PEER(), map_pages(1), PAGE, 1);
+	swap_often(PEER(), map_guarded(1), PAGE, 1);
 }
 
 static void *outlive(void *main_thread)
@@ -203,7 +204,7 @@ static void *outlive(void *main_thread)
 
 	join(*(pthread_t *)main_thread);
 	r = vb_connect(NULL, &session);
-	_exit(r < 0 || vb_share_memory(session, map_pages(1), PAGE) < 0);
+	_exit(r < 0 || vb_share_memory(session, map_guarded(1), PAGE) < 0);
 }
 
 START_TEST(the_main_thread_has_exited)

@@ -217,6 +217,61 @@ START_TEST(buffer_stays_mapped_for_a_send_under_an_implicit_key)
 }
 END_TEST
 
+static Vb__MapBuffer part(uint64_t address, uint64_t length, uint64_t offset)
+{
+	return *RAW_MESSAGE(MapBuffer, map_buffer, .address = address, .length = length,
+			    RAW_SET(offset, offset));
+}
+
+START_TEST(part_outside_its_memfd_is_refused)
+{
+	const uint64_t offsets[] = { HALF + (uint64_t)getpagesize(), 8, 0 - HALF, INT64_MAX };
+	_cleanup_(closep) int fd = raw_memfd(2 * HALF, RAW_SEALS);
+	Vb__MapBuffer map;
+
+	scene_enter();
+	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
+		map = part(ELSEWHERE, HALF, offsets[i]);
+		assert_refused("a bad offset", &map, fd, EINVAL);
+	}
+	map = part(ELSEWHERE, HALF, HALF);
+	raw_call(&client, &map, fd);
+}
+END_TEST
+
+START_TEST(part_replaces_only_what_has_been_destroyed)
+{
+	_cleanup_(closep) int fd = raw_memfd(4 * HALF, RAW_SEALS);
+	_cleanup_(closep) int frozen = raw_memfd(4 * HALF, RAW_SEALS | F_SEAL_WRITE);
+	Vb__RegMr *reg = RAW_MESSAGE(RegMr, reg_mr, .address = ELSEWHERE, .length = HALF,
+				     .access = IBV_ACCESS_LOCAL_WRITE);
+	struct submission receive = { .kind = SUBMIT_RECV, .count = 1 };
+	Vb__MapBuffer map = part(ELSEWHERE + HALF, HALF, 0);
+	struct ibv_sge sge = { ELSEWHERE, 8 };
+	uint32_t buffer;
+
+	scene_enter();
+	raw_call(&client, &map, fd);
+	map = part(ELSEWHERE, HALF, 0);
+	buffer = raw_call(&client, &map, fd)->created->handle;
+	reg->pd = objects.pd;
+	sge.lkey = raw_call(&client, reg, -1)->mr->lkey;
+	receive.queue = objects.rc.handle;
+	raw_submit(&objects.ring, &receive, &sge, sizeof(sge));
+	destroy(VB__KIND__KIND_MR, client.reply->mr->handle);
+	destroy(VB__KIND__KIND_BUFFER, buffer);
+
+	map = part(ELSEWHERE - HALF, 3 * HALF, 0);
+	assert_refused("a part over a live buffer too", &map, fd, EEXIST);
+	map.length = 2 * HALF;
+	assert_refused("a part that cannot be written", &map, frozen, EPERM);
+	assert_refused("the range of the receive, after those",
+		       RAW_MESSAGE(MapBuffer, map_buffer, .address = ELSEWHERE, .length = HALF), fd,
+		       EEXIST);
+	raw_call(&client, &map, fd);
+}
+END_TEST
+
 /* Seals do not forbid this. */
 START_TEST(hole_punched_under_an_mr_harms_nobody)
 {
@@ -239,6 +294,8 @@ int main(void)
 	tcase_add_loop_test(tcase, bad_mr_range_is_refused, 0, ARRAY_SIZE(bad_mrs));
 	tcase_add_test(tcase, mr_spans_adjacent_buffers_but_no_gap);
 	tcase_add_test(tcase, buffer_stays_mapped_for_a_send_under_an_implicit_key);
+	tcase_add_test(tcase, part_outside_its_memfd_is_refused);
+	tcase_add_test(tcase, part_replaces_only_what_has_been_destroyed);
 	tcase_add_test(tcase, hole_punched_under_an_mr_harms_nobody);
 	return scene_run(tcase);
 }

@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: MIT */
+/* A program's own memory, registered as it is, and what becomes of it in a child. */
+#include <pty.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <termios.h>
+
+#include "base/cleanup.h"
+#include "tests/preload/rig.h"
+#include "tests/share/memory.h"
+
+#define BYTES 10000
+#define MARGIN 101
+#define LENGTH (BYTES - 2 * MARGIN)
+
+/* Soft-RoCE is tested on an emulated CPU. VERBSD_TEST_FULL=1 does not spare it. */
+static int scaled(int rounds)
+{
+	return strcmp(rig.device, "soft0") == 0 || getenv("VERBSD_TEST_FULL") ? rounds
+									      : rounds / 50;
+}
+
+static struct ibv_mr *reg(void *address, size_t length)
+{
+	struct ibv_mr *mr = ibv_reg_mr(rig.pd, address, length, ALL_ACCESS);
+
+	ck_assert_ptr_nonnull(mr);
+	return mr;
+}
+
+static void check_write(const struct ibv_mr *mr, uint32_t seed)
+{
+	pattern_fill(rig.data, mr->length, seed);
+	post_write(rig.sender, seed, sge_at(0, (uint32_t)mr->length), mr);
+	expect_wc(rig.send_cq, seed, IBV_WC_SUCCESS);
+	ck_assert_uint_eq(pattern_match(mr->addr, mr->length, seed), mr->length);
+}
+
+static bool is_intact(const uint8_t *memory, uint32_t seed)
+{
+	return pattern_match(memory, MARGIN, 1) == MARGIN &&
+	       pattern_match(memory + MARGIN, LENGTH, seed) == LENGTH &&
+	       pattern_match(memory + MARGIN + LENGTH, MARGIN, 2) == MARGIN;
+}
+
+static struct ibv_mr *reg_inside(uint8_t *memory)
+{
+	struct ibv_mr *mr;
+
+	pattern_fill(memory, MARGIN, 1);
+	mr = reg(memory + MARGIN, LENGTH);
+	pattern_fill(memory + MARGIN + LENGTH, MARGIN, 2);
+	check_write(mr, 3);
+	return mr;
+}
+
+START_TEST(writes_land_in_unaligned_heap_and_stack_and_spare_the_neighbours)
+{
+	_cleanup_(freep) uint8_t *heap = malloc(BYTES);
+	uint8_t stack[BYTES], *memory = _i ? heap : stack;
+	struct ibv_mr *mr;
+
+	if (_i)
+		need_heap();
+	mr = reg_inside(memory);
+	ck_assert(is_intact(memory, 3));
+	expect_zero(ibv_dereg_mr(mr));
+	ck_assert(is_intact(memory, 3));
+	ck_assert_uint_eq(count_shared(memory, BYTES), 0);
+}
+
+START_TEST(ten_thousand_overlapping_registrations_lose_no_write)
+{
+	const size_t size = 6 * PAGE;
+	struct ibv_mr *live[4] = {};
+	struct writers writers;
+	uint64_t state = 1;
+	uint8_t *heap;
+
+	need_heap();
+	heap = malloc(size);
+	writers_start(&writers, heap, size);
+	for (int i = 0; i < scaled(10000); i++) {
+		struct ibv_mr **slot = &live[i % (i < scaled(5000) ? 2 : ARRAY_SIZE(live))];
+		size_t offset;
+
+		if (*slot)
+			expect_zero(ibv_dereg_mr(*slot));
+		state = state * 6364136223846793005 + 1;
+		offset = (state >> 40) % size;
+		*slot = reg(heap + offset, 1 + (state >> 20) % MIN(size - offset, 2 * PAGE));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(live); i++)
+		expect_zero(ibv_dereg_mr(live[i]));
+	writers_stop(&writers);
+	ck_assert_uint_eq(count_shared(heap, size), 0);
+	free(heap);
+}
+
+/* The child checks what it got, overwrites it, and uses the heap around it. */
+static int spoil(uint8_t *first, uint8_t *second, uint32_t seed)
+{
+	const bool right = is_intact(first, seed) && is_intact(second, seed);
+	void *volatile block = malloc(BYTES);
+
+	memset(first, 0, BYTES);
+	memset(second, 0, BYTES);
+	free(block);
+	return !right || count_shared(first, BYTES) + count_shared(second, BYTES) != 0;
+}
+
+START_TEST(a_thousand_children_never_write_to_their_parent)
+{
+	_cleanup_(freep) uint8_t *block = malloc(BYTES);
+	uint8_t stack[BYTES], *heap = SANITIZED ? map_guarded(BYTES / PAGE + 1) : block;
+	struct ibv_mr *mrs[] = { reg_inside(stack), reg_inside(heap) };
+	const uint32_t rounds = (uint32_t)scaled(SANITIZED ? 100 : 1000);
+
+	for (uint32_t seed = 3; seed < 3 + rounds; seed++) {
+		const pid_t child = fork();
+
+		if (child == 0)
+			_exit(spoil(stack, heap, seed));
+		/* While the child runs. */
+		check_write(mrs[0], seed + 1);
+		check_write(mrs[1], seed + 1);
+		expect_child(child);
+		ck_assert(is_intact(stack, seed + 1) && is_intact(heap, seed + 1));
+	}
+	expect_zero(ibv_dereg_mr(mrs[0]));
+	expect_zero(ibv_dereg_mr(mrs[1]));
+}
+
+START_TEST(system_and_popen_leave_traffic_alone)
+{
+	uint8_t stack[BYTES];
+	struct ibv_mr *mr = reg_inside(stack);
+	FILE *output;
+
+	/* NOLINTBEGIN(cert-env33-c): they are what is tested. */
+	ck_assert_int_eq(system("exit 7"), W_EXITCODE(7, 0));
+	output = popen("echo x", "re");
+	/* NOLINTEND(cert-env33-c) */
+	ck_assert_int_eq(fgetc(output), 'x');
+	expect_zero(pclose(output));
+	ck_assert(is_intact(stack, 3));
+	check_write(mr, 4);
+	expect_zero(ibv_dereg_mr(mr));
+}
+
+START_TEST(a_child_of_forkpty_has_the_pages_and_a_terminal)
+{
+	uint8_t stack[BYTES];
+	struct ibv_mr *mr = reg_inside(stack);
+	int terminal;
+	const pid_t child = forkpty(&terminal, NULL, NULL, NULL);
+
+	if (child == 0)
+		_exit(spoil(stack, stack, 3) || tcgetsid(STDIN_FILENO) != getpid());
+	expect_child(child);
+	expect_zero(close(terminal));
+	ck_assert(is_intact(stack, 3));
+	expect_zero(ibv_dereg_mr(mr));
+}
+
+/* It registers in a session of its own, and again in another once it has left that behind. */
+static int become_daemon(void)
+{
+	uint8_t stack[BYTES];
+	char directory[2];
+
+	rig_open();
+	reg_inside(stack);
+	if (daemon(0, 0) < 0 || !is_intact(stack, 3))
+		return 1;
+	rig_open();
+	check_write(reg(stack, BYTES), 4);
+	return getsid(0) != getpid() || !getcwd(directory, sizeof(directory));
+}
+
+START_TEST(a_program_that_calls_daemon_keeps_its_bytes)
+{
+	pid_t child;
+	int status;
+
+	expect_zero(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	child = fork();
+	if (child == 0)
+		_exit(become_daemon());
+	expect_child(child);
+	ck_assert_int_gt(wait(&status), 0);
+	expect_zero(status);
+}
+
+START_TEST(what_cannot_be_shared_is_refused_aloud)
+{
+	void *shared = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	static const char constant[] = "constant";
+	struct ibv_mr *mr;
+
+	expect_null(ibv_reg_mr(rig.pd, shared, PAGE, 0), EINVAL, "shared already");
+	expect_null(ibv_reg_mr(rig.pd, map_guarded(1), PAGE + 1, 0), EFAULT, "cannot be read");
+	expect_null(ibv_reg_mr(rig.pd, (void *)constant, sizeof(constant), ALL_ACCESS), EFAULT,
+		    "read-only");
+	ck_assert_uint_eq(count_shared(constant, sizeof(constant)), 0);
+
+	mr = ibv_reg_mr(rig.pd, (void *)constant, sizeof(constant), 0);
+	ck_assert_ptr_nonnull(mr);
+	post_write(rig.sender, 1,
+		   (struct ibv_sge){ (uintptr_t)constant, sizeof(constant), mr->lkey }, rig.mr);
+	expect_wc(rig.send_cq, 1, IBV_WC_SUCCESS);
+	ck_assert_str_eq(rig.data, constant);
+}
+
+void add_sharing_tests(Suite *suite)
+{
+	TCase *tcase = rig_add_case(suite, "sharing");
+
+	tcase_set_timeout(tcase, 600);
+	tcase_add_loop_test(tcase, writes_land_in_unaligned_heap_and_stack_and_spare_the_neighbours,
+			    0, 2);
+	tcase_add_test(tcase, ten_thousand_overlapping_registrations_lose_no_write);
+	tcase_add_test(tcase, a_thousand_children_never_write_to_their_parent);
+	tcase_add_test(tcase, system_and_popen_leave_traffic_alone);
+	tcase_add_test(tcase, a_child_of_forkpty_has_the_pages_and_a_terminal);
+	tcase_add_test(tcase, a_program_that_calls_daemon_keeps_its_bytes);
+	tcase_add_test(tcase, what_cannot_be_shared_is_refused_aloud);
+}
