@@ -40,6 +40,7 @@ static struct {
 	struct amounts limits;
 	struct rate_clocks *clocks;
 	struct fabric_port *port;
+	struct fabric_leases leases;
 	/* The first is posted for the worker's Ready, and for each Detached. */
 	sem_t vacant, described;
 	pthread_mutex_t lock;
@@ -178,18 +179,19 @@ void host_start(void)
 {
 	struct event_base *events;
 	struct fabric *fabric;
-	int port;
+	int port[2] = { -1, -1 };
 
 	open_link();
 	sem_init(&host.vacant, 0, 0);
 	sem_init(&host.described, 0, 0);
 	events = event_base_new();
 	REQUIRE(events && fabric_new(events, &fabric) == 0 &&
-			fabric_port_new(fabric, &port, &host.port) == 0 &&
+			socketpair(AF_UNIX, SOCK_SEQPACKET, 0, port) == 0 &&
+			fabric_port_new(fabric, port[0], &host.leases, &host.port) == 0 &&
 			event_add(event_new(events, host.link, EV_READ | EV_PERSIST, on_link, NULL),
 				  NULL) == 0,
 		"cannot make the supervisor's event loop");
-	send_start(port);
+	send_start(port[1]);
 	start_thread(supervise, events);
 	start_thread(work, NULL);
 	await(&host.vacant);
