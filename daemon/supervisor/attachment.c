@@ -40,7 +40,7 @@ static void on_deadline(_unused_ int fd, _unused_ short what, void *session)
 {
 	attachment_turn_away(
 		session, ETIMEDOUT,
-		"after 20 seconds the held session's worker is still not free for a client; try again, or ask the operator to apply the provision anew");
+		"after 20 seconds the held session's worker is still not free for a client; try again, or ask the operator to revoke it, which loses its objects");
 }
 
 static const struct identity *find_rival(const struct session *session)
@@ -60,7 +60,7 @@ static int refuse_attach(const struct session *session, struct refusal *refusal)
 		*refusal = (struct refusal){ .error = ECONNRESET };
 		return explain(
 			&refusal->reason, ECONNRESET,
-			"the held session is ending; ask the operator to apply its provision again");
+			"the held session is ending, and its objects with it; attach again for a new one");
 	}
 	if (!rival)
 		return 0;

@@ -62,6 +62,9 @@ uint64_t holder_retry(struct holder *holder, const Vb__Link__Held *held)
 
 void holder_note_change(struct holder *holder, const struct session_change *change)
 {
+	/* Its client may have been of an earlier `user`. */
+	if (change->kind == SESSION_DETACHED)
+		holder->session->is_stale = !tenant_is_open(holder->tenant);
 	if (change->kind != SESSION_REFUSED)
 		return;
 	holder->failure = *change->refusal;

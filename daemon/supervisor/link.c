@@ -286,6 +286,7 @@ static int take_ready(struct session *session, const Vb__Link__Ready *ready, str
 	}
 	if (read_refusal(ready->refusal, &refusal, offence) < 0)
 		return -EPROTO;
+	attachment_turn_away(session, refusal.error, refusal.reason.text);
 	session_end(session, refusal.reason.text);
 	session_announce(session, &(const struct session_change){ SESSION_REFUSED, &refusal,
 								  ready->has_object ? ready->object

@@ -52,6 +52,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/order.c daemon/supervisor/order.h \
 	daemon/supervisor/page.c daemon/supervisor/page.h \
 	daemon/supervisor/premises.c daemon/supervisor/premises.h \
+	daemon/supervisor/proposal.c daemon/supervisor/proposal.h \
 	daemon/supervisor/provision.c daemon/supervisor/provision.h \
 	daemon/supervisor/provisions.c daemon/supervisor/provisions.h \
 	daemon/supervisor/reception.c daemon/supervisor/reception.h \

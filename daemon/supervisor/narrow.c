@@ -11,7 +11,7 @@
 static const struct list_key {
 	const char *name;
 	size_t offset, most;
-} keys[CONFIG_TENANT_LISTS] = {
+} keys[] = {
 	{ "devices", offsetof(struct tenant_config, devices), LIST_MAX_ITEMS },
 	{ "gid", offsetof(struct tenant_config, gids), LIST_MAX_ITEMS },
 	{ "cpus", offsetof(struct tenant_config, cpus), LIST_MAX_ITEMS },
@@ -20,6 +20,7 @@ static const struct list_key {
 	{ "service_levels", offsetof(struct tenant_config, service_levels), LIST_MAX_ITEMS },
 	{ "traffic_classes", offsetof(struct tenant_config, traffic_classes), LIST_MAX_ITEMS },
 };
+static_assert(ARRAY_SIZE(keys) == CONFIG_TENANT_LISTS, "each list is narrowed");
 
 static struct item_list *list_of(const struct tenant_config *config, const struct list_key *key)
 {

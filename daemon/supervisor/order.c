@@ -6,6 +6,7 @@
 
 #include "daemon/supervisor/errand.h"
 #include "daemon/supervisor/listing.h"
+#include "daemon/supervisor/proposal.h"
 #include "daemon/supervisor/provisions.h"
 #include "daemon/supervisor/reply.h"
 
@@ -15,7 +16,7 @@ void order_cancel(struct order *order)
 	if (order->document)
 		document_free(TAKE_PTR(order->document));
 	if (order->provision)
-		provision_withdraw(TAKE_PTR(order->provision));
+		proposal_withdraw(TAKE_PTR(order->provision));
 }
 
 static void wait_for(struct order *order, struct provision *provision)

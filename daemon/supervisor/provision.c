@@ -9,6 +9,7 @@
 #include "daemon/supervisor/lease.h"
 #include "daemon/supervisor/manager.h"
 #include "daemon/supervisor/narrow.h"
+#include "daemon/supervisor/proposal.h"
 #include "daemon/supervisor/reception.h"
 
 DEFINE_CLEANUP(struct tenant_config *, tenant_config_free)
@@ -34,8 +35,8 @@ const char *provision_trouble(const struct provision *provision)
 						       : NULL;
 }
 
-static int configure(struct provision *provision, const struct document *document,
-		     struct reason *reason)
+int provision_take_policy(struct provision *provision, const struct document *document,
+			  struct reason *reason)
 {
 	const struct tenant *parent = provision->tenant->parent;
 	_cleanup_(tenant_config_freep) struct tenant_config *config = NULL;
@@ -69,14 +70,14 @@ void provision_configure(struct provision *provision)
 	if (!document)
 		return;
 	*provision->trouble.text = '\0';
-	provision->tenant->is_suspended = configure(provision, document, &reason) < 0;
+	provision->tenant->is_suspended = provision_take_policy(provision, document, &reason) < 0;
 	if (provision->tenant->is_suspended)
 		explain(&provision->trouble, 0, "it is suspended, and admits nobody: %s",
 			reason.text);
 	provision_note_change(provision);
 }
 
-static void reconfigure(struct provision *provision)
+void provision_reconfigure(struct provision *provision)
 {
 	struct session *session;
 
@@ -86,7 +87,7 @@ static void reconfigure(struct provision *provision)
 			session_reconfigure(session);
 }
 
-static void leave(struct provision *provision, const char *farewell)
+void provision_leave(struct provision *provision, const char *farewell)
 {
 	struct session *session;
 
@@ -103,39 +104,6 @@ static void leave(struct provision *provision, const char *farewell)
 	provision_note_change(provision);
 }
 
-/* `outcome.reason` has been set. */
-static void reject(struct provision *provision, int error)
-{
-	static const char farewell[] = "the apply that was making these objects did not succeed";
-	const bool was_building = provision->is_building_proposal;
-
-	provision->outcome.error = error;
-	document_free(TAKE_PTR(provision->proposal));
-	provision->is_building_proposal = false;
-	if (!provision->document) {
-		leave(provision, farewell);
-	} else if (was_building) {
-		if (provision->holder.session)
-			session_end(provision->holder.session, farewell);
-		reconfigure(provision);
-	}
-	provision_note_change(provision);
-}
-
-void provision_withdraw(struct provision *provision)
-{
-	if (!provision->proposal)
-		return;
-	explain(&provision->outcome.reason, 0, "the apply was withdrawn");
-	reject(provision, ECANCELED);
-}
-
-void provision_propose(struct provision *provision, struct document *document)
-{
-	provision->proposal = document;
-	provision_note_change(provision);
-}
-
 int provision_remove(struct provision *provision, const char *farewell, struct reason *reason)
 {
 	const char *name = provision->tenant->name;
@@ -148,97 +116,10 @@ int provision_remove(struct provision *provision, const char *farewell, struct r
 		waiter->is_overtaken = true;
 	if (provision->document || provision->is_damaged) {
 		log_line(LOG_INFO, "removing provision %s: %s", name, farewell);
-		leave(provision, farewell);
+		provision_leave(provision, farewell);
 	}
-	provision_withdraw(provision);
+	proposal_withdraw(provision);
 	return 0;
-}
-
-static Vb__Admin__Applied__Change compare(const struct document *old, const struct document *new)
-{
-	if (!old)
-		return VB__ADMIN__APPLIED__CHANGE__CREATED;
-	return strcmp(old->text, new->text) == 0 ? VB__ADMIN__APPLIED__CHANGE__UNCHANGED
-						 : VB__ADMIN__APPLIED__CHANGE__UPDATED;
-}
-
-static int open_premises(struct provision *provision, const struct document *document,
-			 struct reason *reason)
-{
-	return premises_open(&provision->premises, !document->has_user, reception_services,
-			     provision, reason);
-}
-
-/* The file comes last. Until it is there, the next process would clear the rest away. */
-static int record(struct provision *provision, const struct dates *dates, struct reason *reason)
-{
-	const struct runtime *runtime = &provision->supervisor->runtime;
-	int r = 0;
-
-	if (provision->outcome.change == VB__ADMIN__APPLIED__CHANGE__UNCHANGED &&
-	    archive_redate(runtime, provision->tenant->name, dates) == 0)
-		return 0;
-	if (!provision->document) {
-		premises_remove(&provision->premises);
-		r = open_premises(provision, provision->proposal, reason);
-	}
-	return r < 0 ? r : archive_write(runtime, provision->proposal, dates, reason);
-}
-
-static int commit(struct provision *provision, struct reason *reason)
-{
-	const struct dates dates = lease_renewed(provision, provision->proposal);
-	int r;
-
-	provision->outcome.change = compare(provision->document, provision->proposal);
-	r = record(provision, &dates, reason);
-	if (r < 0)
-		return r;
-
-	document_freep(&provision->document);
-	provision->document = TAKE_PTR(provision->proposal);
-	provision->is_building_proposal = false;
-	provision->outcome.error = 0;
-	provision->holder.n_retries = 0;
-	provision->dates = dates;
-	event_del(provision->expiry);
-	if (provision->outcome.change == VB__ADMIN__APPLIED__CHANGE__UNCHANGED &&
-	    !provision->tenant->is_suspended)
-		return 0;
-
-	reconfigure(provision);
-	log_line(LOG_INFO, "applied provision %s", provision->tenant->name);
-	manager_note_change(provision->supervisor->manager);
-	return 0;
-}
-
-static int refuse_for_holder(const struct holder *holder, struct reason *reason)
-{
-	*reason = holder->failure.reason;
-	return -holder->failure.error;
-}
-
-static int build(struct provision *provision, struct reason *reason)
-{
-	const int r = configure(provision, provision->proposal, reason);
-
-	provision->is_building_proposal = true;
-	if (r == 0 && holder_start(&provision->holder, &provision->proposal->held) < 0)
-		return refuse_for_holder(&provision->holder, reason);
-	return r;
-}
-
-/* A session that is starting or ending is waited for. If it fails, the proposal gets its own. */
-static int pursue(struct provision *provision, struct reason *reason)
-{
-	const struct holder *holder = &provision->holder;
-
-	if (provision->proposal->held.n_objects == 0 || holder_is_ready(holder))
-		return commit(provision, reason);
-	if (holder->session)
-		return 0;
-	return provision->is_building_proposal ? refuse_for_holder(holder, reason)
-					       : build(provision, reason);
 }
 
 static void keep_objects(struct provision *provision)
@@ -283,19 +164,24 @@ static bool is_settled(const struct provision *provision)
 static void on_step(_unused_ int fd, _unused_ short what, void *data)
 {
 	struct provision *provision = data;
-	int r;
 
 	if (provision->supervisor->is_stopping)
 		return;
-	r = provision->proposal ? pursue(provision, &provision->outcome.reason) : 0;
-	if (r < 0)
-		reject(provision, -r);
+	if (provision->proposal)
+		proposal_pursue(provision);
 	if (provision->document) {
 		keep_objects(provision);
 		lease_update(provision);
 	}
 	if (is_settled(provision))
 		release_waiters(provision);
+}
+
+int provision_open(struct provision *provision, const struct document *document,
+		   struct reason *reason)
+{
+	return premises_open(&provision->premises, !document->has_user, reception_services,
+			     provision, reason);
 }
 
 static int adopt_parent(struct provision *provision, const char *name, struct reason *reason)
@@ -321,7 +207,7 @@ void provision_load(struct provision *provision)
 	if (r == 0 && *document->tenant)
 		r = adopt_parent(provision, document->tenant, &reason);
 	if (r == 0)
-		r = open_premises(provision, document, &reason);
+		r = provision_open(provision, document, &reason);
 	if (r < 0) {
 		premises_close(&provision->premises);
 		provision->is_damaged = true;

@@ -65,11 +65,6 @@ static inline bool provision_is_busy(const struct provision *provision)
 	return provision->proposal || provision->is_leaving || !list_is_empty(&provision->waiters);
 }
 
-/* Takes the document, which has been checked. The waiters hear what becomes of it. */
-void provision_propose(struct provision *provision, struct document *document);
-/* Drops the proposal, if there is one. */
-void provision_withdraw(struct provision *provision);
-
 /* Ends its sessions, and frees it when they have gone. A failure changes nothing. */
 int provision_remove(struct provision *provision, const char *farewell, struct reason *reason);
 
@@ -83,3 +78,15 @@ uint32_t provision_count_clients(const struct provision *provision);
 
 /* NULL unless it admits nobody, or has given up on its objects. */
 const char *provision_trouble(const struct provision *provision);
+
+/* The rest is for proposal.c. */
+
+/* Gives its tenant what the document and the parent have in common. A failure changes nothing. */
+int provision_take_policy(struct provision *provision, const struct document *document,
+			  struct reason *reason);
+/* As provision_configure(), and tells its sessions. */
+void provision_reconfigure(struct provision *provision);
+int provision_open(struct provision *provision, const struct document *document,
+		   struct reason *reason);
+/* As provision_remove(), for one that has no file. */
+void provision_leave(struct provision *provision, const char *farewell);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "daemon/supervisor/narrow.h"
+#include "daemon/supervisor/proposal.h"
 
 struct provision *provisions_find(const struct supervisor *supervisor, const char *name)
 {
@@ -104,7 +105,7 @@ int provisions_apply(struct supervisor *supervisor, struct document *document,
 		if (parent)
 			tenant_set_parent(provision->tenant, parent);
 	}
-	provision_propose(provision, document);
+	proposal_make(provision, document);
 	*out = provision;
 	return 0;
 }

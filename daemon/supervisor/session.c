@@ -368,7 +368,7 @@ void session_discard(struct session *session)
 		waitpid(session->worker, NULL, 0);
 	attachment_turn_away(
 		session, ECONNRESET,
-		"the held session has ended; ask the operator to apply its provision again");
+		"the held session has ended, and its objects with it; attach again for a new one");
 	hurry_empty(session->worker_link);
 	hurry_empty(session->fabric_socket);
 	hurry_empty(session->connection);

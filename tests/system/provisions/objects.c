@@ -109,8 +109,7 @@ START_TEST(it_is_tried_five_times_and_then_waits_to_be_asked)
 	assert_contains(query_job()->trouble, "objects[0]: tenant \"job\" has max_mrs = 0");
 	ck_assert_ptr_nonnull(find_warning("max_mrs = 0"));
 	list_refusals("job", 5);
-	ck_assert_int_lt(vb_attach(JOB_SOCKET, &session), 0);
-	assert_contains(vb_last_error(), "max_mrs = 0");
+	expect_refusal(vb_attach(JOB_SOCKET, &session), EDQUOT, "max_mrs = 0");
 
 	/* The limits that an apply brings are those that its objects are made under. */
 	expect_refusal(apply(JOB(",'limits':{'max_pds':0}" CACHE)), EDQUOT, "max_pds = 0");
