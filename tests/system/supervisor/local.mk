@@ -62,6 +62,7 @@ tests_system_supervisor_reload_LDADD = $(stage_libs)
 tests_system_supervisor_restart_SOURCES = \
 	tests/system/supervisor/restart.c tests/system/supervisor/restart.h \
 	tests/system/supervisor/restart_handover.c \
+	tests/system/supervisor/restart_held.c \
 	tests/system/supervisor/restart_instant.c
 tests_system_supervisor_restart_CFLAGS = $(stage_cflags)
 tests_system_supervisor_restart_LDFLAGS = $(test_ldflags)

@@ -55,6 +55,14 @@ int bind_socket(int type, const char *path)
 	return fd;
 }
 
+static void add_entry(const char *name, int fd)
+{
+	struct entry *entry = &manager.store[manager.count++];
+
+	snprintf(entry->name, sizeof(entry->name), "%s", name);
+	entry->fd = fd;
+}
+
 static void remove_entries(const char *name)
 {
 	for (size_t i = manager.count; i-- > 0;)
@@ -68,7 +76,7 @@ static void change_store(const char *text, struct msghdr *header)
 {
 	const struct cmsghdr *control = CMSG_FIRSTHDR(header);
 	const char *name = strstr(text, "FDNAME=") + strlen("FDNAME=");
-	struct entry *entry = &manager.store[manager.count];
+	int fd;
 
 	if (strstr(text, "FDSTOREREMOVE=1")) {
 		remove_entries(name);
@@ -77,9 +85,8 @@ static void change_store(const char *text, struct msghdr *header)
 	/* Without FDPOLL=0, systemd would drop it at a hang-up. */
 	if (!control || !strstr(text, "FDPOLL=0") || manager.count == STORE_MAX)
 		errx(EXIT_FAILURE, "the store cannot keep %s", name);
-	snprintf(entry->name, sizeof(entry->name), "%s", name);
-	memcpy(&entry->fd, CMSG_DATA(control), sizeof(int));
-	manager.count++;
+	memcpy(&fd, CMSG_DATA(control), sizeof(fd));
+	add_entry(name, fd);
 }
 
 static void *listen_to_daemon(_unused_ void *argument)
@@ -139,6 +146,13 @@ int stored(const char *name)
 			fd = manager.store[i].fd;
 	pthread_mutex_unlock(&manager.lock);
 	return fd;
+}
+
+void stored_add(const char *name, int fd)
+{
+	catch_up();
+	add_entry(name, fd);
+	pthread_mutex_unlock(&manager.lock);
 }
 
 void stored_lose(const char *name)

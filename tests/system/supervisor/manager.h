@@ -30,5 +30,7 @@ const char *await(const char *part);
 size_t stored_count(void);
 /* The store's own descriptor, or -1. */
 int stored(const char *name);
+/* It takes `fd`. */
+void stored_add(const char *name, int fd);
 /* NULL is all of them. */
 void stored_lose(const char *name);

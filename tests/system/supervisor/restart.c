@@ -71,6 +71,7 @@ int main(void)
 	Suite *suite = suite_create("restart");
 
 	add_handover_tests(suite);
+	add_held_tests(suite);
 	add_instant_tests(suite);
 	return tap_run(suite);
 }

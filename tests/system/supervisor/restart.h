@@ -26,4 +26,5 @@ void assert_log_has(const char *part);
 #define assert_use(quota, amount) ck_assert_uint_eq(tenant_use(quota), amount)
 
 void add_handover_tests(Suite *suite);
+void add_held_tests(Suite *suite);
 void add_instant_tests(Suite *suite);

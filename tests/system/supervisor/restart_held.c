@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: MIT */
+/* Provisions and their held sessions through a restart. */
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "tests/system/supervisor/restart.h"
+
+#define SOCKET "provisions/job/socket"
+#define BYTES 65536
+
+static const int endings[] = { SIGUSR2, SIGKILL };
+
+struct program {
+	struct vb_session *session;
+	struct vb_mr *mr;
+};
+
+static void provide(void)
+{
+	static const char document[] =
+		"{ \"name\": \"job\", \"tenant\": \"blue\", \"limits\": { \"max_mrs\": 1 },"
+		"  \"objects\": [{ \"name\": \"cache\", \"type\": \"mr\", \"size\": 65536 }] }";
+
+	start_with_workers("");
+	expect_ok(vb_admin_apply_provision(the_admin(), document, strlen(document), NULL));
+}
+
+static struct program attach(unsigned int count)
+{
+	struct program program;
+
+	expect_ok(vb_attach(SOCKET, &program.session));
+	expect_ok(vb_find_mr(program.session, "cache", &program.mr));
+	ck_assert_uint_eq(vb_attach_count(program.session), count);
+	return program;
+}
+
+static void expect_deletion(void)
+{
+	ck_assert_int_eq(vb_admin_delete_provision(the_admin(), "job"), 1);
+	expect_empty_ledger();
+	ck_assert_uint_eq(stored_count(), 2);
+}
+
+START_TEST(a_held_session_keeps_its_memory_and_its_client)
+{
+	struct stat before, after;
+	struct program program;
+	struct vb_mr *mr;
+	uint32_t rkey;
+
+	provide();
+	ck_assert_int_eq(stat(SOCKET, &before), 0);
+	restart(endings[_i]);
+	program = attach(1);
+	pattern_fill(vb_mr_addr(program.mr), BYTES, 1);
+	rkey = vb_mr_rkey(program.mr);
+
+	restart(endings[_i]);
+	ck_assert(stat(SOCKET, &after) == 0 && after.st_ino == before.st_ino);
+	ck_assert_str_eq(list_sessions(1)[0]->tenant, "job");
+	ck_assert_int_eq(list_sessions(1)[0]->pid, getpid());
+	assert_use(VB_QUOTA_PINNED, BYTES);
+	expect_refusal(vb_attach(SOCKET, &(struct vb_session *){ NULL }), EBUSY, "one client");
+	expect_refusal(vb_reg_mr(vb_pd_of_mr(program.mr), vb_mr_addr(program.mr), 1, 0, &mr),
+		       EDQUOT, "max_mrs = 1");
+	vb_disconnect(program.session);
+
+	restart(endings[_i]);
+	program = attach(2);
+	expect_pattern(vb_mr_addr(program.mr), BYTES, 1);
+	ck_assert_uint_eq(vb_mr_rkey(program.mr), rkey);
+	vb_disconnect(program.session);
+	expect_deletion();
+}
+END_TEST
+
+START_TEST(a_client_that_left_during_the_restart_is_detached)
+{
+	struct program program;
+
+	provide();
+	program = attach(1);
+	halt(SIGKILL);
+	/* To the worker, this is the client's death. It then refunds the client's rings. */
+	ck_assert_int_eq(shutdown(stored("C0"), SHUT_RDWR), 0);
+	wait_readable(stored("L0"));
+	vb_disconnect(program.session);
+	go_on();
+	vb_disconnect(attach(2).session);
+	expect_deletion();
+}
+END_TEST
+
+/* The connection went into the store, and the worker was not told of it. */
+START_TEST(a_client_whose_attach_was_lost_is_told)
+{
+	int ends[2];
+
+	provide();
+	halt(SIGKILL);
+	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), 0);
+	stored_add("C0", ends[0]);
+	go_on();
+	expect_farewell(ends[1], ECONNRESET, "connect again");
+	vb_disconnect(attach(1).session);
+	expect_deletion();
+}
+END_TEST
+
+START_TEST(a_connection_waits_out_the_restart)
+{
+	_cleanup_(closep) int connection = -1;
+
+	provide();
+	halt(SIGKILL);
+	connection = dial(SOCKET);
+	go_on();
+	for (struct patience patience = {}; tenant_use(VB_QUOTA_SESSIONS) < 2;)
+		patience_wait(&patience, "the session");
+}
+END_TEST
+
+/* The supervisor died in the midst of a delete. */
+START_TEST(sessions_without_a_document_end)
+{
+	struct vb_session *session;
+
+	provide();
+	expect_ok(vb_connect(SOCKET, &session));
+	halt(SIGKILL);
+	scratch_remove("documents");
+	go_on();
+	ck_assert(wait(NULL) > 0 && wait(NULL) > 0);
+	expect_refusal(vb_query_tenant(session, &(struct vb_tenant *){ NULL }), ECONNRESET,
+		       "provision is gone");
+	vb_disconnect(session);
+	for (struct patience patience = {}; stored_count() > 1;)
+		patience_wait(&patience, "an empty store");
+}
+END_TEST
+
+START_TEST(after_a_stop_the_objects_are_made_anew)
+{
+	provide();
+	vb_disconnect(attach(1).session);
+	halt(SIGTERM);
+	stored_lose(NULL);
+	go_on();
+	vb_disconnect(attach(1).session);
+	expect_deletion();
+}
+END_TEST
+
+void add_held_tests(Suite *suite)
+{
+	TCase *tests = managed_case(suite, "held");
+
+	tcase_add_loop_test(tests, a_held_session_keeps_its_memory_and_its_client, 0, 2);
+	tcase_add_test(tests, a_client_that_left_during_the_restart_is_detached);
+	tcase_add_test(tests, a_client_whose_attach_was_lost_is_told);
+	tcase_add_test(tests, a_connection_waits_out_the_restart);
+	tcase_add_test(tests, sessions_without_a_document_end);
+	tcase_add_test(tests, after_a_stop_the_objects_are_made_anew);
+}
