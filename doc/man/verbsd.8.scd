@@ -51,6 +51,10 @@ the hard ones.
 	End every session, and exit with 0. A worker that has not gone after 3
 	seconds is killed.
 
+*SIGUSR2*
+	Exit with 0, and leave the sessions to the next daemon. Without a
+	service manager it is the same as *SIGTERM*.
+
 # SYSTEMD
 
 ```
@@ -58,8 +62,14 @@ systemctl enable --now verbsd.socket
 ```
 
 That also starts *verbsd-admin.socket*. The first connection to either starts
-*verbsd.service*, as the user *verbsd*. *systemctl reload verbsd* keeps the
-sessions, and a restart ends them.
+*verbsd.service*, as the user *verbsd*.
+
+Sessions, provisions and charges outlive *systemctl reload*, *systemctl restart*,
+a package upgrade and a crash of the daemon, and their traffic goes on
+meanwhile. That rests on systemd's descriptor store, and on Linux 5.3 or later.
+*systemctl stop* ends every session. Without systemd, so does a restart.
+
+The daemon takes at most 2048 sessions.
 
 In the journal, lines have the fields that apply of *VERBSD_SESSION*,
 *VERBSD_TENANT*, *VERBSD_CLIENT_UID* and *VERBSD_CLIENT_PID*. A refusal has
