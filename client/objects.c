@@ -100,6 +100,8 @@ static void write_qp(FILE *details, const struct vb_object_info *qp)
 
 static void write_details(FILE *details, const struct vb_object_info *object)
 {
+	if (object->name)
+		fprintf(details, ", named %s", object->name);
 	if (object->device)
 		fprintf(details, ", %s", object->device);
 	if (object->td)
@@ -181,6 +183,7 @@ void object_describe(struct json_object *json, const struct vb_object_info *obje
 {
 	add_count(json, "handle", object->handle);
 	add_text(json, "kind", kind_of(object));
+	add_text(json, "name", object->name);
 	add_handle(json, "parent", object->parent);
 	add_text(json, "support", vb_support_str(object->support));
 

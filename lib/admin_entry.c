@@ -139,6 +139,7 @@ struct vb_object_info *entry_of_object(const Vb__ObjectInfo *from)
 		.parent = from->parent,
 		.support = (enum vb_support)from->support,
 		.device = record_string(entry, from->device),
+		.name = record_string(entry, from->name),
 		.address = from->address,
 		.length = from->length,
 		.access = from->access,

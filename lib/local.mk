@@ -22,6 +22,7 @@ lib_libverbsd_la_SOURCES = \
 	lib/implicit.c lib/implicit.h \
 	lib/lineage.c lib/lineage.h \
 	lib/mapping.c lib/mapping.h \
+	lib/modify.c \
 	lib/mr.c lib/mr.h \
 	lib/name.c \
 	lib/object.c lib/object.h \

@@ -39,6 +39,7 @@ struct ah {
 	struct ibv_ah verbs;
 };
 
+#define QP_ATTR_LEAST SIZE_THROUGH(struct vb_qp_attr, qp_context)
 #define DEFAULT_HOP_LIMIT 64
 
 struct qp_step {
@@ -48,6 +49,9 @@ struct qp_step {
 
 /* Makes the changes in one call, until one is refused. A move to RESET needs more. */
 int qp_modify_steps(struct vb_qp *qp, const struct qp_step *steps, size_t count);
+
+/* Forgets the QP's work and completions, as the worker has. With `leave`, its CQs forget it too. */
+void qp_purge(struct vb_qp *qp, bool leave);
 
 /* The bits of enum ibv_odp_transport_cap_bits that the device has for this type of QP. */
 uint32_t native_odp_of(const struct vb_context *context, enum ibv_qp_type type);

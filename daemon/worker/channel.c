@@ -35,6 +35,37 @@ int on_create_channel(struct session *session, struct call *call)
 	return 0;
 }
 
+int on_set_cq_channel(struct session *session, struct call *call)
+{
+	const Vb__SetCqChannel *request = call->request->set_cq_channel;
+	struct channel *channel;
+	struct cq *cq;
+	int r;
+
+	r = object_get(session, request->cq, VB__KIND__KIND_CQ, &cq);
+	if (r >= 0)
+		r = object_get_optional(cq->object.context, request->channel,
+					VB__KIND__KIND_CHANNEL, &channel);
+	if (r < 0)
+		return r;
+	if (!channel)
+		return refuse(EINVAL,
+			      "no completion channel was given; make one on the CQ's context");
+	if (cq->channel)
+		return refuse(EBUSY, "the CQ has a completion channel already; use that one");
+
+	if (cq->server)
+		server_pause(cq->server);
+	object_hold(&cq->object, channel);
+	cq->channel = channel;
+	return 0;
+}
+
+void cq_drop_channel(struct cq *cq)
+{
+	object_let_go(&cq->object, TAKE_PTR(cq->channel));
+}
+
 void channel_post(const struct channel *channel, uint32_t cq)
 {
 	if (!shared_write(channel->pipe, &cq, sizeof(cq)))

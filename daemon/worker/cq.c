@@ -3,11 +3,9 @@
 #include "daemon/worker/cq.h"
 
 #include <sys/epoll.h>
-#include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
-#include "daemon/worker/farewell.h"
 
 int cq_bind(struct cq *cq, struct server *server)
 {
@@ -167,19 +165,6 @@ static int check_request(const struct context *context, const Vb__CreateCq *requ
 	return check_entries(context, request->entries);
 }
 
-static int map_private_ring(struct cq *cq)
-{
-	const size_t size = completion_ring_size(cq->entries);
-	void *data = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (data == MAP_FAILED)
-		return refuse_no_memory();
-	cq->ring = (struct shared){ data, size };
-	cq->is_private = true;
-	return 0;
-}
-
 static int cq_new(struct context *context, const Vb__CreateCq *request, struct pd *domain,
 		  const struct call *call, struct cq **out)
 {
@@ -197,7 +182,7 @@ static int cq_new(struct context *context, const Vb__CreateCq *request, struct p
 	cq->entries = capacity(context, request->entries);
 	cq->mask = completion_slot_count(request->entries) - 1;
 
-	r = !call_has_client(call) ? map_private_ring(cq)
+	r = !call_has_client(call) ? cq_map_private_ring(cq)
 				   : shared_map(&cq->ring, call->frame->fds[0],
 						completion_ring_size(request->entries), 0);
 	if (r < 0)
@@ -257,60 +242,6 @@ int on_create_cq(struct session *session, struct call *call)
 	return 0;
 }
 
-int on_set_cq_channel(struct session *session, struct call *call)
-{
-	const Vb__SetCqChannel *request = call->request->set_cq_channel;
-	struct channel *channel;
-	struct cq *cq;
-	int r;
-
-	r = object_get(session, request->cq, VB__KIND__KIND_CQ, &cq);
-	if (r >= 0)
-		r = object_get_optional(cq->object.context, request->channel,
-					VB__KIND__KIND_CHANNEL, &channel);
-	if (r < 0)
-		return r;
-	if (!channel)
-		return refuse(EINVAL,
-			      "no completion channel was given; make one on the CQ's context");
-	if (cq->channel)
-		return refuse(EBUSY, "the CQ has a completion channel already; use that one");
-
-	if (cq->server)
-		server_pause(cq->server);
-	object_hold(&cq->object, channel);
-	cq->channel = channel;
-	return 0;
-}
-
-void cq_drop_channel(struct cq *cq)
-{
-	object_let_go(&cq->object, TAKE_PTR(cq->channel));
-}
-
-/* Takes `*fresh` as the ring, and leaves the old one there. */
-static void move_ring(struct cq *cq, struct shared *fresh, uint32_t mask)
-{
-	const struct shared old = cq->ring;
-	const struct completion_ring *from = old.data;
-	struct completion_ring *to = fresh->data;
-
-	/* A zero would pass for the completion at UINT32_MAX. This names one that is past. */
-	to->slots[mask].sequence = cq->consumed;
-	for (uint32_t position = cq->consumed; position != cq->produced; position++) {
-		to->slots[position & mask].completion = from->slots[position & cq->mask].completion;
-		to->slots[position & mask].sequence = position + 1;
-	}
-	to->consumed = cq->consumed;
-	to->armed = from->armed;
-	to->overrun = cq->overrun;
-
-	cq->ring = *fresh;
-	cq->is_private = false;
-	cq->mask = mask;
-	*fresh = old;
-}
-
 static int cq_resize(struct cq *cq, uint32_t entries, int ring)
 {
 	const struct context *context = cq->object.context;
@@ -341,7 +272,7 @@ static int cq_resize(struct cq *cq, uint32_t entries, int ring)
 		return cq->domain ? pd_refuse(cq->domain, "resize a CQ")
 				  : context_refuse(context, errno, "resize a CQ");
 	cq->entries = wanted;
-	move_ring(cq, &fresh, completion_slot_count(entries) - 1);
+	cq_move_ring(cq, &fresh, completion_slot_count(entries) - 1);
 	return 0;
 }
 
@@ -373,38 +304,5 @@ int on_resize_cq(struct session *session, struct call *call)
 	if (r < 0)
 		return r;
 	answer_cq(call, cq);
-	return 0;
-}
-
-struct shared cq_withdraw_ring(struct cq *cq)
-{
-	const struct shared old = cq->ring;
-
-	if (map_private_ring(cq) < 0)
-		give_up("there is no memory for the ring of a held CQ");
-	cq->produced = cq->consumed = 0;
-	/* If only the ring overran, the new one mends that. */
-	cq->overrun = cq->broken || cq->has_failed;
-	return old;
-}
-
-int on_renew_cq(struct session *session, struct call *call)
-{
-	_cleanup_(shared_unmap) struct shared fresh = {};
-	struct cq *cq;
-	int r;
-
-	r = object_get(session, call->request->renew_cq->cq, VB__KIND__KIND_CQ, &cq);
-	if (r < 0)
-		return r;
-	if (!cq->is_private)
-		return refuse_renewed(&cq->object);
-	r = shared_map(&fresh, call->frame->fds[0], cq->ring.size, 0);
-	if (r < 0)
-		return r;
-
-	if (cq->server)
-		server_pause(cq->server);
-	move_ring(cq, &fresh, cq->mask);
 	return 0;
 }

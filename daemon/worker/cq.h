@@ -48,6 +48,10 @@ Vb__Cq *cq_describe(struct call *call, const struct cq *cq);
 int cq_bind(struct cq *cq, struct server *server);
 void cq_unbind(struct cq *cq);
 void cq_drop_channel(struct cq *cq);
+int cq_map_private_ring(struct cq *cq);
+/* Takes a client's `*fresh` as the ring, with the completions that wait. The old one is left there.
+ */
+void cq_move_ring(struct cq *cq, struct shared *fresh, uint32_t mask);
 /* Starts afresh on a private ring, and returns the old one. */
 struct shared cq_withdraw_ring(struct cq *cq);
 

@@ -10,6 +10,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/context.c daemon/worker/context.h \
 	daemon/worker/cpus.c daemon/worker/cpus.h \
 	daemon/worker/cq.c daemon/worker/cq.h \
+	daemon/worker/cq_ring.c \
 	daemon/worker/detach.c \
 	daemon/worker/domain.c daemon/worker/domain.h \
 	daemon/worker/event.c daemon/worker/event.h \

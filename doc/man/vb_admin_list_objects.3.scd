@@ -23,12 +23,15 @@ const char *vb_kind_str(enum vb_kind kind);
 *vb_admin_list_objects*() lists the objects of the session whose id is
 _session_. A parent may come after its children. All of it is the word of the
 session's worker, which reads from the client: a handle may name nothing,
-parents may form a circle, and _device_ must be escaped to be shown.
+parents may form a circle, and _device_ and _name_ must be escaped to be shown.
 
 A member that a kind does not have is 0 or NULL.
 
 _handle_, _kind_, _parent_, _support_
 	Of every object. The parent is the context or PD that it was made from.
+
+_name_
+	What a held session keeps it under; see *vb_find_mr*(3).
 
 _device_
 	Of a context.

@@ -176,6 +176,8 @@ struct vb_object_info {
 	uint32_t peer_lid;
 	const union ibv_gid *peer_gid;
 	uint32_t peer_qp_num;
+	/* What a held session keeps it under, or NULL. Untrusted. */
+	const char *name;
 };
 
 /*

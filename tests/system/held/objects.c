@@ -4,9 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <verbsd/admin.h>
 
 #include "base/cleanup.h"
 #include "tests/system/held/rig.h"
+
+/* How many objects provide() names. */
+#define DECLARED 5
 
 START_TEST(the_documents_objects_are_found)
 {
@@ -37,6 +41,29 @@ START_TEST(the_documents_objects_are_found)
 	ck_assert_uint_eq(vb_attach_count(owner.session), 2);
 	ck_assert_ptr_null(vb_qp_context(owner.qp));
 	detach(&owner);
+}
+END_TEST
+
+START_TEST(the_operator_sees_the_names)
+{
+	struct vb_provision_info *provision;
+	struct vb_object_info **list;
+	struct vb_admin *admin;
+	int named = 0;
+
+	provide(1);
+	expect_ok(vb_admin_connect(verbsd->admin_socket, &admin));
+	expect_ok(vb_admin_query_provision(admin, "job", &provision));
+	expect_ok(vb_admin_list_objects(admin, provision->held_session, &list));
+	for (struct vb_object_info **object = list; *object; object++) {
+		named += (*object)->name != NULL;
+		if ((*object)->kind == VB_KIND_MR)
+			ck_assert_pstr_eq((*object)->name, "memory");
+	}
+	ck_assert_int_eq(named, DECLARED);
+	vb_admin_free_objects(list);
+	vb_admin_free_provision(provision);
+	vb_admin_disconnect(admin);
 }
 END_TEST
 
@@ -239,13 +266,12 @@ END_TEST
 
 START_TEST(names_are_limited)
 {
-	const int declared = 5;
 	struct peer owner;
 	struct vb_mr *mr = NULL;
 
 	provide(1);
 	owner = attach();
-	for (int i = declared; i < VB_MAX_NAMES; i++) {
+	for (int i = DECLARED; i < VB_MAX_NAMES; i++) {
 		char name[16];
 
 		(void)snprintf(name, sizeof(name), "%d", i);
@@ -289,6 +315,7 @@ TCase *objects_case(void)
 	TCase *tcase = rig_case("objects");
 
 	tcase_add_test(tcase, the_documents_objects_are_found);
+	tcase_add_test(tcase, the_operator_sees_the_names);
 	tcase_add_test(tcase, the_documents_objects_stay);
 	tcase_add_test(tcase, an_object_that_cannot_be_made_is_named);
 	tcase_add_test(tcase, one_program_attaches_at_a_time);

@@ -113,9 +113,9 @@ static _noreturn_ void run_killer(struct board *board)
 		pid_t owner = start_owner(board);
 
 		await_more(&board->writes, 2, "the new owner's writes");
-		await_more(&board->reads, BLOCKS, "reads beside the owner");
+		await_more(&board->reads, 2 * READS_IN_FLIGHT, "reads beside the owner");
 		kill_owner(owner);
-		await_more(&board->reads, BLOCKS, "reads with no owner");
+		await_more(&board->reads, 2 * READS_IN_FLIGHT, "reads with no owner");
 
 		/* And one that may not get as far as the end of vb_attach(). */
 		owner = start_owner(board);
