@@ -64,6 +64,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/runtime.c daemon/supervisor/runtime.h \
 	daemon/supervisor/scribe.c daemon/supervisor/scribe.h \
 	daemon/supervisor/session.c daemon/supervisor/session.h \
+	daemon/supervisor/session_end.c \
 	daemon/supervisor/spawn.c daemon/supervisor/spawn.h \
 	daemon/supervisor/status.c daemon/supervisor/status.h \
 	daemon/supervisor/store.c daemon/supervisor/store.h \

@@ -134,6 +134,9 @@ void session_revoke(struct session *session);
 /* Tells the client why, and has the worker exit. The session lasts until it is reaped. */
 void session_end(struct session *session, const char *reason);
 
+/* Kills the worker unless it exits within 3 seconds. */
+void session_expect_exit(struct session *session);
+
 /* Frees the session. `status` is from waitpid(), or this for a worker that is not our child. */
 #define SESSION_STATUS_UNKNOWN (-1)
 void session_reaped(struct session *session, int status);
