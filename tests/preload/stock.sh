@@ -49,6 +49,14 @@ perftest() {
 	pair "$1" "$2" '^ *4096 +50 +[0-9.]+ ' "ib_$5" -d "$3" -x "$4" -n 50 -s 4096 -F "${@:6}"
 }
 
+# ucx DEVICE: messages that are large enough to go by RDMA, from memory that UCX registers and
+# caches. Its check of a datagram's address relies on how ConnectX fills in a completion.
+ucx() {
+	UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=$1:1 UCX_SOCKADDR_TLS_PRIORITY=tcp \
+		UCX_UD_VERBS_ETH_DGID_CHECK=n \
+		pair through through '^ +20 +[0-9.]+ ' ucx_perftest -t tag_bw -s 1000000 -n 20 -w 1 -f
+}
+
 # prints PATTERN COMMAND...
 prints() {
 	local output
@@ -80,6 +88,11 @@ test_stock_programs() {
 		tap_test "ib_$name on $1" perftest "${ends[@]}" "$name"
 	done
 	tap_test "ib_send_bw -R on $1 is told that there is no rdma_cm" refuses_rdma_cm "$1"
+	if command -v ucx_perftest >/dev/null; then
+		tap_test "ucx_perftest on $1" ucx "$1"
+	else
+		tap_skip "ucx_perftest on $1" "ucx-utils is not installed"
+	fi
 }
 
 # test_pyverbs DEVICE GID_INDEX RUNNER: counts the runner's results as this script's own.

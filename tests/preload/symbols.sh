@@ -60,7 +60,7 @@ has_private_symbols() {
 
 exports_nothing_else() {
 	comm -23 <(echo "$ours") <({
-		functions_of "$ibverbs" && functions_of "$rdmacm" && printf '%s\n' fork "${private[@]}"
+		functions_of "$ibverbs" && functions_of "$rdmacm" && printf '%s\n' access fork stat "${private[@]}"
 	} | sort) | nothing
 }
 
