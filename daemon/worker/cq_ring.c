@@ -10,8 +10,9 @@
 int cq_map_private_ring(struct cq *cq)
 {
 	const size_t size = completion_ring_size(cq->entries);
-	void *data = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+	/* cppcheck-suppress invalidFunctionArg */
+	void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
 
 	if (data == MAP_FAILED)
 		return refuse_no_memory();

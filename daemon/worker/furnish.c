@@ -182,7 +182,7 @@ static uint64_t random_address(const struct area *area, uint64_t size, uint64_t 
 	return area->start + align_down(value % (area->size - size + 1), alignment);
 }
 
-/* Takes the memfd out of `frame`. */
+/* `frame` has its memfd. */
 static int place_buffer(struct session *session, struct frame *frame, bool huge, uint64_t *address)
 {
 	Vb__MapBuffer map = VB__MAP_BUFFER__INIT;
@@ -217,13 +217,13 @@ static int make_mr(const struct context *context, const Vb__Link__HeldObject *wa
 {
 	_cleanup_(frame_clear) struct frame frame = {};
 	Vb__RegMr reg = VB__REG_MR__INIT;
+	const int error = *memfd < 0 ? abs(*memfd) : 0;
 	struct pd *pd;
 	int r;
 
-	if (*memfd < 0)
-		return refuse(-*memfd, "the daemon cannot make a memfd of %" PRIu64 " bytes%s: %s",
-			      wanted->size, wanted->huge ? " in huge pages" : "",
-			      strerror(-*memfd));
+	if (error > 0)
+		return refuse(error, "the daemon cannot make a memfd of %" PRIu64 " bytes%s: %s",
+			      wanted->size, wanted->huge ? " in huge pages" : "", strerror(error));
 	frame.fds[frame.n_fds++] = take_fd(memfd);
 
 	r = get_pd(context, &pd);
