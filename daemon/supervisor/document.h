@@ -22,8 +22,9 @@ struct document {
 	/* Nanoseconds, in whole milliseconds. 0 if it has none. */
 	uint64_t ttl;
 
-	/* Its view, reach and limits: see document_gives() and document_resolve(). */
+	/* Its view, reach and limits: see document_resolve(). */
 	struct tenant_config *settings;
+	/* A bit for each config_policy_key() that it has. */
 	uint32_t given;
 
 	/* Ready for a Start. Each name is unique, and each reference is good. It may be empty. */
@@ -43,9 +44,6 @@ struct document {
 int document_parse(const void *bytes, size_t size, struct document **out, struct reason *reason);
 void document_free(struct document *document);
 DEFINE_CLEANUP(struct document *, document_free)
-
-/* Whether it has this key of a [tenant] section, such as "devices" or "max_qps". */
-bool document_gives(const struct document *document, const char *name);
 
 /*
  * The provision as a tenant, for tenant_config_free(). What the document leaves out is as in

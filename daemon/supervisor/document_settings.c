@@ -106,16 +106,6 @@ void settings_print(const struct document *document, FILE *stream)
 	fputs(has_limits ? "}" : "", stream);
 }
 
-bool document_gives(const struct document *document, const char *name)
-{
-	struct config_key key;
-
-	for (size_t i = 0; config_policy_key(i, &key); i++)
-		if (strcmp(key.name, name) == 0)
-			return is_given(document, i);
-	return false;
-}
-
 static bool copy_list(struct item_list *to, const struct item_list *from)
 {
 	to->word = from->word;

@@ -58,6 +58,12 @@ make it. Besides those, and those in *vb_admin_connect*(3):
 	A tenant has that name, or another provision has it in another letter
 	case.
 
+*ENOENT*
+	The configuration does not have its _tenant_.
+
+*EDQUOT*
+	There are 1024 provisions, or its objects would pass a quota.
+
 *EPERM*
 	The document lists something that its _tenant_ does not have.
 

@@ -151,8 +151,6 @@ START_TEST(what_is_left_out_is_the_parents)
 	tenant_config_free(parent);
 
 	ck_assert_uint_eq(document->ttl, 2 * NSEC_PER_SEC);
-	ck_assert(document_gives(document, "cpus") && document_gives(document, "max_qps"));
-	ck_assert(!document_gives(document, "devices") && !document_gives(document, "max_mrs"));
 	ck_assert_str_eq(child->name, "a");
 	ck_assert(child->users.count == 1 && child->users.ids[0] == 2);
 	ck_assert_uint_eq(child->devices.count, 2);
