@@ -1,0 +1,176 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# provisions.sh DAEMON_UID follows doc/provisions.md for podman, bubblewrap and Slurm, on rxe0.
+# inside.sh runs it, in a directory with copies of the programs. Each test builds on the last.
+# shellcheck disable=SC2317 # tap_test calls the functions.
+set -uo pipefail
+. "${abs_top_srcdir:?}/tests/harness/tap.sh"
+
+[[ $(findmnt -no FSTYPE /etc) == overlay && -e /job/command ]] ||
+	{ echo "provisions.sh is for the guest alone; run.sh boots one" >&2 && exit 2; }
+
+build=${abs_top_builddir:?} daemon_id=${1:?} job_id=2001 bin=$PWD
+mkdir provisions && cd provisions || exit
+unset VERBSD_SOCKET
+# Root's verbsctl finds the drop-in in the build tree.
+PATH=$build/client/.libs:$PATH
+# The guide's commands take these two.
+export image=$PWD/image program
+
+# The guide's block of code that has this text.
+from_guide() {
+	awk -v text="$1" -v RS='```[a-z]*\n' 'NR % 2 == 0 && index($0, text)' \
+		"$abs_top_srcdir/doc/provisions.md" | grep .
+}
+
+as() { prlimit --memlock=0:0 setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"; }
+
+# follow TEXT PROGRAM [COMMAND...] runs that block of the guide, through the command if any.
+follow() {
+	local block
+	block=$(from_guide "$1") && program=$2 && "${@:3}" timeout 180 bash -ec "$block"
+}
+
+# The guest has no registry, network or disk, so an image is a directory.
+podman() {
+	command podman --storage-driver vfs --cgroup-manager cgroupfs --events-backend none "$1" \
+		--cgroups disabled --network none --rootfs "${@:2}"
+}
+export -f podman
+
+# add_to_image PROGRAM... with their libraries.
+add_to_image() {
+	install -D -t "$image/usr/bin" "$@" &&
+		ldd "$@" | grep -oP '\s\K/\S+(?= \()' | grep -v libverbsd | sort -u |
+		xargs cp --parents -L -t "$image"
+}
+
+# add_job NAME <SCRIPT. A job starts by looking for what it should not have.
+add_job() {
+	local path=$image/usr/bin/$1
+	cat >"$path" <<-'JOB'
+		#!/usr/bin/busybox sh
+		set -e
+		busybox awk '/^Cap/ && $2 ~ /^0+$/ { n++ } END { print n " of 5 capability sets are empty" }' /proc/self/status
+		echo "nodes:" $(busybox find /dev /run -type c -o -type b |
+			busybox grep -Ev '^/dev/(null|zero|full|random|urandom|tty|console|pts/.*)$')
+	JOB
+	cat >>"$path" && chmod +x "$path"
+}
+
+prepare() {
+	mkdir -p /var/lib && ln -sfn /run /var/run &&
+		add_to_image "$bin/verbsctl" "$(command -v ibv_rc_pingpong)" &&
+		install -t "$image/usr/bin" /usr/bin/busybox &&
+		from_guide '"name": "kv-7"' >kv-7.json &&
+		{ echo '[tenant training]' && from_guide '[tenant slurm]'; } >verbsd.conf || return
+
+	add_job ping-job <<<'LD_LIBRARY_PATH=/usr/local/lib verbsctl ping --device rxe0 --count 20 --json'
+	add_job stock-job <<-'JOB'
+		set -- ibv_rc_pingpong -d rxe0 -g 1 -n 20 -c
+		"$@" &
+		until busybox netstat -ltn | busybox grep -q :18515; do kill -0 $!; busybox sleep 0.1; done
+		"$@" 127.0.0.1
+		wait $!
+	JOB
+	# bubblewrap shows the host's /usr.
+	install -D -t /usr/local/lib "$bin"/libverbsd.so.? &&
+		install -D -t "$image/usr/local/lib" "$bin"/libverbsd.so.? &&
+		install -t /usr/local/bin "$image"/usr/bin/{verbsctl,ping-job}
+}
+
+start_daemon() {
+	install -d -o "$daemon_id" /run/verbsd
+	prlimit --memlock=$((256 << 20)) setpriv --reuid "$daemon_id" --regid "$daemon_id" \
+		--clear-groups "$bin/verbsd" --config verbsd.conf 2>verbsd.log &
+	daemon=$!
+	until [[ -S /run/verbsd/socket ]] || ! kill -0 "$daemon"; do sleep 0.1; done
+}
+
+# job_prints PATTERN COMMAND...: and it had nothing but the socket.
+job_prints() {
+	"${@:2}" 2>&1 | tee output && grep -qE "$1" output &&
+		grep -qx '5 of 5 capability sets are empty' output && grep -qx 'nodes:' output
+}
+
+checked='"checked_bytes": [1-9]'
+
+# The look for nodes and capabilities can find them.
+host_has_both() {
+	add_job idle-job </dev/null && "$image/usr/bin/idle-job" >output &&
+		grep 'nodes:.*/uverbs0' output && grep '^[0-4] of 5' output
+}
+
+# A program can register its heap only if the worker's is elsewhere, which takes random addresses.
+with_random_addresses() {
+	local knob=/proc/sys/kernel/randomize_va_space was status=0
+	was=$(<"$knob") && echo 2 >"$knob" && "$@" || status=$?
+	echo "$was" >"$knob" && return "$status"
+}
+
+# The image has nothing of verbsd's.
+stock_program_runs() {
+	rm -r "$image"/usr/{local/lib,bin/verbsctl} && find "$image" -name 'libprotobuf-c*' -delete &&
+		job_prints '^20 iters in' follow 'cdi kv-7 --drop-in' stock-job &&
+		(($(grep -c '^20 iters in' output) == 2)) && ! grep -i 'invalid data' output
+}
+
+# hold UID SOCKET leaves a program with a QP, and sets `holder`.
+hold() {
+	rm -f holder && mkfifo holder || return
+	VERBSD_SOCKET=$2 setpriv --reuid "$1" --regid "$1" --clear-groups \
+		"$bin/verbsctl" ping --listen --bind 127.0.0.1 --port 0 &>holder &
+	holder=$!
+	grep -m1 listening <holder
+}
+
+# released_by COMMAND...: the kernel holds more before it, and as much as at first right after it.
+released_by() {
+	local before after
+	before=$(rdma resource show) && "$@" && after=$(rdma resource show)
+	printf '%s\n' "first: $held_at_first" "before: $before" "after: ${after-}"
+	kill "$holder"
+	[[ $before != "$held_at_first" && ${after-} == "$held_at_first" ]]
+}
+
+delete_releases_all() {
+	hold "$job_id" /run/verbsd/provisions/kv-7/socket && released_by follow 'delete kv-7' '' &&
+		[[ ! -e /run/verbsd/provisions/kv-7 ]]
+}
+
+slurm() { env -i PATH="$PATH" LD_LIBRARY_PATH="$bin" SLURM_JOB_ID=4711 SLURM_JOB_UID="$job_id" "$@"; }
+
+slurm_job_has_a_socket() {
+	local line
+	slurm "$build/doc/slurm/prolog" && line=$(slurm "$abs_top_srcdir/doc/slurm/task-prolog") &&
+		[[ $line == "export VERBSD_SOCKET="* ]] &&
+		as "$job_id" env "${line#export }" "$bin/verbsctl" ping --count 20 --json |
+		grep -E "$checked" &&
+		! as $((job_id + 1)) env "${line#export }" "$bin/verbsctl" whoami &&
+		! as "$job_id" "$bin/verbsctl" whoami
+}
+
+slurm_epilog_releases_all() {
+	hold "$job_id" /run/verbsd/provisions/slurm-4711/socket &&
+		released_by slurm "$build/doc/slurm/epilog"
+}
+
+held_at_first=$(rdma resource show)
+tap_test "provisions: the guide has its files" prepare
+start_daemon
+tap_test "provisions: root on the host has device nodes and capabilities" host_has_both
+tap_test "provisions: podman, given only the CDI device, moves checked data" \
+	job_prints "$checked" follow 'apply kv-7.json' ping-job
+tap_test "provisions: bubblewrap, given only the directory, moves checked data" \
+	job_prints "$checked" follow bwrap ping-job as "$job_id"
+tap_test "provisions: a stock program runs in podman through cdi --drop-in" \
+	with_random_addresses stock_program_runs
+tap_test "provisions: delete brings rdma resource back" delete_releases_all
+tap_test "provisions: Slurm's prologs give the job's owner a socket" slurm_job_has_a_socket
+tap_test "provisions: Slurm's epilog brings rdma resource back" slurm_epilog_releases_all
+
+kill "$daemon"
+wait "$daemon" || tap_failed=1
+((tap_failed == 0)) || cat verbsd.log
+rm -rf /run/verbsd /usr/local/lib/libverbsd.so.? /usr/local/bin/{verbsctl,ping-job}
+tap_finish
