@@ -35,6 +35,7 @@ include tests/preload/local.mk
 include tests/system/local.mk
 include tests/system/model/local.mk
 include tests/system/tenants/local.mk
+include tests/system/faults/local.mk
 include tests/system/provisions/local.mk
 include tests/guest/local.mk
 include tests/system/confine/local.mk

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "tests/harness/linger.h"
 #include "tests/system/supervisor/stage.h"
 
 START_TEST(a_worker_is_told_the_policy)
@@ -222,35 +222,24 @@ START_TEST(a_bad_worker_ends_its_own_session)
 }
 END_TEST
 
-/* Sends the only copy of a socket whose last close waits for `listener`, which never reads. */
-static void send_lingering_socket(int over, int listener)
+/* Sends the only copy of a socket that is slow to close. */
+static void send_lingering_socket(int over, int *listener)
 {
-	static const char bytes[65536];
-	static const struct linger linger = { .l_onoff = 1, .l_linger = 600 };
 	const Vb__Link__ToSupervisor message = VB__LINK__TO_SUPERVISOR__INIT;
-	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	_cleanup_(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	socklen_t size = sizeof(address);
+	_cleanup_(closep) int fd = linger_open(listener);
 
-	ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, size), 0);
-	ck_assert_int_eq(listen(listener, 1), 0);
-	ck_assert_int_eq(getsockname(listener, (struct sockaddr *)&address, &size), 0);
-	ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, size), 0);
-	while (send(fd, bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
-		;
-	ck_assert_int_eq(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)), 0);
 	ck_assert_int_eq(frame_send(over, &message, &fd, 1, 0), 0);
 }
 
 START_TEST(a_refused_clients_descriptor_holds_up_nobody)
 {
-	_cleanup_(closep) int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	_cleanup_(closep) int listener = -1;
 	int connection;
 
 	stage_start_with_puppets(blue_tenant("max_sessions = 0"));
 	kill(verbsd->pid, SIGSTOP);
 	connection = dial(getenv("VERBSD_SOCKET"));
-	send_lingering_socket(connection, listener);
+	send_lingering_socket(connection, &listener);
 	kill(verbsd->pid, SIGCONT);
 	expect_farewell(connection, EDQUOT, "max_sessions");
 	expect_empty_ledger();
@@ -260,7 +249,7 @@ END_TEST
 /* On the connection, which the worker leaves unread, and then on the link. */
 START_TEST(a_sessions_descriptor_holds_up_nobody)
 {
-	_cleanup_(closep) int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	_cleanup_(closep) int listener = -1;
 	struct puppet puppet;
 	pid_t worker;
 
@@ -270,7 +259,7 @@ START_TEST(a_sessions_descriptor_holds_up_nobody)
 	worker = newest_worker();
 	kill(worker, SIGSTOP);
 	kill(verbsd->pid, SIGSTOP);
-	send_lingering_socket(_i ? puppet.link : puppet.connection, listener);
+	send_lingering_socket(_i ? puppet.link : puppet.connection, &listener);
 	if (!_i)
 		kill(worker, SIGKILL);
 	kill(verbsd->pid, SIGCONT);

@@ -248,6 +248,23 @@ START_TEST(the_death_of_an_earlier_supervisors_worker_is_noticed)
 }
 END_TEST
 
+START_TEST(injected_faults_end_with_their_supervisor)
+{
+	struct pair pair;
+
+	start_with_workers("");
+	pair = PAIR();
+	succeed(vb_admin_set_fault(the_admin(), &VB_FAULT(.kind = VB_FAULT_PORT_DOWN), NULL));
+	restart(SIGKILL);
+	wait_event(pair.a->context, IBV_EVENT_PORT_ACTIVE);
+	wait_event(pair.b->context, IBV_EVENT_PORT_ACTIVE);
+	check_traffic(pair);
+
+	succeed(vb_admin_set_fault(the_admin(), &VB_FAULT(.kind = VB_FAULT_VANISH), NULL));
+	wait_event(pair.a->context, IBV_EVENT_DEVICE_FATAL);
+}
+END_TEST
+
 static const char *const essentials[] = { "L0", "W0", "T0", "C0" };
 
 START_TEST(a_session_whose_descriptor_was_lost_ends_alone)
@@ -373,6 +390,7 @@ void add_handover_tests(Suite *suite)
 	tcase_add_loop_test(tests, the_death_of_an_earlier_supervisors_worker_is_noticed, 0, 2);
 	tcase_add_loop_test(tests, a_session_whose_descriptor_was_lost_ends_alone, 0,
 			    ARRAY_SIZE(essentials));
+	tcase_add_test(tests, injected_faults_end_with_their_supervisor);
 	tcase_add_test(tests, records_in_another_format_end_the_sessions);
 	tcase_add_test(tests, the_store_is_left_no_unread_packet);
 	tcase_add_test(tests, without_a_manager_a_restart_is_a_stop);

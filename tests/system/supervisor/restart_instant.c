@@ -182,6 +182,8 @@ START_TEST(an_older_worker_is_served)
 	puppet = puppet_with_qps(0);
 	restart(SIGUSR2);
 	say_resumed(&puppet, hear_resume(&puppet), false);
+	puppet_hear(&puppet, VB__LINK__TO_WORKER__BODY_CHECK, &frame);
+	frame_clear(&frame);
 	hold.amounts = amounts;
 	hold.n_amounts = ARRAY_SIZE(amounts);
 	message.body_case = VB__LINK__TO_SUPERVISOR__BODY_HOLD;

@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: MIT */
+/* A device that goes away and returns, and a port that goes down: injected, or for real. */
+#include <pthread.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "tests/system/faults/rig.h"
+
+#define DEPTH 16
+#define RECEIVES 5
+
+#define COMMAND(...) run_command((const char *const[]){ __VA_ARGS__, NULL })
+
+static void run_command(const char *const *arguments)
+{
+	int status;
+	pid_t pid;
+
+	ck_assert_int_eq(
+		posix_spawnp(&pid, arguments[0], NULL, NULL, (char *const *)arguments, environ), 0);
+	ck_assert_int_eq(waitpid(pid, &status, 0), pid);
+	ck_assert_msg(status == 0, "%s %s %s failed", arguments[0], arguments[1], arguments[2]);
+}
+
+static void remove_device(void)
+{
+	if (interface)
+		COMMAND("rdma", "link", "delete", device);
+	else
+		INJECT(VANISH);
+}
+
+static void set_port_down(void)
+{
+	if (interface)
+		COMMAND("ip", "link", "set", interface, "down");
+	else
+		INJECT(PORT_DOWN);
+}
+
+/* The kernel fills in a port's GIDs a little after it is up. */
+static void await_address(void)
+{
+	struct patience patience = {};
+	struct vb_session *session;
+	struct vb_context *context;
+	union ibv_gid gid = {};
+
+	expect_ok(vb_connect(NULL, &session));
+	expect_ok(vb_open_device(session, device, &context));
+	while (gid.raw[10] != 0xff) {
+		const int index = vb_query_best_gid(context, 1);
+
+		if (index >= 0)
+			(void)vb_query_gid(context, 1, index, &gid);
+		patience_wait(&patience, "the port's IPv4 address");
+	}
+	vb_disconnect(session);
+}
+
+static void restore_device(void)
+{
+	if (interface)
+		COMMAND("rdma", "link", "add", device, "type", "rxe", "netdev", interface);
+	else
+		clear_faults();
+	await_address();
+}
+
+static void set_port_up(void)
+{
+	if (interface)
+		COMMAND("ip", "link", "set", interface, "up");
+	else
+		clear_faults();
+	await_address();
+}
+
+static bool is_listed(struct vb_session *session)
+{
+	struct vb_device **list;
+	bool found = false;
+	const int count = expect_ok(vb_get_device_list(session, &list));
+
+	for (int i = 0; i < count; i++)
+		found |= strcmp(vb_device_name(list[i]), device) == 0;
+	vb_free_device_list(list);
+	return found;
+}
+
+/* A thread that keeps its send queue full until the first error, and then lets it drain. */
+struct stream {
+	struct peer *peer;
+	pthread_t thread;
+	_Atomic uint64_t succeeded;
+};
+
+static void *run_stream(void *argument)
+{
+	struct stream *stream = argument;
+	struct peer *peer = stream->peer;
+	uint64_t posted = 0, done = 0;
+	bool failed = false;
+
+	while (!failed || done < posted) {
+		struct ibv_wc wc;
+
+		while (!failed && posted - done < DEPTH)
+			post_sge(peer, posted++, IBV_WR_RDMA_WRITE, peer_sge(peer, 0, 1000));
+		wc = wait_completion(peer->send_cq);
+		if (wc.wr_id != done++ || (failed && wc.status != IBV_WC_WR_FLUSH_ERR))
+			ck_abort_msg("a completion is out of order");
+		failed = wc.status != IBV_WC_SUCCESS;
+		stream->succeeded += !failed;
+	}
+	return NULL;
+}
+
+static void stream_start(struct stream *stream, struct peer *peer)
+{
+	struct patience patience = {};
+
+	*stream = (struct stream){ .peer = peer };
+	pattern_fill(peer->data, peer->size, 1);
+	ck_assert_int_eq(pthread_create(&stream->thread, NULL, run_stream, stream), 0);
+	while (stream->succeeded < DEPTH)
+		patience_wait(&patience, "traffic");
+}
+
+/* They wrap around the queue, and must come back in the order of their posting. */
+static void post_wrapping_receives(struct pair p)
+{
+	for (uint32_t i = 2; i < query_cap(p.b->qp).max_recv_wr; i++)
+		check_send(p.a, 8);
+	for (uint64_t i = 0; i < RECEIVES; i++)
+		post_recv(p.b, i, 0, 8);
+}
+
+static void expect_dead_context(struct peer *peer)
+{
+	struct vb_pd *pd;
+
+	ck_assert_ptr_nonnull(
+		strstr(wait_event(peer->context, IBV_EVENT_DEVICE_FATAL).reason, device));
+	expect_refusal(vb_alloc_pd(peer->context, &pd), EIO, "has failed or gone");
+	expect_refusal(vb_modify_qp(peer->qp, &(struct ibv_qp_attr){}, IBV_QP_STATE), EIO,
+		       "has failed or gone");
+	post_send(peer, 77, 0, 8);
+	expect_flush(peer->send_cq, 77);
+	post_recv(peer, 78, 0, 8);
+	if (!peer->srq)
+		expect_flush(peer->recv_cq, 78);
+}
+
+/* No program does anything about it until the removal has finished, and the idle ones never. */
+START_TEST(a_device_is_removed_under_traffic_and_returns)
+{
+	const struct ibv_qp_cap cap = { .max_send_wr = DEPTH, .max_recv_wr = 8 };
+	struct vb_object_info **objects;
+	struct vb_context *context;
+	struct pair p, idle;
+	struct stream stream;
+	struct vb_cq *cq;
+	uint64_t start;
+
+	rig_start(NULL);
+	p = PAIR(.cap = cap, .channel = true, .thread_domain = true);
+	idle = PAIR(.beside = p.b, .type = IBV_QPT_UD, .srq_depth = 4);
+	PEER(.beside = p.b, .parent_domain = true);
+	peer_register_implicit(idle.b);
+	post_wrapping_receives(p);
+	expect_ok(vb_req_notify_cq(p.b->recv_cq, 0));
+	stream_start(&stream, p.a);
+
+	start = clock_now();
+	remove_device();
+	report("removed under traffic in %.0f ms", milliseconds_since(start));
+	pthread_join(stream.thread, NULL);
+
+	wait_readable(vb_channel_fd(p.b->channel));
+	expect_ok(vb_get_cq_event(p.b->channel, &cq));
+	for (uint64_t i = 0; i < RECEIVES; i++)
+		expect_flush(cq, i);
+	expect_dead_context(p.a);
+	expect_dead_context(idle.a);
+	expect_pattern(p.b->data, 1000, 1);
+	await_log("has failed or gone");
+	ck_assert_int_gt(vb_admin_list_objects(admin, newest_session(), &objects), 0);
+	vb_admin_free_objects(objects);
+
+	ck_assert(!is_listed(p.a->session));
+	ck_assert_int_eq(vb_open_device(p.a->session, device, &context), -ENODEV);
+	peer_destroy_objects(p.a);
+	expect_ok(vb_close_device(p.a->context));
+	peer_destroy_objects(idle.a);
+
+	restore_device();
+	check_traffic(PAIR());
+	/* The device of an old context does not come back, and the next removal is seen too. */
+	post_send(p.b, 1, 0, 8);
+	expect_flush(p.b->send_cq, 1);
+	context = PEER()->context;
+	remove_device();
+	wait_event(context, IBV_EVENT_DEVICE_FATAL);
+	restore_device();
+}
+
+START_TEST(a_port_goes_down_and_comes_up)
+{
+	struct pair p, quiet;
+
+	rig_start(NULL);
+	p.a = PEER();
+	p = connect_impatiently(p.a, PEER(.beside = p.a));
+	quiet = PAIR(.beside = p.a);
+
+	set_port_down();
+	ck_assert_uint_eq(wait_event(p.a->context, IBV_EVENT_PORT_ERR).port, 1);
+	ck_assert_int_eq(query_port(p.a->context).state, IBV_PORT_DOWN);
+	post_sge(p.a, 1, IBV_WR_RDMA_WRITE, peer_sge(p.a, 0, 8));
+	/* Soft-RoCE does not retry what it has no route for. */
+	expect_completion(p.a->send_cq, 1, interface ? IBV_WC_WR_FLUSH_ERR : IBV_WC_RETRY_EXC_ERR);
+
+	set_port_up();
+	ck_assert_uint_eq(wait_event(p.a->context, IBV_EVENT_PORT_ACTIVE).port, 1);
+	ck_assert_int_eq(query_port(p.a->context).state, IBV_PORT_ACTIVE);
+	check_traffic(quiet);
+}
+
+void add_device_tests(Suite *suite)
+{
+	TCase *tcase = rig_case(suite, "device");
+
+	tcase_add_test(tcase, a_port_goes_down_and_comes_up);
+	tcase_add_test(tcase, a_device_is_removed_under_traffic_and_returns);
+}

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: MIT */
+/* A client, a worker or the supervisor that has no descriptors or no memory left. */
+#include <string.h>
+#include <sys/resource.h>
+
+#include "tests/system/faults/rig.h"
+
+#define MAX_ATTEMPTS 1000
+
+/* One object of each kind, which stay until the session ends. It returns at the first failure. */
+static int make_everything(struct vb_session *session)
+{
+	struct vb_context *context;
+	struct vb_channel *channel;
+	struct vb_endpoint endpoint;
+	struct vb_pd *pd;
+	struct vb_td *td;
+	struct vb_mr *mr;
+	struct vb_cq *cq;
+	struct vb_qp *qp;
+	void *data;
+	int r = vb_open_device(session, device, &context);
+
+	if (r < 0)
+		return r;
+	r = vb_alloc_pd(context, &pd);
+	if (r == 0)
+		r = vb_alloc_td(context, &td);
+	if (r == 0)
+		r = vb_create_comp_channel(context, &channel);
+	if (r == 0)
+		r = vb_alloc_buffer(session, MIB, 0, &data);
+	if (r == 0)
+		r = vb_reg_mr(pd, data, MIB, ACCESS_ALL, &mr);
+	if (r == 0)
+		r = vb_create_cq(context, &VB_CQ_ATTR(.entries = 4096, .channel = channel), &cq);
+	if (r == 0)
+		r = vb_create_qp(pd, &VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = cq, .recv_cq = cq),
+				 &qp);
+	if (r == 0)
+		r = vb_qp_endpoint(qp, &endpoint);
+	return r == 0 ? vb_connect_qp(qp, &endpoint) : r;
+}
+
+/* Sets the soft limit, and gives the one before. */
+static rlim_t set_limit(pid_t process, __rlimit_resource_t resource, rlim_t value)
+{
+	struct rlimit limit;
+	rlim_t before;
+
+	if (prlimit(process, resource, NULL, &limit) < 0)
+		ck_abort_msg("cannot read a limit: %m");
+	before = limit.rlim_cur;
+	limit.rlim_cur = value;
+	if (prlimit(process, resource, &limit, NULL) < 0)
+		ck_abort_msg("cannot set a limit: %m");
+	return before;
+}
+
+static rlim_t mapped_bytes(pid_t process)
+{
+	_cleanup_(freep) char *path = format_string("/proc/%d/statm", process);
+	_cleanup_(freep) char *pages = read_text_file(path);
+
+	return strtoull(pages, NULL, 10) * (rlim_t)getpagesize();
+}
+
+static void expect_reason(const char *words)
+{
+	ck_assert_msg(strcasestr(vb_last_error(), words), "the reason lacks \"%s\": %s", words,
+		      vb_last_error());
+}
+
+/*
+ * Each attempt has a little more, until there is enough. Every failure before that is a refusal
+ * with its cause, after which the same session can do it all. `_i` says who is short: the worker.
+ */
+START_TEST(descriptors_run_out_at_each_step)
+{
+	int failures = 0;
+
+	rig_start(NULL);
+	for (int r = -1; r < 0; failures += r < 0) {
+		struct vb_session *session;
+		pid_t process;
+		rlim_t before;
+
+		ck_assert_int_lt(failures, MAX_ATTEMPTS);
+		expect_ok(vb_connect(NULL, &session));
+		process = _i ? ledger_newest_worker(verbsd) : getpid();
+		before = set_limit(process, RLIMIT_NOFILE, 4 + (rlim_t)failures);
+		r = make_everything(session);
+		set_limit(process, RLIMIT_NOFILE, before);
+		if (r < 0) {
+			ck_assert_msg(r == -EMFILE, "%s: %s", strerrorname_np(-r), vb_last_error());
+			expect_reason(_i ? "LimitNOFILE" : "RLIMIT_NOFILE");
+			expect_ok(make_everything(session));
+		}
+		vb_disconnect(session);
+	}
+	ck_assert_int_gt(failures, 5);
+}
+
+static void need_plain_memory(void)
+{
+	if (IS_SANITIZED)
+		tap_skip("a sanitizer ends the process when memory runs out");
+}
+
+/* As above. A worker that has no memory even to read or answer ends its session, and says so. */
+START_TEST(memory_runs_out_at_each_step)
+{
+	int failures = 0;
+
+	need_plain_memory();
+	rig_start(NULL);
+	verbsd->workers_may_die = true;
+	for (int r = -1; r < 0; failures += r < 0) {
+		const rlim_t room = (rlim_t)failures * (rlim_t)failures * 16 * KIB;
+		struct vb_session *session;
+		pid_t process;
+		rlim_t before;
+
+		ck_assert_int_lt(failures, MAX_ATTEMPTS);
+		expect_ok(vb_connect(NULL, &session));
+		process = _i ? ledger_newest_worker(verbsd) : getpid();
+		before = set_limit(process, RLIMIT_AS, mapped_bytes(process) + room);
+		r = make_everything(session);
+		if (r < 0 && !strstr(vb_last_error(), "RLIMIT_AS"))
+			expect_reason("memory");
+		if (!_i || r != -ECONNRESET) {
+			set_limit(process, RLIMIT_AS, before);
+			expect_ok(make_everything(session));
+		}
+		vb_disconnect(session);
+	}
+	ck_assert_int_gt(failures, 5);
+}
+
+START_TEST(a_supervisor_without_memory_refuses_and_goes_on)
+{
+	struct vb_session *session;
+	struct pair p;
+	rlim_t before;
+
+	need_plain_memory();
+	rig_start(NULL);
+	p = PAIR();
+	check_traffic(p);
+	before = set_limit(verbsd->pid, RLIMIT_AS, mapped_bytes(verbsd->pid));
+	expect_refusal(vb_connect(NULL, &session), ENOMEM, "memory");
+	check_traffic(p);
+	peer_register(p.a, 0, 1, 0);
+	set_limit(verbsd->pid, RLIMIT_AS, before);
+	check_traffic(PAIR());
+}
+
+void add_want_tests(Suite *suite)
+{
+	TCase *tcase = rig_case(suite, "want");
+
+	tcase_add_loop_test(tcase, descriptors_run_out_at_each_step, 0, 2);
+	tcase_add_loop_test(tcase, memory_runs_out_at_each_step, 0, 2);
+	tcase_add_test(tcase, a_supervisor_without_memory_refuses_and_goes_on);
+}
