@@ -15,7 +15,7 @@
 /* Rounds in one worker_timeout. */
 #define ROUNDS 4
 #define LONGEST_ROUND_MS 10000
-/* A worker answers nothing while the kernel pins or unpins memory for it. */
+/* A worker answers nothing while the kernel pins or frees memory for it. */
 #define GRACE_MS_PER_GIB 2000
 
 struct checker {
@@ -170,9 +170,10 @@ int checkup_take_answer(struct session *session, const Vb__Link__Checked *checke
 static uint64_t patience_ms(const struct session *session)
 {
 	const uint64_t *held = session->receipt.held.of;
+	const uint64_t registered = held[VB__RESOURCE__PINNED] + held[VB__RESOURCE__ODP];
 
 	return session->supervisor->config->worker_timeout_ms +
-	       (held[VB__RESOURCE__PINNED] + held[VB__RESOURCE__ODP]) / GIB * GRACE_MS_PER_GIB;
+	       MAX(registered, held[VB__RESOURCE__MEMORY]) / GIB * GRACE_MS_PER_GIB;
 }
 
 /* A worker cannot hang, or even be stopped, without running first. So an idle one may sleep on. */

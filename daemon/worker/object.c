@@ -101,10 +101,10 @@ int object_get(const struct session *session, uint32_t handle, Vb__Kind kind, vo
 	if (r < 0)
 		return r;
 	if (object->context && object->context->is_lost)
-		return refuse(
-			EIO,
-			"%s has failed or gone; destroy what was made on it and close it, and open it again when it is back",
-			context_name(object->context));
+		return refuse(EIO, "%s has failed or gone; %s when it is back",
+			      context_name(object->context),
+			      session->held ? "have the provision deleted, and applied again"
+					    : "close it with its objects, and open it again");
 	*(void **)out = object;
 	return 0;
 }

@@ -33,6 +33,10 @@ _reason_
 Events need no acknowledgement, and those of destroyed objects are skipped. New
 events are dropped while the context's pipe is full, which is normally at 4096.
 
+After *IBV_EVENT_DEVICE_FATAL*, the context's work completes as flushed, and calls
+on it fail with *EIO*, but for those that post, poll, destroy or close. The
+session goes on.
+
 The descriptor from *vb_async_fd*() is readable when an event waits or the
 session has ended. It may be made non-blocking, but do not read or close it.
 

@@ -38,8 +38,8 @@ The section *[daemon]* has:
 
 *worker_timeout* = _time_ | *never*
 	A worker that does not answer the supervisor for this long is killed,
-	which ends its session. It gets 2 seconds more for each GiB that it has
-	registered. The default is *30s*, and the least *1s*.
+	which ends its session. It gets 2 seconds more for each GiB that it
+	holds. The default is *30s*, and the least *1s*.
 
 # DEVICE SECTIONS
 
