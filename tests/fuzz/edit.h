@@ -7,12 +7,6 @@
 #include "proto/client.h"
 #include "tests/fuzz/input.h"
 
-/* Handles, keys and QP numbers cannot be guessed, so an input picks from those that it was given.
- */
-void known_forget(void);
-void known_add_scene(void);
-void known_learn(const Vb__Request *request, const Vb__Reply *reply);
-
 /* `message` is one that protobuf-c has unpacked. */
 void edit_apply(ProtobufCMessage *message, struct input *input);
 

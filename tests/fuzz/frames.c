@@ -14,6 +14,7 @@
 #include "tests/fuzz/edit.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/host.h"
+#include "tests/fuzz/known.h"
 #include "tests/fuzz/visit.h"
 #include "tests/system/sample.h"
 
@@ -239,6 +240,10 @@ void fuzz_seeds(seed_fn *take)
 		  "list_receives;finish_attach;query_qp" },
 		{ "required-odp",
 		  "reg_mr access=65 required_odp.rc=3 required_odp.ud=2 dry_run=1" },
+		{ "in-place", "map_buffer offset=4096 length=4096;reg_mr address=@0;"
+			      "name_object handle=@0" },
+		{ "two-threads", "create_qp pd=@1;create_qp pd=@1 send_cq=@1 recv_cq=@1 srq=@0;"
+				 "create_qp atomic_write=1 habits.port=1" },
 		{ "adjacent", "map_buffer address=@1;reg_mr length=0x30000;destroy handle=@1;"
 			      "destroy handle=@0;destroy handle=@1" },
 		{ "uc",

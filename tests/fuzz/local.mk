@@ -1,4 +1,4 @@
-# Each target's main() is replay.c, unless LDFLAGS has -fsanitize=fuzzer: see `./dev fuzz`.
+# Each target's main() is replay.c, unless it is linked with libFuzzer: see `./dev fuzz`.
 check_LTLIBRARIES += tests/fuzz/libfuzz.la
 tests_fuzz_libfuzz_la_SOURCES = tests/fuzz/entry.c tests/fuzz/fuzz.h tests/fuzz/replay.c
 noinst_HEADERS += tests/fuzz/meaning.h
@@ -9,8 +9,9 @@ check_PROGRAMS += $(fuzz_targets)
 TESTS += $(fuzz_targets)
 EXTRA_DIST += tests/fuzz/run tests/fuzz/config.dict tests/fuzz/document.dict
 
+# In LDFLAGS itself, -fsanitize=fuzzer would break a rerun of configure.
 fuzzers: $(BUILT_SOURCES)
-	$(MAKE) $(AM_MAKEFLAGS) $(fuzz_targets)
+	$(MAKE) $(AM_MAKEFLAGS) $(fuzz_targets) LDFLAGS='$(LDFLAGS) $(FUZZ_LDFLAGS)'
 .PHONY: fuzzers
 
 tests_fuzz_config_LDADD = daemon/supervisor/libpolicy.la proto/libproto.la $(fuzz_libs)
@@ -37,6 +38,7 @@ visit_libs = tests/fuzz/libvisit.la $(fuzzed_worker) tests/harness/libraw.la $(f
 tests_fuzz_frames_SOURCES = \
 	tests/fuzz/edit.c tests/fuzz/edit.h \
 	tests/fuzz/frames.c \
+	tests/fuzz/known.c tests/fuzz/known.h \
 	tests/system/sample.c
 tests_fuzz_frames_CFLAGS = $(test_cflags)
 tests_fuzz_frames_LDADD = $(visit_libs)
@@ -44,6 +46,7 @@ tests_fuzz_frames_DEPENDENCIES = $(filter-out -%,$(tests_fuzz_frames_LDADD))
 
 tests_fuzz_rings_SOURCES = \
 	tests/fuzz/account.c tests/fuzz/account.h \
+	tests/fuzz/post.c tests/fuzz/post.h \
 	tests/fuzz/rig.c tests/fuzz/rig.h \
 	tests/fuzz/rings.c
 tests_fuzz_rings_CFLAGS = $(test_cflags)

@@ -5,18 +5,24 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/cleanup.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/visit.h"
 #include "tests/harness/expect.h"
 
 struct rig rig;
 
-bool rig_try(void *body)
+static bool try_with(void *body, int fd)
 {
-	const enum raw_outcome outcome = rig.has_ended ? RAW_ENDED : raw_try(&client, body, -1);
+	const enum raw_outcome outcome = rig.has_ended ? RAW_ENDED : raw_try(&client, body, fd);
 
 	rig.has_ended = !visit_survives(outcome);
 	return outcome == RAW_DONE;
+}
+
+bool rig_try(void *body)
+{
+	return try_with(body, -1);
 }
 
 static void connect_queue(enum queue_name name)
@@ -208,6 +214,22 @@ void rig_destroy(enum queue_name name)
 	    rig_try(RAW_MESSAGE(Destroy, destroy, .handle = rig.queues[name].qp.handle,
 				.kind = name == SRQ ? VB__KIND__KIND_SRQ : VB__KIND__KIND_QP)))
 		close_account(name, 0);
+}
+
+void rig_free_buffer(void)
+{
+	for (enum key_name name = 0; name < NO_KEY; name++)
+		rig_try(RAW_MESSAGE(Destroy, destroy, VB__KIND__KIND_MR, rig.mrs[name]));
+	rig_try(RAW_MESSAGE(Destroy, destroy, VB__KIND__KIND_BUFFER, objects.buffer));
+}
+
+void rig_replace_buffer(uint64_t address, uint64_t length)
+{
+	_cleanup_(closep) int fd = raw_memfd(length, RAW_SEALS);
+
+	rig_free_buffer();
+	if (try_with(RAW_MESSAGE(MapBuffer, map_buffer, address, length, RAW_SET(offset, 0)), fd))
+		objects.buffer = client.reply->created->handle;
 }
 
 static void keep(Vb__Kind kind, uint32_t handle)

@@ -64,5 +64,9 @@ void rig_move(enum queue_name name, enum ibv_qp_state state);
 void rig_reconnect(enum queue_name name);
 void rig_destroy(enum queue_name name);
 
+/* With its MRs. The second then shares memory in place, perhaps over what receives point into. */
+void rig_free_buffer(void);
+void rig_replace_buffer(uint64_t address, uint64_t length);
+
 /* Hangs up with work in flight, and attaches again. RC, IN_DOMAIN and WRITABLE are always kept. */
 void rig_come_back(unsigned int kept_queues, unsigned int kept_keys);
