@@ -217,13 +217,14 @@ static int make_mr(const struct context *context, const Vb__Link__HeldObject *wa
 {
 	_cleanup_(frame_clear) struct frame frame = {};
 	Vb__RegMr reg = VB__REG_MR__INIT;
-	const int error = *memfd < 0 ? abs(*memfd) : 0;
 	struct pd *pd;
 	int r;
 
-	if (error > 0)
-		return refuse(error, "the daemon cannot make a memfd of %" PRIu64 " bytes%s: %s",
-			      wanted->size, wanted->huge ? " in huge pages" : "", strerror(error));
+	if (*memfd < 0) {
+		refusal_set(NULL, "the daemon cannot make a memfd of %" PRIu64 " bytes%s: %s",
+			    wanted->size, wanted->huge ? " in huge pages" : "", strerror(-*memfd));
+		return *memfd;
+	}
 	frame.fds[frame.n_fds++] = take_fd(memfd);
 
 	r = get_pd(context, &pd);
