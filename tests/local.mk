@@ -34,6 +34,7 @@ include tests/examples/local.mk
 include tests/preload/local.mk
 include tests/system/local.mk
 include tests/system/model/local.mk
+include tests/system/held/local.mk
 include tests/system/tenants/local.mk
 include tests/system/faults/local.mk
 include tests/system/provisions/local.mk
