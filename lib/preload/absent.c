@@ -8,6 +8,7 @@
 
 /* These functions have the parameters of their ABI, and no use for them. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 #define IMPORTS "sharing of objects between processes"
 #define DEVICE_MEMORY "device memory"
@@ -89,7 +90,6 @@ int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 	return lacks(__func__, ECE);
 }
 
-/* NOLINTBEGIN(readability-non-const-parameter) */
 int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr *attr,
 				uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
 {
@@ -100,7 +100,6 @@ static int get_srq_num(struct ibv_srq *srq, uint32_t *srq_num)
 {
 	return lacks("ibv_get_srq_num", XRC);
 }
-/* NOLINTEND(readability-non-const-parameter) */
 
 static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
 {
@@ -201,3 +200,4 @@ void absent_set_ops(struct verbs_context *verbs)
 	verbs->post_srq_ops = post_srq_ops;
 	verbs->query_rt_values = query_rt_values;
 }
+/* NOLINTEND(misc-unused-parameters) */

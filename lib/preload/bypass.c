@@ -9,6 +9,7 @@
 #include "lib/preload/report.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 /* librdmacm. Its other calls need what one of these returns. */
 
@@ -106,3 +107,4 @@ get_device_list_1_0(int *count)
 	       "the program was linked with libibverbs 1.0, or without it; link it with a later one");
 	return NULL;
 }
+/* NOLINTEND(misc-unused-parameters) */

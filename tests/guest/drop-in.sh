@@ -40,7 +40,7 @@ test_with_one_end_direct() {
 		tap_test "ibv_${name}_pingpong, with a direct client" pingpong "${served[@]}" $name
 	done
 	for name in uc srq; do
-		tap_test "ibv_${name}_pingpong, with a direct server" pingpong "${serving[@]}" $name -e
+		tap_test "ibv_${name}_pingpong, with a direct server" pingpong "${serving[@]}" $name
 	done
 	for name in send_bw write_lat read_bw; do
 		tap_test "ib_$name, with a direct client" perftest "${served[@]}" $name

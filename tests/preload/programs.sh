@@ -21,6 +21,10 @@ work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT && cd "$work" || exit
 test_pyverbs soft0 0 "$abs_top_srcdir/tests/preload/pyverbs.py"
 if has_stock_programs; then
 	test_stock_programs soft0 0
+	for variant in rc uc ud srq 'rc -N' 'rc -o -P' 'rc -o -O'; do
+		# shellcheck disable=SC2086 # It has options.
+		tap_test "pingpong on soft0, polling: $variant" pingpong through through soft0 0 $variant
+	done
 else
 	tap_skip "stock programs on soft0" "ibverbs-utils or perftest is not installed"
 fi

@@ -7,11 +7,18 @@ has_stock_programs() {
 	command -v ibv_rc_pingpong >/dev/null && command -v ib_send_bw >/dev/null
 }
 
-# uses_port PORT [STATE]
+# uses_port PORT [STATE]. Neither this nor pause starts a process, which is dear in the guest.
 uses_port() {
-	local hex
-	printf -v hex %04X "$1"
-	grep -qsE "^ *[0-9]+: [0-9A-F]+:$hex [0-9A-F:]+ ${2:-}" /proc/net/tcp /proc/net/tcp6
+	local table pattern
+	printf -v pattern ': [0-9A-F]+:%04X [0-9A-F:]+ %s' "$1" "${2:-}"
+	for table in /proc/net/tcp*; do
+		[[ $(<"$table") =~ $pattern ]] && return
+	done
+}
+
+pause() {
+	[[ -p silence ]] || mkfifo silence
+	read -rt 0.1 <>silence
 }
 
 # Below the range from which the kernel picks, so that nobody takes it meanwhile.
@@ -29,7 +36,7 @@ pair() {
 
 	"$1" timeout 120 "${@:4}" -p "$port" >"$port.server" 2>&1 &
 	server=$!
-	until uses_port "$port" $listening || ! kill -0 $server 2>/dev/null; do sleep 0.02; done
+	until uses_port "$port" $listening || ! kill -0 $server 2>/dev/null; do pause; done
 	kill -0 $server && "$2" timeout 120 "${@:4}" -p "$port" 127.0.0.1 >"$port.client" 2>&1 ||
 		status=1
 	wait $server || status=1
@@ -70,7 +77,7 @@ refuses_rdma_cm() {
 		[[ $output == *"verbsd has no rdma_cm"* ]]
 }
 
-# test_stock_programs DEVICE GID_INDEX
+# test_stock_programs DEVICE GID_INDEX. The caller adds the pingpongs that poll.
 test_stock_programs() {
 	local name ends=(through through "$1" "$2")
 
@@ -78,12 +85,8 @@ test_stock_programs() {
 	tap_test "ibv_devinfo -v describes $1" \
 		prints "hca_id:.$1.*max_mw:[[:space:]]+0.*PORT_ACTIVE.*RoCE v2" ibv_devinfo -v -d "$1"
 	for name in rc uc ud srq; do
-		tap_test "ibv_${name}_pingpong on $1" pingpong "${ends[@]}" $name
 		tap_test "ibv_${name}_pingpong on $1, with events" pingpong "${ends[@]}" $name -e
 	done
-	tap_test "ibv_rc_pingpong on $1, with ibv_wr_*()" pingpong "${ends[@]}" rc -N
-	tap_test "ibv_rc_pingpong on $1, with prefetched ODP" pingpong "${ends[@]}" rc -o -P
-	tap_test "ibv_rc_pingpong on $1, with implicit ODP" pingpong "${ends[@]}" rc -o -O
 	for name in {send,write,read}_{bw,lat}; do
 		tap_test "ib_$name on $1" perftest "${ends[@]}" "$name"
 	done
