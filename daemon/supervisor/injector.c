@@ -299,6 +299,7 @@ static bool matches(const Vb__Fault *fault, const Vb__Fault *pattern)
 
 int injector_clear(struct injector *injector, const Vb__Fault *pattern, struct reason *reason)
 {
+	char *device = pattern->device;
 	struct injected *injected;
 	int count = 0;
 
@@ -316,7 +317,9 @@ int injector_clear(struct injector *injector, const Vb__Fault *pattern, struct r
 			       "no such fault %" PRIu64
 			       " is in force; \"verbsctl fault list\" shows those that are",
 			       pattern->id);
-	return count;
+	/* A fault can outlast its device in the configuration, so this comes last. */
+	return count == 0 && device ? find_device(injector->supervisor->config, &device, reason)
+				    : count;
 }
 
 void injector_select(struct injector *injector, const struct session *session,

@@ -54,6 +54,7 @@ tap_test "list" lists_everything
 tap_test "the daemon warns of them" says 0 'faults are injected*(3 now)' reload
 tap_test "clear" clears_what_matches
 tap_test "a real device is refused" says 1 'not a soft device' fault vanish --device mlx5_0
+tap_test "and so is its return" says 1 'not a soft device' fault return --device mlx5_0
 tap_test "too long a delay is refused" says 1 '60 s' fault delay 61s
 while read -r call; do
 	# shellcheck disable=SC2086 # It is several words.
