@@ -13,11 +13,11 @@ static uint64_t take_extent(struct input *input)
 	return byte < 0xe0 ? RAW_MR_SIZE + 4 - (byte - 0xc0) : take_edge(input);
 }
 
-static uint32_t take_key(struct input *input)
+static uint32_t take_key(enum key_name usual, struct input *input)
 {
 	const uint8_t byte = take_byte(input);
 
-	return rig.keys[byte < 0x80 ? WRITABLE : byte % KEYS];
+	return rig.keys[byte < 0x40 ? WRITABLE : byte < 0x80 ? usual : byte % KEYS];
 }
 
 static void take_sges(struct post *post, struct input *input)
@@ -26,7 +26,8 @@ static void take_sges(struct post *post, struct input *input)
 
 	post->head.count = byte < 0xf0 ? byte % (RAW_MAX_SGE + 1) : 2 * (byte - 0xf0) + 2;
 	for (size_t i = 0; i < post->head.count; i++) {
-		post->sges[i].lkey = take_key(input);
+		/* The device checks other keys again, which would hide a fault of the worker's. */
+		post->sges[i].lkey = take_key(UNDER_IMPLICIT, input);
 		post->sges[i].addr = RAW_ADDRESS + take_extent(input);
 		post->sges[i].length = (uint32_t)take_extent(input);
 	}
@@ -44,7 +45,7 @@ static void take_target(struct post *post, enum ibv_qp_type type, struct input *
 					       : objects.ud.number;
 		head->ud.remote_qkey = byte & 2 ? (uint32_t)take_edge(input) : RAW_QKEY;
 	} else {
-		head->rkey = take_key(input);
+		head->rkey = take_key(WRITABLE, input);
 		head->remote_addr = RAW_ADDRESS + take_extent(input);
 	}
 }
