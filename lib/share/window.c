@@ -111,14 +111,14 @@ static bool window_index(struct vb_session *session, struct window *window)
 	return tsearch(window, &session->windows, compare) != NULL;
 }
 
-/* Starts at `address`, and ends at `end` or with its extent. */
+/* Ends at `end` or with its extent. A new extent ends at `range_end`, to cut no huge page. */
 static int window_new(struct vb_session *session, uint64_t address, uint64_t end,
-		      struct window **out)
+		      uint64_t range_end, struct window **out)
 {
 	struct extent *extent;
 	struct window *window;
 	uint64_t size;
-	int r = extent_get(address, end, &extent);
+	int r = extent_get(address, range_end, &extent);
 
 	if (r < 0)
 		return r;
@@ -156,8 +156,8 @@ int windows_open(struct vb_session *session, uint64_t address, uint64_t size)
 		struct window *window = first_in(session, at, cut);
 
 		if (!window || window->address > at) {
-			const int r =
-				window_new(session, at, window ? window->address : cut, &window);
+			const int r = window_new(session, at, window ? window->address : cut,
+						 address + size, &window);
 
 			if (r < 0) {
 				windows_close(session, address, at - address, false);

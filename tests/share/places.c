@@ -114,6 +114,24 @@ START_TEST(a_private_mapping_of_a_file)
 	expect_zeroes(file, BYTES);
 }
 
+START_TEST(whole_huge_pages)
+{
+	const struct pair p = PAIR();
+	uint8_t *memory =
+		mmap(NULL, 2 * MIB, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | 21 << MAP_HUGE_SHIFT, -1, 0);
+	struct vb_mr *mr;
+
+	if (memory == MAP_FAILED)
+		tap_skip("there is no huge page of 2 MiB");
+	pattern_fill(memory, 2 * MIB, 1);
+	expect_refusal(vb_share_memory(p.a->session, memory + PAGE, PAGE), EINVAL, "huge page");
+	mr = share_mr(p.a, memory, 2 * MIB);
+	expect_pattern(memory, 2 * MIB, 1);
+	check_write(p.a, mr, 2);
+	unshare_mr(p.a, mr);
+}
+
 START_TEST(constants_can_be_sent_and_not_written)
 {
 	static const char text[] = "in .rodata";
@@ -257,6 +275,7 @@ void add_place_tests(TCase *tcase)
 	tcase_add_loop_test(tcase, static_data, 0, 2);
 	tcase_add_test(tcase, an_anonymous_mapping);
 	tcase_add_test(tcase, a_private_mapping_of_a_file);
+	tcase_add_test(tcase, whole_huge_pages);
 	tcase_add_test(tcase, constants_can_be_sent_and_not_written);
 	tcase_add_test(tcase, the_program_libc_and_the_data_of_libverbsd);
 	tcase_add_test(tcase, the_main_stack_goes_on_growing);

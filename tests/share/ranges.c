@@ -2,6 +2,7 @@
 /* Ranges that overlap, outlive their memory, or outlive their session. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -260,7 +261,7 @@ START_TEST(a_dead_worker_leaves_the_program_its_bytes)
 	share_mr(a, memory, 2 * PAGE);
 	share_mr(a, memory + PAGE, 3 * PAGE);
 	kill_worker();
-	wait_readable(vb_session_fd(a->session));
+	ck_assert_int_eq(poll(&(struct pollfd){ .fd = vb_session_fd(a->session) }, 1, -1), 1);
 	expect_pattern(memory, 4 * PAGE, 1);
 
 	expect_refusal(vb_share_memory(a->session, memory, 1), ECONNRESET, "ended");
