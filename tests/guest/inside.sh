@@ -100,6 +100,7 @@ tap_test "a second device is added" add_rxe1
 "$build/tests/guest/tenants" || tap_failed=1
 rdma link delete rxe1 && ip link delete net1
 "$abs_top_srcdir/tests/guest/doctor.sh" "$daemon_id" "$client_id" || tap_failed=1
+"$abs_top_srcdir/tests/guest/provisions.sh" "$daemon_id" || tap_failed=1
 tap_test "the kernel holds no more than at first" kernel_holds_nothing
 
 ip link add net1 type dummy && rdma link add rxe1 type rxe netdev net1 &&
