@@ -85,12 +85,14 @@ static uint64_t number_after(const char *text, const char *key)
 	return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
-static int parse(const char *text, size_t size, struct document **document, struct dates *dates,
-		 struct reason *reason)
+static int parse(const char *name, const char *text, size_t size, struct document **out,
+		 struct dates *dates, struct reason *reason)
 {
+	_cleanup_(document_freep) struct document *document = NULL;
 	const uint64_t format = number_after(text, "\"format\":");
 	struct head head;
 	size_t head_size;
+	int r;
 
 	if (format > FORMAT)
 		return explain(reason, EPROTO, "it has format %" PRIu64 ", from a newer verbsd",
@@ -102,13 +104,19 @@ static int parse(const char *text, size_t size, struct document **document, stru
 	if (size < head_size + strlen(TAIL) || memcmp(text, head.text, head_size) != 0 ||
 	    strcmp(text + size - strlen(TAIL), TAIL) != 0)
 		return explain(reason, EBADMSG, "it is damaged");
-	return document_parse(text + head_size, size - head_size - strlen(TAIL), document, reason);
+
+	r = document_parse(text + head_size, size - head_size - strlen(TAIL), &document, reason);
+	if (r < 0)
+		return r;
+	if (strcmp(document->name, name) != 0)
+		return explain(reason, EBADMSG, "it is the document of \"%s\"", document->name);
+	*out = TAKE_PTR(document);
+	return 0;
 }
 
 int archive_read(const struct runtime *runtime, const char *name, struct document **out,
 		 struct dates *dates, struct reason *reason)
 {
-	_cleanup_(document_freep) struct document *document = NULL;
 	_cleanup_(freep) char *text = calloc(1, MAX_FILE_SIZE + 1);
 	_cleanup_(closep) int fd = openat(runtime->fd, file_of(name).text,
 					  O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
@@ -119,13 +127,10 @@ int archive_read(const struct runtime *runtime, const char *name, struct documen
 		return explain_no_memory(reason);
 	size = fd < 0 ? -1 : read(fd, text, MAX_FILE_SIZE);
 	r = size < 0 ? explain(reason, errno, "%m")
-		     : parse(text, (size_t)size, &document, dates, reason);
-	if (r == 0 && strcmp(document->name, name) != 0)
-		r = explain(reason, EBADMSG, "it is the document of \"%s\"", document->name);
+		     : parse(name, text, (size_t)size, out, dates, reason);
 	if (r < 0)
 		return explain(reason, -r, "cannot read %s/%s: %s", runtime->directory,
 			       file_of(name).text, reason->text);
-	*out = TAKE_PTR(document);
 	return 0;
 }
 

@@ -110,7 +110,7 @@ static const struct race {
 START_TEST(requests_take_effect_in_their_order)
 {
 	const struct race *race = &races[_i];
-	int connections[MAX_REQUESTS];
+	int connections[MAX_REQUESTS] = {};
 
 	stage_start(NULL);
 	send_at_once(race->documents, connections, race->count);
