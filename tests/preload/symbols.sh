@@ -60,7 +60,8 @@ has_private_symbols() {
 
 exports_nothing_else() {
 	comm -23 <(echo "$ours") <({
-		functions_of "$ibverbs" && functions_of "$rdmacm" && printf '%s\n' access fork stat "${private[@]}"
+		functions_of "$ibverbs" && functions_of "$rdmacm" &&
+			printf '%s\n' access daemon fork forkpty stat "${private[@]}"
 	} | sort) | nothing
 }
 
