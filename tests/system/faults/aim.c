@@ -221,7 +221,8 @@ START_TEST(a_stuck_worker_holds_up_only_its_own_faults)
 	INJECT(PORT_DOWN, .session = newest_session());
 	ck_assert(is_down(other));
 	INJECT(VANISH);
-	expect_refusal(vb_check_session(stuck->session), ECONNRESET, "stuck");
+	ck_assert_msg(is_readable(vb_session_fd(stuck->session)), "the call did not wait");
+	expect_refusal(vb_alloc_pd(stuck->context, &(struct vb_pd *){ NULL }), ECONNRESET, "stuck");
 }
 
 void add_aim_tests(Suite *suite)
