@@ -181,8 +181,10 @@ static void run_row(const struct row *row, const struct bench *bench, unsigned i
 
 static struct test_daemon *start_daemon(const struct options *options)
 {
+	/* An emulated CPU may take longer to pin 1 GiB than a worker is given. */
 	_cleanup_(freep) char *config =
-		format_string("[device %s]\nodp = %s\n", options->device, options->odp);
+		format_string("[daemon]\nworker_timeout = never\n[device %s]\nodp = %s\n",
+			      options->device, options->odp);
 	struct test_daemon *daemon;
 
 	if (test_daemon_start(&(struct test_daemon_options){ .config = config, .soft = true },
