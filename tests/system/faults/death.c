@@ -25,8 +25,8 @@
 /* A victim lights its fuse at one of its first steps, and the fuse burns for up to this long. */
 #define STEPS 16
 #define LONGEST_FUSE_USEC 1500
-/* The heap grows a page at a time, and a few bytes lost for each client would be more. */
-#define SLACK_KIB 64
+/* The heap keeps the size of its busiest moment. A session lost for each client would be more. */
+#define SLACK_KIB 192
 
 struct victim {
 	unsigned int mrs;
