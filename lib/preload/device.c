@@ -111,9 +111,11 @@ int ibv_get_device_index(_unused_ struct ibv_device *device)
 	return -1;
 }
 
-static void fill_in_context(struct verbs_context *verbs, struct ibv_device *device,
-			    const struct vb_context *inner)
+static struct ibv_context *fill_in_context(struct context *context, struct ibv_device *device)
 {
+	const struct vb_context *inner = context->inner;
+	struct verbs_context *verbs = &context->verbs;
+
 	verbs->sz = sizeof(*verbs);
 	verbs->context = (struct ibv_context){
 		.device = device,
@@ -130,6 +132,7 @@ static void fill_in_context(struct verbs_context *verbs, struct ibv_device *devi
 	qp_set_ops(verbs);
 	query_set_ops(verbs);
 	srq_set_ops(verbs);
+	return &verbs->context;
 }
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
@@ -151,8 +154,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 	context->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	context->acknowledged = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	list_init(&context->objects);
-	fill_in_context(&context->verbs, device, context->inner);
-	return &TAKE_PTR(context)->verbs.context;
+	return fill_in_context(TAKE_PTR(context), device);
 }
 
 int ibv_close_device(struct ibv_context *verbs)
