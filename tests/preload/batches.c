@@ -76,8 +76,8 @@ START_TEST(a_list_of_sges_is_gathered)
 	const struct ibv_sge sges[] = { sge_at(100, 3), sge_at(0, 2) };
 	struct ibv_qp_ex *qp = start();
 
-	strcpy(rig.data, "de");
-	strcpy(rig.data + 100, "abc");
+	memcpy(rig.data, "de", sizeof("de"));
+	memcpy(rig.data + 100, "abc", sizeof("abc"));
 	add_write(qp, 1, 0);
 	ibv_wr_set_sge_list(qp, ARRAY_SIZE(sges), sges);
 	expect_zero(ibv_wr_complete(qp));
