@@ -150,7 +150,7 @@ static int serve(struct fabric_port *port)
 		return r == -EAGAIN ? 0 : r;
 
 	r = answer(port, frame.message, atomic_exchange(&port->leases->is_serving, true));
-	if (recv(port->fd, NULL, 0, MSG_DONTWAIT) < 0 && r == 0)
+	if (recv(port->fd, &(char){ 0 }, 1, MSG_DONTWAIT) < 0 && r == 0)
 		r = -errno;
 	port->leases->is_serving = false;
 	return r;

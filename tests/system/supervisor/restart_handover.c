@@ -361,7 +361,8 @@ START_TEST(the_most_sessions_survive_and_one_more_is_refused)
 		tap_skip("the limits on descriptors or processes are too low");
 	files.rlim_cur = files.rlim_max;
 	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &files), 0);
-	start_program(program, blue_tenant("max_sessions = 4096\n[device soft0]\nsoft = full"));
+	start_program(program, blue_tenant("max_sessions = 4096\n[device soft0]\nsoft = full\n"
+					   "[daemon]\nworker_timeout = never"));
 	for (int i = 0; i < MAX_SESSIONS; i++)
 		dial("socket");
 	expect_farewell(dial("socket"), EUSERS, "2048 sessions");
