@@ -11,6 +11,8 @@
 #include "tests/fuzz/visit.h"
 
 #define MAX_STEPS 256
+/* It takes about as many requests. */
+#define STEPS_TO_COME_BACK 48
 static_assert(MAX_STEPS <= ACCOUNT_MAX_SENDS, "each step may be a send");
 
 /* Posting has more than its share. */
@@ -150,6 +152,8 @@ void fuzz_one(const uint8_t *data, size_t size)
 			left -= take_repeats(&post, left - 1, &input);
 		else
 			take_other_step(step, &input);
+		if (step == COME_BACK)
+			left -= STEPS_TO_COME_BACK;
 	}
 	rig_end();
 }
