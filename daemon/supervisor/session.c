@@ -14,7 +14,7 @@
 
 static void on_exit_deadline(_unused_ int fd, _unused_ short what, void *session)
 {
-	session_kill(session, "it did not exit when its link hung up");
+	session_kill_overdue(session);
 }
 
 /* One message at a time, so that no worker can starve the rest. */

@@ -44,6 +44,8 @@ struct session {
 	bool worker_said_hello;
 	/* Once it is, the worker's link is not read. */
 	bool is_killed;
+	/* It was killed by session_kill_overdue(). */
+	bool is_overdue;
 	struct event *link_readable, *link_writable;
 	bool is_owed_policy;
 	/* The worker has one Describe at a time, and the rest wait here. */
@@ -127,6 +129,9 @@ void session_inquire(struct session *session, struct inquiry *inquiry);
 /* The same as the next, for a worker that is at fault. `offence` is "it did not ..." or the like.
  */
 void session_kill(struct session *session, const char *offence);
+
+/* For a worker that has not exited in time. It is blamed only if its exit had not begun. */
+void session_kill_overdue(struct session *session);
 
 /* Tells the client why, and kills the worker. The session lasts until it is reaped. */
 void session_revoke(struct session *session);

@@ -88,6 +88,12 @@ void session_kill(struct session *session, const char *offence)
 	stop_worker(session);
 }
 
+void session_kill_overdue(struct session *session)
+{
+	session->is_overdue = true;
+	stop_worker(session);
+}
+
 void session_revoke(struct session *session)
 {
 	if (session->is_killed)
@@ -174,6 +180,10 @@ void session_reaped(struct session *session, int status)
 			judge_unseen_exit(session);
 		else
 			judge_exit(session, status);
+	} else if (session->is_overdue && status != 0) {
+		/* With 0, the kernel was only slow to unpin its memory. */
+		report_failure(session,
+			       "it was killed because it did not exit when its link hung up");
 	}
 	log_flush(&session->log);
 	log_limited(&session->log, LOG_DEBUG, "ended");
