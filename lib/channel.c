@@ -114,16 +114,18 @@ static struct vb_cq *claim_event(struct vb_session *session, uint32_t handle)
 
 int vb_get_cq_event(struct vb_channel *channel, struct vb_cq **out)
 {
+	struct vb_session *session = channel->object.session;
+	const uint32_t owner = channel->object.handle;
+	const int fd = channel->fd;
 	struct vb_cq *cq = NULL;
 
 	while (!cq) {
 		uint32_t handle;
-		const int r = session_read_record(channel->object.session, channel->fd, &handle,
-						  sizeof(handle));
+		const int r = session_read_record(session, owner, fd, &handle, sizeof(handle));
 
 		if (r < 0)
 			return r;
-		cq = claim_event(channel->object.session, handle);
+		cq = claim_event(session, handle);
 	}
 	*out = cq;
 	return 0;

@@ -49,14 +49,15 @@ static void explain(const struct vb_context *context, struct vb_event *event)
 		(void)snprintf(text, size, "%s %s", context->device.name, meaning);
 }
 
-/* False if its object has been destroyed since. */
-static bool decode(const struct vb_context *context, const struct event_record *record,
+/* False if its object, or its context, has been destroyed since. */
+static bool decode(struct object_table *table, uint32_t owner, const struct event_record *record,
 		   struct vb_event *event)
 {
-	struct object_table *table = &context->object.session->objects;
-
 	HOLD(&table->lock);
+	const struct vb_context *context = (struct vb_context *)object_find(table, owner);
 
+	if (!context)
+		return false;
 	*event = (struct vb_event){ .type = record->type, .port = record->port };
 	if (record->handle) {
 		struct object *object = object_find(table, record->handle);
@@ -78,6 +79,9 @@ int vb_async_fd(const struct vb_context *context)
 
 int vb_get_async_event(struct vb_context *context, struct vb_event *out)
 {
+	struct vb_session *session = context->object.session;
+	const uint32_t owner = context->object.handle;
+	const int fd = context->async_fd;
 	struct event_record record;
 	struct vb_event event;
 	int r;
@@ -87,11 +91,10 @@ int vb_get_async_event(struct vb_context *context, struct vb_event *out)
 		return r;
 
 	do {
-		r = session_read_record(context->object.session, context->async_fd, &record,
-					sizeof(record));
+		r = session_read_record(session, owner, fd, &record, sizeof(record));
 		if (r < 0)
 			return r;
-	} while (!decode(context, &record, &event));
+	} while (!decode(&session->objects, owner, &record, &event));
 
 	sized_export(out, &event, sizeof(event));
 	return 0;

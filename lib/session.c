@@ -146,6 +146,7 @@ int session_call(struct vb_session *session, struct call *call)
 
 int vb_check_session(struct vb_session *session)
 {
+	SHIELD();
 	struct pollfd hang_up = { .fd = session->fd };
 
 	if (is_inherited(session) || session_has_ended(session) || poll(&hang_up, 1, 0) > 0)
@@ -174,12 +175,34 @@ int session_make_pipe(int *read_end)
 	return ends[1];
 }
 
-int session_read_record(struct vb_session *session, int fd, void *record, size_t size)
+static int check_owner(struct vb_session *session, uint32_t owner)
+{
+	HOLD(&session->objects.lock);
+
+	if (!object_find(&session->objects, owner))
+		return fail(ECANCELED,
+			    "another thread has destroyed what this one waited on; stop using it");
+	return 0;
+}
+
+/* A thread that is destroying the owner has `control` until that is gone. */
+static int fail_pipe_closed(struct vb_session *session, uint32_t owner)
+{
+	HOLD(&session->control);
+	const int r = check_owner(session, owner);
+
+	return r < 0 ? r : session_end(session, NULL);
+}
+
+int session_read_record(struct vb_session *session, uint32_t owner, int fd, void *record,
+			size_t size)
 {
 	ssize_t got;
+	int r;
 
-	if (is_inherited(session))
-		return fail_inherited(session);
+	r = is_inherited(session) ? fail_inherited(session) : check_owner(session, owner);
+	if (r < 0)
+		return r;
 
 	got = read(fd, record, size);
 	if (got < 0 && errno == EAGAIN)
@@ -187,7 +210,7 @@ int session_read_record(struct vb_session *session, int fd, void *record, size_t
 	if (got < 0)
 		return fail(errno, "cannot read an event: %m");
 	if (got == 0)
-		return session_end(session, NULL);
+		return fail_pipe_closed(session, owner);
 	if ((size_t)got != size)
 		return session_end(session, "the program read from an event descriptor itself");
 	return 0;

@@ -99,5 +99,9 @@ void session_watch(struct vb_session *session);
 /* Makes a pipe for the worker's events, and returns the end to send it. */
 int session_make_pipe(int *read_end);
 
-/* Reads one record from such a pipe. Its end is the session's. */
-int session_read_record(struct vb_session *session, int fd, void *record, size_t size);
+/*
+ * Reads one record from such a pipe. Its end is the session's, unless another thread has destroyed
+ * the context or channel whose handle is `owner`. So the caller must not touch that again.
+ */
+int session_read_record(struct vb_session *session, uint32_t owner, int fd, void *record,
+			size_t size);

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
+#include "base/lock.h"
 #include "lib/session.h"
 
 /* A worker that takes longer than this is asleep or has lost its core. */
@@ -36,8 +37,10 @@ void submitter_ring_doorbell(struct submitter *submitter)
 {
 	struct submission_ring *ring = submitter->mapping.data;
 
-	if (atomic_exchange(&ring->sleeping, 0))
+	if (atomic_exchange(&ring->sleeping, 0)) {
+		SHIELD();
 		(void)eventfd_write(submitter->doorbell, 1);
+	}
 }
 
 void submitter_write_tail(struct submitter *submitter, const uint8_t *bytes, size_t size)

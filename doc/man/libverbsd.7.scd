@@ -28,6 +28,10 @@ admin connection. A session belongs to the process that made it: a child of
 *fork*(2) has neither its rings nor its buffers, and its calls on the session's
 objects fail with *ECONNRESET*. See also *vb_fork*(3).
 
+A thread may be cancelled while it waits in *vb_get_cq_event*(3) or
+*vb_get_async_event*(3). A post, a poll or a request to the daemon is never cut
+short by *pthread_cancel*(3).
+
 The library's structs carry their own size, which *VB_QP_ATTR*() and its like
 fill in. Members that are left out are 0, which means the default. A query that
 fills a struct of verbs takes that struct's size.

@@ -52,6 +52,10 @@ Besides those in *libverbsd*(7):
 *EAGAIN*
 	The descriptor is non-blocking, and no event waits.
 
+*ECANCELED*
+	Another thread closed the context during the wait. Join the waiting thread
+	before *vb_disconnect*(3).
+
 *EINTR*
 	A signal interrupted the wait.
 

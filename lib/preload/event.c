@@ -38,11 +38,16 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 	return object_destroyed(__func__, object, vb_destroy_comp_channel(object->inner));
 }
 
-/* Returns -1. A wait that would block, or that a signal broke, is no refusal. */
+/*
+ * Returns -1. A wait that would block, or that a signal broke, is no refusal. Nor is one whose
+ * channel or context has been freed meanwhile, to which the kernel says EIO.
+ */
 static int fail_to_wait(const char *verb, struct object *channel, int r)
 {
 	if (r == -EAGAIN || r == -EINTR)
 		errno = -r;
+	else if (r == -ECANCELED)
+		errno = EIO;
 	else if (channel)
 		object_report(verb, channel, r);
 	else

@@ -6,8 +6,11 @@
 #include <unistd.h>
 #include <verbsd/verbsd.h>
 
+#include "base/lock.h"
+
 int refuse(const char *verb, int error, const char *format, ...)
 {
+	SHIELD();
 	char sentence[1024];
 	va_list arguments;
 

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,6 +69,94 @@ START_TEST(destroying_a_cq_waits_for_its_acknowledgement)
 	ibv_ack_cq_events(rig.recv_cq, 1);
 	expect_zero(pthread_join(thread, &result));
 	ck_assert_ptr_nonnull(result);
+}
+
+struct waiter {
+	struct ibv_context *context;
+	struct ibv_comp_channel *channel;
+	_Atomic pid_t tid;
+	int error;
+};
+
+static void *wait_for_event(void *argument)
+{
+	struct waiter *waiter = argument;
+	struct ibv_async_event event;
+	struct ibv_cq *cq;
+	void *cq_context;
+
+	waiter->tid = gettid();
+	if (waiter->channel ? ibv_get_cq_event(waiter->channel, &cq, &cq_context)
+			    : ibv_get_async_event(waiter->context, &event))
+		waiter->error = errno;
+	return NULL;
+}
+
+static bool is_reading(pid_t tid)
+{
+	char path[64], text[32] = "";
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", tid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	ck_assert_int_gt(read(fd, text, sizeof(text) - 1), 0);
+	close(fd);
+	return text[0] != 'r' && strtol(text, NULL, 10) == SYS_read;
+}
+
+START_TEST(closing_under_a_waiting_thread_wakes_it_and_spares_the_session)
+{
+	struct waiter waiter = { ibv_open_device(rig.context->device) };
+	pthread_t thread;
+
+	if (_i > 0)
+		waiter.channel = ibv_create_comp_channel(waiter.context);
+	expect_zero(pthread_create(&thread, NULL, wait_for_event, &waiter));
+	while (!waiter.tid || !is_reading(waiter.tid))
+		sched_yield();
+
+	if (_i == 2)
+		expect_zero(ibv_destroy_comp_channel(waiter.channel));
+	expect_zero(ibv_close_device(waiter.context));
+	expect_zero(pthread_join(thread, NULL));
+	ck_assert_int_eq(waiter.error, EIO);
+	expect_said(NULL);
+	send_one(rig.sender, rig.receiver);
+}
+
+/* It asserts nothing, since Check writes to a file, where a thread can be cancelled. */
+static void *work_while_cancelled(void *pages)
+{
+	struct ibv_send_wr wr = { .wr_id = 7,
+				  .opcode = IBV_WR_SEND,
+				  .send_flags = IBV_SEND_SIGNALED };
+	struct ibv_send_wr *bad;
+	struct ibv_mr *mr;
+	struct ibv_wc wc;
+	int state;
+	bool ok;
+
+	pthread_cancel(pthread_self());
+	ok = ibv_post_send(rig.sender, &wr, &bad) == 0;
+	while (ok && ibv_poll_cq(rig.send_cq, 1, &wc) == 0)
+		;
+	mr = ibv_reg_mr(rig.pd, pages, 1, 0);
+	ok = ok && mr && ibv_dereg_mr(mr) == 0 && !ibv_create_cq(rig.context, 0, NULL, NULL, 0);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	return ok && state == PTHREAD_CANCEL_ENABLE ? pages : NULL;
+}
+
+START_TEST(a_thread_is_not_cancelled_in_the_middle_of_a_verb)
+{
+	void *pages = map_pages(1), *result;
+	pthread_t thread;
+
+	post_recv(rig.receiver, 1, sge_at(4096, 8));
+	expect_zero(pthread_create(&thread, NULL, work_while_cancelled, pages));
+	expect_zero(pthread_join(thread, &result));
+	ck_assert_ptr_eq(result, pages);
+	expect_said("at least 1 entry");
+	send_one(rig.sender, rig.receiver);
 }
 
 START_TEST(an_srq_reports_its_limit)
@@ -191,6 +282,9 @@ void add_event_tests(Suite *suite)
 
 	tcase_add_test(tcase, waiting_for_nothing_is_no_refusal);
 	tcase_add_test(tcase, destroying_a_cq_waits_for_its_acknowledgement);
+	tcase_add_loop_test(tcase, closing_under_a_waiting_thread_wakes_it_and_spares_the_session,
+			    0, 3);
+	tcase_add_test(tcase, a_thread_is_not_cancelled_in_the_middle_of_a_verb);
 	tcase_add_test(tcase, an_srq_reports_its_limit);
 	tcase_add_test(tcase, a_qp_reports_that_it_has_drained);
 	tcase_add_test(tcase, an_overrun_is_an_event_and_a_sentence);
