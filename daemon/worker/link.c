@@ -49,14 +49,16 @@ static Vb__Hello agree(const Vb__Hello *offer)
 	return hello;
 }
 
-static void forget_describes(void)
+/* The next supervisor would take an answer to the last one for an offence. */
+static void forget_questions(void)
 {
 	struct order *order;
 
 	list_for_each(order, &put_off, link) {
 		const Vb__Link__ToWorker *message = order->frame.message;
 
-		if (message->body_case != VB__LINK__TO_WORKER__BODY_DESCRIBE)
+		if (message->body_case != VB__LINK__TO_WORKER__BODY_DESCRIBE &&
+		    message->body_case != VB__LINK__TO_WORKER__BODY_CHECK)
 			continue;
 		list_remove(&order->link);
 		frame_clear(&order->frame);
@@ -69,7 +71,7 @@ static void answer_resume(const Vb__Link__Resume *resume)
 	Vb__Link__Resumed resumed = VB__LINK__RESUMED__INIT;
 	Vb__Hello hello = agree(resume->hello);
 
-	forget_describes();
+	forget_questions();
 	resumed.hello = &hello;
 	resumed.serial = resume->serial;
 	resumed.has_is_ready = resumed.is_ready = is_ready;

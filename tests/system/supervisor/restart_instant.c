@@ -36,6 +36,17 @@ static void send_describe(int link)
 	ck_assert_int_eq(frame_send(link, &message, NULL, 0, 0), 0);
 }
 
+static void send_check(int link)
+{
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	Vb__Link__Check check = VB__LINK__CHECK__INIT;
+
+	check.serial = 1000;
+	message.body_case = VB__LINK__TO_WORKER__BODY_CHECK;
+	message.check = &check;
+	ck_assert_int_eq(frame_send(link, &message, NULL, 0, 0), 0);
+}
+
 static void send_resume(int link)
 {
 	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
@@ -51,7 +62,7 @@ static void send_resume(int link)
 
 enum mishap {
 	HOLD_WAS_TAKEN = 1,
-	DESCRIBE_WAS_SENT = 2,
+	QUESTIONS_WERE_SENT = 2,
 	RESUME_WAS_SENT = 4,
 	MISHAPS = 8,
 };
@@ -71,8 +82,10 @@ START_TEST(a_hold_gets_one_verdict)
 	wait_readable(link);
 	if (_i & HOLD_WAS_TAKEN)
 		take_from_worker(link, VB__LINK__TO_SUPERVISOR__BODY_HOLD);
-	if (_i & DESCRIBE_WAS_SENT)
+	if (_i & QUESTIONS_WERE_SENT) {
 		send_describe(link);
+		send_check(link);
+	}
 	if (_i & RESUME_WAS_SENT)
 		send_resume(link);
 
