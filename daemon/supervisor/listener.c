@@ -212,6 +212,14 @@ int listener_new(struct event_base *events, int passed, const char *directory,
 	return 0;
 }
 
+void listener_shut(struct listener *listener)
+{
+	if (shutdown(listener->socket, SHUT_RD) < 0)
+		return;
+	while (take_connection(listener) == 0)
+		;
+}
+
 int listener_fd(const struct listener *listener)
 {
 	return listener->socket;

@@ -31,6 +31,9 @@ int listener_new(struct event_base *events, int passed, const char *directory,
 		 const struct service *service, void *data, struct listener **out,
 		 struct reason *reason);
 
+/* Lets nobody connect any more, also to another's copy, and offers the service those who have. */
+void listener_shut(struct listener *listener);
+
 int listener_fd(const struct listener *listener);
 
 /* Removes the socket, unless it was passed or stays. Takes NULL. */

@@ -168,14 +168,17 @@ static void remove_directory(const struct runtime *runtime, const char *above, c
 
 void premises_remove(struct premises *premises)
 {
-	premises_close(premises);
 	for (size_t i = 0; i < PREMISES_SOCKETS; i++) {
-		char *store_name = premises->entrances[i].store_name;
+		struct entrance *entrance = &premises->entrances[i];
 
-		if (*store_name)
-			store_drop(store_name);
-		*store_name = '\0';
+		/* The store may be the last to close it, and must find nothing queued. */
+		if (entrance->listener)
+			listener_shut(entrance->listener);
+		if (*entrance->store_name)
+			store_drop(entrance->store_name);
+		*entrance->store_name = '\0';
 	}
+	premises_close(premises);
 	remove_directory(&premises->supervisor->runtime, PUBLIC, premises->name);
 	remove_directory(&premises->supervisor->runtime, PRIVATE, premises->name);
 }

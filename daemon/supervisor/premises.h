@@ -39,7 +39,10 @@ int premises_open(struct premises *premises, bool is_private,
 /* Stops accepting, and leaves everything for the next process. */
 void premises_close(struct premises *premises);
 
-/* Whoever has the directory mounted sees it empty for good. It need not be open. */
+/*
+ * Whoever has the directory mounted sees it empty for good. It need not be open. If it is, its
+ * services are offered the connections that wait, and must refuse them.
+ */
 void premises_remove(struct premises *premises);
 
 /* Calls `visit` with the name of each that there is a trace of, and may do so twice. */

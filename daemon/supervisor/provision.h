@@ -79,7 +79,7 @@ uint32_t provision_count_clients(const struct provision *provision);
 /* NULL unless it admits nobody, or has given up on its objects. */
 const char *provision_trouble(const struct provision *provision);
 
-/* The rest is for proposal.c. */
+/* The rest is for proposal.c and provisions.c. */
 
 /* Gives its tenant what the document and the parent have in common. A failure changes nothing. */
 int provision_take_policy(struct provision *provision, const struct document *document,

@@ -217,6 +217,19 @@ int provisions_load(struct supervisor *supervisor, struct reason *reason)
 	return 0;
 }
 
+int provisions_recall(struct supervisor *supervisor, const char *name)
+{
+	struct provision *provision;
+	int r;
+
+	if (tenants_find(&supervisor->tenants, name))
+		return 0;
+	r = provision_new(supervisor, name, &provision);
+	if (r == 0)
+		provision_leave(provision, "the provision has been deleted");
+	return r;
+}
+
 void provisions_resume(struct supervisor *supervisor)
 {
 	struct session *session;

@@ -18,7 +18,12 @@ int provisions_apply(struct supervisor *supervisor, struct document *document,
 
 /* Before sessions are resumed, so that they find their tenants. */
 int provisions_load(struct supervisor *supervisor, struct reason *reason);
-/* After that. */
+/*
+ * For a session that is resumed. If no tenant has the name, an apply or a delete was cut short: it
+ * makes a provision that is leaving, so that the next one waits for the session's end.
+ */
+int provisions_recall(struct supervisor *supervisor, const char *name);
+/* After the sessions have been resumed. */
 void provisions_resume(struct supervisor *supervisor);
 
 /* Refuses a configuration that gives a tenant the name of a provision. */

@@ -35,7 +35,7 @@ struct book {
 };
 
 static_assert(RESOURCE_COUNT <= RECORD_MAX_RESOURCES && RATE_COUNT <= RECORD_MAX_RATES, "room");
-static_assert(offsetof(struct record, held) == 616 && offsetof(struct record, leases) == 1256 &&
+static_assert(offsetof(struct record, held) == 616 && offsetof(struct record, leases) == 1512 &&
 		      sizeof(struct fabric_leases) == 776 && sizeof(struct book) == 8916992,
 	      "the layout outlives this program");
 

@@ -33,9 +33,12 @@ struct record {
 	char tenant[CONFIG_NAME_SIZE];
 	/* Of the client. The kernel keeps its user, groups and pid with the connection. */
 	char process[PROCESS_NAME_SIZE], cgroup[CGROUP_SIZE];
-	/* What it was last granted, and the limits and rates that it was last told of. */
-	_Atomic uint64_t held[RECORD_MAX_RESOURCES], limits[RECORD_MAX_RESOURCES];
-	_Atomic uint64_t rates[RECORD_MAX_RATES], parent_rates[RECORD_MAX_RATES];
+	/* What it was last granted. */
+	_Atomic uint64_t held[RECORD_MAX_RESOURCES];
+	/* What last bound it: its tenant's, and those of a provision's parent. */
+	struct record_policy {
+		_Atomic uint64_t limits[RECORD_MAX_RESOURCES], rates[RECORD_MAX_RATES];
+	} own, parent;
 	struct fabric_leases leases;
 };
 

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "daemon/supervisor/page.h"
+#include "daemon/supervisor/provisions.h"
 #include "daemon/supervisor/session.h"
 
 DEFINE_CLEANUP(struct session *, session_free)
@@ -22,16 +23,26 @@ static void on_exit_of_worker(_unused_ int fd, _unused_ short what, void *data)
 }
 
 /* As after a reload, one that has been removed keeps the limits that it had. */
+static void recall_policy(struct tenant *tenant, const struct record_policy *policy)
+{
+	if (!tenant || !tenant->is_removed)
+		return;
+	record_read(policy->limits, tenant->config->limits.of, RESOURCE_COUNT);
+	record_read(policy->rates, tenant->config->rates, RATE_COUNT);
+	tenant->account.limits = tenant->config->limits;
+}
+
 static struct tenant *recall_tenant(struct supervisor *supervisor, const struct record *record)
 {
-	struct tenant *tenant =
-		tenants_recall(&supervisor->tenants, record->tenant, &supervisor->refusals);
+	struct tenant *tenant;
 
-	if (tenant && tenant->is_removed) {
-		record_read(record->limits, tenant->config->limits.of, RESOURCE_COUNT);
-		record_read(record->rates, tenant->config->rates, RATE_COUNT);
-		tenant->account.limits = tenant->config->limits;
-	}
+	if (record->is_provisioned && provisions_recall(supervisor, record->tenant) < 0)
+		return NULL;
+	tenant = tenants_recall(&supervisor->tenants, record->tenant, &supervisor->refusals);
+	if (!tenant)
+		return NULL;
+	recall_policy(tenant, &record->own);
+	recall_policy(tenant->parent, &record->parent);
 	return tenant;
 }
 
@@ -119,13 +130,13 @@ static void carry_on(struct session *session)
 	session->is_owed_resume = session->is_resuming = true;
 	record_read(record->held, held.of, RESOURCE_COUNT);
 	ledger_restore(&session->receipt, &held);
-	forgive_debts(tenant, record->rates);
-	forgive_debts(tenant->parent, record->parent_rates);
+	forgive_debts(tenant, record->own.rates);
+	forgive_debts(tenant->parent, record->parent.rates);
 	session_enlist(session);
 
 	if (record->is_ending)
 		session_end(session, "the session was ending when verbsd restarted; connect again");
-	else if (record->is_provisioned != (tenant->provision != NULL))
+	else if (record->is_provisioned != (tenant->provision && !tenant->provision->is_leaving))
 		session_end(session,
 			    "the session's provision is gone; ask the operator for another");
 	else

@@ -45,15 +45,17 @@ static void on_link_writable(_unused_ int fd, _unused_ short what, void *session
 	session_flush(session);
 }
 
+static void write_policy(struct record_policy *policy, const struct tenant *tenant)
+{
+	record_write(policy->limits, tenant->account.limits.of, RESOURCE_COUNT);
+	record_write(policy->rates, tenant->config->rates, RATE_COUNT);
+}
+
 void session_record_policy(const struct session *session)
 {
-	const struct tenant *tenant = session->tenant;
-	struct record *record = session->record;
-
-	record_write(record->limits, tenant->account.limits.of, RESOURCE_COUNT);
-	record_write(record->rates, tenant->config->rates, RATE_COUNT);
-	if (tenant->parent)
-		record_write(record->parent_rates, tenant->parent->config->rates, RATE_COUNT);
+	write_policy(&session->record->own, session->tenant);
+	if (session->tenant->parent)
+		write_policy(&session->record->parent, session->tenant->parent);
 }
 
 void session_reconfigure(struct session *session)

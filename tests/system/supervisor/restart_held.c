@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Provisions and their held sessions through a restart. */
+#include <poll.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -142,6 +144,61 @@ START_TEST(sessions_without_a_document_end)
 }
 END_TEST
 
+/* Its worker is slow to go, and the orchestrator tries again. */
+START_TEST(an_apply_waits_for_the_sessions_without_a_document)
+{
+	static const char document[] = "{ \"name\": \"job\" }";
+	pid_t worker;
+
+	provide();
+	worker = newest_worker();
+	halt(SIGKILL);
+	scratch_remove("documents");
+	ck_assert_int_eq(kill(worker, SIGSTOP), 0);
+	go_on();
+	ck_assert_int_eq(vb_admin_apply_provision(the_admin(), document, strlen(document), NULL),
+			 VB_PROVISION_CREATED);
+	ck_assert_int_eq(waitpid(worker, NULL, WNOHANG), worker);
+}
+END_TEST
+
+START_TEST(a_parent_that_is_gone_keeps_its_limits)
+{
+	static const char document[] = "{ \"name\": \"job\", \"tenant\": \"blue\" }";
+	struct peer *peer;
+	struct vb_pd *pd;
+
+	start_with_workers("max_pds = 2");
+	expect_ok(vb_admin_apply_provision(the_admin(), document, strlen(document), NULL));
+	setenv("VERBSD_SOCKET", SOCKET, 1);
+	peer = PEER();
+	setenv("VERBSD_SOCKET", "./socket", 1);
+	write_text_file("conf", "[tenant red]\nusers = 64999\n");
+	restart(SIGUSR2);
+	restart(SIGKILL);
+	expect_ok(vb_alloc_pd(peer->context, &pd));
+	expect_refusal(vb_alloc_pd(peer->context, &pd), EDQUOT, "\"blue\" has max_pds = 2");
+	peers_close();
+}
+END_TEST
+
+/* The manager may be the last to close it, with whatever has been queued on it by then. */
+START_TEST(a_deleted_provisions_listener_takes_no_connection)
+{
+	_cleanup_(closep) int copy = -1;
+	struct stat status;
+	char name[32];
+
+	provide();
+	ck_assert_int_eq(stat(SOCKET, &status), 0);
+	snprintf(name, sizeof(name), "p%jx", (uintmax_t)status.st_ino);
+	copy = dup(stored(name));
+	ck_assert_int_ge(copy, 0);
+	expect_deletion();
+	ck_assert_int_eq(poll(&(struct pollfd){ copy, POLLRDHUP }, 1, 0), 1);
+}
+END_TEST
+
 START_TEST(after_a_stop_the_objects_are_made_anew)
 {
 	provide();
@@ -163,5 +220,8 @@ void add_held_tests(Suite *suite)
 	tcase_add_test(tests, a_client_whose_attach_was_lost_is_told);
 	tcase_add_test(tests, a_connection_waits_out_the_restart);
 	tcase_add_test(tests, sessions_without_a_document_end);
+	tcase_add_test(tests, an_apply_waits_for_the_sessions_without_a_document);
+	tcase_add_test(tests, a_parent_that_is_gone_keeps_its_limits);
+	tcase_add_test(tests, a_deleted_provisions_listener_takes_no_connection);
 	tcase_add_test(tests, after_a_stop_the_objects_are_made_anew);
 }
