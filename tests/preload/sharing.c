@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A program's own memory, registered as it is, and what becomes of it in a child. */
+#include <fcntl.h>
 #include <pty.h>
 #include <stdio.h>
 #include <string.h>
@@ -155,9 +156,14 @@ START_TEST(a_child_of_forkpty_has_the_pages_and_a_terminal)
 {
 	uint8_t stack[BYTES];
 	struct ibv_mr *mr = reg_inside(stack);
-	int terminal;
-	const pid_t child = forkpty(&terminal, NULL, NULL, NULL);
+	int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+	pid_t child;
 
+	if (terminal < 0)
+		tap_skip("this system has no pseudo-terminals: %m");
+	close(terminal);
+
+	child = forkpty(&terminal, NULL, NULL, NULL);
 	if (child == 0)
 		_exit(spoil(stack, stack, 3) || tcgetsid(STDIN_FILENO) != getpid());
 	expect_child(child);
