@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/lock.h"
+#include "lib/preload/mr.h"
 #include "lib/preload/node.h"
 #include "lib/preload/object.h"
 #include "lib/preload/ops.h"
@@ -162,6 +163,7 @@ int ibv_close_device(struct ibv_context *verbs)
 	struct context *context = context_of(verbs);
 	struct object *object;
 
+	context_forbid_eviction(context);
 	if (report(__func__, unless_ended(vb_close_device(context->inner))))
 		return -1;
 

@@ -10,8 +10,9 @@ lib_preload_libverbsd_preload_la_SOURCES = \
 	lib/preload/device.c \
 	lib/preload/domain.c \
 	lib/preload/event.c \
+	lib/preload/evict.c \
 	lib/preload/fork.c \
-	lib/preload/mr.c \
+	lib/preload/mr.c lib/preload/mr.h \
 	lib/preload/node.c lib/preload/node.h \
 	lib/preload/object.c lib/preload/object.h \
 	lib/preload/ops.h \

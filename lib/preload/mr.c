@@ -1,41 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 /* Memory regions. The program's own pages are shared with the daemon while they are registered. */
+#include "lib/preload/mr.h"
+
 #include "base/cleanup.h"
-#include "lib/preload/object.h"
 #include "lib/preload/ops.h"
 
 /* The header's macros choose between the functions below. */
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
 
-/* What is registered. */
-struct region {
-	struct ibv_pd *pd;
-	void *address;
-	size_t length;
-	unsigned int access;
-};
-
-struct mr {
-	struct object object;
-	struct ibv_mr verbs;
-	struct region region;
-};
-
 #define mr_of(pointer) container_of(pointer, struct mr, verbs)
-
-/* An implicit MR has none, and an empty one is libverbsd's to refuse. */
-static bool has_pages(const struct region *region)
-{
-	return region->length > 0 && (region->address || region->length != SIZE_MAX);
-}
 
 static void give_back(struct session *session, const struct region *region)
 {
 	const int error = errno;
 
 	/* A child of fork() has a private copy already. */
-	if (has_pages(region) && !session_is_inherited(session))
+	if (region_has_pages(region) && !session_is_inherited(session))
 		report("ibv_dereg_mr",
 		       vb_unshare_memory(session->inner, region->address, region->length));
 	errno = error;
@@ -46,9 +27,8 @@ static int register_region(const char *verb, const struct region *region, struct
 	struct session *session = context_of(region->pd->context)->session;
 	int error = 0;
 
-	if (has_pages(region))
-		error = report(verb,
-			       vb_share_memory(session->inner, region->address, region->length));
+	if (region_has_pages(region))
+		error = report(verb, share_evicting(session, region->address, region->length));
 	if (error)
 		return error;
 
@@ -91,6 +71,7 @@ static struct ibv_mr *reg_mr(const struct region *region, uint64_t iova)
 
 	mr_describe(mr, region, inner);
 	mr->verbs.handle = object_add(&mr->object, inner, mr_release);
+	mr_allow_eviction(mr);
 	return &TAKE_PTR(mr)->verbs;
 }
 
@@ -111,11 +92,21 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 	return reg_mr(&(struct region){ pd, addr, length, access }, iova);
 }
 
+static int dereg_inner(const struct mr *mr)
+{
+	return mr->object.inner ? vb_dereg_mr(mr->object.inner) : 0;
+}
+
 int ibv_dereg_mr(struct ibv_mr *mr)
 {
-	struct object *object = &mr_of(mr)->object;
+	struct mr *ours = mr_of(mr);
+	int r;
 
-	return object_destroyed(__func__, object, vb_dereg_mr(object->inner));
+	mr_forbid_eviction(ours);
+	r = dereg_inner(ours);
+	if (unless_ended(r) < 0)
+		mr_allow_eviction(ours);
+	return object_destroyed(__func__, &ours->object, r);
 }
 
 static int apply_changes(const char *verb, struct region *region, int flags,
@@ -144,20 +135,16 @@ static int apply_changes(const char *verb, struct region *region, int flags,
 }
 
 /* The new MR comes first, so a refusal leaves the old one valid, as IBV_REREG_MR_ERR_INPUT says. */
-int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
-		 int access)
+static int rereg_mr(const char *verb, struct mr *ours, int flags, const struct region *changes)
 {
-	const struct region changes = { pd, addr, length, (unsigned int)access };
-	struct mr *ours = mr_of(mr);
 	struct session *session = ours->object.context->session;
 	struct region region = ours->region;
 	struct vb_mr *inner;
 
-	if (apply_changes(__func__, &region, flags, &changes) ||
-	    register_region(__func__, &region, &inner))
+	if (apply_changes(verb, &region, flags, changes) || register_region(verb, &region, &inner))
 		return IBV_REREG_MR_ERR_INPUT;
 
-	if (report(__func__, vb_dereg_mr(ours->object.inner))) {
+	if (report(verb, dereg_inner(ours))) {
 		(void)vb_dereg_mr(inner);
 		give_back(session, &region);
 		return IBV_REREG_MR_ERR_INPUT;
@@ -166,6 +153,18 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 	ours->object.inner = inner;
 	mr_describe(ours, &region, inner);
 	return 0;
+}
+
+int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
+		 int access)
+{
+	const struct region changes = { pd, addr, length, (unsigned int)access };
+	int result;
+
+	mr_forbid_eviction(mr_of(mr));
+	result = rereg_mr(__func__, mr_of(mr), flags, &changes);
+	mr_allow_eviction(mr_of(mr));
+	return result;
 }
 
 static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,

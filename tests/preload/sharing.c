@@ -101,6 +101,56 @@ START_TEST(ten_thousand_overlapping_registrations_lose_no_write)
 	free(heap);
 }
 
+/* As a cache for each of two devices does. _i says how the first MR is given up in the end. */
+START_TEST(an_address_is_registered_again_before_its_freed_mr_goes)
+{
+	struct ibv_context *other = ibv_open_device(rig.context->device);
+	uint8_t *memory = map_guarded(4);
+	struct ibv_mr *neighbour = reg(memory, 8), *fresh;
+	struct ibv_mr *stale = ibv_reg_mr(ibv_alloc_pd(other), memory + 8, 3 * PAGE, ALL_ACCESS);
+
+	ck_assert_ptr_nonnull(stale);
+	pattern_fill(memory + 8, 100, 1);
+	ck_assert_ptr_eq(mmap(memory + PAGE, 3 * PAGE, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+			 memory + PAGE);
+	fresh = reg(memory + 2 * PAGE, 200);
+	check_write(fresh, 2);
+
+	if (_i == 2)
+		expect_zero(
+			ibv_rereg_mr(stale, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, memory, 8, 0));
+	if (_i > 0)
+		expect_zero(ibv_dereg_mr(stale));
+	expect_zero(ibv_close_device(other));
+
+	check_write(fresh, 3);
+	check_write(neighbour, 4);
+	expect_zero(ibv_dereg_mr(fresh));
+	expect_zero(ibv_dereg_mr(neighbour));
+	ck_assert_uint_eq(pattern_match(memory + 8, 100, 1), 100);
+	ck_assert_uint_eq(pattern_match(memory + 2 * PAGE, 200, 3), 200);
+	ck_assert_uint_eq(count_shared(memory, 4 * PAGE), 0);
+	expect_said(NULL);
+}
+
+START_TEST(a_block_that_realloc_moved_is_registered_before_its_old_mr_goes)
+{
+	uint8_t *memory = map_guarded(2), *moved = map_guarded(4);
+	struct ibv_mr *stale = reg(memory, 2 * PAGE), *fresh;
+
+	check_write(stale, 1);
+	ck_assert_ptr_eq(mremap(memory, 2 * PAGE, 4 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, moved),
+			 moved);
+	fresh = reg(moved + 2 * PAGE, 200);
+	expect_zero(ibv_dereg_mr(stale));
+	check_write(fresh, 2);
+	expect_zero(ibv_dereg_mr(fresh));
+	ck_assert_uint_eq(pattern_match(moved, 2 * PAGE, 1), 2 * PAGE);
+	ck_assert_uint_eq(count_shared(moved, 4 * PAGE), 0);
+	expect_said(NULL);
+}
+
 /* The child checks what it got, overwrites it, and uses the heap around it. */
 static int spoil(uint8_t *first, uint8_t *second, uint32_t seed)
 {
@@ -229,6 +279,8 @@ void add_sharing_tests(Suite *suite)
 	tcase_add_loop_test(tcase, writes_land_in_unaligned_heap_and_stack_and_spare_the_neighbours,
 			    0, 2);
 	tcase_add_test(tcase, ten_thousand_overlapping_registrations_lose_no_write);
+	tcase_add_loop_test(tcase, an_address_is_registered_again_before_its_freed_mr_goes, 0, 3);
+	tcase_add_test(tcase, a_block_that_realloc_moved_is_registered_before_its_old_mr_goes);
 	tcase_add_test(tcase, a_thousand_children_never_write_to_their_parent);
 	tcase_add_test(tcase, system_and_popen_leave_traffic_alone);
 	tcase_add_test(tcase, a_child_of_forkpty_has_the_pages_and_a_terminal);

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* Memory regions, and those whose memory the program has freed. */
+#pragma once
+
+#include "lib/preload/object.h"
+
+/* What is registered. */
+struct region {
+	struct ibv_pd *pd;
+	void *address;
+	size_t length;
+	unsigned int access;
+};
+
+/* After an eviction, `object.inner` is NULL and `region.length` is 0. */
+struct mr {
+	struct object object;
+	struct ibv_mr verbs;
+	struct region region;
+	/* While it is in this list, another thread may evict it. */
+	struct list evictable_link;
+};
+
+#pragma GCC visibility push(hidden)
+
+/* vb_share_memory(), after evicting the MRs of freed memory that are in its way. */
+int share_evicting(struct session *session, void *address, size_t length);
+
+void mr_allow_eviction(struct mr *mr);
+/* These come before an MR is read or changed. */
+void mr_forbid_eviction(struct mr *mr);
+void context_forbid_eviction(const struct context *context);
+
+#pragma GCC visibility pop
+
+/* An implicit MR has none, and an empty one is libverbsd's to refuse. */
+static inline bool region_has_pages(const struct region *region)
+{
+	return region->length > 0 && (region->address || region->length != SIZE_MAX);
+}
