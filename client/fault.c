@@ -5,6 +5,7 @@
 
 #include "client/command.h"
 #include "client/output.h"
+#include "client/status.h"
 
 #define USEC_PER_MSEC 1000
 
@@ -17,19 +18,10 @@ enum {
 
 DEFINE_CLEANUP(struct vb_fault **, vb_admin_free_faults)
 
-/* The names of enum ibv_wc_status, without IBV_WC_. */
-static const char *const statuses[] = {
-	[IBV_WC_LOC_LEN_ERR] = "LOC_LEN_ERR",
-	[IBV_WC_LOC_QP_OP_ERR] = "LOC_QP_OP_ERR",
-	[IBV_WC_LOC_PROT_ERR] = "LOC_PROT_ERR",
-	[IBV_WC_BAD_RESP_ERR] = "BAD_RESP_ERR",
-	[IBV_WC_REM_INV_REQ_ERR] = "REM_INV_REQ_ERR",
-	[IBV_WC_REM_ACCESS_ERR] = "REM_ACCESS_ERR",
-	[IBV_WC_REM_OP_ERR] = "REM_OP_ERR",
-	[IBV_WC_RETRY_EXC_ERR] = "RETRY_EXC_ERR",
-	[IBV_WC_RNR_RETRY_EXC_ERR] = "RNR_RETRY_EXC_ERR",
-	[IBV_WC_FATAL_ERR] = "FATAL_ERR",
-	[IBV_WC_GENERAL_ERR] = "GENERAL_ERR",
+static const enum ibv_wc_status injectable[] = {
+	IBV_WC_LOC_LEN_ERR,	  IBV_WC_LOC_QP_OP_ERR,	 IBV_WC_LOC_PROT_ERR, IBV_WC_BAD_RESP_ERR,
+	IBV_WC_REM_INV_REQ_ERR,	  IBV_WC_REM_ACCESS_ERR, IBV_WC_REM_OP_ERR,   IBV_WC_RETRY_EXC_ERR,
+	IBV_WC_RNR_RETRY_EXC_ERR, IBV_WC_FATAL_ERR,	 IBV_WC_GENERAL_ERR,
 };
 
 /* Other words for "clear KIND". */
@@ -48,12 +40,12 @@ static const struct column columns[] = {
 	{ "ID", SCOLS_FL_RIGHT }, { "FAULT" }, { "DEVICE" }, { "FOR" }, { "DETAIL" },
 };
 
-/* Its index, or 0. */
-static size_t find_word(const char *const *words, size_t count, const char *word)
+/* The kind that `word` clears, or 0. */
+static enum vb_fault_kind find_remedy(const char *word)
 {
-	for (size_t i = 1; i < count; i++)
-		if (words[i] && strcasecmp(words[i], word) == 0)
-			return i;
+	for (enum vb_fault_kind kind = 1; kind < ARRAY_SIZE(remedies); kind++)
+		if (remedies[kind] && strcmp(remedies[kind], word) == 0)
+			return kind;
 	return 0;
 }
 
@@ -75,7 +67,7 @@ static void row_add_detail(struct libscols_line *row, const struct vb_fault *fau
 		row_add(row, "%" PRIu64 "%s", fault->delay_usec / time_units[unit].usec,
 			time_units[unit].name);
 	else if (fault->status)
-		row_add(row, "%u left, %s", fault->count, NAME_IN(statuses, fault->status));
+		row_add(row, "%u left, %s", fault->count, status_name(fault->status));
 	else if (fault->count)
 		row_add(row, "%u left", fault->count);
 	else
@@ -118,7 +110,7 @@ static void fill_object(struct json_object *object, const struct vb_fault *fault
 	add_count_if(object, "session", fault->session != 0, fault->session);
 	add_text(object, "tenant", fault->tenant);
 	add_count_if(object, "count", fault->count != 0, fault->count);
-	add_text(object, "status", fault->status ? NAME_IN(statuses, fault->status) : NULL);
+	add_text(object, "status", fault->status ? status_name(fault->status) : NULL);
 	add_count_if(object, "delay_usec", fault->delay_usec != 0, fault->delay_usec);
 }
 
@@ -216,10 +208,14 @@ static int read_status(const struct call *call, enum ibv_wc_status *status)
 		return EXIT_SUCCESS;
 	if (strncasecmp(name, prefix, strlen(prefix)) == 0)
 		name += strlen(prefix);
-	*status = find_word(statuses, ARRAY_SIZE(statuses), name);
-	return *status ? EXIT_SUCCESS
-		       : wrong_call(call, "\"%s\" is not a status that can be injected",
-				    call->flags[FLAG_STATUS]);
+	for (size_t i = 0; i < ARRAY_SIZE(injectable); i++) {
+		if (strcasecmp(status_name(injectable[i]), name) == 0) {
+			*status = injectable[i];
+			return EXIT_SUCCESS;
+		}
+	}
+	return wrong_call(call, "\"%s\" is not a status that can be injected",
+			  call->flags[FLAG_STATUS]);
 }
 
 static int set(const struct call *call, struct vb_fault *fault, const char *value)
@@ -268,7 +264,7 @@ static int run(const struct call *call)
 	if (strcmp(word, "clear") == 0)
 		return clear(call, &fault, value);
 
-	fault.kind = find_word(remedies, ARRAY_SIZE(remedies), word);
+	fault.kind = find_remedy(word);
 	if (!fault.kind)
 		return wrong_call(call, "\"%s\" is not a fault, list or clear", word);
 	return value ? wrong_call(call, "unexpected argument \"%s\"", value)

@@ -39,6 +39,7 @@ client_verbsctl_SOURCES = \
 	client/screen.c client/screen.h \
 	client/sessions.c \
 	client/show.c \
+	client/status.c client/status.h \
 	client/tenants.c client/tenants.h \
 	client/top.c
 client_verbsctl_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_C_CFLAGS) $(SMARTCOLS_CFLAGS) \

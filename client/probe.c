@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "client/command.h"
+#include "client/status.h"
 
 #define PATIENCE_SECONDS 30
 
@@ -100,8 +101,8 @@ static int explain_completion(const struct probe *probe, enum ibv_wc_status stat
 	if (vb_check_session(probe->session) < 0)
 		return library_failure();
 	if (status != IBV_WC_RETRY_EXC_ERR)
-		return failure("a request ended with ibv_wc_status %d; see what the other end says",
-			       status);
+		return failure("a request ended with status %s (%d); see what the other end says",
+			       status_name(status), status);
 	return failure("the other end does not answer on %s; %s", probe_device(probe),
 		       is_soft ? "a soft device reaches only the sessions of the same daemon"
 			       : "check the link, and both ends' GIDs in \"verbsctl devices\"");

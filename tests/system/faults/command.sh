@@ -49,7 +49,7 @@ tap_test "link-down and link-up" breaks_ping 'does not answer' link-up link-down
 tap_test "port-down and port-up" breaks_ping 'does not answer' port-up port-down
 tap_test "vanish and return" breaks_ping 'fault return' return vanish
 tap_test "fail-registrations" breaks_ping 'soft0 could not' clear fail-registrations 5
-tap_test "fail-completions" breaks_ping 'status 21' clear fail-completions 5
+tap_test "fail-completions" breaks_ping 'status GENERAL_ERR (21)' clear fail-completions 5
 tap_test "list" lists_everything
 tap_test "the daemon warns of them" says 0 'faults are injected*(3 now)' reload
 tap_test "clear" clears_what_matches
@@ -68,6 +68,7 @@ vanish 3
 fail-completions 0
 fail-registrations 4294967296
 fail-completions --status SUCCESS
+fail-completions --status WR_FLUSH_ERR
 port-down --status FATAL_ERR
 vanish --session 1 --tenant blue
 vanish --session 0
