@@ -16,3 +16,8 @@
 /* On success `frame` holds a Reply whose body is `expected`. Clear the frame in either case. */
 int admin_call(struct vb_admin *admin, const Vb__Admin__Request *request,
 	       Vb__Admin__Reply__BodyCase expected, struct frame *frame);
+
+static inline const Vb__Admin__Reply *reply_in(const struct frame *frame)
+{
+	return frame->message;
+}

@@ -9,11 +9,6 @@
 /* They must fit a frame. */
 #define MAX_GROUPS 8192
 
-static const Vb__Admin__Reply *reply_in(const struct frame *frame)
-{
-	return frame->message;
-}
-
 int vb_admin_match_tenant(struct vb_admin *admin, uid_t uid, const gid_t *groups, size_t n_groups,
 			  struct vb_tenant_info **out)
 {

@@ -68,7 +68,7 @@ int vb_admin_set_fault(struct vb_admin *admin, const struct vb_fault *fault, uin
 		r = admin_call(admin, ADMIN_REQUEST(SET_FAULT, set_fault, &request),
 			       VB__ADMIN__REPLY__BODY_FAULT, &frame);
 	if (r == 0 && id)
-		*id = ((const Vb__Admin__Reply *)frame.message)->fault->id;
+		*id = reply_in(&frame)->fault->id;
 	return r;
 }
 
@@ -81,7 +81,7 @@ int vb_admin_clear_faults(struct vb_admin *admin, const struct vb_fault *pattern
 	if (r == 0)
 		r = admin_call(admin, ADMIN_REQUEST(CLEAR_FAULTS, clear_faults, &request),
 			       VB__ADMIN__REPLY__BODY_CLEARED, &frame);
-	return r < 0 ? r : (int)((const Vb__Admin__Reply *)frame.message)->cleared->faults;
+	return r < 0 ? r : (int)reply_in(&frame)->cleared->faults;
 }
 
 int vb_admin_list_faults(struct vb_admin *admin, struct vb_fault ***out)
@@ -95,7 +95,7 @@ int vb_admin_list_faults(struct vb_admin *admin, struct vb_fault ***out)
 
 	if (r < 0)
 		return r;
-	wire = ((const Vb__Admin__Reply *)frame.message)->faults;
+	wire = reply_in(&frame)->faults;
 	list = calloc(wire->n_faults + 1, sizeof(struct vb_fault *));
 	if (!list)
 		return fail_no_memory();
@@ -112,7 +112,5 @@ int vb_admin_list_faults(struct vb_admin *admin, struct vb_fault ***out)
 
 void vb_admin_free_faults(struct vb_fault **list)
 {
-	for (size_t i = 0; list && list[i]; i++)
-		record_free(list[i]);
-	free(list);
+	record_free_list((void **)list);
 }

@@ -22,13 +22,6 @@ struct listing {
 	size_t n_pages;
 };
 
-static void free_entries(void **entries)
-{
-	for (size_t i = 0; entries && entries[i]; i++)
-		record_free(entries[i]);
-	free(entries);
-}
-
 /* Makes room for a page's entries, and notes where the next one starts. */
 static int open_page(struct listing *listing, size_t count, bool has_next, uint64_t next)
 {
@@ -85,7 +78,7 @@ static int gather(struct vb_admin *admin, struct listing *listing,
 		if (r == 0)
 			r = take_page(listing, frame.message);
 		if (r < 0) {
-			free_entries(listing->entries);
+			record_free_list(listing->entries);
 			return r;
 		}
 	} while (listing->page.has_cursor);
@@ -106,7 +99,7 @@ int vb_admin_list_sessions(struct vb_admin *admin, struct vb_session_info ***lis
 
 void vb_admin_free_sessions(struct vb_session_info **list)
 {
-	free_entries((void **)list);
+	record_free_list((void **)list);
 }
 
 int vb_admin_list_tenants(struct vb_admin *admin, struct vb_tenant_info ***list)
@@ -125,7 +118,7 @@ int vb_admin_list_tenants(struct vb_admin *admin, struct vb_tenant_info ***list)
 
 void vb_admin_free_tenants(struct vb_tenant_info **list)
 {
-	free_entries((void **)list);
+	record_free_list((void **)list);
 }
 
 int vb_admin_list_objects(struct vb_admin *admin, uint64_t session, struct vb_object_info ***list)
@@ -145,7 +138,7 @@ int vb_admin_list_objects(struct vb_admin *admin, uint64_t session, struct vb_ob
 
 void vb_admin_free_objects(struct vb_object_info **list)
 {
-	free_entries((void **)list);
+	record_free_list((void **)list);
 }
 
 int vb_admin_list_refusals(struct vb_admin *admin, const char *tenant,
@@ -166,7 +159,7 @@ int vb_admin_list_refusals(struct vb_admin *admin, const char *tenant,
 
 void vb_admin_free_refusals(struct vb_refusal_info **list)
 {
-	free_entries((void **)list);
+	record_free_list((void **)list);
 }
 
 int vb_admin_list_provisions(struct vb_admin *admin, struct vb_provision_info ***list)
@@ -183,5 +176,5 @@ int vb_admin_list_provisions(struct vb_admin *admin, struct vb_provision_info **
 
 void vb_admin_free_provisions(struct vb_provision_info **list)
 {
-	free_entries((void **)list);
+	record_free_list((void **)list);
 }

@@ -36,6 +36,13 @@ void record_free(void *record)
 	}
 }
 
+void record_free_list(void **list)
+{
+	for (size_t i = 0; list && list[i]; i++)
+		record_free(list[i]);
+	free(list);
+}
+
 void *record_copy(void *record, const void *from, size_t size)
 {
 	/* The byte to spare ends a string. */

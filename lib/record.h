@@ -11,6 +11,8 @@ void *record_new(size_t size);
 
 /* Takes NULL. */
 void record_free(void *record);
+/* Frees an array that ends with NULL, and its records. Takes NULL. */
+void record_free_list(void **list);
 
 /* These return NULL without memory, and the record remembers that. A NULL `from` gives zeroes. */
 void *record_copy(void *record, const void *from, size_t size);
