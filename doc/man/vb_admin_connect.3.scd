@@ -45,8 +45,8 @@ microseconds since 1970, UTC.
 Every admin call can also fail with:
 
 *ETIMEDOUT*
-	The daemon did not answer within 30 seconds. The connection is then
-	over.
+	The daemon did not answer within 30 seconds, or 10 minutes more for
+	*vb_admin_apply_provision*(3). The connection is then over.
 
 *ECONNRESET*
 	The connection is over.

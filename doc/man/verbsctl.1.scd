@@ -13,8 +13,9 @@ verbsctl - inspect and control verbsd
 # DESCRIPTION
 
 Every command takes *--help*, and all but *run* take *--json*. Tables are for
-people, and may change. JSON only gains members; in it, a listing is an array and sizes are in
-bytes. In both, control characters and invalid UTF-8 appear as \\xNN.
+people, and may change. JSON only gains members; in it, a listing is an array and
+sizes are in bytes. In both, control characters and invalid UTF-8 appear as
+\\xNN.
 
 # COMMANDS FOR USERS
 

@@ -139,7 +139,7 @@ provision first.
 
 _@pkgdatadir@/provision.schema.json_
 	A JSON Schema for the document. The daemon checks more: references
-	between objects, the ranges of values in strings, and what the host has.
+	between objects, the ranges of values in strings, and what _tenant_ has.
 
 # SEE ALSO
 

@@ -14,8 +14,9 @@ verbsd - lend RDMA resources to unprivileged programs
 # DESCRIPTION
 
 verbsd owns the RDMA devices, and lends them to programs that connect to its
-socket through *libverbsd*(7). It checks every work request, and charges every
-object to a tenant. Each session has a worker process of its own.
+socket, through *libverbsd*(7) or unmodified under *verbsctl run*. It checks
+every work request, and charges every object to a tenant. Each session has a
+worker process of its own.
 
 The daemon stays in the foreground, and needs no privilege but access to
 _/dev/infiniband_. It raises its soft limits on descriptors and locked memory to
@@ -117,4 +118,4 @@ _@docdir@_
 
 # SEE ALSO
 
-*verbsctl*(1), *verbsd.conf*(5), *libverbsd*(7)
+*verbsctl*(1), *verbsd.conf*(5), *verbsd-provision*(5), *libverbsd*(7)
