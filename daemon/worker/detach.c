@@ -22,8 +22,7 @@ static void disown(struct session *session)
 	list_for_each(server, &session->servers, link)
 		server_drop_ring(server);
 
-	handles_for_each(object, &session->handles)
-	{
+	handles_for_each(object, &session->handles) {
 		if (object->type->kind == VB__KIND__KIND_CONTEXT)
 			closep(&((struct context *)object)->event_pipe);
 		else if (object->type->kind == VB__KIND__KIND_CQ)
@@ -38,10 +37,10 @@ static bool sends_would_lose_something(const struct session *session)
 {
 	const struct object *object;
 
-	handles_for_each(object, &session->handles) if (!object->name &&
-							(object->type->kind == VB__KIND__KIND_MR ||
-							 object->type->kind ==
-								 VB__KIND__KIND_AH)) return true;
+	handles_for_each(object, &session->handles)
+		if (!object->name && (object->type->kind == VB__KIND__KIND_MR ||
+				      object->type->kind == VB__KIND__KIND_AH))
+			return true;
 	return false;
 }
 
@@ -51,9 +50,9 @@ static bool is_sending(struct session *session)
 	bool sending = false;
 
 	servers_pause(session, NULL);
-	handles_for_each(object, &session->handles) if (object->name &&
-							object->type->kind == VB__KIND__KIND_QP)
-		sending |= ((const struct qp *)object)->send.inherited > 0;
+	handles_for_each(object, &session->handles)
+		if (object->name && object->type->kind == VB__KIND__KIND_QP)
+			sending |= ((const struct qp *)object)->send.inherited > 0;
 	servers_resume(session);
 	return sending;
 }
@@ -77,8 +76,7 @@ static void sweep(struct session *session)
 
 	do {
 		progress = false;
-		handles_for_each(object, &session->handles)
-		{
+		handles_for_each(object, &session->handles) {
 			if (object->name || object->users > 0)
 				continue;
 			object_free(object);

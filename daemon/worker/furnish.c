@@ -112,8 +112,7 @@ static int get_context(struct session *session, const char *name, struct context
 		device_close(&chosen);
 	}
 
-	handles_for_each(object, &session->handles)
-	{
+	handles_for_each(object, &session->handles) {
 		if (object->context && strcmp(context_name(object->context), name) == 0) {
 			*out = object->context;
 			return 0;
@@ -127,12 +126,10 @@ static struct pd *find_domain(const struct context *context, const struct td *td
 {
 	struct object *object;
 
-	handles_for_each(
-		object,
-		&context->object.session->handles) if (object->type->kind == VB__KIND__KIND_PD &&
-						       object->context == context &&
-						       ((struct pd *)object)->td ==
-							       td) return (struct pd *)object;
+	handles_for_each(object, &context->object.session->handles)
+		if (object->type->kind == VB__KIND__KIND_PD && object->context == context &&
+		    ((struct pd *)object)->td == td)
+			return (struct pd *)object;
 	return NULL;
 }
 

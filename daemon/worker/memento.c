@@ -152,10 +152,12 @@ uint32_t mementos_carry_over(struct session *session)
 	struct object *object;
 	uint32_t lost = 0;
 
-	handles_for_each(object, &session->handles) if (object->type->kind == VB__KIND__KIND_CQ)
-		lost += carry_ring((struct cq *)object);
-	handles_for_each(object, &session->handles) if (receive_queue_of(object)) lost +=
-		settle(receive_queue_of(object));
+	handles_for_each(object, &session->handles)
+		if (object->type->kind == VB__KIND__KIND_CQ)
+			lost += carry_ring((struct cq *)object);
+	handles_for_each(object, &session->handles)
+		if (receive_queue_of(object))
+			lost += settle(receive_queue_of(object));
 	return lost;
 }
 

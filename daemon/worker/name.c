@@ -16,9 +16,9 @@ struct object *name_find(const struct session *session, const char *name)
 {
 	struct object *object;
 
-	handles_for_each(object,
-			 &session->handles) if (object->name &&
-						strcmp(object->name, name) == 0) return object;
+	handles_for_each(object, &session->handles)
+		if (object->name && strcmp(object->name, name) == 0)
+			return object;
 	return NULL;
 }
 

@@ -152,8 +152,7 @@ static int refuse_busy(const struct object *object)
 	/* An MR holds its buffers by their addresses. */
 	const char *user = "MR";
 
-	handles_for_each(other, &object->session->handles)
-	{
+	handles_for_each(other, &object->session->handles) {
 		if (holds(other, object)) {
 			const bool parent_domain = other->type->kind == VB__KIND__KIND_PD &&
 						   object->type->kind != VB__KIND__KIND_CONTEXT;
