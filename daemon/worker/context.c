@@ -88,10 +88,11 @@ static void context_finish(struct object *object)
 static const struct object_type context_type = { VB__KIND__KIND_CONTEXT, sizeof(struct context),
 						 context_finish };
 
-Vb__Context *context_describe(struct call *call, const struct context *context)
+Vb__Context *context_describe(struct call *call, struct context *context)
 {
 	Vb__Context *answer = CALL_NEW(call, Context, context);
 
+	decide_offer(context);
 	answer->handle = context->object.handle;
 	answer->device = catalog_describe(call, &context->device.identity);
 	answer->attr = call_alloc(call, sizeof(*answer->attr));
@@ -133,7 +134,6 @@ int on_open_device(struct session *session, struct call *call)
 			 &context->ports);
 	if (r < 0)
 		return r;
-	decide_offer(context);
 
 	r = events_start(context);
 	if (r >= 0)

@@ -48,4 +48,5 @@ int context_unblock(const struct context *context, int fd);
 
 struct call;
 
-Vb__Context *context_describe(struct call *call, const struct context *context);
+/* It first brings `offered` in line with the tenant's limits, which a held context outlasts. */
+Vb__Context *context_describe(struct call *call, struct context *context);

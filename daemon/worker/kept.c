@@ -26,7 +26,8 @@ static enum rank rank_of(const struct object *object)
 
 	switch (object->type->kind) {
 	case VB__KIND__KIND_BUFFER:
-		return RANK_BUFFER;
+		/* One that was shared in place is never kept, and has no memfd to lend. */
+		return ((const struct buffer *)object)->in_place ? RANKS : RANK_BUFFER;
 	case VB__KIND__KIND_CONTEXT:
 		return RANK_CONTEXT;
 	case VB__KIND__KIND_TD:
@@ -90,7 +91,7 @@ static void describe_qp(struct call *call, Vb__Kept *kept, const struct qp *qp)
 	if (qp->srq)
 		SET(more, srq, qp->srq->object.handle);
 	SET(more, signal_all, qp->signal_all);
-	SET(more, atomic_write, qp->atomic_writer != NULL);
+	SET(more, atomic_write, qp->takes_atomic_writes);
 	more->state = qp->requested_state;
 	more->port = qp->port;
 	more->qkey = qp->qkey;

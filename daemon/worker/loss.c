@@ -51,7 +51,10 @@ static void drain_cq(struct object *object)
 
 static void release_qp(struct object *object)
 {
-	REPLACE(object, &((struct qp *)object)->verbs, destroy_qp);
+	struct qp *qp = (struct qp *)object;
+
+	qp->atomic_writer = NULL;
+	REPLACE(object, &qp->verbs, destroy_qp);
 }
 
 static void flush_receives(struct qp *qp)
@@ -162,14 +165,11 @@ static const struct step {
 
 static void run_step(const struct context *context, const struct step *step)
 {
-	const struct handle_table *table = &context->object.session->handles;
+	struct object *object;
 
-	for (uint32_t index = 1; index <= table->used; index++) {
-		struct object *object = handle_entry(table, index)->object;
-
-		if (object && object->context == context && object->type->kind == step->kind)
+	handles_for_each(object, &context->object.session->handles)
+		if (object->context == context && object->type->kind == step->kind)
 			step->run(object);
-	}
 }
 
 void context_lose(struct context *context)

@@ -12,8 +12,8 @@ static bool stops_a_qp(const struct session *session, const Vb__ModifyQp *reques
 	enum ibv_qp_state from, to;
 	struct ibv_qp_attr attr;
 
-	if (!object || object->type->kind != VB__KIND__KIND_QP || request->n_steps != 1 ||
-	    request->steps[0]->mask != IBV_QP_STATE ||
+	if (!object || object->type->kind != VB__KIND__KIND_QP || object->context->is_lost ||
+	    request->n_steps != 1 || request->steps[0]->mask != IBV_QP_STATE ||
 	    !qp_attr_from_wire(&attr, request->steps[0]->attr))
 		return false;
 	from = ((const struct qp *)object)->requested_state;
@@ -31,7 +31,8 @@ static bool tears_down(const struct session *session, const Vb__Request *request
 	if (request->body_case != VB__REQUEST__BODY_DESTROY)
 		return false;
 	object = handle_find(&session->handles, request->destroy->handle);
-	return object && object->type->kind == request->destroy->kind && object->users == 0;
+	return object && object->type->kind == request->destroy->kind && object->users == 0 &&
+	       !object->is_declared;
 }
 
 int64_t pace_request(const struct session *session, const Vb__Request *request)

@@ -102,7 +102,7 @@ int post_check_send(const struct qp *qp, const struct submission *head, const vo
 				 qp->send.depth);
 	if (unlikely(head->flags & ~(uint32_t)SUBMISSION_SEND_FLAGS))
 		return violation("a send has the flags 0x%x", head->flags);
-	if (unlikely(head->opcode == IBV_WR_ATOMIC_WRITE) && qp->atomic_writer)
+	if (unlikely(head->opcode == IBV_WR_ATOMIC_WRITE) && qp->takes_atomic_writes)
 		return check_atomic_write(head);
 	if (unlikely(head->opcode >= 32 || !(opcodes_of_qp_type(qp->type) & 1U << head->opcode)))
 		return violation("opcode %u was posted to a %s QP", head->opcode,
@@ -207,7 +207,7 @@ static bool post_atomic_write(struct chain *chain, struct qp *qp, const struct i
 	struct ibv_qp_ex *writer = qp->atomic_writer;
 
 	chain_flush(chain);
-	if (qp->fault.status || qp->send.retired == qp->send.posted)
+	if (!writer || qp->fault.status || qp->send.retired == qp->send.posted)
 		return false;
 
 	ibv_wr_start(writer);

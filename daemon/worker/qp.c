@@ -240,7 +240,7 @@ static int open_plain(struct qp *qp, struct pd *pd, struct ibv_qp_init_attr *att
 	return qp->verbs ? 0 : pd_refuse(pd, "create a QP");
 }
 
-static int qp_open(struct qp *qp, struct pd *pd, bool atomic_write)
+static int qp_open(struct qp *qp, struct pd *pd)
 {
 	struct ibv_qp_init_attr attr = {
 		.qp_context = qp,
@@ -251,7 +251,8 @@ static int qp_open(struct qp *qp, struct pd *pd, bool atomic_write)
 		.qp_type = qp->type,
 		.sq_sig_all = qp->signal_all,
 	};
-	const int r = atomic_write ? open_atomic_writer(qp, pd, &attr) : open_plain(qp, pd, &attr);
+	const int r = qp->takes_atomic_writes ? open_atomic_writer(qp, pd, &attr)
+					      : open_plain(qp, pd, &attr);
 
 	if (r < 0)
 		return r;
@@ -303,13 +304,14 @@ int on_create_qp(struct session *session, struct call *call)
 	qp->type = request->type;
 	qp->cap = parts.cap;
 	qp->signal_all = request->signal_all;
+	qp->takes_atomic_writes = request->atomic_write;
 
 	server_pause(qp->server);
 	r = init_queues(qp, parts.pd);
 	if (r >= 0)
 		r = bind_parts(qp, &parts);
 	if (r >= 0)
-		r = qp_open(qp, parts.pd, request->atomic_write);
+		r = qp_open(qp, parts.pd);
 	if (r < 0)
 		return r;
 

@@ -43,8 +43,8 @@ struct qp {
 	/* The device is known to have it in ERR, and not just expected to. */
 	bool stopped;
 	struct ibv_qp_cap cap;
-	bool signal_all;
-	/* `verbs` again, if the QP carries atomic writes. Only the ibv_wr_*() calls have them. */
+	bool signal_all, takes_atomic_writes;
+	/* `verbs` again, for those: only ibv_wr_*() has them. NULL once the device has gone. */
 	struct ibv_qp_ex *atomic_writer;
 	/* As the client last set it. Only the main thread uses this one. */
 	enum ibv_qp_state requested_state;

@@ -154,6 +154,23 @@ static void expect_dead_context(struct peer *peer)
 		expect_flush(peer->recv_cq, 78);
 }
 
+/* These reach the provider another way than other sends. NULL if the device has none. */
+static struct peer *connect_atomic_writer(struct peer *beside)
+{
+	return interface ? PAIR(.beside = beside, .qp_flags = VB_QP_ATOMIC_WRITE).a : NULL;
+}
+
+static void expect_atomic_write_flushed(struct peer *peer)
+{
+	struct ibv_sge sge = peer_sge(peer, 0, sizeof(uint64_t));
+	struct ibv_send_wr wr = peer_wr(peer, 79, IBV_WR_ATOMIC_WRITE, &sge);
+
+	wr.send_flags |= IBV_SEND_INLINE;
+	post_wr(peer, wr);
+	expect_flush(peer->send_cq, 79);
+	expect_ok(vb_check_session(peer->session));
+}
+
 /* No program does anything about it until the removal has finished, and the idle ones never. */
 START_TEST(a_device_is_removed_under_traffic_and_returns)
 {
@@ -161,6 +178,7 @@ START_TEST(a_device_is_removed_under_traffic_and_returns)
 	struct vb_object_info **objects;
 	struct vb_context *context;
 	struct pair p, idle;
+	struct peer *writer;
 	struct stream stream;
 	struct vb_cq *cq;
 	uint64_t start;
@@ -169,6 +187,7 @@ START_TEST(a_device_is_removed_under_traffic_and_returns)
 	p = PAIR(.cap = cap, .channel = true, .thread_domain = true);
 	idle = PAIR(.beside = p.b, .type = IBV_QPT_UD, .srq_depth = 4);
 	PEER(.beside = p.b, .parent_domain = true);
+	writer = connect_atomic_writer(p.b);
 	peer_register_implicit(idle.b);
 	post_wrapping_receives(p);
 	expect_ok(vb_req_notify_cq(p.b->recv_cq, 0));
@@ -185,6 +204,8 @@ START_TEST(a_device_is_removed_under_traffic_and_returns)
 		expect_flush(cq, i);
 	expect_dead_context(p.a);
 	expect_dead_context(idle.a);
+	if (writer)
+		expect_atomic_write_flushed(writer);
 	expect_pattern(p.b->data, 1000, 1);
 	await_log("has failed or gone");
 	ck_assert_int_gt(vb_admin_list_objects(admin, newest_session(), &objects), 0);
@@ -205,6 +226,26 @@ START_TEST(a_device_is_removed_under_traffic_and_returns)
 	remove_device();
 	wait_event(context, IBV_EVENT_DEVICE_FATAL);
 	restore_device();
+}
+
+/* To stop a QP is free, since it can succeed only once. */
+START_TEST(requests_on_a_dead_context_are_paced)
+{
+	const uint64_t requests = 50, burst = 20 * NSEC_PER_MSEC;
+	struct ibv_qp_attr stop = { .qp_state = IBV_QPS_ERR };
+	struct peer *peer;
+	uint64_t start;
+
+	rig_start("max_request_rate = 200/s");
+	peer = PEER();
+	pair_connect(peer, peer);
+	remove_device();
+	wait_event(peer->context, IBV_EVENT_DEVICE_FATAL);
+
+	start = clock_now();
+	for (uint64_t i = 0; i < requests; i++)
+		expect_refusal(vb_modify_qp(peer->qp, &stop, IBV_QP_STATE), EIO, "gone");
+	ck_assert_uint_ge(clock_now() - start + burst, (requests - 1) * NSEC_PER_SEC / 200);
 }
 
 START_TEST(a_port_goes_down_and_comes_up)
@@ -235,4 +276,6 @@ void add_device_tests(Suite *suite)
 
 	tcase_add_test(tcase, a_port_goes_down_and_comes_up);
 	tcase_add_test(tcase, a_device_is_removed_under_traffic_and_returns);
+	if (!interface)
+		tcase_add_test(tcase, requests_on_a_dead_context_are_paced);
 }

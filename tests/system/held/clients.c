@@ -273,6 +273,23 @@ START_TEST(bad_requests_are_refused)
 }
 END_TEST
 
+START_TEST(memory_that_is_shared_in_place_is_not_described)
+{
+	_cleanup_(closep) int memfd = raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS);
+	struct raw raw;
+
+	expect_ok(try_provide("'objects': []"));
+	raw = raw_open(held_socket);
+	raw_call(&raw,
+		 RAW_MESSAGE(MapBuffer, map_buffer, .address = RAW_ADDRESS,
+			     .length = RAW_BUFFER_SIZE, RAW_SET(offset, 0)),
+		 memfd);
+	ck_assert_int_eq(raw_call(&raw, RAW_MESSAGE(DescribeKept, describe_kept), -1)->body_case,
+			 VB__REPLY__BODY__NOT_SET);
+	raw_close(&raw);
+}
+END_TEST
+
 /* Asks for the buffer again and again, reads nothing, and waits to be detached. */
 static struct raw hoard(int requests)
 {
@@ -329,6 +346,7 @@ TCase *clients_case(void)
 	tcase_add_test(tcase, an_old_submission_ring_is_dead);
 	tcase_add_test(tcase, an_old_completion_ring_is_not_believed);
 	tcase_add_test(tcase, bad_requests_are_refused);
+	tcase_add_test(tcase, memory_that_is_shared_in_place_is_not_described);
 	tcase_add_test(tcase, one_descriptor_is_in_flight_at_most);
 	return tcase;
 }

@@ -7,6 +7,8 @@
 #include <verbsd/admin.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "tests/harness/scratch.h"
 #include "tests/system/held/rig.h"
 
 /* How many objects provide() names. */
@@ -82,6 +84,48 @@ START_TEST(the_documents_objects_stay)
 	expect_refusal(vb_close_device(owner.context), EBUSY, "vb_disconnect");
 	reattach(&owner);
 	detach(&owner);
+}
+END_TEST
+
+/* A destroy is free only if it will succeed. */
+START_TEST(attempts_on_the_documents_objects_are_paced)
+{
+	const uint64_t requests = 50, burst = 20 * NSEC_PER_MSEC;
+	struct vb_session *session;
+	struct vb_cq *cq;
+	uint64_t start;
+
+	expect_ok(try_provide(
+		"'limits': {'max_request_rate': 200}, 'objects': [{'name': 'cq', 'type': 'cq'}]"));
+	expect_ok(vb_attach(provision_socket, &session));
+	expect_ok(vb_find_cq(session, "cq", &cq));
+
+	start = clock_now();
+	for (uint64_t i = 0; i < requests; i++)
+		expect_refusal(vb_destroy_cq(cq), EPERM, "document");
+	ck_assert_uint_ge(clock_now() - start + burst, (requests - 1) * NSEC_PER_SEC / 200);
+	vb_disconnect(session);
+}
+END_TEST
+
+START_TEST(each_program_is_offered_the_present_limits)
+{
+	const int limits[] = { 5, 3, 9 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+		_cleanup_(freep) char *members = format_string(
+			"'limits': {'max_qps': %d}, 'objects': [{'name': 'cq', 'type': 'cq'}]",
+			limits[i]);
+		struct vb_session *session;
+		struct vb_cq *cq;
+
+		expect_ok(try_provide(members));
+		expect_ok(vb_attach(provision_socket, &session));
+		ck_assert_uint_eq(vb_attach_count(session), i + 1);
+		expect_ok(vb_find_cq(session, "cq", &cq));
+		ck_assert_int_eq(query_device(vb_context_of_cq(cq)).max_qp, limits[i]);
+		vb_disconnect(session);
+	}
 }
 END_TEST
 
@@ -317,6 +361,8 @@ TCase *objects_case(void)
 	tcase_add_test(tcase, the_documents_objects_are_found);
 	tcase_add_test(tcase, the_operator_sees_the_names);
 	tcase_add_test(tcase, the_documents_objects_stay);
+	tcase_add_test(tcase, attempts_on_the_documents_objects_are_paced);
+	tcase_add_test(tcase, each_program_is_offered_the_present_limits);
 	tcase_add_test(tcase, an_object_that_cannot_be_made_is_named);
 	tcase_add_test(tcase, one_program_attaches_at_a_time);
 	tcase_add_test(tcase, an_ordinary_session_keeps_nothing);

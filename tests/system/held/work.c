@@ -73,6 +73,33 @@ START_TEST(receives_survive_with_their_ids)
 }
 END_TEST
 
+START_TEST(a_resized_cq_keeps_its_size_and_its_receives)
+{
+	struct peer owner, *peer = provide_connected(&owner);
+
+	for (uint32_t number = 0; number < 4; number++)
+		offer(&owner, number);
+	send_numbered(peer, 0);
+	send_numbered(peer, 1);
+	expect_numbered(&owner, 0);
+	expect_ok(vb_resize_cq(owner.recv_cq, 64 * DEPTH));
+	send_numbered(peer, 2);
+
+	reattach(&owner);
+	ck_assert_uint_eq(vb_cq_entries(owner.recv_cq), 64 * DEPTH);
+	expect_numbered(&owner, 1);
+	expect_ok(vb_resize_cq(owner.recv_cq, DEPTH));
+
+	reattach(&owner);
+	ck_assert_uint_eq(vb_cq_entries(owner.recv_cq), DEPTH);
+	send_numbered(peer, 3);
+	expect_numbered(&owner, 2);
+	expect_numbered(&owner, 3);
+	expect_no_completion(owner.recv_cq);
+	detach(&owner);
+}
+END_TEST
+
 START_TEST(a_reset_forgets_inherited_receives)
 {
 	struct peer owner, *peer = provide_connected(&owner);
@@ -322,6 +349,7 @@ TCase *work_case(void)
 	TCase *tcase = rig_case("work");
 
 	tcase_add_test(tcase, receives_survive_with_their_ids);
+	tcase_add_test(tcase, a_resized_cq_keeps_its_size_and_its_receives);
 	tcase_add_test(tcase, a_reset_forgets_inherited_receives);
 	tcase_add_test(tcase, an_srq_keeps_its_receives);
 	tcase_add_test(tcase, receives_into_unnamed_memory_end_in_errors);
