@@ -6,7 +6,7 @@
  *     export VERBSD_SOCKET=/run/verbsd/provisions/cache/socket
  *     cache-server /tmp/cache &
  *     cache-reader /tmp/cache alice &
- *     kill -9 %1; cache-server /tmp/cache &
+ *     kill -9 %1; wait %1; cache-server /tmp/cache &
  *
  * The two meet at that Unix socket once. After that, the reader uses only RDMA reads.
  */
