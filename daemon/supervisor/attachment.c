@@ -41,6 +41,7 @@ static void on_deadline(_unused_ int fd, _unused_ short what, void *session)
 	attachment_turn_away(
 		session, ETIMEDOUT,
 		"after 20 seconds the held session's worker is still not free for a client; try again, or ask the operator to revoke it, which loses its objects");
+	session_announce(session, &(const struct session_change){ SESSION_TURNED_AWAY });
 }
 
 static const struct identity *find_rival(const struct session *session)

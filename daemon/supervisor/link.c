@@ -157,6 +157,7 @@ static int send_attach(struct session *session, _unused_ struct reason *offence)
 		session_send_farewell(session->connection, -r,
 				      "verbsd is short of descriptors or memory; try again");
 		attachment_end(session);
+		session_announce(session, &(const struct session_change){ SESSION_TURNED_AWAY });
 		return 0;
 	}
 	session_announce(session, &(const struct session_change){ SESSION_ATTACHED });

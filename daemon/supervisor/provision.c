@@ -24,7 +24,7 @@ uint32_t provision_count_clients(const struct provision *provision)
 	const struct session *held = provision->holder.session;
 
 	return (uint32_t)provision->tenant->account.used.of[VB__RESOURCE__SESSIONS] -
-	       (held && held->connection < 0);
+	       (held && held->connection < 0 && !held->successor);
 }
 
 const char *provision_trouble(const struct provision *provision)

@@ -74,6 +74,7 @@ void provision_configure(struct provision *provision);
 /* One of its sessions or connections has come, changed or gone. */
 void provision_note_change(struct provision *provision);
 
+/* One that waits to be attached counts. */
 uint32_t provision_count_clients(const struct provision *provision);
 
 /* NULL unless it admits nobody, or has given up on its objects. */

@@ -78,6 +78,8 @@ struct session_change {
 		SESSION_REFUSED,
 		SESSION_ATTACHED,
 		SESSION_DETACHED,
+		/* A client that waited to be attached has been sent away. */
+		SESSION_TURNED_AWAY,
 	} kind;
 	/* Of SESSION_REFUSED. The index is the worker's word, and SIZE_MAX if it gave none. */
 	const struct refusal *refusal;

@@ -125,6 +125,43 @@ START_TEST(a_connection_waits_out_the_restart)
 }
 END_TEST
 
+static uint64_t deadline_of_job(void)
+{
+	struct vb_provision_info *info;
+	uint64_t deadline;
+
+	expect_ok(vb_admin_query_provision(the_admin(), "job", &info));
+	deadline = info->expires_usec;
+	vb_admin_free_provision(info);
+	return deadline;
+}
+
+/* A stopped worker cannot resume, so it is as unready as one that is making its objects. */
+START_TEST(a_client_that_waits_to_be_attached_stops_the_ttl)
+{
+	static const char document[] = "{ \"name\": \"job\", \"ttl\": \"1h\","
+				       "  \"objects\": [{ \"name\": \"cq\", \"type\": \"cq\" }] }";
+	int connection;
+	pid_t worker;
+
+	start_with_workers("");
+	expect_ok(vb_admin_apply_provision(the_admin(), document, strlen(document), NULL));
+	worker = newest_worker();
+	halt(SIGKILL);
+	ck_assert_int_eq(kill(worker, SIGSTOP), 0);
+	go_on();
+	ck_assert_uint_ne(deadline_of_job(), 0);
+
+	connection = dial("provisions/job/held");
+	for (struct patience patience = {}; deadline_of_job() != 0;)
+		patience_wait(&patience, "the ttl to stop");
+	close(connection);
+	ck_assert_int_eq(kill(worker, SIGCONT), 0);
+	for (struct patience patience = {}; deadline_of_job() == 0;)
+		patience_wait(&patience, "the ttl to start again");
+}
+END_TEST
+
 /* The supervisor died in the midst of a delete. */
 START_TEST(sessions_without_a_document_end)
 {
@@ -219,6 +256,7 @@ void add_held_tests(Suite *suite)
 	tcase_add_test(tests, a_client_that_left_during_the_restart_is_detached);
 	tcase_add_test(tests, a_client_whose_attach_was_lost_is_told);
 	tcase_add_test(tests, a_connection_waits_out_the_restart);
+	tcase_add_test(tests, a_client_that_waits_to_be_attached_stops_the_ttl);
 	tcase_add_test(tests, sessions_without_a_document_end);
 	tcase_add_test(tests, an_apply_waits_for_the_sessions_without_a_document);
 	tcase_add_test(tests, a_parent_that_is_gone_keeps_its_limits);
