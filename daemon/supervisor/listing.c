@@ -116,7 +116,9 @@ static const ProtobufCMessage *describe_tenant(struct tenant *tenant, struct ten
 	message->n_users = tenant->config->users.count;
 	message->groups = tenant->config->groups.ids;
 	message->n_groups = tenant->config->groups.count;
-	message->has_removed = message->removed = tenant->is_removed;
+	/* A provision's tenant also has `is_removed` until it gets its first policy. */
+	message->has_removed = message->removed =
+		tenant->provision ? tenant->provision->is_leaving : tenant->is_removed;
 	message->has_provision = message->provision = tenant->provision != NULL;
 	message->parent = tenant->parent ? tenant->parent->name : NULL;
 	describe_counts(&tenant->refusals, entry);

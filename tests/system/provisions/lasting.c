@@ -167,6 +167,7 @@ START_TEST(a_damaged_or_newer_file_is_reported_and_left_alone)
 	expect_log(damage->words);
 	ck_assert_ptr_nonnull(find_warning(damage->words));
 	ck_assert_int_lt(try_job(), 0);
+	ck_assert(!find_tenant("job")->removed);
 	expect_refusal(vb_admin_query_provision(the_admin(), "job", &info), EBADMSG, damage->words);
 	expect_refusal(apply(JOB()), EEXIST, "delete the provision");
 	ck_assert_int_eq(apply("{'name':'later'}"), VB_PROVISION_UNCHANGED);

@@ -182,6 +182,8 @@ START_TEST(without_its_parent_it_admits_nobody)
 
 	restart_daemon(SIGTERM);
 	expect_refusal(try_job(), EACCES, "suspended");
+	ck_assert(find_tenant("blue")->removed);
+	ck_assert(!find_tenant("job")->removed);
 	reload_with(blue_tenant(""));
 	ck_assert_ptr_null(find_warning("provisions"));
 	job_peer();
