@@ -92,21 +92,27 @@ static int greet(struct vb_admin *admin)
 			  &frame);
 }
 
-static int open_socket(const char *path)
+static const char *beside_clients(const char *name, char path[PATH_MAX])
 {
-	char beside[PATH_MAX];
-	int r;
+	const char *clients = socket_path(NULL), *slash = strrchr(clients, '/');
 
-	if (!path) {
-		const char *clients = socket_path(NULL), *slash = strrchr(clients, '/');
+	snprintf(path, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - clients) : 0, clients, name);
+	return path;
+}
 
-		snprintf(beside, sizeof(beside), "%.*sadmin",
-			 slash ? (int)(slash + 1 - clients) : 0, clients);
-		path = beside;
-	}
-	r = socket_connect(path);
+static int open_socket(const char *given)
+{
+	char buffer[PATH_MAX];
+	const char *path = given ? given : beside_clients("admin", buffer);
+	const int r = socket_connect(path);
+
 	if (r == -EACCES)
 		return fail(EACCES, "%s is for root and the daemon's own user; use sudo", path);
+	if (r == -ENOENT && !given && access(beside_clients("held", buffer), F_OK) == 0)
+		return fail(
+			ENOENT,
+			"%s is a provision's socket, which has no admin socket beside it; run this on the host, with VERBSD_SOCKET unset or set to the daemon's own socket",
+			socket_path(NULL));
 	return r;
 }
 

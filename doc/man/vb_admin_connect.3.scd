@@ -34,7 +34,8 @@ microseconds since 1970, UTC.
 # ERRORS
 
 *ENOENT*, *ECONNREFUSED*
-	No daemon listens at that path.
+	No daemon listens at that path. A provision's directory has no admin
+	socket.
 
 *EACCES*
 	The caller is neither root nor the daemon's user.

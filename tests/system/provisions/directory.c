@@ -213,12 +213,24 @@ START_TEST(a_full_directory_stops_changes_and_nothing_else)
 	unmount_runtime();
 }
 
+START_TEST(an_admin_is_told_that_the_socket_is_a_provisions)
+{
+	struct vb_admin *admin;
+
+	stage_start(NULL);
+	expect_ok(apply(JOB()));
+	setenv("VERBSD_SOCKET", JOB_SOCKET, 1);
+	expect_refusal(vb_admin_connect(NULL, &admin), ENOENT, "is a provision's socket");
+	setenv("VERBSD_SOCKET", run_path("socket"), 1);
+}
+
 void add_directory_tests(TCase *tests)
 {
 	tcase_add_test(tests, only_its_user_gets_in);
 	tcase_add_test(tests, its_user_need_be_in_no_tenant);
 	tcase_add_test(tests, without_a_user_the_directory_above_is_the_guard);
 	tcase_add_loop_test(tests, an_old_mount_does_not_lead_to_a_new_provision, 0, 2);
+	tcase_add_test(tests, an_admin_is_told_that_the_socket_is_a_provisions);
 	tcase_add_test(tests, a_name_must_leave_the_socket_within_reach);
 	tcase_add_test(tests, wherever_the_inodes_run_out_nothing_is_left);
 	tcase_add_test(tests, a_full_directory_stops_changes_and_nothing_else);
