@@ -297,9 +297,17 @@ static bool matches(const Vb__Fault *fault, const Vb__Fault *pattern)
 	       (!pattern->tenant || is_same_name(pattern->tenant, fault->tenant));
 }
 
+/* Refuses a pattern that names what is not there. */
+static int check_pattern(const struct supervisor *supervisor, Vb__Fault pattern,
+			 struct reason *reason)
+{
+	const int r = pattern.device ? find_device(supervisor->config, &pattern.device, reason) : 0;
+
+	return r < 0 ? r : find_aim(supervisor, &pattern, reason);
+}
+
 int injector_clear(struct injector *injector, const Vb__Fault *pattern, struct reason *reason)
 {
-	char *device = pattern->device;
 	struct injected *injected;
 	int count = 0;
 
@@ -317,9 +325,8 @@ int injector_clear(struct injector *injector, const Vb__Fault *pattern, struct r
 			       "no such fault %" PRIu64
 			       " is in force; \"verbsctl fault list\" shows those that are",
 			       pattern->id);
-	/* A fault can outlast its device in the configuration, so this comes last. */
-	return count == 0 && device ? find_device(injector->supervisor->config, &device, reason)
-				    : count;
+	/* A fault can outlast its device or its tenant, so this comes last. */
+	return count == 0 ? check_pattern(injector->supervisor, *pattern, reason) : count;
 }
 
 void injector_select(struct injector *injector, const struct session *session,

@@ -55,6 +55,9 @@ tap_test "the daemon warns of them" says 0 'faults are injected*(3 now)' reload
 tap_test "clear" clears_what_matches
 tap_test "a real device is refused" says 1 'not a soft device' fault vanish --device mlx5_0
 tap_test "and so is its return" says 1 'not a soft device' fault return --device mlx5_0
+tap_test "clear refuses an unknown tenant" says 1 'no tenant "bleu"' fault clear --tenant bleu
+tap_test "and an unknown session" says 1 'no session 9999' fault link-up --session 9999
+tap_test "but not a tenant with no fault" says 0 'Cleared 0 faults.' fault clear --tenant blue
 tap_test "too long a delay is refused" says 1 '60 s' fault delay 61s
 while read -r call; do
 	# shellcheck disable=SC2086 # It is several words.
