@@ -12,7 +12,7 @@
 int session_attach(struct session *session, int connection, struct identity *peer,
 		   struct refusal *refusal);
 
-/* The rest is for session.c and link.c. */
+/* The rest is for session.c and the link. */
 
 /* Whether the worker is to be sent the successor's connection now. */
 bool attachment_is_due(const struct session *session);

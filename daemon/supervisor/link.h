@@ -19,3 +19,7 @@ int link_serve(struct session *session, struct reason *offence);
  * its link has room. Returns 0, or -EPROTO with a clause.
  */
 int link_flush(struct session *session, struct reason *offence);
+
+/* For link_serve.c: answers `hold`, which is granted if `refusal` is NULL. Returns as above. */
+int link_send_verdict(const struct session *session, const Vb__Link__Hold *hold,
+		      Vb__Refusal *refusal, struct reason *offence);

@@ -43,6 +43,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/launch.c daemon/supervisor/launch.h \
 	daemon/supervisor/lease.c daemon/supervisor/lease.h \
 	daemon/supervisor/link.c daemon/supervisor/link.h \
+	daemon/supervisor/link_serve.c \
 	daemon/supervisor/listener.c daemon/supervisor/listener.h \
 	daemon/supervisor/listing.c daemon/supervisor/listing.h \
 	daemon/supervisor/loader.c daemon/supervisor/loader.h \

@@ -70,6 +70,14 @@ struct inquiry {
 		       Vb__Inventory *inventory);
 };
 
+/* NULL if none waits. */
+static inline struct inquiry *session_first_inquiry(const struct session *session)
+{
+	return list_is_empty(&session->inquiries)
+		       ? NULL
+		       : container_of(session->inquiries.next, struct inquiry, link);
+}
+
 /* What happens to a held session. */
 struct session_change {
 	enum {
