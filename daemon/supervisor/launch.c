@@ -79,6 +79,9 @@ static int store_session(const struct session *session, int connection, int traf
 	record->is_held = session->is_held;
 	record->is_provisioned = session->tenant->provision != NULL;
 	memcpy(record->tenant, session->tenant->name, sizeof(record->tenant));
+	if (session->tenant->parent)
+		memcpy(record->parent_name, session->tenant->parent->name,
+		       sizeof(record->parent_name));
 	record->held[VB__RESOURCE__SESSIONS] = 1;
 	session_record_policy(session);
 	record->id = session->id;

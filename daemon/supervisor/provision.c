@@ -197,6 +197,18 @@ static int adopt_parent(struct provision *provision, const char *name, struct re
 	return 0;
 }
 
+int provision_recall_parent(struct provision *provision, const char *name)
+{
+	const struct tenant *tenant = provision->tenant;
+	struct reason reason;
+
+	if (!provision->is_damaged || !*name || tenant->parent ||
+	    tenant->account.used.of[VB__RESOURCE__SESSIONS] > 0)
+		return 0;
+	/* If a provision has taken the name, there is no parent to count against. */
+	return adopt_parent(provision, name, &reason) == -ENOMEM ? -ENOMEM : 0;
+}
+
 void provision_load(struct provision *provision)
 {
 	_cleanup_(document_freep) struct document *document = NULL;

@@ -59,6 +59,9 @@ void provision_free(struct provision *provision);
 /* Reads its document and opens its sockets, or else marks it as damaged. */
 void provision_load(struct provision *provision);
 
+/* Gives a damaged one the parent that its first session's record names. Returns 0 or -ENOMEM. */
+int provision_recall_parent(struct provision *provision, const char *name);
+
 /* A busy one takes no proposal. */
 static inline bool provision_is_busy(const struct provision *provision)
 {

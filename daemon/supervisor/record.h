@@ -40,6 +40,8 @@ struct record {
 		_Atomic uint64_t limits[RECORD_MAX_RESOURCES], rates[RECORD_MAX_RATES];
 	} own, parent;
 	struct fabric_leases leases;
+	/* Of a provision's parent, in case its document cannot be read. Empty if it has none. */
+	char parent_name[CONFIG_NAME_SIZE];
 };
 
 /* A session's descriptors. Each value is the first letter of a name in the store. */

@@ -41,6 +41,9 @@ static struct tenant *recall_tenant(struct supervisor *supervisor, const struct 
 	tenant = tenants_recall(&supervisor->tenants, record->tenant, &supervisor->refusals);
 	if (!tenant)
 		return NULL;
+	if (tenant->provision &&
+	    provision_recall_parent(tenant->provision, record->parent_name) < 0)
+		return NULL;
 	recall_policy(tenant, &record->own);
 	recall_policy(tenant->parent, &record->parent);
 	return tenant;

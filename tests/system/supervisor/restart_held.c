@@ -219,6 +219,23 @@ START_TEST(a_parent_that_is_gone_keeps_its_limits)
 }
 END_TEST
 
+START_TEST(sessions_of_an_unreadable_document_count_against_the_parent)
+{
+	struct vb_session *session;
+
+	provide();
+	expect_ok(vb_connect(SOCKET, &session));
+	write_text_file("documents/job.json", _i ? "{\"format\":2}" : "");
+	restart(endings[_i]);
+	assert_log_has("it was not loaded");
+	assert_use(VB_QUOTA_SESSIONS, 2);
+	assert_use(VB_QUOTA_MRS, 1);
+	vb_disconnect(session);
+	ck_assert_int_eq(vb_admin_delete_provision(the_admin(), "job"), 1);
+	expect_empty_ledger();
+}
+END_TEST
+
 /* The manager may be the last to close it, with whatever has been queued on it by then. */
 START_TEST(a_deleted_provisions_listener_takes_no_connection)
 {
@@ -260,6 +277,8 @@ void add_held_tests(Suite *suite)
 	tcase_add_test(tests, sessions_without_a_document_end);
 	tcase_add_test(tests, an_apply_waits_for_the_sessions_without_a_document);
 	tcase_add_test(tests, a_parent_that_is_gone_keeps_its_limits);
+	tcase_add_loop_test(tests, sessions_of_an_unreadable_document_count_against_the_parent, 0,
+			    2);
 	tcase_add_test(tests, a_deleted_provisions_listener_takes_no_connection);
 	tcase_add_test(tests, after_a_stop_the_objects_are_made_anew);
 }
