@@ -114,7 +114,7 @@ static void on_message(struct soft_watch *watch, _unused_ uint32_t events)
 	}
 	if (r == -ENOMEM) {
 		/* Unread, it would keep this thread spinning. */
-		(void)recv(watch->fd, NULL, 0, MSG_DONTWAIT);
+		(void)recv(watch->fd, &(char){ 0 }, 1, MSG_DONTWAIT);
 		end_lease(r);
 	}
 	/* What was lost may have been an answer. Links that are up do not need the fabric. */
