@@ -84,7 +84,7 @@ for mode in '' --soft; do
 		"${flags[@]}" grep SigBlk /proc/self/status
 done
 POSIXLY_CORRECT=1 tap_test "the environment" gives 0 1 printenv POSIXLY_CORRECT
-LD_PRELOAD=libm.so.6 tap_test "what was preloaded" gives 0 'libm.so.6:/*/libverbsd-preload.so' \
+LD_PRELOAD=libdl.so.2 tap_test "what was preloaded" gives 0 'libdl.so.2:/*/libverbsd-preload.so' \
 	printenv LD_PRELOAD
 ln -s "$VERBSD_SOCKET" near
 VERBSD_SOCKET=near tap_test "a relative socket" gives 0 '*soft7*' sh -c "cd / && '$verbsctl' devices"
