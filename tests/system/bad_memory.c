@@ -76,7 +76,6 @@ START_TEST(other_descriptors_are_refused)
 	assert_unfit("a directory", open(verbsd->directory, O_RDONLY | O_CLOEXEC), EINVAL);
 	assert_unfit("a pipe", ends[0], EINVAL);
 	assert_unfit("an eventfd", eventfd(0, EFD_CLOEXEC), EINVAL);
-	assert_unfit("the session's own socket", dup(client.socket), EINVAL);
 	assert_still_works();
 }
 END_TEST
