@@ -17,6 +17,8 @@ peer_libs = tests/harness/libpeer.la tests/harness/libledger.la $(harness_libs) 
 
 include tests/harness/local.mk
 include tests/harness/raw.mk
+# First among the tests, since it takes longest.
+include tests/guest/local.mk
 include tests/bench/local.mk
 include tests/dma/local.mk
 include tests/document/local.mk
@@ -38,6 +40,5 @@ include tests/system/held/local.mk
 include tests/system/tenants/local.mk
 include tests/system/faults/local.mk
 include tests/system/provisions/local.mk
-include tests/guest/local.mk
 include tests/system/confine/local.mk
 include tests/fuzz/local.mk
