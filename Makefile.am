@@ -47,6 +47,7 @@ programs: all
 	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS) $(check_LTLIBRARIES)
 
 check-threads:
-	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(THREAD_TESTS)'
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(THREAD_TESTS)' \
+		check_PROGRAMS='$(THREAD_TESTS)' check_LTLIBRARIES=
 
 .PHONY: programs check-threads
