@@ -51,7 +51,11 @@ test_with_one_end_direct() {
 }
 
 if has_stock_programs; then
-	test_stock_programs rxe0 $gid_index
+	if [[ ${VERBSD_TEST_FULL:-} ]]; then
+		test_stock_programs rxe0 $gid_index
+	else
+		tap_slow "stock programs with both ends through the drop-in"
+	fi
 	test_with_one_end_direct
 else
 	tap_skip "stock programs on rxe0" "ibverbs-utils or perftest is not installed"

@@ -163,7 +163,7 @@ tap_test "provisions: podman, given only the CDI device, moves checked data" \
 	job_prints "$checked" follow 'apply kv-7.json' ping-job
 tap_test "provisions: bubblewrap, given only the directory, moves checked data" \
 	job_prints "$checked" follow bwrap ping-job as "$job_id"
-tap_test "provisions: a stock program runs in podman through cdi --drop-in" \
+tap_slow "provisions: a stock program runs in podman through cdi --drop-in" \
 	with_random_addresses stock_program_runs
 tap_test "provisions: delete brings rdma resource back" delete_releases_all
 tap_test "provisions: Slurm's prologs give the job's owner a socket" slurm_job_has_a_socket

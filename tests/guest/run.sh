@@ -13,10 +13,10 @@ fi
 
 output=$(mktemp) && trap 'rm -f "$output"' EXIT || exit
 [[ $abs_top_srcdir -ef . ]] || export VM_SHARE=$abs_top_srcdir
-printf -v command 'echo "# booted"; abs_top_srcdir=%q abs_top_builddir=%q %q' \
-	"$abs_top_srcdir" "$PWD" "$abs_top_srcdir/tests/guest/inside.sh"
+printf -v command 'echo "# booted"; VERBSD_TEST_FULL=%q abs_top_srcdir=%q abs_top_builddir=%q %q' \
+	"${VERBSD_TEST_FULL:-}" "$abs_top_srcdir" "$PWD" "$abs_top_srcdir/tests/guest/inside.sh"
 
-VM_TIMEOUT=${VM_TIMEOUT:-1500} "$abs_top_srcdir/tests/guest/rdma-vm" "$command" 2>&1 |
+VM_TIMEOUT=${VM_TIMEOUT:-3600} "$abs_top_srcdir/tests/guest/rdma-vm" "$command" 2>&1 |
 	tee "$output" | while IFS= read -r line; do
 	if [[ $line =~ ^(ok|not\ ok)\ [0-9]+(.*) ]]; then
 		echo "${BASH_REMATCH[1]} $((++tap_count))${BASH_REMATCH[2]}"

@@ -24,6 +24,15 @@ tap_skip() {
 	echo "ok $((++tap_count)) - $1 # SKIP $2"
 }
 
+# tap_slow NAME COMMAND... is for a test that CI has no time for.
+tap_slow() {
+	if [[ ${VERBSD_TEST_FULL:-} ]]; then
+		tap_test "$@"
+	else
+		tap_skip "$1" "it is slow, and runs with VERBSD_TEST_FULL=1"
+	fi
+}
+
 tap_finish() {
 	echo "1..$tap_count"
 	exit "$tap_failed"

@@ -53,10 +53,10 @@ installed_slurm_scripts_work() {
 		"${slurm[@]}" "$scripts/epilog" && lacks_provision slurm-7
 }
 
-tap_test "a service with no device and no network moves data through a provision" service_moves_data
-tap_test "the provision outlasts a restart and a crash of the service" provision_outlasts_its_service
-tap_test "it follows a reload, and goes with the service" provision_follows_reload_and_stop
-tap_test "the installed scripts for Slurm need no PATH" installed_slurm_scripts_work
+tap_slow "a service with no device and no network moves data through a provision" service_moves_data
+tap_slow "the provision outlasts a restart and a crash of the service" provision_outlasts_its_service
+tap_slow "it follows a reload, and goes with the service" provision_follows_reload_and_stop
+tap_slow "the installed scripts for Slurm need no PATH" installed_slurm_scripts_work
 rm -rf /etc/verbsd/{provisions,conf.d/slurm.conf} \
 	/etc/systemd/system/{verbsd-provision@.service,store.service,store.service.d}
-systemctl daemon-reload && verbsctl reload >/dev/null
+[[ -z ${VERBSD_TEST_FULL:-} ]] || { systemctl daemon-reload && verbsctl reload >/dev/null; }

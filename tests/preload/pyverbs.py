@@ -78,7 +78,7 @@ def judge(tests, device):
         cause = causes.get(name, "")
         if not cause or (cause.startswith("on ") and not cause.startswith(f"on {device}:")):
             report(outcome == "pass", name, f"{outcome}: {detail}")
-        elif outcome == "fail" and not cause.startswith("fails"):
+        elif outcome == "fail" and not cause.removeprefix(f"on {device}: ").startswith("fails"):
             unexpected.append(f"{name}: {detail}")
     report(not unexpected, "the exceptions skip, but for those known to fail", "".join(unexpected))
     print(f"1..{len(results)}")

@@ -20,8 +20,10 @@
 /* Soft-RoCE is tested on an emulated CPU. VERBSD_TEST_FULL=1 does not spare it. */
 static int scaled(int rounds)
 {
-	return strcmp(rig.device, "soft0") == 0 || getenv("VERBSD_TEST_FULL") ? rounds
-									      : rounds / 50;
+	const char *full = getenv("VERBSD_TEST_FULL");
+	const bool is_full = full && *full;
+
+	return strcmp(rig.device, "soft0") == 0 || is_full ? rounds : rounds / 50;
 }
 
 static struct ibv_mr *reg(void *address, size_t length)

@@ -58,10 +58,12 @@ perftest() {
 
 # ucx DEVICE: messages that are large enough to go by RDMA, from memory that UCX registers and
 # caches. Its check of a datagram's address relies on how ConnectX fills in a completion.
+# It needs random addresses: its large mappings would otherwise lie where a worker's stack may.
 ucx() {
 	UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=$1:1 UCX_SOCKADDR_TLS_PRIORITY=tcp \
 		UCX_UD_VERBS_ETH_DGID_CHECK=n \
-		pair through through '^ +20 +[0-9.]+ ' ucx_perftest -t tag_bw -s 1000000 -n 20 -w 1 -f
+		pair through through '^ +20 +[0-9.]+ ' \
+		setarch "$(uname -m)" ucx_perftest -t tag_bw -s 1000000 -n 20 -w 1 -f
 }
 
 # prints PATTERN COMMAND...
