@@ -60,8 +60,12 @@ add_rxe1() {
 
 # Three cases at a time keep both CPUs busy.
 run_conformance() {
+	# These try the library and the worker more than the device.
+	local left_out='allocators|lifetime|polling|posting|quotas|requests|staging|threads'
+
+	if [[ ${VERBSD_TEST_FULL:-} ]]; then left_out=; else tap_slow "conformance: $left_out"; fi
 	# shellcheck disable=SC2016 # The inner shell expands them.
-	./conformance --cases | xargs -P3 -n1 sh -c '
+	./conformance --cases | grep -Evx "$left_out" | xargs -P3 -n1 sh -c '
 		CK_RUN_CASE=$0 ./conformance rxe0 >"$0.tap" 2>&1
 		status=$?
 		flock . sed "s/ - the daemon/ - $0: the daemon/" "$0.tap"
