@@ -9,6 +9,7 @@
 struct test_daemon_options {
 	const char *config; /* The text of the configuration file. NULL is an empty one. */
 	bool soft; /* Pass --soft. */
+	const char *program; /* If not NULL, the verbsd to run. */
 	const char *output; /* If not NULL, it writes to this, and its log stays empty. */
 	rlim_t memlock; /* If not 0, its RLIMIT_MEMLOCK, without the capability to pass it. */
 };
