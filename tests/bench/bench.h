@@ -13,6 +13,7 @@ struct bench {
 	const struct test_daemon *daemon;
 	const char *device;
 	uint64_t duration; /* Of one measurement, in nanoseconds. */
+	unsigned int sessions; /* How many the idle rows open. */
 	uint64_t held_bytes; /* What the attach row registers. */
 };
 
@@ -29,12 +30,18 @@ measurement bare_round_trip, bare_rate;
 measurement round_trip, rate_in_domain, rate_without_domain, rate_staged, rate_zero_copy;
 obstacle unless_soft;
 
+/* query.c and start.c: microseconds. */
+measurement qp_query, socket_echo;
+measurement session_at_rest, program_at_rest, session_back_to_back, program_back_to_back;
+
 /* syscalls.c: system calls for each operation. */
 measurement syscalls_per_write, syscalls_per_query;
 obstacle unless_traceable;
 
 /* idle.c: microseconds of CPU, and wake-ups, each second. */
 measurement idle_cpu, trickle_cpu, idle_wakeups, trickle_wakeups;
+/* KiB for each of many sessions, and their wake-ups each second. */
+measurement crowd_memory, crowd_wakeups, mebibyte, none;
 
 /* registration.c: microseconds. */
 measurement register_odp, register_pinned;

@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <poll.h>
 #include <string.h>
+#include <verbsd/admin.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -95,4 +96,76 @@ double idle_wakeups(const struct bench *bench)
 double trickle_wakeups(const struct bench *bench)
 {
 	return cost_per_second(bench, true).wakeups;
+}
+
+static double read_pss(pid_t process)
+{
+	_cleanup_(freep) char *path = format_string("/proc/%d/smaps_rollup", process);
+
+	return (double)status_field(path, "\nPss:");
+}
+
+static double read_wakeups(pid_t process)
+{
+	return (double)count_wakeups(process);
+}
+
+static double sum_over_daemon(pid_t supervisor, struct vb_session_info **sessions,
+			      double (*figure)(pid_t))
+{
+	double sum = figure(supervisor);
+
+	for (; *sessions; sessions++)
+		sum += figure((*sessions)->worker_pid);
+	return sum;
+}
+
+static double measure_crowd(const struct bench *bench, bool wakeups)
+{
+	_cleanup_(freep) struct writer *writers = calloc(bench->sessions, sizeof(*writers));
+	const pid_t supervisor = bench->daemon->pid;
+	struct vb_session_info **sessions;
+	struct vb_admin *admin;
+	double figure;
+
+	for (unsigned int i = 0; i < bench->sessions; i++)
+		writers[i] = writer_open(bench, false, WRITER_SMALL);
+	MUST(vb_admin_connect(bench->daemon->admin_socket, &admin));
+	MUST(vb_admin_list_sessions(admin, &sessions));
+	vb_admin_disconnect(admin);
+	poll(NULL, 0, SETTLE_MS);
+
+	if (wakeups) {
+		figure = -sum_over_daemon(supervisor, sessions, read_wakeups);
+		poll(NULL, 0, (int)(bench->duration / NSEC_PER_MSEC));
+		figure += sum_over_daemon(supervisor, sessions, read_wakeups);
+		figure *= (double)NSEC_PER_SEC / (double)bench->duration;
+	} else {
+		figure = sum_over_daemon(supervisor, sessions, read_pss) / bench->sessions;
+	}
+
+	vb_admin_free_sessions(sessions);
+	for (unsigned int i = 0; i < bench->sessions; i++)
+		writer_close(&writers[i]);
+	return figure;
+}
+
+double crowd_memory(const struct bench *bench)
+{
+	return measure_crowd(bench, false);
+}
+
+double crowd_wakeups(const struct bench *bench)
+{
+	return measure_crowd(bench, true);
+}
+
+double mebibyte(_unused_ const struct bench *bench)
+{
+	return 1024;
+}
+
+double none(_unused_ const struct bench *bench)
+{
+	return 0;
 }

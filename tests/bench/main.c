@@ -14,6 +14,7 @@
 #define MAX_PAIRS 999
 #define MAX_MILLISECONDS 60000
 #define MAX_HELD_MIB 4096
+#define MAX_SESSIONS 2000
 #define EXIT_USAGE 2
 
 struct side {
@@ -32,6 +33,16 @@ static const struct row {
 	  { "verbsd", round_trip }, { "bare rings", bare_round_trip }, unless_soft },
 	{ "rate", "million 8-byte writes a second, at depth 128",
 	  { "verbsd", rate_in_domain }, { "bare rings", bare_rate }, unless_soft },
+	{ "query", "us for a QP query",
+	  { "verbsd", qp_query }, { "echo", socket_echo } },
+	{ "start", "us to connect, open, set up QPs and complete a write, on a daemon at rest",
+	  { "verbsd", session_at_rest }, { "fork, exec", program_at_rest } },
+	{ "start-again", "us for the same, back to back",
+	  { "verbsd", session_back_to_back }, { "fork, exec", program_back_to_back } },
+	{ "sessions-pss", "KiB of PSS in the daemon for each of many idle sessions",
+	  { "verbsd", crowd_memory }, { "target", mebibyte } },
+	{ "sessions-wake", "wake-ups of the daemon each second, with those sessions",
+	  { "verbsd", crowd_wakeups }, { "target", none } },
 	{ "thread-domain", "million 8-byte writes a second, at depth 128",
 	  { "with", rate_in_domain }, { "without", rate_without_domain } },
 	{ "staging", "million 4 KiB writes a second under an implicit MR, at depth 128",
@@ -65,6 +76,7 @@ struct options {
 	unsigned int pairs;
 	unsigned int milliseconds;
 	unsigned int held_mib;
+	unsigned int sessions;
 	bool selected[ARRAY_SIZE(rows)];
 };
 
@@ -75,6 +87,7 @@ static _Noreturn void usage(FILE *to, int status)
 	      "  --odp MODE      its odp setting: auto, native or off (auto)\n"
 	      "  --pairs N       how many times each side is measured (13)\n"
 	      "  --time MS       how long each measurement lasts (100)\n"
+	      "  --sessions N    how many idle sessions are opened (1000)\n"
 	      "  --held MIB      the size of the attach row's MR (1024)\n\n"
 	      "The rows, all of which run by default:\n",
 	      to);
@@ -109,11 +122,13 @@ static struct options parse_options(int argc, char **argv)
 		{ "pairs", required_argument, NULL, 'p' },
 		{ "time", required_argument, NULL, 't' },
 		{ "held", required_argument, NULL, 'm' },
+		{ "sessions", required_argument, NULL, 's' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
-	struct options options = { "soft0", "auto", .pairs = 13, .milliseconds = 100,
-				   .held_mib = 1024 };
+	struct options options = { "soft0",	     "auto",
+				   .pairs = 13,	     .milliseconds = 100,
+				   .held_mib = 1024, .sessions = 1000 };
 
 	for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) >= 0;) {
 		if (option == 'd')
@@ -126,6 +141,8 @@ static struct options parse_options(int argc, char **argv)
 			options.milliseconds = parse_count("--time", optarg, MAX_MILLISECONDS);
 		else if (option == 'm')
 			options.held_mib = parse_count("--held", optarg, MAX_HELD_MIB);
+		else if (option == 's')
+			options.sessions = parse_count("--sessions", optarg, MAX_SESSIONS);
 		else if (option == 'h')
 			usage(stdout, EXIT_SUCCESS);
 		else
@@ -182,9 +199,11 @@ static void run_row(const struct row *row, const struct bench *bench, unsigned i
 static struct test_daemon *start_daemon(const struct options *options)
 {
 	/* An emulated CPU may take longer to pin 1 GiB than a worker is given. */
-	_cleanup_(freep) char *config =
-		format_string("[daemon]\nworker_timeout = never\n[device %s]\nodp = %s\n",
-			      options->device, options->odp);
+	_cleanup_(freep) char *config = format_string(
+		"[daemon]\nworker_timeout = never\n[device %s]\nodp = %s\n"
+		"[tenant bench]\nusers = %u\nmax_sessions = 4096\nmax_contexts = 4096\n"
+		"max_threads = 4096\nmax_request_rate = 100000000/s\n",
+		options->device, options->odp, geteuid());
 	struct test_daemon *daemon;
 
 	if (test_daemon_start(&(struct test_daemon_options){ .config = config, .soft = true },
@@ -198,7 +217,7 @@ int main(int argc, char **argv)
 	const struct options options = parse_options(argc, argv);
 	struct test_daemon *daemon = start_daemon(&options);
 	const struct bench bench = { daemon, options.device, options.milliseconds * NSEC_PER_MSEC,
-				     options.held_mib * MIB };
+				     options.sessions, options.held_mib * MIB };
 
 	/* A child that fails must not print what its parent had buffered. */
 	setlinebuf(stdout);
