@@ -88,7 +88,7 @@ static double time_attach(const char *socket)
 double start_attached(const struct bench *bench)
 {
 	_cleanup_(freep) char *document = format_string(
-		"{ \"name\": \"bench\", \"objects\": [{ \"name\": \"cache\", \"type\": \"mr\", "
+		"{ \"name\": \"held\", \"objects\": [{ \"name\": \"cache\", \"type\": \"mr\", "
 		"\"device\": \"%s\", \"size\": %" PRIu64 ", "
 		"\"access\": [\"local_write\", \"remote_read\"] }] }",
 		bench->device, bench->held_bytes);
@@ -103,7 +103,7 @@ double start_attached(const struct bench *bench)
 	elapsed = time_attach(provision->socket);
 
 	vb_admin_free_provision(provision);
-	MUST(vb_admin_delete_provision(admin, "bench"));
+	MUST(vb_admin_delete_provision(admin, "held"));
 	vb_admin_disconnect(admin);
 	return elapsed;
 }
