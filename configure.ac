@@ -35,6 +35,7 @@ PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15])
 
 AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
+AM_CONDITIONAL([COVERAGE], [case " $CFLAGS " in *" --coverage "*) true ;; *) false ;; esac])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wvla -Wstrict-prototypes dnl

@@ -1,8 +1,8 @@
-#!/bin/sh
+#!/bin/bash
 # SPDX-License-Identifier: MIT
 # The conformance suite on a soft device with no feature of its own.
-if [ -n "${VERBSD_TEST_SANITIZED:-}" ] && [ -z "${VERBSD_TEST_FULL:-}" ]; then
-	echo "1..0 # SKIP it is slow under a sanitizer, and runs with VERBSD_TEST_FULL=1"
-	exit
-fi
+. "${abs_top_srcdir:?}/tests/harness/tap.sh"
+
+[[ -z ${VERBSD_TEST_SANITIZED:-} ]] || tap_has_time_for "the bare profile under a sanitizer" ||
+	tap_finish
 exec "${abs_top_builddir:?}/tests/conformance/conformance" bare0

@@ -2,7 +2,7 @@ dma_tests = tests/dma/access tests/dma/access-fallback
 check_PROGRAMS += $(dma_tests)
 TESTS += $(dma_tests) tests/dma/compile
 THREAD_TESTS += $(dma_tests)
-EXTRA_DIST += tests/dma/compile tests/harness/tap.sh
+EXTRA_DIST += tests/dma/compile
 
 tests_dma_access_SOURCES = tests/dma/access.c
 tests_dma_access_CFLAGS = $(test_cflags)

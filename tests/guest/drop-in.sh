@@ -51,10 +51,8 @@ test_with_one_end_direct() {
 }
 
 if has_stock_programs; then
-	if [[ ${VERBSD_TEST_FULL:-} ]]; then
+	if tap_has_time_for "stock programs with both ends through the drop-in"; then
 		test_stock_programs rxe0 $gid_index
-	else
-		tap_slow "stock programs with both ends through the drop-in"
 	fi
 	test_with_one_end_direct
 else

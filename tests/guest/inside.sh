@@ -63,7 +63,7 @@ run_conformance() {
 	# These try the library and the worker more than the device.
 	local left_out='allocators|lifetime|polling|posting|quotas|requests|staging|threads'
 
-	if [[ ${VERBSD_TEST_FULL:-} ]]; then left_out=; else tap_slow "conformance: $left_out"; fi
+	if tap_has_time_for "conformance: $left_out"; then left_out=; fi
 	# shellcheck disable=SC2016 # The inner shell expands them.
 	./conformance --cases | grep -Evx "$left_out" | xargs -P3 -n1 sh -c '
 		CK_RUN_CASE=$0 ./conformance rxe0 >"$0.tap" 2>&1

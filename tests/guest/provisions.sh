@@ -5,6 +5,7 @@
 # shellcheck disable=SC2317 # tap_test calls the functions.
 set -uo pipefail
 . "${abs_top_srcdir:?}/tests/harness/tap.sh"
+. "$abs_top_srcdir/tests/harness/manual.sh"
 
 [[ $(findmnt -no FSTYPE /etc) == overlay && -e /job/command ]] ||
 	{ echo "provisions.sh is for the guest alone; run.sh boots one" >&2 && exit 2; }
@@ -17,18 +18,12 @@ PATH=$build/client/.libs:$PATH
 # The guide's commands take these two.
 export image=$PWD/image program
 
-# The guide's block of code that has this text.
-from_guide() {
-	awk -v text="$1" -v RS='```[a-z]*\n' 'NR % 2 == 0 && index($0, text)' \
-		"$abs_top_srcdir/doc/provisions.md" | grep .
-}
-
 as() { prlimit --memlock=0:0 setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"; }
 
 # follow TEXT PROGRAM [COMMAND...] runs that block of the guide, through the command if any.
 follow() {
 	local block
-	block=$(from_guide "$1") && program=$2 && "${@:3}" timeout 180 bash -ec "$block"
+	block=$(from_manual provisions "$1") && program=$2 && "${@:3}" timeout 180 bash -ec "$block"
 }
 
 # The guest has no registry, network or disk, so an image is a directory.
@@ -62,8 +57,8 @@ prepare() {
 	mkdir -p /var/lib && ln -sfn /run /var/run &&
 		add_to_image "$bin/verbsctl" "$(command -v ibv_rc_pingpong)" &&
 		install -t "$image/usr/bin" /usr/bin/busybox &&
-		from_guide '"name": "kv-7"' >kv-7.json &&
-		{ echo '[tenant training]' && from_guide '[tenant slurm]'; } >verbsd.conf || return
+		from_manual provisions '"name": "kv-7"' >kv-7.json &&
+		{ echo '[tenant training]' && from_manual provisions '[tenant slurm]'; } >verbsd.conf || return
 
 	add_job ping-job <<<'LD_LIBRARY_PATH=/usr/local/lib verbsctl ping --device rxe0 --count 20 --json'
 	add_job stock-job <<-'JOB'

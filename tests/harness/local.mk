@@ -21,3 +21,9 @@ tests_harness_libpeer_la_CFLAGS = $(test_cflags)
 check_PROGRAMS += tests/harness/with-daemon
 tests_harness_with_daemon_SOURCES = tests/harness/with-daemon.c
 tests_harness_with_daemon_LDADD = $(test_daemon_libs)
+
+if COVERAGE
+daemon_verbsd_worker_SOURCES += tests/harness/coverage.c
+endif
+
+EXTRA_DIST += tests/harness/manual.sh tests/harness/tap.sh

@@ -24,13 +24,19 @@ tap_skip() {
 	echo "ok $((++tap_count)) - $1 # SKIP $2"
 }
 
-# tap_slow NAME COMMAND... is for a test that CI has no time for.
+# Whether to run what CI has no time for.
+tap_is_full() { [[ ${VERBSD_TEST_FULL:-} ]]; }
+
+# tap_has_time_for NAME is true in a full run. In any other, it reports NAME as skipped.
+tap_has_time_for() {
+	tap_is_full && return
+	tap_skip "$1" "it is slow, and runs with VERBSD_TEST_FULL=1"
+	return 1
+}
+
+# tap_slow NAME COMMAND...
 tap_slow() {
-	if [[ ${VERBSD_TEST_FULL:-} ]]; then
-		tap_test "$@"
-	else
-		tap_skip "$1" "it is slow, and runs with VERBSD_TEST_FULL=1"
-	fi
+	if tap_has_time_for "$1"; then tap_test "$@"; fi
 }
 
 tap_finish() {

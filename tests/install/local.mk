@@ -1,6 +1,7 @@
-EXTRA_DIST += tests/install/check tests/install/with-daemon
+EXTRA_DIST += tests/install/check
 
-installcheck-local:
-	abs_top_srcdir='$(abs_top_srcdir)' bindir='$(bindir)' sbindir='$(sbindir)' \
+installcheck-local: tests/harness/with-daemon
+	abs_top_srcdir='$(abs_top_srcdir)' abs_top_builddir='$(abs_top_builddir)' \
+		bindir='$(bindir)' sbindir='$(sbindir)' \
 		libdir='$(libdir)' pkgincludedir='$(pkgincludedir)' pkgconfigdir='$(pkgconfigdir)' \
 		mandir='$(if $(SCDOC),$(mandir))' $(srcdir)/tests/install/check

@@ -3,19 +3,15 @@
 # in-guest sources this, once the tenant "training" exists.
 # shellcheck shell=bash disable=SC2317 # tap_test calls the functions.
 
-guide=${manual:?} guide=${guide%/*}/provisions.md
-
-from_guide() { manual=$guide from_manual "$1" | grep .; }
-
 has_provision() { verbsctl provision show "$1" --json; }
 lacks_provision() { fails_with "$1" has_provision "$1"; }
 
 service_moves_data() {
 	local units=/etc/systemd/system
 	mkdir -p /etc/verbsd/provisions "$units/store.service.d" &&
-		from_guide StopWhenUnneeded >"$units/verbsd-provision@.service" &&
-		from_guide '"name": "store"' >/etc/verbsd/provisions/store.json &&
-		from_guide BindReadOnlyPaths >"$units/store.service.d/override.conf" || return
+		from_manual provisions StopWhenUnneeded >"$units/verbsd-provision@.service" &&
+		from_manual provisions '"name": "store"' >/etc/verbsd/provisions/store.json &&
+		from_manual provisions BindReadOnlyPaths >"$units/store.service.d/override.conf" || return
 	cat >"$units/store.service" <<-'UNIT'
 		[Service]
 		DynamicUser=yes
@@ -47,7 +43,7 @@ provision_follows_reload_and_stop() {
 # Slurm sets no PATH.
 installed_slurm_scripts_work() {
 	local slurm=(env -i SLURM_JOB_ID=7 SLURM_JOB_UID=2004) scripts=/usr/share/verbsd/slurm line
-	from_guide '[tenant slurm]' >/etc/verbsd/conf.d/slurm.conf && verbsctl reload &&
+	from_manual provisions '[tenant slurm]' >/etc/verbsd/conf.d/slurm.conf && verbsctl reload &&
 		"${slurm[@]}" "$scripts/prolog" && line=$(as 2004 "${slurm[@]}" "$scripts/task-prolog") &&
 		matches slurm-7 as 2004 env "${line#export }" verbsctl whoami &&
 		"${slurm[@]}" "$scripts/epilog" && lacks_provision slurm-7
@@ -59,4 +55,4 @@ tap_slow "it follows a reload, and goes with the service" provision_follows_relo
 tap_slow "the installed scripts for Slurm need no PATH" installed_slurm_scripts_work
 rm -rf /etc/verbsd/{provisions,conf.d/slurm.conf} \
 	/etc/systemd/system/{verbsd-provision@.service,store.service,store.service.d}
-[[ -z ${VERBSD_TEST_FULL:-} ]] || { systemctl daemon-reload && verbsctl reload >/dev/null; }
+if tap_is_full; then systemctl daemon-reload && verbsctl reload >/dev/null; fi
