@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "daemon/supervisor/checkup.h"
 #include "daemon/supervisor/page.h"
+#include "daemon/supervisor/session/health_check.h"
 
 struct injected {
 	/* In no list while its slot is free. */
@@ -89,7 +89,7 @@ static void tell_sessions(const struct injector *injector, const Vb__Fault *faul
 
 	list_for_each(session, &injector->supervisor->sessions, link)
 		if (is_aimed_at(fault, session))
-			checkup_demand(session);
+			health_check_demand(session);
 }
 
 /* A worker that still has such a fault finds nothing left of it. */

@@ -2,7 +2,7 @@
 /* The faults that the operator has put into soft devices. They last as long as the supervisor. */
 #pragma once
 
-#include "daemon/supervisor/session.h"
+#include "daemon/supervisor/session/session.h"
 
 /* Some of the faults in force, as messages. They point into the injector, until its next change. */
 struct fault_selection {
@@ -18,7 +18,7 @@ int injector_new(struct supervisor *supervisor, struct injector **out);
 void injector_free(struct injector *injector);
 
 /*
- * These two have each session that they touch checked: see checkup_await(). The second
+ * These two have each session that they touch checked: see health_check_await(). The second
  * returns how many faults it cleared.
  */
 int injector_set(struct injector *injector, const Vb__Fault *asked, uint64_t *id,

@@ -13,8 +13,8 @@
 #include <sys/un.h>
 
 #include "base/cleanup.h"
-#include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/log.h"
+#include "daemon/supervisor/nowait.h"
 
 /* Short, since everyone waits behind what a flood has queued. Beyond it, connect() blocks. */
 #define BACKLOG 128
@@ -68,7 +68,7 @@ static void offer(struct listener *listener, int connection)
 		return;
 
 	listener->service->farewell(connection, -r, reason.text);
-	hurry_close(connection);
+	nowait_close(connection);
 }
 
 static int turn_away(struct listener *listener, int error)
@@ -83,7 +83,7 @@ static int turn_away(struct listener *listener, int error)
 	if (r == 0) {
 		log_limited(&listener->log, LOG_WARNING, "refused a connection: %s", reason);
 		listener->service->farewell(connection, error, reason);
-		hurry_close(connection);
+		nowait_close(connection);
 	}
 	reserve_spare();
 	return r;
@@ -237,6 +237,6 @@ void listener_free(struct listener *listener)
 		event_free(listener->retry);
 	log_flush(&listener->log);
 	if (listener->socket >= 0)
-		hurry_close(listener->socket);
+		nowait_close(listener->socket);
 	free(listener);
 }

@@ -1,76 +1,76 @@
 # What decides, and does no more input or output than to read files. Unit tests link it.
 noinst_LTLIBRARIES += daemon/supervisor/libpolicy.la
 daemon_supervisor_libpolicy_la_SOURCES = \
-	daemon/supervisor/config.c daemon/supervisor/config.h \
-	daemon/supervisor/config_file.c daemon/supervisor/config_file.h \
-	daemon/supervisor/config_item.c daemon/supervisor/config_item.h \
-	daemon/supervisor/config_keys.c daemon/supervisor/config_keys.h \
-	daemon/supervisor/config_list.c daemon/supervisor/config_list.h \
-	daemon/supervisor/config_rate.c daemon/supervisor/config_rate.h \
-	daemon/supervisor/config_value.c daemon/supervisor/config_value.h \
-	daemon/supervisor/document.c daemon/supervisor/document.h \
-	daemon/supervisor/document_field.c daemon/supervisor/document_field.h \
-	daemon/supervisor/document_json.c daemon/supervisor/document_json.h \
-	daemon/supervisor/document_objects.c daemon/supervisor/document_objects.h \
-	daemon/supervisor/document_settings.c daemon/supervisor/document_settings.h \
-	daemon/supervisor/document_values.c daemon/supervisor/document_values.h \
-	daemon/supervisor/duration.c daemon/supervisor/duration.h \
 	daemon/supervisor/ledger.c daemon/supervisor/ledger.h \
-	daemon/supervisor/narrow.c daemon/supervisor/narrow.h \
 	daemon/supervisor/policy.c daemon/supervisor/policy.h \
 	daemon/supervisor/reason.c daemon/supervisor/reason.h \
 	daemon/supervisor/refusal.c daemon/supervisor/refusal.h \
-	daemon/supervisor/suggest.c daemon/supervisor/suggest.h
+	daemon/supervisor/config/config.c daemon/supervisor/config/config.h \
+	daemon/supervisor/config/duration.c daemon/supervisor/config/duration.h \
+	daemon/supervisor/config/file.c daemon/supervisor/config/file.h \
+	daemon/supervisor/config/item.c daemon/supervisor/config/item.h \
+	daemon/supervisor/config/keys.c daemon/supervisor/config/keys.h \
+	daemon/supervisor/config/list.c daemon/supervisor/config/list.h \
+	daemon/supervisor/config/rate.c daemon/supervisor/config/rate.h \
+	daemon/supervisor/config/suggest.c daemon/supervisor/config/suggest.h \
+	daemon/supervisor/config/value.c daemon/supervisor/config/value.h \
+	daemon/supervisor/document/document.c daemon/supervisor/document/document.h \
+	daemon/supervisor/document/field.c daemon/supervisor/document/field.h \
+	daemon/supervisor/document/json.c daemon/supervisor/document/json.h \
+	daemon/supervisor/document/objects.c daemon/supervisor/document/objects.h \
+	daemon/supervisor/document/settings.c daemon/supervisor/document/settings.h \
+	daemon/supervisor/document/values.c daemon/supervisor/document/values.h \
+	daemon/supervisor/provision/narrow.c daemon/supervisor/provision/narrow.h
 daemon_supervisor_libpolicy_la_CPPFLAGS = $(AM_CPPFLAGS) $(IBVERBS_CFLAGS) $(INIH_CFLAGS) \
 	$(JSON_C_CFLAGS)
 daemon_supervisor_libpolicy_la_LIBADD = base/libbase.la proto/liblink.la $(INIH_LIBS) $(JSON_C_LIBS)
 
 sbin_PROGRAMS += daemon/verbsd
 daemon_verbsd_SOURCES = \
-	daemon/supervisor/main.c \
-	daemon/supervisor/activation.c daemon/supervisor/activation.h \
-	daemon/supervisor/admin.c daemon/supervisor/admin.h \
-	daemon/supervisor/admission.c daemon/supervisor/admission.h \
-	daemon/supervisor/archive.c daemon/supervisor/archive.h \
-	daemon/supervisor/attachment.c daemon/supervisor/attachment.h \
-	daemon/supervisor/checkup.c daemon/supervisor/checkup.h \
-	daemon/supervisor/errand.c daemon/supervisor/errand.h \
-	daemon/supervisor/fault_request.c daemon/supervisor/fault_request.h \
-	daemon/supervisor/holder.c daemon/supervisor/holder.h \
-	daemon/supervisor/hurry.c daemon/supervisor/hurry.h \
+	daemon/supervisor/device_nodes.c daemon/supervisor/device_nodes.h \
+	daemon/supervisor/fd_reserve.c daemon/supervisor/fd_reserve.h \
 	daemon/supervisor/identity.c daemon/supervisor/identity.h \
 	daemon/supervisor/injector.c daemon/supervisor/injector.h \
-	daemon/supervisor/launch.c daemon/supervisor/launch.h \
-	daemon/supervisor/lease.c daemon/supervisor/lease.h \
-	daemon/supervisor/link.c daemon/supervisor/link.h \
-	daemon/supervisor/link_serve.c \
 	daemon/supervisor/listener.c daemon/supervisor/listener.h \
-	daemon/supervisor/listing.c daemon/supervisor/listing.h \
-	daemon/supervisor/loader.c daemon/supervisor/loader.h \
 	daemon/supervisor/log.c daemon/supervisor/log.h \
-	daemon/supervisor/manager.c daemon/supervisor/manager.h \
-	daemon/supervisor/nodes.c daemon/supervisor/nodes.h \
-	daemon/supervisor/order.c daemon/supervisor/order.h \
+	daemon/supervisor/log_thread.c daemon/supervisor/log_thread.h \
+	daemon/supervisor/main.c \
+	daemon/supervisor/nowait.c daemon/supervisor/nowait.h \
 	daemon/supervisor/page.c daemon/supervisor/page.h \
-	daemon/supervisor/premises.c daemon/supervisor/premises.h \
-	daemon/supervisor/proposal.c daemon/supervisor/proposal.h \
-	daemon/supervisor/provision.c daemon/supervisor/provision.h \
-	daemon/supervisor/provisions.c daemon/supervisor/provisions.h \
-	daemon/supervisor/reception.c daemon/supervisor/reception.h \
-	daemon/supervisor/record.c daemon/supervisor/record.h \
 	daemon/supervisor/reload.c daemon/supervisor/reload.h \
-	daemon/supervisor/reply.c daemon/supervisor/reply.h \
-	daemon/supervisor/reserve.c daemon/supervisor/reserve.h \
-	daemon/supervisor/resume.c daemon/supervisor/resume.h \
 	daemon/supervisor/runtime.c daemon/supervisor/runtime.h \
-	daemon/supervisor/scribe.c daemon/supervisor/scribe.h \
-	daemon/supervisor/session.c daemon/supervisor/session.h \
-	daemon/supervisor/session_end.c \
-	daemon/supervisor/spawn.c daemon/supervisor/spawn.h \
-	daemon/supervisor/status.c daemon/supervisor/status.h \
-	daemon/supervisor/store.c daemon/supervisor/store.h \
 	daemon/supervisor/supervisor.c daemon/supervisor/supervisor.h \
-	daemon/supervisor/tenant.c daemon/supervisor/tenant.h
+	daemon/supervisor/tenant.c daemon/supervisor/tenant.h \
+	daemon/supervisor/admin/admin.c daemon/supervisor/admin/admin.h \
+	daemon/supervisor/admin/fault_request.c daemon/supervisor/admin/fault_request.h \
+	daemon/supervisor/admin/listing.c daemon/supervisor/admin/listing.h \
+	daemon/supervisor/admin/pending.c daemon/supervisor/admin/pending.h \
+	daemon/supervisor/admin/provision_request.c daemon/supervisor/admin/provision_request.h \
+	daemon/supervisor/admin/reply.c daemon/supervisor/admin/reply.h \
+	daemon/supervisor/admin/status.c daemon/supervisor/admin/status.h \
+	daemon/supervisor/config/loader.c daemon/supervisor/config/loader.h \
+	daemon/supervisor/provision/archive.c daemon/supervisor/provision/archive.h \
+	daemon/supervisor/provision/holder.c daemon/supervisor/provision/holder.h \
+	daemon/supervisor/provision/proposal.c daemon/supervisor/provision/proposal.h \
+	daemon/supervisor/provision/provision.c daemon/supervisor/provision/provision.h \
+	daemon/supervisor/provision/provisions.c daemon/supervisor/provision/provisions.h \
+	daemon/supervisor/provision/services.c daemon/supervisor/provision/services.h \
+	daemon/supervisor/provision/socket_dir.c daemon/supervisor/provision/socket_dir.h \
+	daemon/supervisor/provision/ttl.c daemon/supervisor/provision/ttl.h \
+	daemon/supervisor/session/admission.c daemon/supervisor/session/admission.h \
+	daemon/supervisor/session/attachment.c daemon/supervisor/session/attachment.h \
+	daemon/supervisor/session/end.c \
+	daemon/supervisor/session/health_check.c daemon/supervisor/session/health_check.h \
+	daemon/supervisor/session/launch.c daemon/supervisor/session/launch.h \
+	daemon/supervisor/session/link.c daemon/supervisor/session/link.h \
+	daemon/supervisor/session/link_serve.c \
+	daemon/supervisor/session/record.c daemon/supervisor/session/record.h \
+	daemon/supervisor/session/resume.c daemon/supervisor/session/resume.h \
+	daemon/supervisor/session/session.c daemon/supervisor/session/session.h \
+	daemon/supervisor/session/spawn.c daemon/supervisor/session/spawn.h \
+	daemon/supervisor/systemd/activation.c daemon/supervisor/systemd/activation.h \
+	daemon/supervisor/systemd/manager.c daemon/supervisor/systemd/manager.h \
+	daemon/supervisor/systemd/store.c daemon/supervisor/systemd/store.h
 daemon_verbsd_CPPFLAGS = $(AM_CPPFLAGS) $(LIBEVENT_CFLAGS) $(SYSTEMD_CFLAGS) \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPKGSYSCONFDIR='"$(sysconfdir)/$(PACKAGE)"'
 daemon_verbsd_LDADD = \

@@ -17,7 +17,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "daemon/supervisor/scribe.h"
+#include "daemon/supervisor/log_thread.h"
 
 #define LINE_MAX_BYTES 1024
 #define WINDOW_NS (10 * NSEC_PER_SEC)
@@ -39,7 +39,7 @@ void log_open(void)
 
 /* A line on its way out. */
 struct entry {
-	struct scroll scroll;
+	struct queued_line queued_line;
 	/* Its fields for the journal, if it goes there. */
 	struct iovec fields[8];
 	int count;
@@ -106,9 +106,9 @@ static void write_to_stderr(const char *line)
 	}
 }
 
-static void write_entry(struct scroll *scroll)
+static void write_entry(struct queued_line *queued_line)
 {
-	struct entry *entry = container_of(scroll, struct entry, scroll);
+	struct entry *entry = container_of(queued_line, struct entry, queued_line);
 
 	if ((entry->count == 0 || sd_journal_sendv(entry->fields, entry->count) < 0) &&
 	    entry->priority < LOG_DEBUG)
@@ -125,7 +125,7 @@ static struct entry *entry_new(const struct log_source *source, const struct ref
 
 	if (!entry)
 		return NULL;
-	*entry = (struct entry){ .scroll.write = write_entry, .priority = priority };
+	*entry = (struct entry){ .queued_line.write = write_entry, .priority = priority };
 	snprintf(entry->line, size, "verbsd: %s\n", text);
 	if (to_journal)
 		add_fields(entry, source, refusal, text);
@@ -141,12 +141,12 @@ static void report_dropped(uint64_t dropped)
 		 dropped);
 	entry = entry_new(NULL, NULL, LOG_WARNING, text);
 	if (entry)
-		write_entry(&entry->scroll);
+		write_entry(&entry->queued_line);
 }
 
 int log_detach(void)
 {
-	return scribe_start(report_dropped);
+	return log_thread_start(report_dropped);
 }
 
 static _printf_(4, 0) void write_line(const struct log_source *source,
@@ -166,7 +166,7 @@ static _printf_(4, 0) void write_line(const struct log_source *source,
 	text_escape(line, text, sizeof(text));
 
 	entry = entry_new(source, refusal, priority, text);
-	if (entry && !scribe_write(&entry->scroll))
+	if (entry && !log_thread_write(&entry->queued_line))
 		entry_free(entry);
 }
 

@@ -21,7 +21,7 @@ struct log_source {
 
 void log_open(void);
 
-/* From now on, a log that nobody reads holds nothing up: see scribe.h. */
+/* From now on, a log that nobody reads holds nothing up: see log_thread.h. */
 int log_detach(void);
 
 /* Every line is escaped. LOG_DEBUG goes to the journal only. */

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 
 #include "base/landlock.h"
-#include "daemon/supervisor/hurry.h"
 #include "daemon/supervisor/log.h"
+#include "daemon/supervisor/nowait.h"
 #include "daemon/supervisor/supervisor.h"
 
 #define DEFAULT_CONFIG PKGSYSCONFDIR "/verbsd.conf"
@@ -128,7 +128,7 @@ static int prepare_process(struct reason *reason)
 			       strerror(-r));
 	umask(022);
 	signal(SIGPIPE, SIG_IGN);
-	if (hurry_install() < 0)
+	if (nowait_install() < 0)
 		return explain(reason, errno, "cannot handle SIGALRM: %m");
 	if (fill_standard_descriptors() < 0)
 		return explain(reason, errno, "cannot open /dev/null: %m");

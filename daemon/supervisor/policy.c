@@ -2,7 +2,7 @@
 /* What the configuration says of a tenant, as the Policy that its workers get. */
 #include "daemon/supervisor/policy.h"
 
-#include "daemon/supervisor/config_item.h"
+#include "daemon/supervisor/config/item.h"
 
 struct prefixes {
 	Vb__Link__Prefix all[LIST_MAX_PEERS], *pointers[LIST_MAX_PEERS];

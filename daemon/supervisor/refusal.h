@@ -2,7 +2,7 @@
 /* Refusals, and the record of the recent ones. */
 #pragma once
 
-#include "daemon/supervisor/config_keys.h"
+#include "daemon/supervisor/config/keys.h"
 #include "proto/admin.pb-c.h"
 
 #define REFUSALS_KEPT 128

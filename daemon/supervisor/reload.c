@@ -6,12 +6,12 @@
 #include <event2/event.h>
 
 #include "base/clock.h"
+#include "daemon/supervisor/admin/status.h"
+#include "daemon/supervisor/config/loader.h"
 #include "daemon/supervisor/fabric.h"
-#include "daemon/supervisor/loader.h"
-#include "daemon/supervisor/manager.h"
-#include "daemon/supervisor/provisions.h"
-#include "daemon/supervisor/session.h"
-#include "daemon/supervisor/status.h"
+#include "daemon/supervisor/provision/provisions.h"
+#include "daemon/supervisor/session/session.h"
+#include "daemon/supervisor/systemd/manager.h"
 
 struct reloader {
 	struct supervisor *supervisor;

@@ -11,7 +11,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "daemon/supervisor/config.h"
+#include "daemon/supervisor/config/config.h"
 
 /* Makes every directory above the last component. */
 static int make_parents(char *path)

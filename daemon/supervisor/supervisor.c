@@ -9,19 +9,19 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "daemon/supervisor/activation.h"
-#include "daemon/supervisor/admin.h"
-#include "daemon/supervisor/admission.h"
+#include "daemon/supervisor/admin/admin.h"
+#include "daemon/supervisor/admin/status.h"
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/injector.h"
-#include "daemon/supervisor/manager.h"
-#include "daemon/supervisor/provisions.h"
+#include "daemon/supervisor/provision/provisions.h"
 #include "daemon/supervisor/reload.h"
-#include "daemon/supervisor/resume.h"
-#include "daemon/supervisor/session.h"
-#include "daemon/supervisor/spawn.h"
-#include "daemon/supervisor/status.h"
-#include "daemon/supervisor/store.h"
+#include "daemon/supervisor/session/admission.h"
+#include "daemon/supervisor/session/resume.h"
+#include "daemon/supervisor/session/session.h"
+#include "daemon/supervisor/session/spawn.h"
+#include "daemon/supervisor/systemd/activation.h"
+#include "daemon/supervisor/systemd/manager.h"
+#include "daemon/supervisor/systemd/store.h"
 
 static const char stopping[] = "verbsd is stopping; connect again when it is back";
 static const char restarting[] = "verbsd is restarting; connect again";

@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "daemon/supervisor/config_rate.h"
+#include "daemon/supervisor/config/rate.h"
+#include "daemon/supervisor/fd_reserve.h"
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/policy.h"
-#include "daemon/supervisor/record.h"
-#include "daemon/supervisor/reserve.h"
+#include "daemon/supervisor/session/record.h"
 
 struct tenant *tenants_find(const struct list *tenants, const char *name)
 {
@@ -203,7 +203,7 @@ int tenants_configure(struct list *tenants, struct config *config, struct refusa
 static int make_clocks(const struct tenant *tenant, void **page)
 {
 	_cleanup_(closep) int fd = page_new("rates", page);
-	int r = fd < 0 ? fd : reserve_check(fd);
+	int r = fd < 0 ? fd : fd_reserve_check(fd);
 
 	if (r == 0)
 		r = records_put_clocks(tenant->name, fd);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/call.h"
 
-#include "daemon/worker/farewell.h"
+#include "daemon/worker/datapath/server.h"
+#include "daemon/worker/end.h"
 #include "daemon/worker/link.h"
-#include "daemon/worker/remains.h"
-#include "daemon/worker/server.h"
+#include "daemon/worker/verbs/freed_buffer.h"
 
 static int on_hello(struct session *session, struct call *call)
 {
@@ -85,7 +85,7 @@ static int run(struct session *session, struct call *call)
 
 	r = type->handler(session, call);
 	if (type->reaps)
-		remains_reap(session);
+		freed_buffers_reap(session);
 	return r;
 }
 
@@ -96,7 +96,7 @@ void call_dispatch(struct session *session, struct call *call)
 	servers_resume(session);
 	receipts_settle();
 
-	if (r < 0 && !farewell_is_said())
+	if (r < 0 && !client_is_sent_away())
 		call_refuse(call, r);
 }
 

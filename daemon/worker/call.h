@@ -14,7 +14,7 @@ struct call {
 	struct frame *frame;
 
 	Vb__Reply reply;
-	/* A descriptor to go with it, which stays ours, or NULL. See loan.h. */
+	/* A descriptor to go with it, which stays ours, or NULL. See held/fd_transfer.h. */
 	const int *lent;
 	struct arena arena;
 };

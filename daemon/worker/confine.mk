@@ -1,13 +1,13 @@
 # A library, so that the tests confine themselves with the very same code.
 noinst_LTLIBRARIES += daemon/worker/libconfine.la
 daemon_worker_libconfine_la_SOURCES = \
-	daemon/worker/confine.c daemon/worker/confine.h \
-	daemon/worker/confine_calls.c daemon/worker/confine_calls.h \
-	daemon/worker/confine_files.c daemon/worker/confine_files.h
+	daemon/worker/confine/confine.c daemon/worker/confine/confine.h \
+	daemon/worker/confine/calls.c daemon/worker/confine/calls.h \
+	daemon/worker/confine/files.c daemon/worker/confine/files.h
 daemon_worker_libconfine_la_CFLAGS = $(AM_CFLAGS) $(SECCOMP_CFLAGS)
 daemon_worker_libconfine_la_LIBADD = $(IBVERBS_LIBS)
 
-confine_rules = daemon/worker/confine_rules.c daemon/worker/confine_rules.h
+confine_rules = daemon/worker/confine/rules.c daemon/worker/confine/rules.h
 
 # A cross build cannot run the filter's compiler, so there each worker compiles its own.
 if CROSS_COMPILING
@@ -19,7 +19,7 @@ nodist_daemon_worker_libconfine_la_SOURCES = daemon/worker/confine_program.c
 CLEANFILES += daemon/worker/confine_program.c
 
 noinst_PROGRAMS += daemon/worker/confine-compile
-daemon_worker_confine_compile_SOURCES = daemon/worker/confine_compile.c $(confine_rules)
+daemon_worker_confine_compile_SOURCES = daemon/worker/confine/compile.c $(confine_rules)
 daemon_worker_confine_compile_CFLAGS = $(AM_CFLAGS) $(SECCOMP_CFLAGS)
 daemon_worker_confine_compile_LDADD = $(SECCOMP_LIBS)
 

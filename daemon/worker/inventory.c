@@ -2,11 +2,11 @@
 #include "daemon/worker/inventory.h"
 
 #include "base/cleanup.h"
-#include "daemon/worker/buffer.h"
-#include "daemon/worker/farewell.h"
+#include "daemon/worker/end.h"
 #include "daemon/worker/link.h"
-#include "daemon/worker/mr.h"
-#include "daemon/worker/qp.h"
+#include "daemon/worker/verbs/buffer.h"
+#include "daemon/worker/verbs/mr.h"
+#include "daemon/worker/verbs/qp.h"
 
 #define SET(info, field, value) ((info)->has_##field = true, (info)->field = (value))
 

@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/list.h"
-#include "daemon/worker/farewell.h"
+#include "daemon/worker/end.h"
 #include "daemon/worker/refusal.h"
 
 #define TO_SUPERVISOR(CASE, member, body)                                      \
@@ -36,7 +36,7 @@ static void tell(const Vb__Link__ToSupervisor *message)
 		is_attached = false;
 
 	if (r == -EPIPE || r == -ECONNRESET)
-		farewell_quietly();
+		end_quietly();
 	if (r < 0)
 		give_up("cannot write to the supervisor: %s", frame_strerror(r));
 }
@@ -86,7 +86,7 @@ static const Vb__Link__ToWorker *hear(struct frame *frame, int flags)
 	const Vb__Link__ToWorker *message = frame->message;
 
 	if (r == -ECONNRESET)
-		farewell_quietly();
+		end_quietly();
 	if (r < 0 && r != -EAGAIN)
 		give_up("cannot read from the supervisor: %s", frame_strerror(r));
 
@@ -105,7 +105,7 @@ const Vb__Link__Start *link_start(struct frame *frame)
 
 	/* A Resume comes first if the supervisor died just before it would have sent the Start. */
 	if (r == -ECONNRESET || (r == 0 && message->body_case == VB__LINK__TO_WORKER__BODY_RESUME))
-		farewell_quietly();
+		end_quietly();
 	if (r < 0 || message->body_case != VB__LINK__TO_WORKER__BODY_START || frame->n_fds == 0) {
 		(void)fputs("verbsd-worker serves one session for verbsd; run verbsd instead\n",
 			    stderr);

@@ -1,58 +1,58 @@
 pkglibexec_PROGRAMS += daemon/verbsd-worker
 daemon_verbsd_worker_SOURCES = \
-	daemon/worker/ah.c \
-	daemon/worker/allocator.c daemon/worker/allocator.h \
-	daemon/worker/buffer.c daemon/worker/buffer.h \
 	daemon/worker/call.c daemon/worker/call.h \
-	daemon/worker/catalog.c daemon/worker/catalog.h \
-	daemon/worker/channel.c \
-	daemon/worker/checkup.c daemon/worker/checkup.h \
-	daemon/worker/context.c daemon/worker/context.h \
-	daemon/worker/cpus.c daemon/worker/cpus.h \
-	daemon/worker/cq.c daemon/worker/cq.h \
-	daemon/worker/cq_ring.c \
-	daemon/worker/detach.c \
-	daemon/worker/domain.c daemon/worker/domain.h \
-	daemon/worker/event.c daemon/worker/event.h \
-	daemon/worker/farewell.c daemon/worker/farewell.h \
-	daemon/worker/fault.c daemon/worker/fault.h \
-	daemon/worker/furnish.c \
+	daemon/worker/end.c daemon/worker/end.h \
 	daemon/worker/handle.c daemon/worker/handle.h \
-	daemon/worker/held.h \
-	daemon/worker/intake.c daemon/worker/intake.h \
+	daemon/worker/health_check.c daemon/worker/health_check.h \
 	daemon/worker/inventory.c daemon/worker/inventory.h \
-	daemon/worker/kept.c \
-	daemon/worker/keys.c daemon/worker/keys.h \
-	daemon/worker/legacy.c daemon/worker/legacy.h \
 	daemon/worker/link.c daemon/worker/link.h \
-	daemon/worker/loan.c daemon/worker/loan.h \
-	daemon/worker/loss.c daemon/worker/loss.h \
 	daemon/worker/main.c \
-	daemon/worker/memento.c daemon/worker/memento.h \
-	daemon/worker/modify.c \
-	daemon/worker/mr.c daemon/worker/mr.h \
-	daemon/worker/name.c daemon/worker/name.h \
 	daemon/worker/object.c daemon/worker/object.h \
-	daemon/worker/odp.c daemon/worker/odp.h \
-	daemon/worker/pace.c daemon/worker/pace.h \
-	daemon/worker/path.c daemon/worker/path.h \
-	daemon/worker/policy.c daemon/worker/policy.h \
-	daemon/worker/port.c daemon/worker/port.h \
-	daemon/worker/post.c daemon/worker/post.h \
-	daemon/worker/qp.c daemon/worker/qp.h \
-	daemon/worker/queue.c daemon/worker/queue.h \
-	daemon/worker/rate.c daemon/worker/rate.h \
-	daemon/worker/reach.c daemon/worker/reach.h \
-	daemon/worker/receipt.c daemon/worker/receipt.h \
 	daemon/worker/refusal.c daemon/worker/refusal.h \
-	daemon/worker/remains.c daemon/worker/remains.h \
-	daemon/worker/retire.c \
-	daemon/worker/server.c daemon/worker/server.h \
 	daemon/worker/session.c daemon/worker/session.h \
 	daemon/worker/shared.c daemon/worker/shared.h \
-	daemon/worker/srq.c \
-	daemon/worker/throttle.c daemon/worker/throttle.h \
-	daemon/worker/view.c daemon/worker/view.h
+	daemon/worker/datapath/fault.c daemon/worker/datapath/fault.h \
+	daemon/worker/datapath/intake.c daemon/worker/datapath/intake.h \
+	daemon/worker/datapath/keys.c daemon/worker/datapath/keys.h \
+	daemon/worker/datapath/post.c daemon/worker/datapath/post.h \
+	daemon/worker/datapath/queue.c daemon/worker/datapath/queue.h \
+	daemon/worker/datapath/retire.c \
+	daemon/worker/datapath/server.c daemon/worker/datapath/server.h \
+	daemon/worker/datapath/throttle.c daemon/worker/datapath/throttle.h \
+	daemon/worker/held/attach.c \
+	daemon/worker/held/detach.c \
+	daemon/worker/held/document.c \
+	daemon/worker/held/fd_transfer.c daemon/worker/held/fd_transfer.h \
+	daemon/worker/held/held.h \
+	daemon/worker/held/name.c daemon/worker/held/name.h \
+	daemon/worker/held/old_sends.c daemon/worker/held/old_sends.h \
+	daemon/worker/held/saved_recv.c daemon/worker/held/saved_recv.h \
+	daemon/worker/tenant/cpus.c daemon/worker/tenant/cpus.h \
+	daemon/worker/tenant/firewall.c daemon/worker/tenant/firewall.h \
+	daemon/worker/tenant/policy.c daemon/worker/tenant/policy.h \
+	daemon/worker/tenant/rate.c daemon/worker/tenant/rate.h \
+	daemon/worker/tenant/receipt.c daemon/worker/tenant/receipt.h \
+	daemon/worker/tenant/request_rate.c daemon/worker/tenant/request_rate.h \
+	daemon/worker/tenant/view.c daemon/worker/tenant/view.h \
+	daemon/worker/verbs/ah.c \
+	daemon/worker/verbs/allocator.c daemon/worker/verbs/allocator.h \
+	daemon/worker/verbs/buffer.c daemon/worker/verbs/buffer.h \
+	daemon/worker/verbs/catalog.c daemon/worker/verbs/catalog.h \
+	daemon/worker/verbs/channel.c \
+	daemon/worker/verbs/context.c daemon/worker/verbs/context.h \
+	daemon/worker/verbs/cq.c daemon/worker/verbs/cq.h \
+	daemon/worker/verbs/cq_ring.c \
+	daemon/worker/verbs/device_loss.c daemon/worker/verbs/device_loss.h \
+	daemon/worker/verbs/domain.c daemon/worker/verbs/domain.h \
+	daemon/worker/verbs/event.c daemon/worker/verbs/event.h \
+	daemon/worker/verbs/freed_buffer.c daemon/worker/verbs/freed_buffer.h \
+	daemon/worker/verbs/mr.c daemon/worker/verbs/mr.h \
+	daemon/worker/verbs/odp.c daemon/worker/verbs/odp.h \
+	daemon/worker/verbs/path.c daemon/worker/verbs/path.h \
+	daemon/worker/verbs/port.c daemon/worker/verbs/port.h \
+	daemon/worker/verbs/qp.c daemon/worker/verbs/qp.h \
+	daemon/worker/verbs/qp_modify.c \
+	daemon/worker/verbs/srq.c
 daemon_verbsd_worker_CFLAGS = $(AM_CFLAGS) $(LIBEVENT_CFLAGS)
 daemon_verbsd_worker_LDADD = \
 	daemon/worker/libconfine.la \

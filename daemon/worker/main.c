@@ -7,11 +7,11 @@
 #include "base/cleanup.h"
 #include "daemon/device/quirks.h"
 #include "daemon/device/soft/soft.h"
-#include "daemon/worker/confine.h"
-#include "daemon/worker/farewell.h"
-#include "daemon/worker/held.h"
+#include "daemon/worker/confine/confine.h"
+#include "daemon/worker/end.h"
+#include "daemon/worker/held/held.h"
 #include "daemon/worker/link.h"
-#include "daemon/worker/policy.h"
+#include "daemon/worker/tenant/policy.h"
 
 static void confine_or_give_up(const Vb__Link__Policy *policy)
 {
@@ -38,12 +38,12 @@ int main(void)
 
 	start = link_start(&frame);
 	list_init(&session.servers);
-	list_init(&session.retiring_buffers);
+	list_init(&session.freed_buffers);
 
 	session.client = link_take_descriptor(&frame, VB__LINK__DESCRIPTOR__CONNECTION);
 	if (start->held)
 		held_init(&session, start->held);
-	farewell_init(session.client, start->held != NULL);
+	end_set_client(session.client, start->held != NULL);
 	fabric = link_take_descriptor(&frame, VB__LINK__DESCRIPTOR__FABRIC);
 	if (fabric >= 0)
 		soft_join(fabric);

@@ -7,9 +7,9 @@
 
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
-#include "daemon/worker/context.h"
-#include "daemon/worker/farewell.h"
-#include "daemon/worker/name.h"
+#include "daemon/worker/end.h"
+#include "daemon/worker/held/name.h"
+#include "daemon/worker/verbs/context.h"
 #include "proto/names.h"
 
 int object_new(struct session *session, const struct object_type *type, void *parent,

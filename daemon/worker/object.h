@@ -2,9 +2,9 @@
 /* What all of a session's objects share: a handle, a receipt, and the objects that they hold. */
 #pragma once
 
-#include "daemon/worker/receipt.h"
 #include "daemon/worker/refusal.h"
 #include "daemon/worker/session.h"
+#include "daemon/worker/tenant/receipt.h"
 
 #define OBJECT_MAX_PARENTS 4
 

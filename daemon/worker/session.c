@@ -6,14 +6,14 @@
 
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
-#include "daemon/worker/checkup.h"
-#include "daemon/worker/farewell.h"
-#include "daemon/worker/held.h"
+#include "daemon/worker/datapath/server.h"
+#include "daemon/worker/end.h"
+#include "daemon/worker/health_check.h"
+#include "daemon/worker/held/held.h"
 #include "daemon/worker/inventory.h"
 #include "daemon/worker/link.h"
-#include "daemon/worker/pace.h"
-#include "daemon/worker/policy.h"
-#include "daemon/worker/server.h"
+#include "daemon/worker/tenant/policy.h"
+#include "daemon/worker/tenant/request_rate.h"
 
 #define HELLO_TIMEOUT_SECONDS 10
 
@@ -50,7 +50,7 @@ static void obey_supervisor(struct session *session)
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_DESCRIBE)
 		inventory_send(session, order->describe->cursor);
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_CHECK)
-		checkup_answer(session, &frame);
+		health_check_answer(session, &frame);
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_ATTACH && session->client < 0)
 		attach(session, &frame);
 	servers_resume(session);
@@ -66,7 +66,7 @@ static void catch_up(struct session *session)
 static void part(struct session *session)
 {
 	if (!session->held)
-		farewell_quietly();
+		end_quietly();
 
 	event_free(TAKE_PTR(session->client_readable));
 	event_del(session->hello_timer);
@@ -94,18 +94,18 @@ static bool answer(struct session *session)
 	_cleanup_(frame_clear) struct frame frame = frame_take(&session->request);
 	_cleanup_(call_clear) struct call call = { frame.message, &frame, VB__REPLY__INIT };
 
-	if (farewell_is_said())
+	if (client_is_sent_away())
 		return false;
 	if (session->held)
-		loan_review(&session->held->loan, session->client);
+		fd_transfer_update(&session->held->transfer, session->client);
 
 	if (session->request_is_over_rate)
-		call_refuse(&call, pace_refuse(session));
+		call_refuse(&call, request_rate_refuse(session));
 	else
 		call_dispatch(session, &call);
 	if (session->greeted)
 		event_del(session->hello_timer);
-	return !farewell_is_said() && reply(session, &call);
+	return !client_is_sent_away() && reply(session, &call);
 }
 
 static void answer_request(struct session *session)
@@ -188,7 +188,7 @@ static void on_client(evutil_socket_t client, _unused_ short what, void *argumen
 		return;
 	}
 
-	wait = pace_request(session, session->request.message);
+	wait = request_rate_book(session, session->request.message);
 	session->request_is_over_rate = wait < 0;
 	if (wait == 0)
 		answer_request(session);
@@ -210,7 +210,7 @@ static void on_hello_timeout(_unused_ evutil_socket_t fd, _unused_ short what,
 static void greet(struct session *session, int client)
 {
 	session->client = client;
-	farewell_init(client, session->held != NULL);
+	end_set_client(client, session->held != NULL);
 	session->client_readable =
 		event_new(session->events, client, EV_READ | EV_PERSIST, on_client, session);
 	arm(session->client_readable, NULL);
@@ -233,7 +233,7 @@ void session_run(struct session *session)
 	arm(link, NULL);
 
 	if (session->held)
-		held_furnish(session);
+		held_make_objects(session);
 	else
 		greet(session, session->client);
 	catch_up(session);

@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "daemon/worker/handle.h"
-#include "daemon/worker/rate.h"
+#include "daemon/worker/tenant/rate.h"
 #include "proto/frame.h"
 
 struct session {
@@ -36,7 +36,7 @@ struct session {
 	struct list servers;
 	/* Of struct buffer, by address: see buffer.c. */
 	void *buffers;
-	struct list retiring_buffers;
+	struct list freed_buffers;
 	struct handle_table handles;
 };
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* For each line of input, which is a document, prints its canonical form or its refusal. */
-#include "daemon/supervisor/document.h"
+#include "daemon/supervisor/document/document.h"
 
 int main(void)
 {

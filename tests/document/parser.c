@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "daemon/supervisor/document.h"
+#include "daemon/supervisor/document/document.h"
 #include "tests/harness/tap.h"
 #include "tests/harness/text.h"
 

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "daemon/supervisor/config_file.h"
+#include "daemon/supervisor/config/file.h"
 #include "tests/fuzz/meaning.h"
 
 static int file;

@@ -3,7 +3,7 @@
  * Fuzzes provision documents. What is accepted must have a name that stays in its directory, and a
  * canonical form that parses to the same document, in any order of its keys.
  */
-#include "daemon/supervisor/document.h"
+#include "daemon/supervisor/document/document.h"
 
 #include <errno.h>
 #include <json.h>

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "daemon/supervisor/config_file.h"
+#include "daemon/supervisor/config/file.h"
 #include "tests/harness/scratch.h"
 #include "tests/harness/tap.h"
 #include "tests/harness/text.h"

@@ -23,7 +23,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "daemon/worker/confine.h"
+#include "daemon/worker/confine/confine.h"
 #include "tests/harness/scratch.h"
 #include "tests/harness/tap.h"
 #include "tests/system/confine/trial.h"

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/landlock.h"
-#include "daemon/worker/confine.h"
+#include "daemon/worker/confine/confine.h"
 #include "tests/harness/tap.h"
 
 /* No errno is this large. */

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "daemon/supervisor/scribe.h"
+#include "daemon/supervisor/log_thread.h"
 #include "tests/harness/linger.h"
 #include "tests/harness/raw.h"
 #include "tests/system/faults/rig.h"
@@ -158,7 +158,7 @@ START_TEST(a_log_that_nobody_reads_holds_nothing_up)
 	fill_pipe(fileno(log));
 	ck_assert_int_eq(fcntl(fileno(log), F_SETFL, 0), 0);
 
-	for (int i = 0; i < SCRIBE_MAX_WAITING + 10; i++)
+	for (int i = 0; i < LOG_THREAD_MAX_WAITING + 10; i++)
 		INJECT(DELAY, .delay_usec = 1);
 	check_traffic(PAIR());
 

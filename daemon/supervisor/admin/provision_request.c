@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: MIT */
+/* An admin's apply or delete of a provision. */
+#include "daemon/supervisor/admin/provision_request.h"
+
+#include <errno.h>
+
+#include "daemon/supervisor/admin/listing.h"
+#include "daemon/supervisor/admin/pending.h"
+#include "daemon/supervisor/admin/reply.h"
+#include "daemon/supervisor/provision/proposal.h"
+#include "daemon/supervisor/provision/provisions.h"
+
+void provision_request_cancel(struct provision_request *request)
+{
+	list_remove(&request->waiter.link);
+	if (request->document)
+		document_free(TAKE_PTR(request->document));
+	if (request->provision)
+		proposal_withdraw(TAKE_PTR(request->provision));
+}
+
+static void wait_for(struct provision_request *request, struct provision *provision)
+{
+	request->waiter.is_overtaken = false;
+	list_append(&provision->waiters, &request->waiter.link);
+}
+
+static int take_turn(struct pending *pending)
+{
+	struct provision_request *request = &pending->provision_request;
+	struct provision *provision = provisions_find(pending->supervisor, request->name);
+	struct reason reason;
+	int r;
+
+	if (!provision || !provision_is_busy(provision)) {
+		r = provisions_apply(pending->supervisor, request->document, &provision, &reason);
+		if (r < 0) {
+			provision_request_cancel(request);
+			return reply_refusal(pending->connection, -r, "%s", reason.text);
+		}
+		request->document = NULL;
+		request->provision = provision;
+	}
+	wait_for(request, provision);
+	return ANSWER_PENDING;
+}
+
+static int answer_apply(struct pending *pending, const struct provision_outcome *outcome)
+{
+	struct provision_request *request = &pending->provision_request;
+	const struct provision *provision = TAKE_PTR(request->provision);
+
+	if (request->waiter.is_overtaken)
+		return reply_refusal(
+			pending->connection, ECANCELED,
+			"provision \"%s\" was deleted before this apply had finished; apply it again if it is still wanted",
+			request->name);
+	if (!provision)
+		return take_turn(pending);
+	if (outcome->error)
+		return reply_refusal(pending->connection, outcome->error, "%s",
+				     outcome->reason.text);
+	return listing_send_applied(provision, outcome->change, pending->connection);
+}
+
+static void on_apply_due(struct provision_waiter *waiter, const struct provision_outcome *outcome)
+{
+	struct pending *pending = container_of(waiter, struct pending, provision_request.waiter);
+	const int r = answer_apply(pending, outcome);
+
+	if (r != ANSWER_PENDING)
+		pending_finish(pending, r);
+}
+
+int provision_request_apply(struct pending *pending, const Vb__Admin__ApplyProvision *apply)
+{
+	struct provision_request *request = &pending->provision_request;
+	struct reason reason;
+	int r = document_parse(apply->document.data, apply->document.len, &request->document,
+			       &reason);
+
+	if (r < 0)
+		return reply_refusal(pending->connection, -r, "%s", reason.text);
+	memcpy(request->name, request->document->name, sizeof(request->name));
+	request->waiter.finish = on_apply_due;
+	r = take_turn(pending);
+	if (r != ANSWER_PENDING)
+		return r;
+	return pending_wait(
+		pending, 600,
+		"the provision was not ready after 10 minutes, so nothing has changed; look for a stuck device in the kernel's log");
+}
+
+static int reply_deleted(const struct pending *pending, bool existed)
+{
+	Vb__Admin__Deleted deleted = VB__ADMIN__DELETED__INIT;
+
+	deleted.existed = existed;
+	return reply_send(pending->connection, REPLY(DELETED, deleted, &deleted));
+}
+
+static void on_deleted(struct provision_waiter *waiter,
+		       _unused_ const struct provision_outcome *outcome)
+{
+	struct pending *pending = container_of(waiter, struct pending, provision_request.waiter);
+
+	pending_finish(pending, reply_deleted(pending, true));
+}
+
+int provision_request_delete(struct pending *pending, const char *name)
+{
+	struct provision *provision = provisions_find(pending->supervisor, name);
+	struct reason reason;
+	int r;
+
+	if (!provision)
+		return reply_deleted(pending, false);
+	r = provision_remove(provision, "the provision has been deleted", &reason);
+	if (r < 0)
+		return reply_refusal(pending->connection, -r, "%s", reason.text);
+	pending->provision_request.waiter.finish = on_deleted;
+	wait_for(&pending->provision_request, provision);
+	return pending_wait(
+		pending, 20,
+		"the provision is gone, but a killed worker has not exited after 20 seconds, so the kernel still holds its resources; look for a stuck device in the kernel's log");
+}

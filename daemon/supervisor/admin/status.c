@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: MIT */
+/* The daemon itself: what it may do, and what the operator should put right. */
+#include "daemon/supervisor/admin/status.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/quantity.h"
+#include "daemon/supervisor/admin/reply.h"
+#include "daemon/supervisor/injector.h"
+#include "daemon/supervisor/provision/provision.h"
+#include "daemon/supervisor/reload.h"
+#include "daemon/supervisor/session/session.h"
+
+#define MAX_GROUPS 4096
+
+static uint64_t read_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) < 0 || limit.rlim_cur == RLIM_INFINITY)
+		return UINT64_MAX;
+	return limit.rlim_cur;
+}
+
+/* Only the first user namespace maps every id. A kernel without namespaces has no map. */
+static bool is_in_user_namespace(void)
+{
+	FILE *file = fopen("/proc/self/uid_map", "re");
+	char line[64] = "";
+	bool is_first;
+
+	if (!file)
+		return false;
+	is_first = fgets(line, sizeof(line), file) && strstr(line, " 4294967295");
+	fclose(file);
+	return !is_first;
+}
+
+/* CAP_IPC_LOCK counts only if it outlives a worker's exec, and is the host's own. */
+static bool workers_are_memlock_exempt(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+
+	if (syscall(SYS_capget, &header, sets) < 0 ||
+	    !(sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK)))
+		return false;
+	return (geteuid() == 0 ||
+		prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_IS_SET, CAP_IPC_LOCK, 0, 0) == 1) &&
+	       !is_in_user_namespace();
+}
+
+static uint64_t max_pinned(const struct tenant *tenant)
+{
+	return tenant->account.limits.of[VB__RESOURCE__PINNED];
+}
+
+static bool warn_of_memlock(const struct supervisor *supervisor, struct reason *warning)
+{
+	const uint64_t limit = read_limit(RLIMIT_MEMLOCK);
+	const struct tenant *tenant, *largest = NULL;
+
+	list_for_each(tenant, &supervisor->tenants, link)
+		if (!tenant->is_removed &&
+		    max_pinned(tenant) > (largest ? max_pinned(largest) : limit))
+			largest = tenant;
+	if (!largest || workers_are_memlock_exempt())
+		return false;
+
+	explain(warning, 0,
+		"tenant \"%s\" has max_pinned = %s, but the daemon's memlock limit lets a session pin only %s; raise LimitMEMLOCK (ulimit -l), or lower max_pinned",
+		largest->name, quantity_size(max_pinned(largest)).text, quantity_size(limit).text);
+	return true;
+}
+
+static bool warn_of_stale_sessions(const struct supervisor *supervisor, struct reason *warning)
+{
+	const struct session *session;
+	size_t count = 0;
+
+	list_for_each(session, &supervisor->sessions, link)
+		count += session->is_stale;
+	explain(warning, 0,
+		"sessions whose user is no longer in their tenant go on (%zu now); find them with \"verbsctl sessions\", and end them with \"verbsctl revoke\"",
+		count);
+	return count > 0;
+}
+
+static bool warn_of_failed_reload(const struct supervisor *supervisor, struct reason *warning)
+{
+	const char *failure = reloader_failure(supervisor->reloader);
+
+	if (failure)
+		explain(warning, 0,
+			"the last reload failed, so an older configuration is in force: %s",
+			failure);
+	return failure;
+}
+
+static bool warn_of_provisions(const struct supervisor *supervisor, struct reason *warning)
+{
+	const struct provision *provision, *first = NULL;
+	size_t count = 0;
+
+	list_for_each(provision, &supervisor->provisions, link)
+		if (provision_trouble(provision) && count++ == 0)
+			first = provision;
+	if (first)
+		explain(warning, 0, "provisions are in trouble (%zu now), such as \"%s\": %s",
+			count, first->tenant->name, provision_trouble(first));
+	return first;
+}
+
+static bool warn_of_faults(const struct supervisor *supervisor, struct reason *warning)
+{
+	struct fault_selection selection;
+
+	injector_select(supervisor->injector, NULL, &selection);
+	explain(warning, 0,
+		"faults are injected into soft devices (%zu now); see them with \"verbsctl fault list\", and end them with \"verbsctl fault clear\"",
+		selection.count);
+	return selection.count > 0;
+}
+
+static bool (*const checks[])(const struct supervisor *supervisor, struct reason *warning) = {
+	warn_of_memlock,    warn_of_stale_sessions, warn_of_failed_reload,
+	warn_of_provisions, warn_of_faults,
+};
+
+void status_log_warnings(const struct supervisor *supervisor)
+{
+	struct reason warning;
+
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+		if (checks[i](supervisor, &warning))
+			log_line(LOG_WARNING, "warning: %s", warning.text);
+}
+
+/* The result is for free(), or NULL. */
+static gid_t *read_groups(size_t *count)
+{
+	const int most = MAX(getgroups(0, NULL), 0);
+	gid_t *groups = calloc((size_t)most + 1, sizeof(*groups));
+	int found;
+
+	if (!groups)
+		return NULL;
+	groups[0] = getegid();
+	found = getgroups(most, groups + 1);
+	*count = found < 0 ? 1 : MIN((size_t)found + 1, MAX_GROUPS);
+	return groups;
+}
+
+/* Whoever reads it has another working directory. */
+static char *absolute_path(const char *path)
+{
+	_cleanup_(freep) char *directory = *path == '/' ? NULL : get_current_dir_name();
+	char *absolute;
+
+	return asprintf(&absolute, "%s%s%s", directory ?: "", directory ? "/" : "", path) < 0
+		       ? NULL
+		       : absolute;
+}
+
+static void describe_process(const struct supervisor *supervisor, Vb__Admin__Status *status)
+{
+	status->version = (char *)PACKAGE_VERSION;
+	status->pid = (uint32_t)getpid();
+	status->uid = geteuid();
+	status->memlock_limit = read_limit(RLIMIT_MEMLOCK);
+	status->descriptor_limit = read_limit(RLIMIT_NOFILE);
+	status->memlock_exempt = workers_are_memlock_exempt();
+	status->started_usec = supervisor->started_usec;
+	status->loaded_usec = supervisor->loaded_usec;
+	status->denied = supervisor->denied.total;
+}
+
+int status_send(const struct supervisor *supervisor, int connection)
+{
+	Vb__Admin__Status status = VB__ADMIN__STATUS__INIT;
+	_cleanup_(freep) gid_t *groups = read_groups(&status.n_groups);
+	_cleanup_(freep) char *path = absolute_path(supervisor->source->path);
+	ProtobufCBinaryData texts[ARRAY_SIZE(checks)];
+	struct reason warnings[ARRAY_SIZE(checks)];
+
+	if (!groups || !path)
+		return reply_no_memory(connection);
+	describe_process(supervisor, &status);
+	status.groups = groups;
+	status.config_path = reply_text(path);
+	status.warnings = texts;
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+		if (checks[i](supervisor, &warnings[i]))
+			texts[status.n_warnings++] = reply_text(warnings[i].text);
+	return reply_send(connection, REPLY(STATUS, status, &status));
+}

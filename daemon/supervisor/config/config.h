@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/* What the operator has decided. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+#include "base/list.h"
+#include "daemon/supervisor/config/list.h"
+#include "daemon/supervisor/identity.h"
+#include "daemon/supervisor/reason.h"
+#include "proto/link.h"
+#include "proto/resource.h"
+
+/* Of a tenant or a device, with its NUL. The kernel allows a device as much. */
+#define CONFIG_NAME_SIZE 64
+/* A worker is told of them all in one frame. */
+#define CONFIG_MAX_DEVICES 256
+#define CONFIG_MAX_TENANTS 4096
+/* An admin is told of a tenant's in one frame. */
+#define CONFIG_MAX_USERS 4096
+#define CONFIG_MAX_GROUPS 1024
+
+struct id_list {
+	id_t *ids;
+	size_t count;
+};
+
+struct device_config {
+	char name[CONFIG_NAME_SIZE];
+	Vb__Link__OdpMode odp;
+	/* 0 for a real device. */
+	Vb__Link__SoftProfile soft;
+};
+
+struct tenant_config {
+	struct list link;
+	char name[CONFIG_NAME_SIZE];
+	struct id_list users, groups;
+	struct item_list devices, gids, cpus;
+	struct item_list peers, pkeys, service_levels, traffic_classes;
+	struct amounts limits;
+	/* Indexed by Vb__Rate. */
+	uint64_t rates[RATE_COUNT];
+};
+
+struct config {
+	Vb__Link__PollMode poll;
+	/* 0 is never. */
+	uint64_t worker_timeout_ms;
+	struct device_config devices[CONFIG_MAX_DEVICES];
+	size_t n_devices;
+	/* In the order of the files. Never empty. */
+	struct list tenants;
+	size_t n_tenants;
+};
+
+struct config_source {
+	const char *path;
+	bool may_be_missing;
+	bool add_soft_device;
+};
+
+/* Reads the file, and then the files in conf.d beside it. */
+int config_load(const struct config_source *source, struct config **out, struct reason *reason);
+void config_free(struct config *config);
+DEFINE_CLEANUP(struct config *, config_free)
+
+/* With the defaults and no members, in no configuration. NULL if there is no memory. */
+struct tenant_config *tenant_config_new(const char *name);
+/* Takes it out of its configuration, if it is still in one. */
+void tenant_config_free(struct tenant_config *tenant);
+
+/* Every setting, defaults included, as a file that means the same. */
+void config_print(const struct config *config, FILE *stream);
+
+bool config_has_soft_device(const struct config *config);
+
+/* NULL if no tenant admits this peer. */
+const struct tenant_config *config_match(const struct config *config, const struct identity *peer);
+
+/* These find the section of that name, or add one with the defaults. NULL if they cannot. */
+struct device_config *config_device(struct config *config, const char *name);
+struct tenant_config *config_tenant(struct config *config, const char *name);
+
+/* Whether the first `length` bytes can name a tenant or a device. */
+bool config_is_name(const char *text, size_t length);
+
+int id_list_add(struct id_list *list, id_t id);

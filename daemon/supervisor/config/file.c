@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The syntax of one configuration file.
+ *
+ * inih is built with a short line buffer, takes any indented line for a continuation, and is
+ * silent about a section with no keys. So it is fed tidied lines, a long one in several pieces,
+ * and the feeder opens the sections.
+ */
+#include "daemon/supervisor/config/file.h"
+
+#include <errno.h>
+#include <ini.h>
+#include <string.h>
+
+#include "daemon/supervisor/config/keys.h"
+
+#define BLANKS " \t"
+
+/* A key that this file has set. */
+struct assignment {
+	struct list link;
+	const void *object;
+	unsigned int line;
+	char *value;
+	char key[];
+};
+
+struct reader {
+	struct config *config;
+	struct reason *reason;
+	int error;
+	unsigned int line;
+
+	char *unread;
+	/* What inih has yet to be given of the current line. */
+	const char *rest;
+	/* Of the piece that it was last given. */
+	bool is_continuation, awaits_handler;
+
+	struct section section;
+	struct list assignments;
+	/* The last one, while more lines may add to its value. */
+	struct assignment *open;
+};
+
+static int load_text(const char *path, char **out, struct reason *reason)
+{
+	_cleanup_(freep) char *text = malloc(CONFIG_FILE_MAX_BYTES + 1);
+	FILE *file = text ? fopen(path, "re") : NULL;
+	const size_t size = file ? fread(text, 1, CONFIG_FILE_MAX_BYTES + 1, file) : 0;
+	const int error = !file || ferror(file) ? errno : 0;
+
+	if (file)
+		fclose(file);
+	if (!file || error)
+		return explain(reason, error, "cannot read %s: %s", path, strerror(error));
+	if (size > CONFIG_FILE_MAX_BYTES)
+		return explain(reason, EFBIG, "%s is larger than 1 MiB; split it up in conf.d",
+			       path);
+	if (memchr(text, '\0', size))
+		return explain(reason, EINVAL,
+			       "%s has NUL bytes, as UTF-16 does; save it as UTF-8 text", path);
+
+	text[size] = '\0';
+	*out = TAKE_PTR(text);
+	return 0;
+}
+
+/* Byte-order marks, and the spaces that come with text pasted from a page. */
+static void blank_invisibles(char *text)
+{
+	static const char *const invisibles[] = { "\ufeff", "\u00a0", "\u202f", "\u200b" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(invisibles); i++)
+		for (char *at = text; (at = strstr(at, invisibles[i]));)
+			memset(at, ' ', strlen(invisibles[i]));
+}
+
+static void cut_comment(char *line)
+{
+	char *end = line;
+
+	while (*end && !(strchr("#;", *end) && (end == line || strchr(BLANKS "]", end[-1]))))
+		end++;
+	while (end > line && strchr(BLANKS, end[-1]))
+		end--;
+	*end = '\0';
+}
+
+static char *next_line(struct reader *reader)
+{
+	char *line = reader->unread, *end = line + strcspn(line, "\r\n");
+
+	if (!*line)
+		return NULL;
+	reader->unread = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+	reader->line++;
+	*end = '\0';
+	cut_comment(line);
+	return line;
+}
+
+static int close_assignment(struct reader *reader)
+{
+	struct assignment *assignment = TAKE_PTR(reader->open);
+	int r;
+
+	if (!assignment)
+		return 0;
+	r = section_set(&reader->section, assignment->key, assignment->value, reader->reason);
+	if (r < 0)
+		reader->line = assignment->line;
+	return r;
+}
+
+static int open_assignment(struct reader *reader, const char *key, const char *value)
+{
+	struct assignment *assignment;
+	const int r = close_assignment(reader);
+
+	if (r < 0)
+		return r;
+	list_for_each(assignment, &reader->assignments, link)
+		if (assignment->object == reader->section.object &&
+		    strcasecmp(assignment->key, key) == 0)
+			return explain(reader->reason, EINVAL,
+				       "%s is already set on line %u; keep one of the two", key,
+				       assignment->line);
+
+	assignment = malloc(sizeof(*assignment) + strlen(key) + 1);
+	if (!assignment)
+		return explain_no_memory(reader->reason);
+	assignment->object = reader->section.object;
+	assignment->line = reader->line;
+	assignment->value = strdup(value);
+	memcpy(assignment->key, key, strlen(key) + 1);
+	list_append(&reader->assignments, &assignment->link);
+	reader->open = assignment;
+	return assignment->value ? 0 : explain_no_memory(reader->reason);
+}
+
+static int extend_assignment(struct reader *reader, const char *more)
+{
+	char **value = &reader->open->value, *longer;
+
+	if (asprintf(&longer, "%s%s%s", *value, **value ? " " : "", more) < 0)
+		return explain_no_memory(reader->reason);
+	free(*value);
+	*value = longer;
+	return 0;
+}
+
+static int on_setting(void *data, _unused_ const char *section, const char *key, const char *value)
+{
+	struct reader *reader = data;
+
+	reader->awaits_handler = false;
+	reader->error = reader->is_continuation ? extend_assignment(reader, value)
+						: open_assignment(reader, key, value);
+	return reader->error == 0;
+}
+
+/* A colon may follow a key, but is also in addresses and before ports. */
+static bool is_setting(const char *text)
+{
+	const size_t length = strcspn(text, BLANKS ":");
+	const char *colon = text + length + strspn(text + length, BLANKS);
+
+	return strchr(text, '=') ||
+	       (*colon == ':' && (colon[1] == ' ' || config_is_key(text, length)));
+}
+
+/* Moves on to the next line that holds a setting. Returns 1, or 0 at the end of the file. */
+static int find_setting(struct reader *reader)
+{
+	for (char *line; (line = next_line(reader));) {
+		char *text = line + strspn(line, BLANKS);
+		int r;
+
+		if (!*text)
+			continue;
+		if (*text != '[') {
+			reader->is_continuation = reader->open && text > line && !is_setting(text);
+			reader->rest = text;
+			return 1;
+		}
+
+		r = close_assignment(reader);
+		if (r == 0)
+			r = section_open(reader->config, text, &reader->section, reader->reason);
+		if (r < 0)
+			return r;
+	}
+	return close_assignment(reader);
+}
+
+/* Takes as many whole words of the line as fit. Returns 1. */
+static int take_piece(struct reader *reader, char *piece, size_t size)
+{
+	const size_t room = size - sizeof(" \r\n");
+	size_t length = strnlen(reader->rest, room + 1);
+
+	if (length > room)
+		for (length = room; length > 0 && !strchr(BLANKS ",=", reader->rest[length - 1]);)
+			length--;
+	if (length == 0)
+		return explain(reader->reason, EINVAL,
+			       "a word is longer than %zu bytes; separate names with commas", room);
+
+	snprintf(piece, size, "%s%.*s\n", reader->is_continuation ? " " : "", (int)length,
+		 reader->rest);
+	reader->rest += length;
+	reader->rest += strspn(reader->rest, BLANKS);
+	reader->awaits_handler = true;
+	return 1;
+}
+
+static char *feed(char *piece, int size, void *data)
+{
+	struct reader *reader = data;
+	int r = 1;
+
+	if (reader->error)
+		return NULL;
+
+	if (reader->awaits_handler)
+		r = explain(
+			reader->reason, EINVAL,
+			"expected \"key = value\" or \"[section]\"; indent a line that continues a list, and start a comment with #");
+	else if (*reader->rest)
+		reader->is_continuation = true;
+	else
+		r = find_setting(reader);
+	if (r > 0)
+		r = take_piece(reader, piece, (size_t)size);
+
+	reader->error = MIN(r, 0);
+	return r > 0 ? piece : NULL;
+}
+
+int config_file_read(struct config *config, const char *path, struct reason *reason)
+{
+	struct reader reader = { .config = config, .reason = reason, .rest = "" };
+	_cleanup_(freep) char *text = NULL;
+	struct assignment *assignment;
+	int r = load_text(path, &text, reason);
+
+	if (!text)
+		return r;
+	blank_invisibles(text);
+	reader.unread = text;
+	list_init(&reader.assignments);
+
+	r = ini_parse_stream(feed, &reader, on_setting, &reader);
+	list_for_each(assignment, &reader.assignments, link) {
+		free(assignment->value);
+		free(assignment);
+	}
+	if (reader.error)
+		return explain(reason, -reader.error, "%s:%u: %s", path, reader.line, reason->text);
+	return r < 0 ? explain_no_memory(reason) : 0;
+}

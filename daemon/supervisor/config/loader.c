@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: MIT */
+/* config_load() in a thread. */
+#include "daemon/supervisor/config/loader.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+struct loader {
+	/* The event loop and the thread. The last to let go frees it. */
+	atomic_int owners;
+	struct config_source source;
+	int done_fd;
+
+	/* The event loop's. */
+	struct event *done;
+	loader_callback *callback;
+	void *data;
+
+	/* The thread's, until it has set `result`. */
+	struct config *config;
+	struct reason reason;
+	atomic_int result;
+};
+
+DEFINE_CLEANUP(struct loader *, loader_free)
+
+static void let_go(struct loader *loader)
+{
+	if (atomic_fetch_sub(&loader->owners, 1) > 1)
+		return;
+	if (loader->config)
+		config_free(loader->config);
+	closep(&loader->done_fd);
+	free(loader);
+}
+
+static void *load(void *data)
+{
+	struct loader *loader = data;
+
+	loader->result = config_load(&loader->source, &loader->config, &loader->reason);
+	eventfd_write(loader->done_fd, 1);
+	let_go(loader);
+	return NULL;
+}
+
+static void on_done(_unused_ int fd, _unused_ short what, void *data)
+{
+	struct loader *loader = data;
+	const int result = loader->result;
+	/* The callback may free the loader. */
+	const struct reason reason = loader->reason;
+
+	loader->callback(loader->data, result, TAKE_PTR(loader->config), &reason);
+}
+
+/* Signals are left to the event loop, so that none cuts a look-up short. */
+static int start_thread(struct loader *loader)
+{
+	pthread_t thread;
+	sigset_t all, old;
+	int error;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	loader->owners++;
+	error = pthread_create(&thread, NULL, load, loader);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (error)
+		loader->owners--;
+	else
+		pthread_detach(thread);
+	return -error;
+}
+
+static int start(struct loader *loader, struct event_base *events)
+{
+	loader->done_fd = eventfd(0, EFD_CLOEXEC);
+	if (loader->done_fd < 0)
+		return -errno;
+	loader->done = event_new(events, loader->done_fd, EV_READ, on_done, loader);
+	if (!loader->done || event_add(loader->done, NULL) < 0)
+		return -ENOMEM;
+	return start_thread(loader);
+}
+
+int loader_new(struct event_base *events, const struct config_source *source,
+	       loader_callback *callback, void *data, struct loader **out, struct reason *reason)
+{
+	_cleanup_(loader_freep) struct loader *loader = malloc(sizeof(*loader));
+	int r;
+
+	if (!loader)
+		return explain_no_memory(reason);
+	*loader = (struct loader){
+		.owners = 1, .source = *source, .callback = callback, .data = data
+	};
+	r = start(loader, events);
+	if (r < 0)
+		return explain(
+			reason, -r,
+			"verbsd cannot start a thread to read %s: %s; raise its limits on tasks and descriptors",
+			source->path, strerror(-r));
+	*out = TAKE_PTR(loader);
+	return 0;
+}
+
+void loader_free(struct loader *loader)
+{
+	if (loader->done)
+		event_free(loader->done);
+	let_go(loader);
+}

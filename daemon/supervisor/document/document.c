@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: MIT */
+/* A provision's document: its own keys, and its canonical form. */
+#include "daemon/supervisor/document/document.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "daemon/supervisor/config/duration.h"
+#include "daemon/supervisor/document/json.h"
+#include "daemon/supervisor/document/objects.h"
+#include "daemon/supervisor/document/settings.h"
+
+/* The one above means "no user" to the kernel. */
+#define MAX_UID (UINT32_MAX - 1)
+
+static int read_version(_unused_ struct document *document, const struct field *field,
+			struct reason *reason)
+{
+	uint64_t version;
+	const int r = field_read(field, &value_count, &version, reason);
+
+	if (r == 0 && version != DOCUMENT_VERSION)
+		return field_refuse(field, reason,
+				    "this verbsd does not read version %s; write %d, or upgrade it",
+				    quantity_count(version).text, DOCUMENT_VERSION);
+	return r;
+}
+
+static int read_schema(_unused_ struct document *document, const struct field *field,
+		       struct reason *reason)
+{
+	return field_expect(field, json_type_string, "the schema's address in quotes", reason);
+}
+
+static int read_name(struct document *document, const struct field *field, struct reason *reason)
+{
+	const int r = field_read_name(field, document->name, reason);
+
+	if (r == 0 && !isalnum((unsigned char)document->name[strlen(document->name) - 1]))
+		return field_refuse(
+			field, reason,
+			"\"%s\" cannot name a CDI device; end it with a letter or digit",
+			document->name);
+	return r;
+}
+
+static int read_tenant(struct document *document, const struct field *field, struct reason *reason)
+{
+	return field_read_name(field, document->tenant, reason);
+}
+
+static int read_user(struct document *document, const struct field *field, struct reason *reason)
+{
+	uint64_t uid;
+	const int r = field_read(field, &value_count, &uid, reason);
+
+	if (r == -ENOMEM)
+		return r;
+	if (r < 0 || uid > MAX_UID)
+		return field_refuse(
+			field, reason,
+			"this is not a uid; write the number from 0 to %u that `id -u NAME` prints on the host",
+			MAX_UID);
+	document->has_user = true;
+	document->user = (uid_t)uid;
+	return 0;
+}
+
+static int read_ttl(struct document *document, const struct field *field, struct reason *reason)
+{
+	const int r = field_expect(field, json_type_string,
+				   "a time with its unit, such as \"10min\"", reason);
+	const char *text, *advice;
+	uint64_t milliseconds;
+
+	if (r < 0)
+		return r;
+	text = json_object_get_string(field->value);
+	if (duration_parse(text, &milliseconds, &advice) < 0)
+		return field_refuse(field, reason, "cannot take \"%.80s\" as a time; %s", text,
+				    advice);
+	if (milliseconds == 0 || milliseconds > DOCUMENT_MAX_TTL_DAYS * MSEC_PER_DAY)
+		return field_refuse(
+			field, reason,
+			"\"%.80s\" is out of range; write 1ms to %dd, or leave the key out to keep the provision until it is deleted",
+			text, DOCUMENT_MAX_TTL_DAYS);
+	document->ttl = milliseconds * NSEC_PER_MSEC;
+	return 0;
+}
+
+static int read_objects(struct document *document, const struct field *field, struct reason *reason)
+{
+	return objects_read(field, &document->held, reason);
+}
+
+static const struct {
+	const char *key;
+	int (*read)(struct document *document, const struct field *field, struct reason *reason);
+} own_keys[] = {
+	{ "$schema", read_schema },	    { "version", read_version }, { "name", read_name },
+	{ "tenant", read_tenant },	    { "user", read_user },	 { "ttl", read_ttl },
+	{ "limits", settings_read_limits }, { "objects", read_objects },
+};
+
+static int read_member(struct document *document, const struct field *top, const char *key,
+		       struct reason *reason)
+{
+	struct suggestion suggestion = { .typed = key };
+	struct field member;
+
+	field_member(top, key, &member);
+	for (size_t i = 0; i < ARRAY_SIZE(own_keys); i++) {
+		if (strcmp(key, own_keys[i].key) == 0)
+			return own_keys[i].read(document, &member, reason);
+		suggestion_offer(&suggestion, own_keys[i].key);
+	}
+	return settings_read_list(document, &member, &suggestion, reason);
+}
+
+static int read_top(struct document *document, const struct field *top, struct reason *reason)
+{
+	int r = field_expect(top, json_type_object, "one object, such as {\"name\": \"NAME\"}",
+			     reason);
+	struct json_object_iter entry;
+	struct field member;
+
+	/* A later version's keys would only confuse. */
+	if (r == 0 && field_member(top, "version", &member))
+		r = read_version(document, &member, reason);
+	if (r < 0)
+		return r;
+	json_object_object_foreachC(top->value, entry) {
+		r = read_member(document, top, entry.key, reason);
+		if (r < 0)
+			return r;
+	}
+	if (!field_member(top, "name", &member))
+		return field_refuse(&member, reason, "this key is missing; add it");
+	return 0;
+}
+
+/* No name, item or quantity has a character that JSON escapes. */
+static int make_text(struct document *document, struct reason *reason)
+{
+	size_t size;
+	FILE *stream = open_memstream(&document->text, &size);
+	bool failed;
+
+	if (!stream)
+		return explain_no_memory(reason);
+	fprintf(stream, "{\"version\":%d,\"name\":\"%s\"", DOCUMENT_VERSION, document->name);
+	if (*document->tenant)
+		fprintf(stream, ",\"tenant\":\"%s\"", document->tenant);
+	if (document->has_user)
+		fprintf(stream, ",\"user\":%u", document->user);
+	if (document->ttl)
+		fprintf(stream, ",\"ttl\":\"%s\"",
+			duration_text(document->ttl / NSEC_PER_MSEC).text);
+	settings_print(document, stream);
+	if (document->held.n_objects) {
+		fputs(",\"objects\":", stream);
+		objects_print(&document->held, stream);
+	}
+	fputc('}', stream);
+
+	failed = ferror(stream);
+	if (fclose(stream) != 0 || failed || !document->text)
+		return explain_no_memory(reason);
+	if (size > DOCUMENT_MAX_SIZE)
+		return explain(
+			reason, E2BIG,
+			"with its defaults written out, the document has more than %d bytes; shorten it",
+			DOCUMENT_MAX_SIZE);
+	return 0;
+}
+
+int document_parse(const void *bytes, size_t size, struct document **out, struct reason *reason)
+{
+	_cleanup_(document_freep) struct document *document = calloc(1, sizeof(*document));
+	_cleanup_(json_object_putp) struct json_object *tree = NULL;
+	int r;
+
+	if (!document)
+		return explain_no_memory(reason);
+	vb__link__held__init(&document->held);
+	document->settings = tenant_config_new("");
+	if (!document->settings)
+		return explain_no_memory(reason);
+
+	r = document_read_json(bytes, size, &tree, reason);
+	if (r == 0)
+		r = read_top(document, &(struct field){ .value = tree }, reason);
+	if (r == 0)
+		r = make_text(document, reason);
+	if (r < 0)
+		return r;
+
+	memcpy(document->settings->name, document->name, sizeof(document->name));
+	*out = TAKE_PTR(document);
+	return 0;
+}
+
+void document_free(struct document *document)
+{
+	if (document->settings)
+		tenant_config_free(document->settings);
+	objects_clear(&document->held);
+	free(document->text);
+	free(document);
+}
+
+int document_compare_objects(const struct document *a, const struct document *b)
+{
+	const size_t common = MIN(a->held.n_objects, b->held.n_objects);
+
+	for (size_t i = 0; i < common; i++)
+		if (!objects_are_equal(a->held.objects[i], b->held.objects[i]))
+			return (int)i;
+	return a->held.n_objects == b->held.n_objects ? -1 : (int)common;
+}

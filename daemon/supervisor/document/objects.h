@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* The objects that a document names. */
+#pragma once
+
+#include "daemon/supervisor/document/field.h"
+
+/* Whatever it returns, `held` is for objects_clear(). */
+int objects_read(const struct field *array, Vb__Link__Held *held, struct reason *reason);
+void objects_clear(Vb__Link__Held *held);
+
+/* As a JSON array, in the canonical form. */
+void objects_print(const Vb__Link__Held *held, FILE *stream);
+
+bool objects_are_equal(const Vb__Link__HeldObject *a, const Vb__Link__HeldObject *b);

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* A provision's held session, and making it again after its worker has died. */
+#pragma once
+
+#include "daemon/supervisor/session/session.h"
+
+/* How often it is made again unasked, unless it lasts a minute in between. */
+#define HOLDER_MAX_RETRIES 5
+
+/* Starts as zeroes, but for the first two. */
+struct holder {
+	struct supervisor *supervisor;
+	struct tenant *tenant;
+	/* NULL while there is none. */
+	struct session *session;
+	uint64_t started_at;
+	/* Why the last one ended, or did not start. No error once another has started. */
+	struct refusal failure;
+	unsigned int n_retries;
+	uint64_t retry_at;
+};
+
+/* There is no session. A failure is in `failure` too. */
+int holder_start(struct holder *holder, const Vb__Link__Held *held);
+
+/* Takes over a session that an earlier process started. */
+void holder_adopt(struct holder *holder, struct session *session);
+
+bool holder_is_ready(const struct holder *holder);
+
+/* Starts the session if one is due. Returns the nanoseconds until it is, or 0 if none will be. */
+uint64_t holder_retry(struct holder *holder, const Vb__Link__Held *held);
+
+/* Whether it has stopped trying. */
+bool holder_has_given_up(const struct holder *holder);
+
+/* What has happened to `session`. */
+void holder_note_change(struct holder *holder, const struct session_change *change);
+void holder_note_end(struct holder *holder);

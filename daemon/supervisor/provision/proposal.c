@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: MIT */
+/* A document on its way into force: first its objects, then its directory, and last its file. */
+#include "daemon/supervisor/provision/proposal.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <string.h>
+
+#include "daemon/supervisor/provision/ttl.h"
+#include "daemon/supervisor/systemd/manager.h"
+
+/* `outcome.reason` has been set. */
+static void reject(struct provision *provision, int error)
+{
+	static const char farewell[] = "the apply that was making these objects did not succeed";
+	const bool was_building = provision->is_building_proposal;
+
+	provision->outcome.error = error;
+	document_free(TAKE_PTR(provision->proposal));
+	provision->is_building_proposal = false;
+	if (!provision->document) {
+		provision_leave(provision, farewell);
+	} else if (was_building) {
+		if (provision->holder.session)
+			session_end(provision->holder.session, farewell);
+		provision_reconfigure(provision);
+	}
+	provision_note_change(provision);
+}
+
+void proposal_withdraw(struct provision *provision)
+{
+	if (!provision->proposal)
+		return;
+	explain(&provision->outcome.reason, 0, "the apply was withdrawn");
+	reject(provision, ECANCELED);
+}
+
+void proposal_make(struct provision *provision, struct document *document)
+{
+	provision->proposal = document;
+	provision_note_change(provision);
+}
+
+static Vb__Admin__Applied__Change compare(const struct document *old, const struct document *new)
+{
+	if (!old)
+		return VB__ADMIN__APPLIED__CHANGE__CREATED;
+	return strcmp(old->text, new->text) == 0 ? VB__ADMIN__APPLIED__CHANGE__UNCHANGED
+						 : VB__ADMIN__APPLIED__CHANGE__UPDATED;
+}
+
+/* The file comes last. Until it is there, the next process would clear the rest away. */
+static int record(struct provision *provision, const struct dates *dates, struct reason *reason)
+{
+	const struct runtime *runtime = &provision->supervisor->runtime;
+	int r = 0;
+
+	if (provision->outcome.change == VB__ADMIN__APPLIED__CHANGE__UNCHANGED &&
+	    archive_redate(runtime, provision->tenant->name, dates) == 0)
+		return 0;
+	if (!provision->document) {
+		socket_dir_remove(&provision->socket_dir);
+		r = provision_open(provision, provision->proposal, reason);
+	}
+	return r < 0 ? r : archive_write(runtime, provision->proposal, dates, reason);
+}
+
+static int commit(struct provision *provision, struct reason *reason)
+{
+	const struct dates dates = ttl_renewed(provision, provision->proposal);
+	int r;
+
+	provision->outcome.change = compare(provision->document, provision->proposal);
+	r = record(provision, &dates, reason);
+	if (r < 0)
+		return r;
+
+	document_freep(&provision->document);
+	provision->document = TAKE_PTR(provision->proposal);
+	provision->is_building_proposal = false;
+	provision->outcome.error = 0;
+	provision->holder.n_retries = 0;
+	provision->dates = dates;
+	event_del(provision->expiry);
+	if (provision->outcome.change == VB__ADMIN__APPLIED__CHANGE__UNCHANGED &&
+	    !provision->tenant->is_suspended)
+		return 0;
+
+	provision_reconfigure(provision);
+	log_line(LOG_INFO, "applied provision %s", provision->tenant->name);
+	manager_note_change(provision->supervisor->manager);
+	return 0;
+}
+
+static int refuse_for_holder(const struct holder *holder, struct reason *reason)
+{
+	*reason = holder->failure.reason;
+	return -holder->failure.error;
+}
+
+static int build(struct provision *provision, struct reason *reason)
+{
+	const int r = provision_take_policy(provision, provision->proposal, reason);
+
+	provision->is_building_proposal = true;
+	if (r == 0 && holder_start(&provision->holder, &provision->proposal->held) < 0)
+		return refuse_for_holder(&provision->holder, reason);
+	return r;
+}
+
+/* A session that is starting or ending is waited for. If it fails, the proposal gets its own. */
+static int advance(struct provision *provision, struct reason *reason)
+{
+	const struct holder *holder = &provision->holder;
+
+	if (provision->proposal->held.n_objects == 0 || holder_is_ready(holder))
+		return commit(provision, reason);
+	if (holder->session)
+		return 0;
+	return provision->is_building_proposal ? refuse_for_holder(holder, reason)
+					       : build(provision, reason);
+}
+
+void proposal_pursue(struct provision *provision)
+{
+	const int r = advance(provision, &provision->outcome.reason);
+
+	if (r < 0)
+		reject(provision, -r);
+}

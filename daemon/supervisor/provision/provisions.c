@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: MIT */
+/* The daemon's provisions as a whole: their names, and the start, the reloads and the stop. */
+#include "daemon/supervisor/provision/provisions.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/supervisor/provision/narrow.h"
+#include "daemon/supervisor/provision/proposal.h"
+
+struct provision *provisions_find(const struct supervisor *supervisor, const char *name)
+{
+	const struct tenant *tenant = tenants_find(&supervisor->tenants, name);
+
+	return tenant && strcmp(tenant->name, name) == 0 ? tenant->provision : NULL;
+}
+
+static int check_new(const struct supervisor *supervisor, const char *name, struct reason *reason)
+{
+	const struct tenant *namesake = tenants_find(&supervisor->tenants, name);
+
+	if (namesake)
+		return explain(
+			reason, EEXIST,
+			"name: there is a %s \"%s\", and tenants and provisions share their names, in any letter case; choose another",
+			namesake->provision ? "provision" : "tenant", namesake->name);
+	if (supervisor->n_provisions >= PROVISIONS_MAX)
+		return explain(reason, EDQUOT, "verbsd keeps at most %d provisions; delete one",
+			       PROVISIONS_MAX);
+	return socket_dir_check_name(&supervisor->runtime, name, reason);
+}
+
+static int refuse_change(const char *path, struct reason *reason)
+{
+	return explain(
+		reason, EINVAL,
+		"%s: it differs from the document in force, and cannot change; delete the provision first",
+		path);
+}
+
+static int check_change(const struct provision *provision, const struct document *document,
+			struct reason *reason)
+{
+	const struct document *old = provision->document;
+	char path[32];
+	int index;
+
+	if (provision->is_damaged)
+		return explain(reason, EEXIST, "name: provision \"%s\" exists, but %s",
+			       document->name, provision->trouble.text);
+	if (strcasecmp(old->tenant, document->tenant) != 0)
+		return refuse_change("tenant", reason);
+	/* Anyone may have opened a directory that a uid guarded, and would be let in without it. */
+	if (old->has_user != document->has_user)
+		return explain(
+			reason, EINVAL,
+			"user: it can change, but cannot be added or taken away, since that decides who can reach the directory; delete the provision first");
+
+	index = document_compare_objects(old, document);
+	if (index < 0)
+		return 0;
+	snprintf(path, sizeof(path), "objects[%d]", index);
+	return refuse_change(path, reason);
+}
+
+/* A reload may have narrowed the parent since, and that must not fail the renewal of a ttl. */
+static bool is_renewal(const struct provision *provision, const struct document *document)
+{
+	return provision && !provision->tenant->is_suspended &&
+	       strcmp(provision->document->text, document->text) == 0;
+}
+
+static int check_parent(const struct tenant *parent, const struct document *document,
+			struct reason *reason)
+{
+	if (parent && parent->provision)
+		return explain(
+			reason, EINVAL,
+			"tenant: \"%s\" is a provision; name a [tenant] of the configuration",
+			parent->name);
+	if (!parent || parent->is_removed)
+		return explain(
+			reason, ENOENT,
+			"tenant: the configuration has no [tenant %s]; \"verbsctl tenants\" lists them",
+			document->tenant);
+	return narrow_check(document->settings, parent->config, reason);
+}
+
+int provisions_apply(struct supervisor *supervisor, struct document *document,
+		     struct provision **out, struct reason *reason)
+{
+	struct provision *provision = provisions_find(supervisor, document->name);
+	struct tenant *parent = tenants_find(&supervisor->tenants, document->tenant);
+	int r = provision ? check_change(provision, document, reason)
+			  : check_new(supervisor, document->name, reason);
+
+	if (r == 0 && *document->tenant && !is_renewal(provision, document))
+		r = check_parent(parent, document, reason);
+	if (r < 0)
+		return r;
+
+	if (!provision) {
+		if (provision_new(supervisor, document->name, &provision) < 0)
+			return explain_no_memory(reason);
+		if (parent)
+			tenant_set_parent(provision->tenant, parent);
+	}
+	proposal_make(provision, document);
+	*out = provision;
+	return 0;
+}
+
+static int refuse_clash(const char *name, struct reason *reason)
+{
+	return explain(
+		reason, EEXIST,
+		"[tenant %s] has the name of a provision; rename it, or delete the provision first",
+		name);
+}
+
+int provisions_check_config(const struct supervisor *supervisor, const struct config *config,
+			    struct reason *reason)
+{
+	const struct provision *provision;
+	const struct tenant_config *tenant;
+
+	list_for_each(provision, &supervisor->provisions, link)
+		list_for_each(tenant, &config->tenants, link)
+			if (strcasecmp(tenant->name, provision->tenant->name) == 0)
+				return refuse_clash(tenant->name, reason);
+	return 0;
+}
+
+void provisions_configure(struct supervisor *supervisor)
+{
+	struct provision *provision;
+
+	list_for_each(provision, &supervisor->provisions, link)
+		provision_configure(provision);
+}
+
+static void on_session_changed(_unused_ struct session_watch *watch, const struct session *session,
+			       const struct session_change *change)
+{
+	struct provision *provision = session->tenant->provision;
+
+	if (!provision || session != provision->holder.session)
+		return;
+	holder_note_change(&provision->holder, change);
+	provision_note_change(provision);
+}
+
+static void on_session_ended(_unused_ struct session_watch *watch, const struct session *session)
+{
+	struct provision *provision = session->tenant->provision;
+
+	if (!provision)
+		return;
+	if (session == provision->holder.session)
+		holder_note_end(&provision->holder);
+	provision_note_change(provision);
+}
+
+static struct session_watch watch = { { &watch.link, &watch.link },
+				      on_session_ended,
+				      on_session_changed };
+
+struct loading {
+	struct supervisor *supervisor;
+	struct reason *reason;
+};
+
+static int load(void *data, const char *name)
+{
+	const struct loading *loading = data;
+	const struct tenant *namesake = tenants_find(&loading->supervisor->tenants, name);
+	struct provision *provision;
+
+	/* The provision's sessions would come back as the tenant's. */
+	if (namesake && !namesake->provision && !namesake->is_removed)
+		return refuse_clash(namesake->name, loading->reason);
+	if (namesake) {
+		log_line(LOG_ERR, "provision %s was not loaded, since the name \"%s\" is taken",
+			 name, namesake->name);
+		return 0;
+	}
+	if (provision_new(loading->supervisor, name, &provision) < 0)
+		return explain_no_memory(loading->reason);
+	provision_load(provision);
+	if (provision_trouble(provision))
+		log_line(LOG_ERR, "provision %s: %s", name, provision_trouble(provision));
+	return 0;
+}
+
+/* A process that died in the midst of an apply or a delete may have left a directory. */
+static int clear_if_left(void *data, const char *name)
+{
+	struct socket_dir socket_dir = { data, name };
+
+	if (!provisions_find(socket_dir.supervisor, name))
+		socket_dir_remove(&socket_dir);
+	return 0;
+}
+
+int provisions_load(struct supervisor *supervisor, struct reason *reason)
+{
+	int r;
+
+	list_append(&supervisor->watches, &watch.link);
+	*reason->text = '\0';
+	r = archive_list(&supervisor->runtime, load, &(struct loading){ supervisor, reason });
+	if (r < 0)
+		return *reason->text ? r
+				     : runtime_explain(&supervisor->runtime, -r, "list",
+						       "documents", reason);
+	socket_dir_list(&supervisor->runtime, clear_if_left, supervisor);
+	return 0;
+}
+
+int provisions_recall(struct supervisor *supervisor, const char *name)
+{
+	struct provision *provision;
+	int r;
+
+	if (tenants_find(&supervisor->tenants, name))
+		return 0;
+	r = provision_new(supervisor, name, &provision);
+	if (r == 0)
+		provision_leave(provision, "the provision has been deleted");
+	return r;
+}
+
+void provisions_resume(struct supervisor *supervisor)
+{
+	struct session *session;
+
+	list_for_each(session, &supervisor->sessions, link) {
+		struct provision *provision = session->tenant->provision;
+
+		if (!session->is_held)
+			continue;
+		if (provision && !provision->holder.session)
+			holder_adopt(&provision->holder, session);
+		else
+			session_end(session, "the provision has been deleted");
+	}
+}
+
+void provisions_close(struct supervisor *supervisor)
+{
+	struct provision *provision;
+
+	list_for_each(provision, &supervisor->provisions, link)
+		socket_dir_close(&provision->socket_dir);
+}
+
+void provisions_free(struct supervisor *supervisor)
+{
+	struct provision *provision;
+
+	list_remove(&watch.link);
+	list_for_each(provision, &supervisor->provisions, link)
+		provision_free(provision);
+}

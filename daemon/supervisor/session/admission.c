@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Who gets a session, and in which order.
+ *
+ * To refuse a connection takes microseconds, and to start a worker a thousand times as long. So the
+ * socket's queue, which all share, is emptied into one for each tenant, and those take turns.
+ */
+#include "daemon/supervisor/session/admission.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <poll.h>
+
+#include "daemon/supervisor/fd_reserve.h"
+#include "daemon/supervisor/nowait.h"
+#include "daemon/supervisor/provision/provision.h"
+#include "daemon/supervisor/session/launch.h"
+
+/* A connection that waits for its worker. It counts as a session. */
+struct arrival {
+	struct list link;
+	int connection;
+	struct identity peer;
+	struct receipt receipt;
+};
+
+void admission_explain_denial(struct reason *reason, uid_t uid)
+{
+	explain(reason, EACCES,
+		"uid %u is in no tenant of verbsd; ask the operator to add it to the users, or one of its groups to the groups, of a [tenant] in verbsd.conf",
+		uid);
+}
+
+static int deny(struct supervisor *supervisor, const struct identity *peer, struct reason *reason)
+{
+	struct refusal refusal = { .error = EACCES };
+
+	admission_explain_denial(&refusal.reason, peer->uid);
+	refusal_file_add(&supervisor->denied, 0, peer, &refusal);
+	log_refused_peer(&supervisor->denied_log, peer, &refusal);
+	*reason = refusal.reason;
+	return -EACCES;
+}
+
+int admission_refuse(struct tenant *tenant, const struct identity *peer,
+		     const struct refusal *refusal, struct reason *reason)
+{
+	refusal_file_add(&tenant->refusals, 0, peer, refusal);
+	log_refused_peer(&tenant->log, peer, refusal);
+	*reason = refusal->reason;
+	return -refusal->error;
+}
+
+static int refuse_for_want(struct tenant *tenant, const struct identity *peer, int error,
+			   struct reason *reason)
+{
+	struct refusal refusal;
+
+	launch_explain_failure(error, &refusal);
+	return admission_refuse(tenant, peer, &refusal, reason);
+}
+
+/* A provision does not admit the peer. */
+static int turn_away(struct tenant *tenant, const struct identity *peer, struct reason *reason)
+{
+	struct refusal refusal = { .error = EACCES };
+
+	if (tenant->provision->is_leaving)
+		return explain(reason, ECONNRESET, "the provision has been deleted");
+	if (tenant->is_suspended)
+		explain(&refusal.reason, EACCES,
+			"provision \"%s\" is suspended, since its tenant no longer allows it; ask the operator",
+			tenant->name);
+	else
+		explain(&refusal.reason, EACCES,
+			"provision \"%s\" is for uid %u, not uid %u (as the host numbers them); run as that user, or change \"user\" in its document",
+			tenant->name, tenant->config->users.ids[0], peer->uid);
+	return admission_refuse(tenant, peer, &refusal, reason);
+}
+
+int admission_check(const struct supervisor *supervisor, struct tenant *tenant, int connection,
+		    const struct identity *peer, struct reason *reason)
+{
+	struct refusal refusal;
+	int r;
+
+	if (tenant->provision && !tenant_admits(tenant, supervisor->config, peer))
+		return turn_away(tenant, peer, reason);
+	r = fd_reserve_check(connection);
+	if (r == 0)
+		r = tenant_open_clocks(tenant);
+	if (r < 0)
+		return refuse_for_want(tenant, peer, -r, reason);
+	if (tenant_spend_request(tenant, &refusal) < 0)
+		return admission_refuse(tenant, peer, &refusal, reason);
+	return 0;
+}
+
+/* A timer, and not an active event, so that everything else runs in between. */
+static void schedule_turn(struct supervisor *supervisor)
+{
+	if (!list_is_empty(&supervisor->turns) && !evtimer_pending(supervisor->next_turn, NULL))
+		event_add(supervisor->next_turn, &(const struct timeval){});
+}
+
+int admission_enqueue(struct supervisor *supervisor, struct tenant *tenant, int connection,
+		      struct identity *peer, struct reason *reason)
+{
+	static const struct amounts one_session = { { [VB__RESOURCE__SESSIONS] = 1 } };
+	_cleanup_(freep) struct arrival *arrival = malloc(sizeof(*arrival));
+	const int r = admission_check(supervisor, tenant, connection, peer, reason);
+	struct refusal refusal;
+
+	if (r < 0)
+		return r;
+	if (!arrival)
+		return refuse_for_want(tenant, peer, ENOMEM, reason);
+	arrival->receipt = (struct receipt){ .account = &tenant->account };
+	if (ledger_hold(&arrival->receipt, &one_session, &refusal) < 0)
+		return admission_refuse(tenant, peer, &refusal, reason);
+
+	arrival->connection = connection;
+	arrival->peer = identity_take(peer);
+	list_append(&tenant->arrivals, &TAKE_PTR(arrival)->link);
+	if (list_is_empty(&tenant->turn))
+		list_append(&supervisor->turns, &tenant->turn);
+	schedule_turn(supervisor);
+	if (tenant->provision)
+		provision_note_change(tenant->provision);
+	return 0;
+}
+
+static int admit(void *data, int connection, struct identity *peer, struct reason *reason)
+{
+	struct supervisor *supervisor = data;
+	struct tenant *tenant = tenants_match(&supervisor->tenants, supervisor->config, peer);
+
+	return tenant ? admission_enqueue(supervisor, tenant, connection, peer, reason)
+		      : deny(supervisor, peer, reason);
+}
+
+const struct service client_service = { "socket", 0666, admit, session_send_farewell };
+
+static bool has_hung_up(int connection)
+{
+	return poll(&(struct pollfd){ .fd = connection }, 1, 0) == 1;
+}
+
+/* On success the connection has been passed on. */
+static int start(struct supervisor *supervisor, struct tenant *tenant, struct arrival *arrival,
+		 struct reason *reason)
+{
+	int r;
+
+	if (has_hung_up(arrival->connection))
+		return explain(reason, ECONNRESET, "the connection was closed");
+	/* There may have been a reload, an apply or a delete while it waited. */
+	if (!tenant_admits(tenant, supervisor->config, &arrival->peer))
+		return tenant->provision
+			       ? turn_away(tenant, &arrival->peer, reason)
+			       : admit(supervisor, arrival->connection, &arrival->peer, reason);
+
+	r = session_start(supervisor, arrival->connection, &arrival->peer, &arrival->receipt);
+	return r < 0 ? refuse_for_want(tenant, &arrival->peer, -r, reason) : 0;
+}
+
+/* The tenant whose turn it is goes to the back, or leaves the line with its last arrival. */
+static struct arrival *take_turn(struct supervisor *supervisor, struct tenant **out)
+{
+	struct tenant *tenant = container_of(supervisor->turns.next, struct tenant, turn);
+	struct arrival *arrival = container_of(tenant->arrivals.next, struct arrival, link);
+
+	list_remove(&arrival->link);
+	list_remove(&tenant->turn);
+	if (!list_is_empty(&tenant->arrivals))
+		list_append(&supervisor->turns, &tenant->turn);
+	*out = tenant;
+	return arrival;
+}
+
+/* `error` is 0 if the connection has been passed on. */
+static void finish(struct tenant *tenant, struct arrival *arrival, int error, const char *reason)
+{
+	ledger_release(&arrival->receipt);
+	if (error) {
+		session_send_farewell(arrival->connection, error, reason);
+		nowait_hang_up(arrival->connection);
+		nowait_close(arrival->connection);
+	}
+	identity_clear(&arrival->peer);
+	free(arrival);
+	if (tenant->provision)
+		provision_note_change(tenant->provision);
+	tenant_collect(tenant);
+}
+
+static void serve_turn(struct supervisor *supervisor)
+{
+	struct reason reason;
+	struct tenant *tenant;
+	struct arrival *arrival = take_turn(supervisor, &tenant);
+	const int r = start(supervisor, tenant, arrival, &reason);
+
+	finish(tenant, arrival, -r, reason.text);
+}
+
+static void on_turn(_unused_ int fd, _unused_ short what, void *supervisor)
+{
+	serve_turn(supervisor);
+	schedule_turn(supervisor);
+}
+
+void admission_drain(struct supervisor *supervisor)
+{
+	while (!list_is_empty(&supervisor->turns))
+		serve_turn(supervisor);
+}
+
+int admission_open(struct supervisor *supervisor)
+{
+	supervisor->next_turn = evtimer_new(supervisor->events, on_turn, supervisor);
+	return supervisor->next_turn ? 0 : -ENOMEM;
+}
+
+void admission_close(struct supervisor *supervisor, const char *reason)
+{
+	while (!list_is_empty(&supervisor->turns)) {
+		struct tenant *tenant;
+		struct arrival *arrival = take_turn(supervisor, &tenant);
+
+		finish(tenant, arrival, ECONNRESET, reason);
+	}
+	if (supervisor->next_turn)
+		event_free(TAKE_PTR(supervisor->next_turn));
+}

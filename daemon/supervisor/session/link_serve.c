@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: MIT */
+/* What a worker says to the supervisor. */
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/supervisor/session/attachment.h"
+#include "daemon/supervisor/session/link.h"
+#include "proto/frame.h"
+
+#define MAX_ERRNO 4095
+
+static int take_hello(struct session *session, const Vb__Hello *hello, struct reason *offence)
+{
+	if (session->worker_said_hello)
+		return explain(offence, EPROTO, "it said hello twice");
+	if (hello->version < 1 || hello->version > PROTOCOL_VERSION)
+		return explain(offence, EPROTO, "it answered with version %u", hello->version);
+	session->worker_said_hello = true;
+	return 0;
+}
+
+/* The inquiry that it answers may have been withdrawn. */
+static int take_inventory(struct session *session, Vb__Inventory *inventory, struct reason *offence)
+{
+	struct inquiry *inquiry = session_first_inquiry(session);
+
+	if (!session->owes_inventory)
+		return explain(offence, EPROTO, "it described itself unasked");
+	if (inventory->n_objects > LINK_INVENTORY_OBJECTS)
+		return explain(offence, EPROTO, "it described too many objects at once");
+	session->owes_inventory = false;
+	if (inquiry && inquiry->was_sent) {
+		list_remove(&inquiry->link);
+		inquiry->answer(inquiry, session, inventory);
+	}
+	return link_flush(session, offence);
+}
+
+/* What no limit forbade is the program's own business, and is logged for debugging only. */
+static void note_refusal(struct session *session, const struct refusal *refusal)
+{
+	refusal_file_add(&session->tenant->refusals, session->id, &session->peer, refusal);
+	log_refusal(&session->log, *refusal->key ? LOG_NOTICE : LOG_DEBUG, refusal);
+}
+
+/* A key that we do not know is dropped, or a worker could make up counts without end. */
+static void take_key(const struct tenant *tenant, const char *key, struct refusal *refusal)
+{
+	if (!key || !config_is_key(key, strlen(key)) ||
+	    key[strspn(key, "abcdefghijklmnopqrstuvwxyz_")])
+		return;
+	snprintf(refusal->key, sizeof(refusal->key), "%s", key);
+	for (Vb__Rate rate = 0; rate < RATE_COUNT; rate++)
+		if (strncmp(key, "max_", 4) == 0 && strcmp(key + 4, rate_name(rate)) == 0)
+			refusal->limit = tenant->config->rates[rate];
+}
+
+static int read_refusal(const Vb__Refusal *said, struct refusal *refusal, struct reason *offence)
+{
+	*refusal = (struct refusal){ .error = (int)said->error };
+	if (said->error == 0 || said->error > MAX_ERRNO)
+		return explain(offence, EPROTO, "it reported a refusal with error %u", said->error);
+	explain(&refusal->reason, refusal->error, "%s", said->reason);
+	return 0;
+}
+
+static void note_ready(struct session *session)
+{
+	session->record->is_ready = session->is_ready = true;
+	session_announce(session, &(const struct session_change){ SESSION_READY });
+}
+
+static void note_detached(struct session *session)
+{
+	attachment_end(session);
+	session_announce(session, &(const struct session_change){ SESSION_DETACHED });
+}
+
+static int take_ready(struct session *session, const Vb__Link__Ready *ready, struct reason *offence)
+{
+	struct refusal refusal;
+
+	if (!session->is_held || session->is_ready)
+		return explain(offence, EPROTO, "it said that it was ready, unasked");
+	if (!ready->refusal) {
+		note_ready(session);
+		return link_flush(session, offence);
+	}
+	if (read_refusal(ready->refusal, &refusal, offence) < 0)
+		return -EPROTO;
+	attachment_turn_away(session, refusal.error, refusal.reason.text);
+	session_end(session, refusal.reason.text);
+	session_announce(session, &(const struct session_change){ SESSION_REFUSED, &refusal,
+								  ready->has_object ? ready->object
+										    : SIZE_MAX });
+	return 0;
+}
+
+static int take_detached(struct session *session, struct reason *offence)
+{
+	if (!session->is_held || session->connection < 0)
+		return explain(offence, EPROTO, "it said that a client had gone, and had none");
+	note_detached(session);
+	return link_flush(session, offence);
+}
+
+static int take_resumed(struct session *session, const Vb__Link__Resumed *resumed,
+			struct reason *offence)
+{
+	if (!session->is_resuming)
+		return explain(offence, EPROTO, "it resumed unasked");
+	if (resumed->serial != records_serial())
+		return 0;
+	session->is_resuming = false;
+	if (take_hello(session, resumed->hello, offence) < 0)
+		return -EPROTO;
+
+	if (session->is_held && resumed->is_ready && !session->is_ready)
+		note_ready(session);
+	/* Its Detached was lost, or the Attach was never sent. */
+	if (session->is_held && !resumed->is_attached && session->connection >= 0) {
+		session_send_farewell(session->connection, ECONNRESET,
+				      "verbsd restarted; connect again");
+		note_detached(session);
+	}
+	if (resumed->is_attached && (!session->is_held || session->connection < 0))
+		return explain(offence, EPROTO, "it had a client of which there is no record");
+	/* That ends the last supervisor's faults, and a device may have gone since. */
+	health_check_note_reason(session);
+	return link_flush(session, offence);
+}
+
+static int take_checked(struct session *session, const Vb__Link__Checked *checked,
+			struct reason *offence)
+{
+	const int r = health_check_take_answer(session, checked, offence);
+
+	return r < 0 ? r : link_flush(session, offence);
+}
+
+static int take_refused(struct session *session, const Vb__Link__Refused *refused,
+			struct reason *offence)
+{
+	struct refusal refusal;
+
+	if (read_refusal(refused->refusal, &refusal, offence) < 0)
+		return -EPROTO;
+	take_key(session->tenant, refused->limit, &refusal);
+	note_refusal(session, &refusal);
+	return 0;
+}
+
+static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct reason *offence)
+{
+	const struct amounts wanted = amounts_from_list(hold->amounts, hold->n_amounts);
+	Vb__Refusal answer = VB__REFUSAL__INIT;
+	struct refusal refusal;
+
+	if (!session->worker_said_hello)
+		return explain(offence, EPROTO, "it asked for resources before it said hello");
+	if (wanted.of[VB__RESOURCE__SESSIONS] != 1)
+		return explain(offence, EPROTO, "it did not count itself as one session");
+
+	if (ledger_hold(&session->receipt, &wanted, &refusal) == 0) {
+		record_write(session->record->held, wanted.of, RESOURCE_COUNT);
+		return link_send_verdict(session, hold, NULL, offence);
+	}
+
+	note_refusal(session, &refusal);
+	answer.error = (uint32_t)refusal.error;
+	answer.reason = refusal.reason.text;
+	return link_send_verdict(session, hold, &answer, offence);
+}
+
+/* What is more urgent than LOG_ERR would reach every terminal. */
+static int take_log(struct session *session, const Vb__Link__Log *line)
+{
+	const uint32_t priority = MIN(line->priority, LOG_DEBUG);
+
+	log_limited(&session->log, (int)MAX(priority, LOG_ERR), "%s", line->text);
+	return 0;
+}
+
+/* Resumed says what these did, and the worker repeats a Hold that still matters. */
+static bool is_outdated(const struct session *session, Vb__Link__ToSupervisor__BodyCase body)
+{
+	return session->is_resuming && body != VB__LINK__TO_SUPERVISOR__BODY_RESUMED &&
+	       body != VB__LINK__TO_SUPERVISOR__BODY_LOG &&
+	       body != VB__LINK__TO_SUPERVISOR__BODY_REFUSED;
+}
+
+int link_serve(struct session *session, struct reason *offence)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	const Vb__Link__ToSupervisor *message;
+	const int r = frame_receive_plain(session->worker_link,
+					  &vb__link__to_supervisor__descriptor, &frame);
+
+	if (r == -EAGAIN || r == -ECONNRESET)
+		return r;
+	if (r == -EPERM)
+		return explain(offence, EPROTO, "it sent a descriptor");
+	if (r < 0)
+		return explain(offence, EPROTO, "%s", frame_strerror(r));
+
+	message = frame.message;
+	if (is_outdated(session, message->body_case))
+		return 0;
+	switch (message->body_case) {
+	case VB__LINK__TO_SUPERVISOR__BODY_HELLO:
+		return take_hello(session, message->hello, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_HOLD:
+		return take_hold(session, message->hold, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_LOG:
+		return take_log(session, message->log);
+	case VB__LINK__TO_SUPERVISOR__BODY_REFUSED:
+		return take_refused(session, message->refused, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_INVENTORY:
+		return take_inventory(session, message->inventory, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_READY:
+		return take_ready(session, message->ready, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_DETACHED:
+		return take_detached(session, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_CHECKED:
+		return take_checked(session, message->checked, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_RESUMED:
+		return take_resumed(session, message->resumed, offence);
+	default:
+		return explain(offence, EPROTO, "it sent an unknown message");
+	}
+}

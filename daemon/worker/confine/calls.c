@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/confine/calls.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+
+#include "daemon/worker/confine/rules.h"
+
+#ifdef CONFINE_AT_RUN_TIME
+
+int confine_calls(void)
+{
+	_cleanup_(seccomp_releasep) scmp_filter_ctx filter = NULL;
+	const int r = confine_rules_build(getpid(), &filter);
+
+	return r < 0 ? r : seccomp_load(filter);
+}
+
+#else
+
+int confine_calls(void)
+{
+	_cleanup_(freep) struct sock_filter *code = calloc(confine_program_length, sizeof(*code));
+	const struct sock_fprog program = { confine_program_length, code };
+
+	if (!code)
+		return -ENOMEM;
+	for (size_t i = 0; i < program.len; i++) {
+		code[i] = confine_program[i];
+		if (code[i].k == CONFINE_OWN_PID)
+			code[i].k = (__u32)getpid();
+	}
+	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0 ? -errno : 0;
+}
+
+#endif

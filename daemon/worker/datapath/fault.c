@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/datapath/fault.h"
+
+#include "daemon/worker/held/old_sends.h"
+
+/* Some providers copy a small message to its SGE with the CPU, and look at no key. */
+static char scratch[4096];
+
+struct ibv_sge fault_decoy(uint64_t length)
+{
+	return (struct ibv_sge){ .addr = (uintptr_t)scratch,
+				 .length = (uint32_t)MIN(MAX(length, 1), sizeof(scratch)) };
+}
+
+void fault_begin(struct qp *qp, struct fault fault)
+{
+	const struct queue *queue = &qp->send;
+
+	fault.after = fault.number;
+	while (fault.after != queue->retired &&
+	       !queue->work[(fault.after - 1) & queue->mask].signaled)
+		fault.after--;
+	qp->fault = fault;
+	fault_advance(qp);
+}
+
+static bool post_decoy(struct qp *qp)
+{
+	/* Long enough that no device takes it inline. */
+	struct ibv_sge sge = fault_decoy(256);
+	struct ibv_send_wr *bad, wr = {
+		.wr_id = (uintptr_t)&qp->send.work[qp->fault.number & qp->send.mask],
+		.sg_list = &sge,
+		.num_sge = 1,
+		.opcode = IBV_WR_SEND,
+		.send_flags = IBV_SEND_SIGNALED,
+	};
+
+	if (qp->type == IBV_QPT_UD) {
+		const struct ah *ah = qp_find_ah(qp, qp->fault.ah);
+
+		if (!ah)
+			return false;
+		wr.wr.ud.ah = ah->verbs;
+		wr.wr.ud.remote_qpn = qp->fault.remote_qpn;
+	}
+	return ibv_post_send(qp->verbs, &wr, &bad) == 0;
+}
+
+void fault_advance(struct qp *qp)
+{
+	if (qp->fault.decoy_posted || (int32_t)(qp->send.retired - qp->fault.after) < 0)
+		return;
+
+	if (qp->state == IBV_QPS_ERR)
+		qp->fault.status = IBV_WC_WR_FLUSH_ERR;
+	qp->fault.decoy_posted = true;
+	if (!post_decoy(qp))
+		fault_finish(qp);
+}
+
+void fault_finish(struct qp *qp)
+{
+	struct queue *queue = &qp->send;
+	struct completion completion = {
+		.queue = qp->object.handle,
+		.tag = qp->fault.number,
+		.kind = SUBMIT_SEND,
+		.status = (uint8_t)qp->fault.status,
+		.qp_num = qp->verbs->qp_num,
+	};
+
+	qp->fault = (struct fault){};
+	qp_fail(qp);
+
+	for (; queue->retired != queue->posted; queue->retired++)
+		queue->work[queue->retired & queue->mask].busy = false;
+	for (; completion.tag != queue->posted; completion.tag++) {
+		if (!queue->is_held || old_sends_retire(qp, &completion))
+			cq_deliver(qp->send_cq, &completion);
+		completion.status = IBV_WC_WR_FLUSH_ERR;
+	}
+	cq_notify(qp->send_cq);
+}

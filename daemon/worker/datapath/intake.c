@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/datapath/intake.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "daemon/worker/datapath/post.h"
+#include "daemon/worker/end.h"
+
+/* From here on, the compiler must use the copy, and may not read shared memory in its place. */
+static inline void copy_out(void *to, const void *shared, size_t size)
+{
+	memcpy(to, shared, size);
+	__asm__ volatile("" : : "r"(to) : "memory");
+}
+
+static bool intake_next(const struct server *server, struct submission *head)
+{
+	const struct submission_ring *ring = server->ring.data;
+	const struct submission_slot *slot = &ring->slots[server->consumed % SUBMISSION_SLOTS];
+
+	/* The client's prefetcher takes the next line too. This way the two misses overlap. */
+	__builtin_prefetch(&ring->slots[(server->consumed + 1) % SUBMISSION_SLOTS]);
+
+	/* Pairs with the release in the client's submitter_push(): the slots are whole when seen.
+	 */
+	if (atomic_load_explicit(&slot->sequence, memory_order_acquire) != server->consumed + 1)
+		return false;
+	copy_out(head, &slot->head, sizeof(*head));
+	return true;
+}
+
+/* Copies out the payload, and moves past the request. */
+static void take_payload(struct server *server, const struct submission *head, uint8_t *payload,
+			 size_t size)
+{
+	const struct submission_ring *ring = server->ring.data;
+
+	memcpy(payload, head->payload, SUBMISSION_HEAD_PAYLOAD);
+	server->consumed++;
+	for (size_t done = SUBMISSION_HEAD_PAYLOAD; done < size; done += SUBMISSION_TAIL_PAYLOAD)
+		copy_out(payload + done, ring->slots[server->consumed++ % SUBMISSION_SLOTS].tail,
+			 MIN(size - done, SUBMISSION_TAIL_PAYLOAD));
+}
+
+static struct queue *find_queue(const struct server *server, const struct submission *head)
+{
+	struct object *object = handle_find_lent(server->handles, head->queue, server);
+	const Vb__Kind kind = object ? object->type->kind : VB__KIND__KIND_CONTEXT;
+
+	if (likely(kind == VB__KIND__KIND_QP && head->kind == SUBMIT_SEND))
+		return &((struct qp *)object)->send;
+	if (kind == VB__KIND__KIND_QP && head->kind == SUBMIT_RECV)
+		return &((struct qp *)object)->recv;
+	if (kind == VB__KIND__KIND_SRQ && head->kind == SUBMIT_SRQ_RECV)
+		return &((struct srq *)object)->queue;
+	return NULL;
+}
+
+static int take_request(struct server *server, struct chain *chain, const struct submission *head)
+{
+	struct queue *queue = find_queue(server, head);
+	const size_t size = submission_payload_size(head);
+	void *payload;
+	int r;
+
+	if (unlikely(!queue))
+		return violation(
+			"a ring entry of kind %u names handle %u, which is no such queue of that ring",
+			head->kind, head->queue);
+	if (unlikely(size > RING_MAX_INLINE))
+		return violation("a ring entry has %zu bytes of payload, and the limit is %d", size,
+				 RING_MAX_INLINE);
+	if (unlikely(!(head->flags & IBV_SEND_INLINE) && head->count > queue->max_sge))
+		return violation("a ring entry has %u SGEs, and its queue takes %u", head->count,
+				 queue->max_sge);
+
+	payload = chain_make_room(chain, queue, size);
+	take_payload(server, head, payload, size);
+	if (head->kind != SUBMIT_SEND)
+		return post_recv(queue, head, payload);
+	r = post_check_send((struct qp *)queue->owner, head, payload);
+	if (likely(r == 0))
+		throttle_send(chain, (struct qp *)queue->owner, head, payload);
+	return r;
+}
+
+static void intake_publish(const struct server *server)
+{
+	struct submission_ring *ring = server->ring.data;
+
+	/* Pairs with the acquire in the client's submitter_wait(): the slots are free. */
+	atomic_store_explicit(&ring->consumed, server->consumed, memory_order_release);
+}
+
+/*
+ * There is no fence between publishing and this, so a waiter may be missed. It is seen in the next
+ * round, and at the latest after the fence in server_sleep().
+ */
+static void wake_waiters(const struct server *server)
+{
+	struct submission_ring *ring = server->ring.data;
+
+	if (unlikely(atomic_load_explicit(&ring->waiting, memory_order_relaxed))) {
+		atomic_store(&ring->waiting, 0);
+		syscall(SYS_futex, &ring->consumed, FUTEX_WAKE, INT_MAX);
+	}
+}
+
+bool intake_run(struct server *server)
+{
+	struct submission head;
+	struct chain chain;
+	int taken = 0;
+
+	if (unlikely(server_is_cut_off(server)))
+		return false;
+
+	chain_init(&chain);
+	for (; taken < CHAIN_MAX && intake_next(server, &head); taken++) {
+		if (unlikely(take_request(server, &chain, &head) < 0)) {
+			server->cut_off = true;
+			break;
+		}
+	}
+
+	if (taken > 0) {
+		chain_flush(&chain);
+		intake_publish(server);
+	}
+	wake_waiters(server);
+	return taken > 0;
+}

@@ -1,0 +1,368 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/datapath/post.h"
+
+#include <string.h>
+
+#include "daemon/worker/datapath/fault.h"
+#include "daemon/worker/end.h"
+#include "daemon/worker/held/old_sends.h"
+#include "daemon/worker/held/saved_recv.h"
+#include "daemon/worker/verbs/port.h"
+#include "proto/names.h"
+
+struct scatter {
+	int count;
+	uint64_t length;
+	bool valid;
+};
+
+/*
+ * Gives the SGEs the device's keys, drops the empty ones, and notes in `work` what must stay
+ * mapped. Each must lie in an MR of the queue's PD.
+ */
+static struct scatter check_sges(const struct queue *queue, struct ibv_sge *sges, uint32_t count,
+				 bool writes, struct work *work)
+{
+	const struct key_table *keys = &queue->owner->context->keys;
+	struct scatter scatter = { .valid = true };
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct ibv_sge sge = sges[i];
+		const struct key *key;
+
+		if (sge.length == 0)
+			continue;
+		scatter.length += sge.length;
+
+		key = keys_find(keys, sge.lkey);
+		if (unlikely(!key || key->root != queue->root || (writes && !key->writable) ||
+			     !range_within(sge.addr, sge.length, key->address, key->length))) {
+			scatter.valid = false;
+			continue;
+		}
+
+		sges[scatter.count++] = (struct ibv_sge){ sge.addr, sge.length, key->device_lkey };
+		if (writes || key->under_implicit) {
+			work->low = MIN(work->low, sge.addr);
+			work->high = MAX(work->high, sge.addr + sge.length);
+		}
+	}
+	return scatter;
+}
+
+static void work_init(struct work *work, struct queue *queue, uint32_t tag)
+{
+	work->queue = queue;
+	work->tag = tag;
+	work->low = UINT64_MAX;
+	work->high = 0;
+}
+
+/* Sends */
+
+static int check_datagram(const struct qp *qp, const struct submission *head)
+{
+	if (unlikely(!qp_find_ah(qp, head->ah)))
+		return violation(
+			"a send names handle %u, which is no address handle of its context",
+			head->ah);
+	if (unlikely(!qp_number_is_ordinary(head->ud.remote_qpn)))
+		return violation("a send is addressed to QP %u", head->ud.remote_qpn);
+	return 0;
+}
+
+static int check_atomic(const struct submission *head, const struct ibv_sge *sges)
+{
+	uint64_t length = 0;
+
+	for (uint32_t i = 0; i < head->count; i++)
+		length += sges[i].length;
+	if (unlikely(length != sizeof(uint64_t) || head->remote_addr % sizeof(uint64_t)))
+		return violation("an atomic is not on 8 aligned bytes");
+	return 0;
+}
+
+static int check_atomic_write(const struct submission *head)
+{
+	if (!(head->flags & IBV_SEND_INLINE) || head->count != sizeof(uint64_t) ||
+	    head->remote_addr % sizeof(uint64_t))
+		return violation("an atomic write is not of 8 inline bytes to an aligned address");
+	return 0;
+}
+
+int post_check_send(const struct qp *qp, const struct submission *head, const void *payload)
+{
+	const uint32_t own = queue_outstanding(&qp->send) - qp->send.inherited;
+	const bool is_inline = head->flags & IBV_SEND_INLINE;
+
+	if (unlikely(!qp_state_takes_sends(qp->state)))
+		return violation("a send was posted to a QP in %s", qp_state_name(qp->state));
+	if (unlikely(own + qp->backlog.count >= qp->send.depth))
+		return violation("a send was posted to a QP that has all its %u outstanding",
+				 qp->send.depth);
+	if (unlikely(head->flags & ~(uint32_t)SUBMISSION_SEND_FLAGS))
+		return violation("a send has the flags 0x%x", head->flags);
+	if (unlikely(head->opcode == IBV_WR_ATOMIC_WRITE) && qp->takes_atomic_writes)
+		return check_atomic_write(head);
+	if (unlikely(head->opcode >= 32 || !(opcodes_of_qp_type(qp->type) & 1U << head->opcode)))
+		return violation("opcode %u was posted to a %s QP", head->opcode,
+				 qp_type_name(qp->type));
+	if (unlikely(is_inline &&
+		     (head->count > qp->cap.max_inline_data || opcode_fetches(head->opcode))))
+		return violation("%s has %u bytes inline", opcode_name(head->opcode), head->count);
+	if (qp->type == IBV_QPT_UD)
+		return check_datagram(qp, head);
+	return opcode_is_atomic(head->opcode) ? check_atomic(head, payload) : 0;
+}
+
+/* A device may take the handle's GID index to the QP's port, where the view may hide that GID. */
+static bool ah_suits(const struct ah *ah, const struct qp *qp)
+{
+	return ah->root == qp->send.root &&
+	       ah->path.port_num == port_own(qp->object.context, qp->port);
+}
+
+static enum ibv_wc_status set_datagram(const struct qp *qp, const struct submission *head,
+				       struct ibv_send_wr *wr)
+{
+	/* It may have been destroyed while the send was throttled. */
+	const struct ah *ah = qp_find_ah(qp, head->ah);
+
+	wr->wr.ud.ah = ah ? ah->verbs : NULL;
+	wr->wr.ud.remote_qpn = head->ud.remote_qpn;
+	/* Soft-RoCE would send a privileged one as it is. */
+	wr->wr.ud.remote_qkey =
+		head->ud.remote_qkey & QKEY_PRIVILEGED ? qp->qkey : head->ud.remote_qkey;
+	return ah && ah_suits(ah, qp) ? IBV_WC_SUCCESS : IBV_WC_LOC_QP_OP_ERR;
+}
+
+static enum ibv_wc_status set_target(const struct qp *qp, const struct submission *head,
+				     struct ibv_send_wr *wr)
+{
+	if (qp->type == IBV_QPT_UD)
+		return set_datagram(qp, head, wr);
+
+	if (opcode_is_atomic(head->opcode)) {
+		wr->wr.atomic.remote_addr = head->remote_addr;
+		wr->wr.atomic.compare_add = head->compare_add;
+		wr->wr.atomic.swap = head->swap;
+		wr->wr.atomic.rkey = head->rkey;
+	} else {
+		wr->wr.rdma.remote_addr = head->remote_addr;
+		wr->wr.rdma.rkey = head->rkey;
+	}
+	return IBV_WC_SUCCESS;
+}
+
+static enum ibv_wc_status set_sges(const struct qp *qp, const struct submission *head,
+				   struct ibv_sge *sges, struct work *work, struct ibv_send_wr *wr)
+{
+	const struct scatter scatter =
+		check_sges(&qp->send, sges, head->count, opcode_fetches(head->opcode), work);
+
+	wr->sg_list = sges;
+	wr->num_sge = scatter.count;
+	if (unlikely(!scatter.valid))
+		return IBV_WC_LOC_PROT_ERR;
+	return scatter.length > RING_MAX_MESSAGE ? IBV_WC_LOC_LEN_ERR : IBV_WC_SUCCESS;
+}
+
+static void set_inline(struct ibv_sge *sge, const void *bytes, uint32_t size,
+		       struct ibv_send_wr *wr)
+{
+	*sge = (struct ibv_sge){ .addr = (uintptr_t)bytes, .length = size };
+	wr->sg_list = sge;
+	wr->num_sge = size > 0;
+}
+
+static struct fault fault_of(const struct chain *chain, const struct ibv_send_wr *wr,
+			     enum ibv_wc_status status)
+{
+	return (struct fault){
+		.status = status,
+		.number = ((const struct work *)address_to_pointer(wr->wr_id))->tag,
+		.ah = chain->ahs[wr - chain->wrs],
+		.remote_qpn = chain->qp->type == IBV_QPT_UD ? wr->wr.ud.remote_qpn : 0,
+	};
+}
+
+void chain_flush(struct chain *chain)
+{
+	struct ibv_send_wr *bad = NULL;
+
+	if (chain->count == 0)
+		return;
+
+	chain->wrs[chain->count - 1].next = NULL;
+	if (unlikely(ibv_post_send(chain->qp->verbs, chain->wrs, &bad) != 0))
+		fault_begin(chain->qp,
+			    fault_of(chain, bad ? bad : chain->wrs, IBV_WC_LOC_QP_OP_ERR));
+	chain_init(chain);
+}
+
+/* It cannot join the chain, so it follows it. False if it is not posted. */
+static bool post_atomic_write(struct chain *chain, struct qp *qp, const struct ibv_send_wr *wr,
+			      const void *value)
+{
+	struct ibv_qp_ex *writer = qp->atomic_writer;
+
+	chain_flush(chain);
+	if (!writer || qp->fault.status || qp->send.retired == qp->send.posted)
+		return false;
+
+	ibv_wr_start(writer);
+	writer->wr_id = wr->wr_id;
+	writer->wr_flags = wr->send_flags & ~IBV_SEND_INLINE;
+	ibv_wr_atomic_write(writer, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, value);
+	return ibv_wr_complete(writer) == 0;
+}
+
+void post_send(struct chain *chain, struct qp *qp, const struct submission *head, void *payload)
+{
+	struct work *work = &qp->send.work[qp->send.posted & qp->send.mask];
+	struct ibv_send_wr *wr = &chain->wrs[chain->count];
+	enum ibv_wc_status status = IBV_WC_SUCCESS, target_status;
+
+	work_init(work, &qp->send, qp->send.posted++);
+	work->signaled = qp->signal_all || (head->flags & IBV_SEND_SIGNALED);
+	atomic_store_explicit(&work->busy, true, memory_order_relaxed);
+	cq_heat(qp->send_cq);
+
+	/* Providers read no member that the opcode does not use. */
+	wr->wr_id = (uintptr_t)work;
+	wr->next = wr + 1;
+	wr->opcode = head->opcode;
+	wr->send_flags = head->flags;
+	wr->imm_data = head->imm_data;
+	if (unlikely(qp->send.is_held))
+		old_sends_prepare(&qp->send, work, wr);
+	chain->qp = qp;
+	chain->ahs[chain->count] = head->ah;
+
+	target_status = set_target(qp, head, wr);
+	if (head->flags & IBV_SEND_INLINE)
+		set_inline(&chain->inline_sges[chain->count], payload, head->count, wr);
+	else
+		status = set_sges(qp, head, payload, work, wr);
+	status = status ? status : target_status;
+
+	if (unlikely(head->opcode == IBV_WR_ATOMIC_WRITE)) {
+		if (post_atomic_write(chain, qp, wr, payload))
+			return;
+		status = IBV_WC_LOC_QP_OP_ERR;
+	} else if (likely(status == IBV_WC_SUCCESS && !qp->fault.status)) {
+		chain->count++;
+		chain->payload_used += payload_units(submission_payload_size(head));
+		return;
+	}
+
+	chain_flush(chain);
+	/* There may be an earlier fault, which will flush this send, or has just now. */
+	if (!qp->fault.status && qp->send.retired != qp->send.posted)
+		fault_begin(qp, fault_of(chain, wr, status));
+}
+
+/* Receives */
+
+static int check_recv(const struct queue *queue, const struct submission *head)
+{
+	if (unlikely(head->flags != 0))
+		return violation("a receive has the flags 0x%x", head->flags);
+	if (unlikely(queue->kind == SUBMIT_RECV &&
+		     ((struct qp *)queue->owner)->state == IBV_QPS_RESET))
+		return violation("a receive was posted to a QP in RESET");
+
+	/* The acquire pairs with the release in retire_recv(): the poller is done with the entry.
+	 */
+	if (unlikely(head->tag >= queue->depth ||
+		     atomic_load_explicit(&queue->work[head->tag].busy, memory_order_acquire)))
+		return violation("a receive has tag %u, which is not a free one of its queue's %u",
+				 head->tag, queue->depth);
+	return 0;
+}
+
+/* No message is longer, and providers add lengths up in 32 bits. */
+static int trim_to_max_message(struct ibv_sge *sges, int count)
+{
+	uint64_t room = RING_MAX_MESSAGE;
+	int i;
+
+	for (i = 0; i < count && room > 0; i++) {
+		sges[i].length = (uint32_t)MIN(sges[i].length, room);
+		room -= sges[i].length;
+	}
+	return i;
+}
+
+static void post_to_qp(struct qp *qp, struct ibv_recv_wr *wr, struct work *work)
+{
+	struct ibv_recv_wr *bad;
+
+	cq_heat(qp->recv_cq);
+	if (unlikely(ibv_post_recv(qp->verbs, wr, &bad) != 0)) {
+		const struct completion completion = {
+			.queue = qp->object.handle,
+			.tag = work->tag,
+			.kind = SUBMIT_RECV,
+			.status = qp->state == IBV_QPS_ERR ? IBV_WC_WR_FLUSH_ERR
+							   : IBV_WC_LOC_QP_OP_ERR,
+			.qp_num = qp->verbs->qp_num,
+		};
+
+		if (qp->recv.is_held)
+			saved_recv_complete(&qp->recv, qp->recv_cq, &completion);
+		work->busy = false;
+		qp_fail(qp);
+		cq_deliver(qp->recv_cq, &completion);
+		cq_notify(qp->recv_cq);
+	} else if (unlikely(qp->state == IBV_QPS_ERR)) {
+		/* Soft-RoCE has no doorbell for receives, and would leave this one lying. */
+		qp_fail(qp);
+	}
+}
+
+static void post_to_srq(const struct srq *srq, struct ibv_recv_wr *wr)
+{
+	struct ibv_recv_wr *bad;
+	const int r = ibv_post_srq_recv(srq->verbs, wr, &bad);
+
+	/* There is no CQ to say so on. */
+	if (unlikely(r != 0))
+		give_up("%s refused a receive for an SRQ: %s", context_name(srq->object.context),
+			strerror(r < 0 ? -r : r));
+}
+
+int post_recv(struct queue *queue, const struct submission *head, struct ibv_sge *sges)
+{
+	struct ibv_recv_wr wr = { .sg_list = sges };
+	const int r = check_recv(queue, head);
+	struct scatter scatter;
+	struct work *work;
+
+	if (unlikely(r < 0))
+		return r;
+	queue->next_tag = head->tag + 1 < queue->depth ? head->tag + 1 : 0;
+	if (unlikely(queue->is_held))
+		saved_recv_post(queue, head, sges);
+	work = &queue->work[head->tag];
+	work_init(work, queue, head->tag);
+
+	scatter = check_sges(queue, sges, head->count, true, work);
+	work->faulty = !scatter.valid;
+	wr.wr_id = (uintptr_t)work;
+	wr.num_sge = scatter.count;
+	if (unlikely(work->faulty)) {
+		sges[0] = fault_decoy(scatter.length);
+		wr.num_sge = 1;
+	} else if (unlikely(scatter.length > RING_MAX_MESSAGE)) {
+		wr.num_sge = trim_to_max_message(sges, scatter.count);
+	}
+
+	/* Pairs with the acquire in retire(): the entry is whole. */
+	atomic_store_explicit(&work->busy, true, memory_order_release);
+	if (queue->kind == SUBMIT_RECV)
+		post_to_qp((struct qp *)queue->owner, &wr, work);
+	else
+		post_to_srq((struct srq *)queue->owner, &wr);
+	return 0;
+}

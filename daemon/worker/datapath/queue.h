@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* The worker's own record of the work that it has given to the device. */
+#pragma once
+
+#include "daemon/worker/datapath/server.h"
+
+/* The device knows a request by the address of this. */
+struct work {
+	struct queue *queue;
+	/* A range around all that it could still reach after its MRs have gone: see buffer.c. */
+	uint64_t low, high;
+	uint32_t tag;
+	/* The poster sets it last, and the poller clears it. For an SRQ they may be two servers. */
+	atomic_bool busy;
+	/* Of a send: the device will report it. */
+	bool signaled;
+	/* Of a send in a held session: the client did not ask for that. */
+	bool muted;
+	/* Of a receive: its SGEs were bad, and the device has a decoy. */
+	bool faulty;
+};
+
+struct queue {
+	enum submission_kind kind;
+	/* A struct qp or a struct srq. */
+	struct object *owner;
+	const struct pd *root;
+	struct list link;
+	uint32_t depth, max_sge;
+	/* A power of two of them. Send n is at work[n & mask], and a receive at work[tag]. */
+	struct work *work;
+	uint32_t mask;
+	/* Of sends. */
+	uint32_t posted, retired;
+	/* Of receives: the tag after the last. The library takes them in turn. */
+	uint32_t next_tag;
+
+	/* The rest is for held sessions. */
+	bool is_held;
+	/* Of sends: how many of those outstanding an earlier client posted. See held/old_sends.h.
+	 */
+	uint32_t inherited;
+	/* Of sends: the number of this client's first. */
+	uint32_t first_own;
+	/* Of receives: see held/saved_recv.h. */
+	char *saved_recvs;
+	bool no_wait;
+};
+
+static inline uint32_t queue_outstanding(const struct queue *queue)
+{
+	return queue->posted - queue->retired;
+}
+
+uint64_t queue_cost(uint32_t depth);
+
+/* The caller has set the members from `kind` to `max_sge`, but for `link`. */
+int queue_init(struct queue *queue);
+
+/* Forgets all work, so that any completion that is still to come is ignored. */
+void queue_forget(struct queue *queue);
+
+/* Harmless on zeroes. No CQ of the device may still hold a completion of this queue. */
+void queue_clear(struct queue *queue);
+
+bool queue_reaches(const struct queue *queue, uint64_t address, uint64_t length);

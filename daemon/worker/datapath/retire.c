@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: MIT */
+/* Moving completions from the device to the client. */
+#include "daemon/worker/datapath/fault.h"
+#include "daemon/worker/held/old_sends.h"
+#include "daemon/worker/held/saved_recv.h"
+#include "daemon/worker/verbs/event.h"
+
+static bool cq_has_room(struct cq *cq)
+{
+	const struct completion_ring *ring = cq->ring.data;
+
+	if (likely(cq->produced - cq->consumed < cq->entries))
+		return true;
+
+	/* Pairs with the release in the client's cq_publish(). A lie here costs only the liar. */
+	cq->consumed = atomic_load_explicit(&ring->consumed, memory_order_acquire);
+	return cq->produced - cq->consumed < cq->entries;
+}
+
+void cq_deliver(struct cq *cq, const struct completion *completion)
+{
+	struct completion_ring *ring = cq->ring.data;
+	struct completion_slot *slot = &ring->slots[cq->produced & cq->mask];
+
+	if (unlikely(cq->overrun || !cq_has_room(cq))) {
+		cq_overrun(cq);
+		return;
+	}
+
+	slot->completion = *completion;
+	/* Pairs with the acquire in the client's cq_peek(): the slot is whole when seen. */
+	atomic_store_explicit(&slot->sequence, ++cq->produced, memory_order_release);
+	claim_line(&ring->slots[(cq->produced + RING_CLAIM_AHEAD) & cq->mask]);
+
+	/* A device does not say which receives were solicited, so any may have been. */
+	cq->news |= ARMED_ANY;
+	if (completion->kind != SUBMIT_SEND || completion->status != IBV_WC_SUCCESS)
+		cq->news |= ARMED_SOLICITED;
+}
+
+void cq_notify(struct cq *cq)
+{
+	struct completion_ring *ring = cq->ring.data;
+	const uint32_t news = cq->news;
+
+	cq->news = 0;
+	if (!cq->channel || !news)
+		return;
+
+	/* Pairs with the fence in vb_req_notify_cq(): we see it armed, or its next poll our slot.
+	 */
+	full_fence();
+	if (!(atomic_load_explicit(&ring->armed, memory_order_relaxed) & news))
+		return;
+	atomic_store(&ring->armed, 0);
+
+	if (atomic_load(&ring->unread_events) < RING_MAX_UNREAD_EVENTS) {
+		atomic_fetch_add(&ring->unread_events, 1);
+		channel_post(cq->channel, cq->object.handle);
+	}
+}
+
+/* The QP of one of a server's queues, once for each QP, or else NULL. */
+static struct qp *qp_of(const struct queue *queue)
+{
+	return queue->kind == SUBMIT_SEND ? (struct qp *)queue->owner : NULL;
+}
+
+void cq_overrun(struct cq *cq)
+{
+	struct completion_ring *ring = cq->ring.data;
+	const struct queue *queue;
+
+	if (cq->overrun)
+		return;
+	cq->overrun = true;
+
+	if (cq->server) {
+		list_for_each(queue, &cq->server->queues, link) {
+			struct qp *qp = qp_of(queue);
+
+			if (qp && qp->state != IBV_QPS_RESET &&
+			    (qp->send_cq == cq || qp->recv_cq == cq))
+				qp_fail(qp);
+		}
+	}
+
+	/* Pairs with the acquire in vb_poll_cq(): it sees all that fitted. */
+	atomic_store_explicit(&ring->overrun, 1, memory_order_release);
+	events_post(cq->object.context, IBV_EVENT_CQ_ERR, cq->object.handle, 0);
+	cq->news = ARMED_ANY | ARMED_SOLICITED;
+	cq_notify(cq);
+}
+
+static struct completion describe(const struct work *work, const struct ibv_wc *wc)
+{
+	struct completion completion = {
+		.queue = work->queue->owner->handle,
+		.tag = work->tag,
+		.kind = (uint8_t)work->queue->kind,
+		.status = (uint8_t)wc->status,
+		.vendor_err = wc->vendor_err,
+		.qp_num = wc->qp_num,
+	};
+
+	/* The rest is not valid, and may be left over from an earlier completion. */
+	if (unlikely(wc->status != IBV_WC_SUCCESS))
+		return completion;
+	completion.opcode = (uint8_t)wc->opcode;
+	completion.byte_len = wc->byte_len;
+	completion.wc_flags = wc->wc_flags;
+	if (work->queue->kind == SUBMIT_SEND)
+		return completion;
+
+	completion.imm_data = wc->imm_data;
+	completion.src_qp = wc->src_qp;
+	completion.pkey_index = wc->pkey_index;
+	completion.slid = wc->slid;
+	completion.sl = wc->sl;
+	completion.dlid_path_bits = wc->dlid_path_bits;
+	return completion;
+}
+
+/* A completion also retires the sends before it, which were unsignalled. */
+static void retire_send(struct qp *qp, const struct completion *completion)
+{
+	struct queue *queue = &qp->send;
+
+	if (unlikely(qp->fault.status) && completion->tag == qp->fault.number) {
+		fault_finish(qp);
+		return;
+	}
+
+	do
+		atomic_store_explicit(&queue->work[queue->retired & queue->mask].busy, false,
+				      memory_order_relaxed);
+	while (queue->retired++ != completion->tag);
+
+	if (unlikely(completion->status != IBV_WC_SUCCESS)) {
+		qp_notice_error(qp);
+		/* The first error is the one to report. */
+		if (qp->fault.status && completion->status != IBV_WC_WR_FLUSH_ERR)
+			qp->fault.status = IBV_WC_WR_FLUSH_ERR;
+	}
+	if (likely(!queue->is_held) || old_sends_retire(qp, completion))
+		cq_deliver(qp->send_cq, completion);
+	if (unlikely(qp->fault.status))
+		fault_advance(qp);
+}
+
+/* NULL if it has been destroyed. */
+static struct qp *receiver_of(const struct cq *cq, const struct work *work, uint32_t qp_num)
+{
+	const struct queue *queue;
+
+	if (work->queue->kind == SUBMIT_RECV)
+		return (struct qp *)work->queue->owner;
+	list_for_each(queue, &cq->server->queues, link)
+		if (qp_of(queue) && qp_of(queue)->verbs->qp_num == qp_num)
+			return qp_of(queue);
+	return NULL;
+}
+
+static void retire_recv(struct cq *cq, struct work *work, struct completion *completion)
+{
+	/* A write with immediate data uses a receive, and none of its SGEs. */
+	const bool hit_decoy = work->faulty && completion->status != IBV_WC_WR_FLUSH_ERR &&
+			       completion->opcode != IBV_WC_RECV_RDMA_WITH_IMM;
+
+	if (unlikely(hit_decoy || completion->status != IBV_WC_SUCCESS)) {
+		struct qp *qp = receiver_of(cq, work, completion->qp_num);
+		const bool live = qp && qp->state != IBV_QPS_RESET;
+
+		/* The device fails an RC QP once it has told the sender. We must not be earlier. */
+		if (live && qp->type == IBV_QPT_RC && completion->status != IBV_WC_SUCCESS &&
+		    completion->status != IBV_WC_WR_FLUSH_ERR)
+			qp->state = IBV_QPS_ERR;
+		else if (live && hit_decoy)
+			qp_fail(qp);
+		else if (qp)
+			qp_notice_error(qp);
+		if (hit_decoy)
+			completion->status = IBV_WC_LOC_PROT_ERR;
+	}
+
+	if (likely(completion->status == IBV_WC_SUCCESS)) {
+		cq->server->tally.received_messages++;
+		cq->server->tally.received_bytes += completion->byte_len;
+	}
+
+	if (unlikely(work->queue->is_held))
+		saved_recv_complete(work->queue, cq, completion);
+	/* Pairs with the acquire in check_recv(). */
+	atomic_store_explicit(&work->busy, false, memory_order_release);
+	cq_deliver(cq, completion);
+}
+
+static void retire(struct cq *cq, const struct ibv_wc *wc)
+{
+	struct work *work = address_to_pointer(wc->wr_id);
+	struct completion completion;
+
+	/* Pairs with the release in post_recv(). Work that is not busy has been forgotten. */
+	if (unlikely(!atomic_load_explicit(&work->busy, memory_order_acquire)))
+		return;
+
+	completion = describe(work, wc);
+	if (completion.kind == SUBMIT_SEND)
+		retire_send((struct qp *)work->queue->owner, &completion);
+	else
+		retire_recv(cq, work, &completion);
+}
+
+int cq_poll(struct cq *cq)
+{
+	struct ibv_wc *wcs = cq->server->polled;
+	const int count = cq->broken ? 0 : ibv_poll_cq(cq->verbs, POLL_BATCH, wcs);
+
+	if (unlikely(count < 0)) {
+		cq->broken = true;
+		cq_overrun(cq);
+		return 0;
+	}
+
+	for (int i = 0; i < count; i++)
+		retire(cq, &wcs[i]);
+	if (count > 0)
+		cq_notify(cq);
+	return count;
+}
+
+void cq_drain(struct cq *cq)
+{
+	/* More may go on coming, but those that are there now come first. */
+	for (int left = cq->verbs->cqe; left >= 0; left -= POLL_BATCH)
+		if (cq_poll(cq) < POLL_BATCH)
+			break;
+}

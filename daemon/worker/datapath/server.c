@@ -1,0 +1,362 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/datapath/server.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/datapath/intake.h"
+#include "daemon/worker/tenant/cpus.h"
+#include "daemon/worker/verbs/cq.h"
+
+#define STACK_BYTES (512 * KIB)
+
+/* An adaptive server sleeps after this long with nothing to do. */
+#define IDLE_NS (1 * NSEC_PER_MSEC)
+
+/* How often a server that is awake looks for events of the CQs that it does not poll. */
+#define LOOK_INTERVAL_NS (20 * NSEC_PER_USEC)
+#define ROUNDS_PER_CLOCK 16
+
+/* With more CQs than this to poll, one that has been empty this many times is armed instead. */
+#define MAX_IDLE_HOT 8
+#define EMPTY_POLLS_TO_COOL 256
+
+#define EVENTS_AT_ONCE 32
+
+/* A server that is never idle reports its traffic after this many messages. */
+#define MAX_TALLY 1024
+
+static void report_traffic(struct server *server)
+{
+	struct traffic *traffic = server->context->object.session->traffic;
+	const struct tally *tally = &server->tally;
+
+	if (tally->sent_messages > 0) {
+		traffic->sent_messages += tally->sent_messages;
+		traffic->sent_bytes += tally->sent_bytes;
+	}
+	if (tally->received_messages > 0) {
+		traffic->received_messages += tally->received_messages;
+		traffic->received_bytes += tally->received_bytes;
+	}
+	server->tally = (struct tally){};
+}
+
+/* An event's data is a CQ's handle, or 0 for a doorbell. The CQ may have gone meanwhile. */
+static void heat_signalled(struct server *server, const struct epoll_event *events, int count)
+{
+	for (int i = 0; i < count; i++) {
+		struct object *object =
+			handle_find_lent(server->handles, events[i].data.u32, server);
+
+		if (object && object->type->kind == VB__KIND__KIND_CQ)
+			cq_take_event((struct cq *)object);
+	}
+}
+
+static void look_for_events(struct server *server)
+{
+	struct epoll_event events[EVENTS_AT_ONCE];
+	uint64_t now;
+
+	if (server->n_hot == server->n_cqs || ++server->rounds % ROUNDS_PER_CLOCK != 0)
+		return;
+	now = clock_now();
+	if (now < server->next_look)
+		return;
+
+	heat_signalled(server, events, epoll_wait(server->epoll, events, EVENTS_AT_ONCE, 0));
+	/* Where system calls are slow, this keeps their share small. */
+	server->next_look = now + LOOK_INTERVAL_NS + 8 * (clock_now() - now);
+}
+
+static bool poll_hot(struct server *server)
+{
+	bool progress = false;
+	struct cq *cq;
+
+	list_for_each(cq, &server->hot, hot_link) {
+		if (cq_poll(cq) > 0) {
+			cq->empty_polls = 0;
+			progress = true;
+		} else if (++cq->empty_polls >= EMPTY_POLLS_TO_COOL &&
+			   server->n_hot > MAX_IDLE_HOT) {
+			cq_cool(cq);
+		}
+	}
+	return progress;
+}
+
+static void set_sleeping(const struct server *server, bool sleeping)
+{
+	struct submission_ring *ring = server->ring.data;
+
+	if (ring)
+		atomic_store_explicit(&ring->sleeping, sleeping, memory_order_relaxed);
+}
+
+static void server_sleep(struct server *server)
+{
+	struct epoll_event events[EVENTS_AT_ONCE];
+	struct cq *cq;
+	int count = 0;
+
+	list_for_each(cq, &server->hot, hot_link)
+		cq_cool(cq);
+	if (server->n_hot > 0)
+		return;
+
+	set_sleeping(server, true);
+	/* Pairs with the fence in the client's submitter_kick(): it sees our flag, or we its slot.
+	 */
+	full_fence();
+	if (intake_run(server)) {
+		backoff_reset(&server->backoff);
+	} else {
+		const int timeout = throttle_timeout(&server->throttle);
+
+		report_traffic(server);
+		server->asleep = true;
+		pthread_mutex_unlock(&server->lock);
+		count = epoll_wait(server->epoll, events, EVENTS_AT_ONCE, timeout);
+		pthread_mutex_lock(&server->lock);
+		server->asleep = false;
+	}
+	set_sleeping(server, false);
+
+	heat_signalled(server, events, count);
+}
+
+static bool is_throttled(const struct server *server)
+{
+	return !list_is_empty(&server->throttle.waiting);
+}
+
+static bool wants_sleep(struct server *server)
+{
+	const bool may_sleep = server->mode != VB__LINK__POLL_MODE__BUSY;
+
+	if (server->mode == VB__LINK__POLL_MODE__SLEEP || list_is_empty(&server->queues) ||
+	    server_is_cut_off(server))
+		return true;
+	/* A tenant that is over its rate gains nothing from a core. */
+	if (may_sleep && is_throttled(server))
+		return true;
+	return backoff_step(&server->backoff) > IDLE_NS && may_sleep;
+}
+
+static bool run_round(struct server *server)
+{
+	bool progress = intake_run(server);
+
+	if (unlikely(is_throttled(server)))
+		progress |= throttle_run(server);
+	progress |= poll_hot(server);
+	look_for_events(server);
+
+	if (server->tally.sent_messages + server->tally.received_messages >
+	    (progress ? MAX_TALLY : 0))
+		report_traffic(server);
+	return progress;
+}
+
+/* Just the one: a round runs before the next, so that a stream of requests stops no traffic. */
+static void sit_out_pause(struct server *server)
+{
+	const uint32_t pauses = server->pauses;
+
+	while (server->pauses == pauses)
+		pthread_cond_wait(&server->resumed, &server->lock);
+}
+
+static void *serve(void *argument)
+{
+	struct server *server = argument;
+
+	cpus_approach(server->context->object.session->view,
+		      server->context->device.identity.numa_node);
+	pthread_mutex_lock(&server->lock);
+	for (;;) {
+		if (atomic_load_explicit(&server->pause_wanted, memory_order_relaxed))
+			sit_out_pause(server);
+		if (server->stopping)
+			break;
+
+		if (run_round(server))
+			backoff_reset(&server->backoff);
+		else if (wants_sleep(server))
+			server_sleep(server);
+	}
+	pthread_mutex_unlock(&server->lock);
+	return NULL;
+}
+
+void server_pause(struct server *server)
+{
+	uint32_t start;
+
+	if (server->paused)
+		return;
+	server->pause_wanted = true;
+	pthread_mutex_lock(&server->lock);
+	server->paused = true;
+
+	/* What was posted before the request is within one lap, however fast the client goes on. */
+	start = server->consumed;
+	while (server->consumed - start < SUBMISSION_SLOTS && intake_run(server))
+		continue;
+}
+
+static void server_resume(struct server *server)
+{
+	if (!server->paused)
+		return;
+	if (server->asleep && (server->n_hot > 0 || is_throttled(server) || server->stopping))
+		(void)eventfd_write(server->wake, 1);
+
+	report_traffic(server);
+	server->pauses++;
+	server->paused = false;
+	server->pause_wanted = false;
+	pthread_mutex_unlock(&server->lock);
+	pthread_cond_signal(&server->resumed);
+}
+
+void servers_pause(struct session *session, const struct context *context)
+{
+	struct server *server;
+
+	list_for_each(server, &session->servers, link)
+		if (!context || server->context == context)
+			server_pause(server);
+}
+
+void servers_resume(struct session *session)
+{
+	struct server *server;
+
+	list_for_each(server, &session->servers, link)
+		server_resume(server);
+}
+
+void server_free(struct server *server)
+{
+	if (server->started) {
+		server_pause(server);
+		server->stopping = true;
+		server_resume(server);
+		pthread_join(server->thread, NULL);
+	}
+	list_remove(&server->link);
+	closep(&server->epoll);
+	closep(&server->doorbell);
+	closep(&server->wake);
+	shared_unmap(&server->ring);
+	pthread_cond_destroy(&server->resumed);
+	pthread_mutex_destroy(&server->lock);
+	free(server);
+}
+DEFINE_CLEANUP(struct server *, server_free)
+
+/* Edge-triggered and never read, so that a client that shares it cannot make us block on it. */
+static int watch_doorbell(const struct server *server, int fd)
+{
+	return epoll_ctl(server->epoll, EPOLL_CTL_ADD, fd,
+			 &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+}
+
+static int open_epoll(struct server *server)
+{
+	server->epoll = epoll_create1(EPOLL_CLOEXEC);
+	server->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (server->epoll < 0 || server->wake < 0 || watch_doorbell(server, server->wake) < 0)
+		return refuse(
+			errno,
+			"the daemon cannot make a descriptor: %m; have the operator raise its LimitNOFILE");
+	return 0;
+}
+
+int server_take_ring(struct server *server, int ring, int *doorbell)
+{
+	_cleanup_(shared_unmap) struct shared fresh = {};
+	const int r = shared_map(&fresh, ring, sizeof(struct submission_ring), 0);
+
+	if (r < 0)
+		return r;
+	if (watch_doorbell(server, *doorbell) < 0)
+		return refuse(EINVAL, "the doorbell cannot be watched: %m; pass an eventfd");
+
+	server_pause(server);
+	server->doorbell = take_fd(doorbell);
+	server->ring = fresh;
+	fresh = (struct shared){};
+	server->consumed = 0;
+	server->cut_off = false;
+	set_sleeping(server, server->asleep);
+	return 0;
+}
+
+void server_drop_ring(struct server *server)
+{
+	server->cut_off = true;
+	server_pause(server);
+	/* Closing it would not do, while the client has it too. */
+	if (server->doorbell >= 0)
+		(void)epoll_ctl(server->epoll, EPOLL_CTL_DEL, server->doorbell, NULL);
+	closep(&server->doorbell);
+	shared_unmap(&server->ring);
+}
+
+static int start_thread(struct server *server)
+{
+	pthread_attr_t attr;
+	int error;
+
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, STACK_BYTES);
+	error = pthread_create(&server->thread, &attr, serve, server);
+	pthread_attr_destroy(&attr);
+	if (error != 0)
+		return refuse(
+			error,
+			"the daemon cannot start a thread: %s; have the operator raise its TasksMax, or its limits on memory",
+			strerror(error));
+	server->started = true;
+	return 0;
+}
+
+int server_new(struct context *context, struct server **out)
+{
+	_cleanup_(server_freep) struct server *server = malloc(sizeof(*server));
+	struct session *session = context->object.session;
+	int r;
+
+	if (!server)
+		return refuse_no_memory();
+	*server = (struct server){
+		.context = context,
+		.handles = &session->handles,
+		.mode = session->settings->poll,
+		.epoll = -1,
+		.doorbell = -1,
+		.cut_off = true,
+		.wake = -1,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.resumed = PTHREAD_COND_INITIALIZER,
+	};
+	list_init(&server->queues);
+	list_init(&server->hot);
+	list_init(&server->throttle.waiting);
+	list_append(&session->servers, &server->link);
+
+	r = open_epoll(server);
+	if (r >= 0)
+		r = start_thread(server);
+	if (r < 0)
+		return r;
+
+	*out = TAKE_PTR(server);
+	return 0;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/health_check.h"
+
+#include "daemon/device/lost.h"
+#include "daemon/device/soft/soft.h"
+#include "daemon/worker/datapath/server.h"
+#include "daemon/worker/end.h"
+#include "daemon/worker/link.h"
+#include "daemon/worker/verbs/device_loss.h"
+#include "daemon/worker/verbs/event.h"
+
+static void take_faults(const Vb__Link__Check *check, const struct frame *frame)
+{
+	static struct shared counts;
+	struct shared before = counts;
+
+	counts = (struct shared){};
+	if (frame->n_fds > 0 && shared_map(&counts, frame->fds[0], LINK_PAGE_BYTES, 0) < 0)
+		give_up("cannot map the supervisor's page: %s", last_refusal.reason);
+	soft_inject(check, counts.data);
+	shared_unmap(&before);
+}
+
+static void check_device(struct context *context)
+{
+	events_forward_waiting(context);
+	if (!context->is_lost && device_has_gone(&context->device))
+		context_lose(context);
+}
+
+void health_check_answer(struct session *session, const struct frame *frame)
+{
+	const Vb__Link__Check *check = ((const Vb__Link__ToWorker *)frame->message)->check;
+	struct server *server;
+
+	/* What was posted before now meets the faults that were in force then. */
+	servers_pause(session, NULL);
+	take_faults(check, frame);
+	list_for_each(server, &session->servers, link)
+		if (server == server->context->server)
+			check_device(server->context);
+	servers_resume(session);
+	link_send_checked(check->serial);
+}

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: MIT */
+/* What happens to a held session when its client has gone. */
+#include <stdio.h>
+#include <syslog.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/end.h"
+#include "daemon/worker/held/held.h"
+#include "daemon/worker/held/old_sends.h"
+#include "daemon/worker/held/saved_recv.h"
+#include "daemon/worker/link.h"
+#include "daemon/worker/verbs/freed_buffer.h"
+
+/* How long sends may take to finish, before the MRs and address handles that they may use go. */
+#define GRACE_NS (500 * NSEC_PER_MSEC)
+
+static void disown(struct session *session)
+{
+	struct object *object;
+	struct server *server;
+
+	list_for_each(server, &session->servers, link)
+		server_drop_ring(server);
+
+	handles_for_each(object, &session->handles) {
+		if (object->type->kind == VB__KIND__KIND_CONTEXT)
+			closep(&((struct context *)object)->event_pipe);
+		else if (object->type->kind == VB__KIND__KIND_CQ)
+			cq_drop_channel((struct cq *)object);
+		else if (object->type->kind == VB__KIND__KIND_QP)
+			old_sends_inherit((struct qp *)object);
+	}
+	servers_resume(session);
+}
+
+static bool sends_would_lose_something(const struct session *session)
+{
+	const struct object *object;
+
+	handles_for_each(object, &session->handles)
+		if (!object->name && (object->type->kind == VB__KIND__KIND_MR ||
+				      object->type->kind == VB__KIND__KIND_AH))
+			return true;
+	return false;
+}
+
+static bool is_sending(struct session *session)
+{
+	const struct object *object;
+	bool sending = false;
+
+	servers_pause(session, NULL);
+	handles_for_each(object, &session->handles)
+		if (object->name && object->type->kind == VB__KIND__KIND_QP)
+			sending |= ((const struct qp *)object)->send.inherited > 0;
+	servers_resume(session);
+	return sending;
+}
+
+/* A send whose MR goes would fail, and take a held connection with it. */
+static void let_sends_finish(struct session *session)
+{
+	const uint64_t deadline = clock_now() + GRACE_NS;
+
+	if (!sends_would_lose_something(session))
+		return;
+	while (is_sending(session) && clock_now() < deadline)
+		nanosleep(&(struct timespec){ .tv_nsec = NSEC_PER_MSEC }, NULL);
+}
+
+/* What a named object depends on always has a user, and so stays. */
+static void sweep(struct session *session)
+{
+	struct object *object;
+	bool progress;
+
+	do {
+		progress = false;
+		handles_for_each(object, &session->handles) {
+			if (object->name || object->users > 0)
+				continue;
+			object_free(object);
+			servers_resume(session);
+			progress = true;
+		}
+	} while (progress);
+}
+
+static void log_lost(uint32_t lost)
+{
+	char text[REASON_MAX_BYTES];
+
+	if (lost == 0)
+		return;
+	(void)snprintf(
+		text, sizeof(text),
+		"%u receives of the last client end in errors, because their MRs had no name and are gone; name those too",
+		lost);
+	link_log(LOG_NOTICE, text);
+}
+
+void held_detach(struct session *session)
+{
+	disown(session);
+	end_set_client(-1, true);
+	let_sends_finish(session);
+	sweep(session);
+
+	servers_pause(session, NULL);
+	log_lost(saved_recvs_carry_over(session));
+	freed_buffers_reap(session);
+	servers_resume(session);
+	receipts_settle();
+
+	session->held->is_counted = false;
+	fd_transfer_take_connection(&session->held->transfer, take_fd(&session->client));
+	link_send_detached();
+}

@@ -1,0 +1,339 @@
+/* SPDX-License-Identifier: MIT */
+/* Making the objects of a provision's document. The worker asks itself, as a client would. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/call.h"
+#include "daemon/worker/end.h"
+#include "daemon/worker/held/held.h"
+#include "daemon/worker/held/name.h"
+#include "daemon/worker/link.h"
+#include "daemon/worker/verbs/catalog.h"
+#include "daemon/worker/verbs/qp.h"
+#include "proto/convert.h"
+#include "proto/defaults.h"
+
+#define TRIES_PER_AREA 8
+
+/* Beside the library's, so that a program's own buffers are not in the way. */
+static const struct area {
+	uint64_t start, size;
+} areas[] = {
+	{ 0x300000000000, 16384 * GIB },
+	/* What ThreadSanitizer leaves. */
+	{ 0x555000000000, 20 * GIB },
+	/* For 39-bit address spaces. */
+	{ 0x4000000000, 64 * GIB },
+};
+
+static int make_memfd(const Vb__Link__HeldObject *wanted)
+{
+	_cleanup_(closep) int fd = memfd_create(
+		"verbsd-held", MFD_CLOEXEC | MFD_ALLOW_SEALING | (wanted->huge ? MFD_HUGETLB : 0));
+	struct stat status;
+	uint64_t size;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return -errno;
+	size = align_up(wanted->size,
+			wanted->huge ? (uint64_t)status.st_blksize : (uint64_t)getpagesize());
+	if (ftruncate(fd, (off_t)size) < 0 ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
+		return -errno;
+	return take_fd(&fd);
+}
+
+void held_init(struct session *session, const Vb__Link__Held *document)
+{
+	struct held *held = malloc(sizeof(*held));
+	int *memfds = calloc(document->n_objects + 1, sizeof(*memfds));
+
+	if (!held || !memfds)
+		give_up("there is no memory for a held session");
+	for (size_t i = 0; i < document->n_objects; i++)
+		memfds[i] = document->objects[i]->kind == VB__KIND__KIND_MR
+				    ? make_memfd(document->objects[i])
+				    : -EBADF;
+	*held = (struct held){ .document = document, .memfds = memfds, .transfer.old_client = -1 };
+	session->held = held;
+}
+
+static uint32_t handle_in(const Vb__Reply *reply)
+{
+	switch (reply->body_case) {
+	case VB__REPLY__BODY_CONTEXT:
+		return reply->context->handle;
+	case VB__REPLY__BODY_MR:
+		return reply->mr->handle;
+	case VB__REPLY__BODY_CQ:
+		return reply->cq->handle;
+	case VB__REPLY__BODY_QP:
+		return reply->qp->handle;
+	default:
+		return reply->created->handle;
+	}
+}
+
+/* Runs a handler that makes an object. `out` points to a pointer of its type. */
+static int ask(struct session *session, handler_fn *handler, const Vb__Request *request,
+	       struct frame *frame, void *out)
+{
+	_cleanup_(call_clear) struct call call = { request, frame, VB__REPLY__INIT };
+	const int r = handler(session, &call);
+
+	servers_resume(session);
+	if (r < 0)
+		return r;
+	*(void **)out = handle_find(&session->handles, handle_in(&call.reply));
+	return 0;
+}
+
+#define ASK(session, name, body, frame, out) \
+	ask(session, on_##name, &(const Vb__Request){ .name = (body) }, frame, out)
+
+static int get_context(struct session *session, const char *name, struct context **out)
+{
+	Vb__OpenDevice open = VB__OPEN_DEVICE__INIT;
+	struct device chosen = {};
+	char chosen_name[sizeof(chosen.identity.name)];
+	struct object *object;
+
+	if (!name) {
+		const int r = catalog_open(session, NULL, &chosen, &(struct port_map){});
+
+		if (r < 0)
+			return r;
+		name = memcpy(chosen_name, chosen.identity.name, sizeof(chosen_name));
+		device_close(&chosen);
+	}
+
+	handles_for_each(object, &session->handles) {
+		if (object->context && strcmp(context_name(object->context), name) == 0) {
+			*out = object->context;
+			return 0;
+		}
+	}
+	open.name = (char *)name;
+	return ASK(session, open_device, &open, NULL, out);
+}
+
+static struct pd *find_domain(const struct context *context, const struct td *td)
+{
+	struct object *object;
+
+	handles_for_each(object, &context->object.session->handles)
+		if (object->type->kind == VB__KIND__KIND_PD && object->context == context &&
+		    ((struct pd *)object)->td == td)
+			return (struct pd *)object;
+	return NULL;
+}
+
+static int get_pd(const struct context *context, struct pd **out)
+{
+	Vb__AllocPd alloc = VB__ALLOC_PD__INIT;
+
+	alloc.context = context->object.handle;
+	*out = find_domain(context, NULL);
+	return *out ? 0 : ASK(context->object.session, alloc_pd, &alloc, NULL, out);
+}
+
+/* 0 for a name that no object has, which the request then refuses. */
+static uint32_t handle_of(const struct session *session, const char *name)
+{
+	const struct object *object = name ? name_find(session, name) : NULL;
+
+	return object ? object->handle : 0;
+}
+
+/* The context's PD or, for the name of a thread domain, its parent domain. */
+static int get_domain(const struct context *context, const char *td_name, struct pd **out)
+{
+	Vb__AllocParentDomain alloc = VB__ALLOC_PARENT_DOMAIN__INIT;
+	struct session *session = context->object.session;
+	struct td *td;
+	int r = get_pd(context, out);
+
+	if (r < 0 || !td_name)
+		return r;
+	r = object_get(session, handle_of(session, td_name), VB__KIND__KIND_TD, &td);
+	if (r < 0)
+		return r;
+
+	alloc.pd = (*out)->object.handle;
+	alloc.td = td->object.handle;
+	*out = find_domain(context, td);
+	return *out ? 0 : ASK(session, alloc_parent_domain, &alloc, NULL, out);
+}
+
+static uint64_t random_address(const struct area *area, uint64_t size, uint64_t alignment)
+{
+	uint64_t value;
+
+	if (getrandom(&value, sizeof(value), GRND_NONBLOCK) != sizeof(value))
+		value = clock_now() << 21;
+	return area->start + align_down(value % (area->size - size + 1), alignment);
+}
+
+/* `frame` has its memfd. */
+static int place_buffer(struct session *session, struct frame *frame, bool huge, uint64_t *address)
+{
+	Vb__MapBuffer map = VB__MAP_BUFFER__INIT;
+	struct object *buffer;
+	struct stat status;
+
+	if (fstat(frame->fds[0], &status) < 0)
+		return refuse(errno, "cannot examine the memfd: %m");
+	map.length = (uint64_t)status.st_size;
+
+	for (size_t i = 0; i < ARRAY_SIZE(areas) * TRIES_PER_AREA; i++) {
+		const struct area *area = &areas[i / TRIES_PER_AREA];
+		int r;
+
+		if (map.length > area->size)
+			continue;
+		*address = map.address =
+			random_address(area, map.length, MAX(2 * MIB, (uint64_t)status.st_blksize));
+		r = ASK(session, map_buffer, &map, frame, &buffer);
+		/* ENOMEM may mean that this machine has no such address, and EPERM that TSan has
+		 * none. */
+		if (r != -EEXIST && r != -ENOMEM && r != -EPERM)
+			return r;
+	}
+	return refuse(ENOMEM, "the daemon cannot map %" PRIu64 " bytes; %s", map.length,
+		      huge ? "raise vm.nr_hugepages, or do without huge pages"
+			   : "ask for less, and at most 16 TiB");
+}
+
+static int make_mr(const struct context *context, const Vb__Link__HeldObject *wanted, int *memfd,
+		   struct object **out)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__RegMr reg = VB__REG_MR__INIT;
+	struct pd *pd;
+	int r;
+
+	if (*memfd < 0) {
+		refusal_set(NULL, "the daemon cannot make a memfd of %" PRIu64 " bytes%s: %s",
+			    wanted->size, wanted->huge ? " in huge pages" : "", strerror(-*memfd));
+		return *memfd;
+	}
+	frame.fds[frame.n_fds++] = take_fd(memfd);
+
+	r = get_pd(context, &pd);
+	if (r >= 0)
+		r = place_buffer(context->object.session, &frame, wanted->huge, &reg.address);
+	if (r < 0)
+		return r;
+	reg.pd = pd->object.handle;
+	reg.length = wanted->size;
+	reg.access = wanted->access;
+	return ASK(context->object.session, reg_mr, &reg, NULL, out);
+}
+
+static int make_td(const struct context *context, struct object **out)
+{
+	Vb__AllocTd alloc = VB__ALLOC_TD__INIT;
+
+	alloc.context = context->object.handle;
+	return ASK(context->object.session, alloc_td, &alloc, NULL, out);
+}
+
+static int make_cq(const struct context *context, const Vb__Link__HeldObject *wanted,
+		   struct object **out)
+{
+	Vb__CreateCq create = VB__CREATE_CQ__INIT;
+	struct pd *domain = NULL;
+	const int r = wanted->td ? get_domain(context, wanted->td, &domain) : 0;
+
+	if (r < 0)
+		return r;
+	create.context = context->object.handle;
+	create.entries = wanted->entries ? wanted->entries : DEFAULT_CQ_ENTRIES;
+	create.domain = domain ? domain->object.handle : 0;
+	return ASK(context->object.session, create_cq, &create, NULL, out);
+}
+
+static int make_qp(const struct context *context, const Vb__Link__HeldObject *wanted,
+		   struct object **out)
+{
+	struct session *session = context->object.session;
+	Vb__CreateQp create = VB__CREATE_QP__INIT;
+	struct ibv_qp_cap cap = {};
+	struct pd *domain;
+	Vb__QpCap wire;
+	const int r = get_domain(context, wanted->td, &domain);
+
+	if (r < 0)
+		return r;
+	if (wanted->cap)
+		qp_cap_from_wire(&cap, wanted->cap);
+	qp_cap_fill_in(&cap, &context->offered);
+	qp_cap_to_wire(&wire, &cap);
+
+	create.pd = domain->object.handle;
+	create.type = wanted->has_qp_type ? wanted->qp_type : IBV_QPT_RC;
+	create.send_cq = handle_of(session, wanted->send_cq);
+	create.recv_cq = handle_of(session, wanted->recv_cq);
+	create.cap = &wire;
+	create.signal_all = wanted->signal_all;
+	return ASK(session, create_qp, &create, NULL, out);
+}
+
+static int make(const struct context *context, const Vb__Link__HeldObject *wanted, int *memfd,
+		struct object **out)
+{
+	switch (wanted->kind) {
+	case VB__KIND__KIND_MR:
+		return make_mr(context, wanted, memfd, out);
+	case VB__KIND__KIND_TD:
+		return make_td(context, out);
+	case VB__KIND__KIND_CQ:
+		return make_cq(context, wanted, out);
+	case VB__KIND__KIND_QP:
+		return make_qp(context, wanted, out);
+	default:
+		return refuse(EOPNOTSUPP,
+			      "this worker cannot make an object of kind %d; upgrade the daemon",
+			      wanted->kind);
+	}
+}
+
+static int declare(struct session *session, const Vb__Link__HeldObject *wanted, int *memfd)
+{
+	struct context *context;
+	struct object *object;
+	int r = get_context(session, wanted->device, &context);
+
+	if (r >= 0)
+		r = make(context, wanted, memfd, &object);
+	if (r < 0)
+		return r;
+	object->is_declared = true;
+	return name_set(object, wanted->name);
+}
+
+void held_make_objects(struct session *session)
+{
+	struct held *held = session->held;
+
+	for (size_t i = 0; i < held->document->n_objects; i++) {
+		const int r = declare(session, held->document->objects[i], &held->memfds[i]);
+
+		if (r < 0) {
+			Vb__Refusal refusal = VB__REFUSAL__INIT;
+
+			refusal.error = (uint32_t)-r;
+			refusal.reason = last_refusal.reason;
+			link_send_ready(&refusal, (uint32_t)i);
+			end_quietly();
+		}
+	}
+	free(TAKE_PTR(held->memfds));
+	receipts_settle();
+	link_send_ready(NULL, 0);
+}

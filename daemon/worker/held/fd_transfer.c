@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/held/fd_transfer.h"
+
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/refusal.h"
+
+static bool has_unread_replies(int connection)
+{
+	int bytes;
+
+	/* It counts the kernel's overhead too, and is 1 for a moment while the last is being freed.
+	 */
+	return ioctl(connection, SIOCOUTQ, &bytes) < 0 || bytes > 1;
+}
+
+void fd_transfer_update(struct fd_transfer *transfer, int client)
+{
+	if (!transfer->is_open ||
+	    has_unread_replies(transfer->old_client >= 0 ? transfer->old_client : client))
+		return;
+	transfer->is_open = false;
+	closep(&transfer->old_client);
+}
+
+int fd_transfer_begin(struct fd_transfer *transfer, int client)
+{
+	fd_transfer_update(transfer, client);
+	if (transfer->old_client >= 0)
+		return refuse(
+			EBUSY,
+			"an earlier client has not read the held buffer that it asked for, and its socket is still open; end that program, and its children");
+	if (transfer->is_open)
+		return refuse(
+			EBUSY,
+			"the reply with the last held buffer is unread; read each reply before the next request");
+	transfer->is_open = true;
+	return 0;
+}
+
+void fd_transfer_take_connection(struct fd_transfer *transfer, int client)
+{
+	fd_transfer_update(transfer, client);
+	if (transfer->is_open && transfer->old_client < 0) {
+		(void)shutdown(client, SHUT_RDWR);
+		transfer->old_client = client;
+	} else {
+		close(client);
+	}
+}

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/held/saved_recv.h"
+
+#include <stdalign.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/call.h"
+
+struct saved_recv {
+	uint64_t wr_id;
+	/* The handle of the CQ that has its completion, or had. 0 before that, and if it is known
+	 * to be polled. */
+	uint32_t cq;
+	/* The completion has been found in the old ring. */
+	bool is_carried;
+	struct completion completion;
+	uint32_t n_lkeys;
+	uint32_t lkeys[];
+};
+
+static size_t saved_recv_size(uint32_t max_sge)
+{
+	return align_up(sizeof(struct saved_recv) + max_sge * sizeof(uint32_t),
+			alignof(struct saved_recv));
+}
+
+static struct saved_recv *saved_recv_at(const struct queue *queue, uint32_t tag)
+{
+	return (struct saved_recv *)(queue->saved_recvs + tag * saved_recv_size(queue->max_sge));
+}
+
+uint64_t saved_recvs_cost(const struct session *session, uint32_t depth, uint32_t max_sge)
+{
+	return session->held ? depth * saved_recv_size(max_sge) : 0;
+}
+
+int saved_recvs_init(struct queue *queue)
+{
+	if (queue->depth == 0)
+		return 0;
+	queue->saved_recvs = calloc(queue->depth, saved_recv_size(queue->max_sge));
+	return queue->saved_recvs ? 0 : refuse_no_memory();
+}
+
+void saved_recvs_forget(struct queue *queue)
+{
+	for (uint32_t tag = 0; queue->saved_recvs && tag < queue->depth; tag++)
+		saved_recv_at(queue, tag)->cq = 0;
+	queue->next_tag = 0;
+}
+
+void saved_recv_post(struct queue *queue, const struct submission *head, const struct ibv_sge *sges)
+{
+	struct saved_recv *saved_recv = saved_recv_at(queue, head->tag);
+
+	*saved_recv = (struct saved_recv){ .wr_id = head->wr_id };
+	for (uint32_t i = 0; i < head->count; i++)
+		if (sges[i].length > 0)
+			saved_recv->lkeys[saved_recv->n_lkeys++] = sges[i].lkey;
+}
+
+void saved_recv_complete(struct queue *queue, const struct cq *cq,
+			 const struct completion *completion)
+{
+	struct saved_recv *saved_recv = saved_recv_at(queue, completion->tag);
+
+	saved_recv->cq = cq->object.handle;
+	saved_recv->completion = *completion;
+}
+
+struct queue *receive_queue_of(struct object *object)
+{
+	if (object && object->type->kind == VB__KIND__KIND_QP)
+		return &((struct qp *)object)->recv;
+	if (object && object->type->kind == VB__KIND__KIND_SRQ)
+		return &((struct srq *)object)->queue;
+	return NULL;
+}
+
+static bool has_its_keys(const struct queue *queue, const struct saved_recv *saved_recv)
+{
+	for (uint32_t i = 0; i < saved_recv->n_lkeys; i++)
+		if (!keys_find(&queue->owner->context->keys, saved_recv->lkeys[i]))
+			return false;
+	return true;
+}
+
+/* Returns whether the message has been lost with its memory. */
+static bool carry(struct cq *cq, const volatile struct completion *shared)
+{
+	const uint32_t tag = shared->tag;
+	const struct queue *queue =
+		receive_queue_of(handle_find(&cq->object.session->handles, shared->queue));
+	struct saved_recv *saved_recv;
+	bool is_lost;
+
+	if (shared->kind == SUBMIT_SEND || !queue || tag >= queue->depth)
+		return false;
+	saved_recv = saved_recv_at(queue, tag);
+	if (saved_recv->cq != cq->object.handle || saved_recv->is_carried)
+		return false;
+
+	is_lost = saved_recv->completion.status == IBV_WC_SUCCESS &&
+		  saved_recv->completion.opcode == IBV_WC_RECV && !has_its_keys(queue, saved_recv);
+	if (is_lost)
+		saved_recv->completion.status = IBV_WC_LOC_PROT_ERR;
+	saved_recv->is_carried = true;
+	cq_deliver(cq, &saved_recv->completion);
+	return is_lost;
+}
+
+static uint32_t carry_ring(struct cq *cq)
+{
+	_cleanup_(shared_unmap) struct shared old = {};
+	const struct completion_ring *ring;
+	uint32_t end, waiting, lost = 0;
+
+	if (cq->server)
+		cq_drain(cq);
+	end = cq->produced;
+	old = cq_withdraw_ring(cq);
+	ring = old.data;
+
+	waiting = end - atomic_load(&ring->consumed);
+	for (uint32_t position = end - MIN(waiting, cq->entries); position != end; position++)
+		lost += carry(cq, &ring->slots[position & cq->mask].completion);
+	return lost;
+}
+
+/* Frees the tags of what was polled, and fails what can no longer be received into. */
+static uint32_t settle(struct queue *queue)
+{
+	uint32_t lost = 0;
+
+	for (uint32_t tag = 0; tag < queue->depth; tag++) {
+		struct saved_recv *saved_recv = saved_recv_at(queue, tag);
+		struct work *work = &queue->work[tag];
+
+		if (!saved_recv->is_carried)
+			saved_recv->cq = 0;
+		saved_recv->is_carried = false;
+
+		if (work->busy && !work->faulty && !has_its_keys(queue, saved_recv)) {
+			work->faulty = true;
+			lost++;
+		}
+	}
+	return lost;
+}
+
+uint32_t saved_recvs_carry_over(struct session *session)
+{
+	struct object *object;
+	uint32_t lost = 0;
+
+	handles_for_each(object, &session->handles)
+		if (object->type->kind == VB__KIND__KIND_CQ)
+			lost += carry_ring((struct cq *)object);
+	handles_for_each(object, &session->handles)
+		if (receive_queue_of(object))
+			lost += settle(receive_queue_of(object));
+	return lost;
+}
+
+int on_list_receives(struct session *session, struct call *call)
+{
+	const Vb__ListReceives *request = call->request->list_receives;
+	const struct queue *queue;
+	Vb__ReceiveList *answer;
+	struct object *object;
+	uint32_t count;
+	const int r = object_get(session, request->handle, request->kind, &object);
+
+	if (r < 0)
+		return r;
+	queue = receive_queue_of(object);
+	if (!queue || request->first_tag >= queue->depth)
+		return refuse(
+			EINVAL,
+			"that has no receive with tag %u; name a QP or an SRQ, and a tag below its depth",
+			request->first_tag);
+
+	count = MIN(queue->depth - request->first_tag, TAGS_PER_RECEIVE_LIST);
+	answer = ANSWER(call, RECEIVES, receives, receive_list);
+	answer->tags = call_alloc(call, count * sizeof(*answer->tags));
+	answer->wr_ids = call_alloc(call, count * sizeof(*answer->wr_ids));
+
+	servers_pause(session, object->context);
+	answer->next_tag = queue->next_tag;
+	for (uint32_t tag = request->first_tag; tag < request->first_tag + count; tag++) {
+		const struct saved_recv *saved_recv = saved_recv_at(queue, tag);
+
+		if (queue->work[tag].busy || saved_recv->cq) {
+			answer->tags[answer->n_tags++] = tag;
+			answer->wr_ids[answer->n_wr_ids++] = saved_recv->wr_id;
+		}
+	}
+	return 0;
+}

@@ -1,8 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-/* Taking work requests out of a submission ring. */
-#pragma once
-
-#include "daemon/worker/server.h"
-
-/* Gives the device a batch of what is in the server's ring. Returns whether there was any. */
-bool intake_run(struct server *server);

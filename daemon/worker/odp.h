@@ -1,9 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-/* On-demand paging: capabilities, and prefetching. */
-#pragma once
-
-#include "daemon/worker/context.h"
-
-/* Refuses unless the device natively has all that is `required`, which may be NULL. */
-int odp_check_required(const struct context *context, const Vb__OdpCaps *required, uint32_t access,
-		       bool implicit);

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Where the tenant's QPs and address handles may point. Ports here are the device's own. */
+#pragma once
+
+#include "daemon/worker/verbs/context.h"
+
+/* `field` is the path's name in the client's struct. */
+int firewall_check_path(const struct session *session, const struct ibv_ah_attr *path,
+			const char *field);
+
+int firewall_check_pkey(const struct context *context, uint8_t port, uint16_t index);
+
+/* The first index that the tenant may use among a port's `count`, or else 0. */
+uint16_t firewall_first_pkey(const struct context *context, uint8_t port, uint16_t count);

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/tenant/policy.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/call.h"
+#include "daemon/worker/datapath/server.h"
+#include "daemon/worker/end.h"
+#include "daemon/worker/link.h"
+#include "daemon/worker/tenant/cpus.h"
+
+static void *map_page(struct frame *frame, Vb__Link__Descriptor role)
+{
+	_cleanup_(closep) int fd = link_take_descriptor(frame, role);
+	struct shared page;
+
+	if (shared_map(&page, fd, LINK_PAGE_BYTES, 0) < 0)
+		give_up("cannot map the supervisor's page: %s", last_refusal.reason);
+	return page.data;
+}
+
+static void set_rate(struct session *session, uint64_t *rate, uint64_t per_second)
+{
+	struct server *server;
+
+	if (*rate == per_second)
+		return;
+	servers_pause(session, NULL);
+	*rate = per_second;
+	list_for_each(server, &session->servers, link)
+		throttle_reset(&server->throttle);
+}
+
+/* A supervisor that does not know a rate sets no limit on it. */
+static void set_rates(struct session *session, struct allowance *allowance, const uint64_t *rates,
+		      size_t count)
+{
+	for (size_t i = 0; i < RATE_COUNT; i++)
+		set_rate(session, &allowance->per_second[i],
+			 i < count ? MAX(rates[i], 1) : INT64_MAX);
+}
+
+static void take_limits(struct session *session, const Vb__Link__Policy *policy)
+{
+	static const Vb__Link__Reach anywhere = VB__LINK__REACH__INIT;
+
+	session->limits = amounts_from_list(policy->limits, policy->n_limits);
+	session->reach = policy->reach ? policy->reach : &anywhere;
+	set_rates(session, &session->rates.own, policy->rates, policy->n_rates);
+	set_rates(session, &session->rates.parent, policy->parent_rates, policy->n_parent_rates);
+}
+
+void policy_start(struct session *session, struct frame *frame)
+{
+	static const Vb__Link__View everything = VB__LINK__VIEW__INIT;
+	const Vb__Link__Start *start = ((const Vb__Link__ToWorker *)frame->message)->start;
+	int r;
+
+	session->settings = start->policy;
+	session->tenant = start->policy->tenant;
+	session->view = start->policy->view ? start->policy->view : &everything;
+	session->rates.own.tenant = start->policy->tenant;
+	session->rates.own.clocks = map_page(frame, VB__LINK__DESCRIPTOR__CLOCKS);
+	session->rates.parent.tenant = start->policy->parent;
+	if (start->policy->parent)
+		session->rates.parent.clocks = map_page(frame, VB__LINK__DESCRIPTOR__PARENT_CLOCKS);
+	session->traffic = map_page(frame, VB__LINK__DESCRIPTOR__TRAFFIC);
+	take_limits(session, start->policy);
+
+	r = cpus_confine(session->view);
+	if (r < 0)
+		give_up("it cannot run on the cpus of tenant %s: %s; ask the operator to list CPUs that the daemon may use",
+			session->tenant, strerror(-r));
+}
+
+void policy_update(struct session *session, struct frame *frame)
+{
+	take_limits(session, ((const Vb__Link__ToWorker *)frame->message)->policy);
+	frame_clear(&session->latest_policy);
+	session->latest_policy = frame_take(frame);
+}
+
+static uint64_t *copy_list(struct call *call, const uint64_t *list, size_t count)
+{
+	return memcpy(call_alloc(call, count * sizeof(*list)), list, count * sizeof(*list));
+}
+
+int on_query_tenant(struct session *session, struct call *call)
+{
+	const struct amounts used = receipts_tenant_use();
+	Vb__Tenant *answer = ANSWER(call, TENANT, tenant, tenant);
+
+	answer->name = (char *)session->tenant;
+	answer->limits = session->limits.of;
+	answer->n_limits = answer->n_used = RESOURCE_COUNT;
+	answer->used = copy_list(call, used.of, RESOURCE_COUNT);
+	answer->rates = session->rates.own.per_second;
+	answer->n_rates = RATE_COUNT;
+	return 0;
+}

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/verbs/catalog.h"
+
+#include <endian.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "daemon/device/soft/soft.h"
+#include "daemon/worker/verbs/port.h"
+
+static int list(const struct session *session, struct device_identity **devices)
+{
+	const int count = device_list(session->settings, devices);
+	int shown = 0;
+
+	if (count < 0)
+		return refuse(-count, "the daemon cannot list the devices: %s", strerror(-count));
+
+	for (int i = 0; i < count; i++)
+		if (view_has_device(session->view, (*devices)[i].name))
+			(*devices)[shown++] = (*devices)[i];
+	return shown;
+}
+
+/* The name of one that the session would otherwise have, or NULL. An empty `name` matches any. */
+static const char *find_vanished(const struct session *session, const char *name)
+{
+	for (size_t i = 0; i < session->settings->n_devices; i++) {
+		const char *other = session->settings->devices[i]->name;
+
+		if ((!*name || strcasecmp(name, other) == 0) &&
+		    view_has_device(session->view, other) && soft_has_vanished(other))
+			return other;
+	}
+	return NULL;
+}
+
+static int refuse_no_device(const struct session *session, const char *name)
+{
+	_cleanup_(freep) struct device_identity *devices = NULL;
+	const int count = list(session, &devices);
+	const char *limit = session->view->n_devices > 0 ? "devices" : NULL;
+	char names[REASON_MAX_BYTES / 2] = "";
+	const char *vanished = find_vanished(session, name);
+
+	if (count < 0)
+		return count;
+	if (vanished)
+		return refuse(
+			ENODEV,
+			"there is no device %s while a fault is injected; \"verbsctl fault return\" brings it back",
+			vanished);
+	if (count == 0 && limit)
+		return forbid(
+			limit, ENODEV,
+			"none of the devices of tenant %s is there; ask the operator to check its devices",
+			session->tenant);
+	if (count == 0)
+		return refuse(
+			ENODEV,
+			"the daemon sees no RDMA device; load a driver, add one with \"rdma link add\", or start verbsd with --soft");
+
+	for (int i = 0; i < count; i++) {
+		const size_t used = strlen(names);
+
+		(void)snprintf(names + used, sizeof(names) - used, "%s%s", i ? ", " : "",
+			       devices[i].name);
+	}
+	return forbid(limit, ENODEV, "there is no device \"%.64s\"; choose from %s", name, names);
+}
+
+static const char *cure_for_open(int error)
+{
+	if (error == EMFILE || error == ENFILE)
+		return "have the operator raise its LimitNOFILE";
+	if (error == ENOMEM)
+		return "have the operator raise its limits on memory";
+	return "connect again if the device is newer than the session, or check that the daemon's user may use /dev/infiniband";
+}
+
+static int open_named(const struct session *session, const char *name, struct device *device,
+		      struct port_map *ports)
+{
+	const int r = view_has_device(session->view, name)
+			      ? device_open(session->settings, name, device)
+			      : -ENODEV;
+
+	if (r == -ENODEV)
+		return refuse_no_device(session, name);
+	if (r < 0)
+		return refuse(-r, "the daemon cannot open %.64s: %s; %s", name, strerror(-r),
+			      cure_for_open(-r));
+
+	view_map_ports(session->view, name, device->attr.phys_port_cnt, ports);
+	if (ports->count > 0)
+		return 0;
+	device_close(device);
+	return forbid(
+		"devices", ENODEV,
+		"%.64s has none of the ports that tenant %s was given; ask the operator to check its devices",
+		name, session->tenant);
+}
+
+int catalog_open(const struct session *session, const char *name, struct device *device,
+		 struct port_map *ports)
+{
+	_cleanup_(freep) struct device_identity *devices = NULL;
+	int count;
+
+	if (name)
+		return open_named(session, name, device, ports);
+
+	count = list(session, &devices);
+	if (count <= 0)
+		return count < 0 ? count : refuse_no_device(session, "");
+
+	for (int i = 0; i < count; i++) {
+		/* To go on to the next would be to fall back silently. */
+		const int r = open_named(session, devices[i].name, device, ports);
+
+		if (r < 0 || count == 1 || port_first_active(device, ports))
+			return r;
+		device_close(device);
+	}
+	return open_named(session, devices[0].name, device, ports);
+}
+
+Vb__Device *catalog_describe(struct call *call, const struct device_identity *identity)
+{
+	Vb__Device *device = call_alloc(call, sizeof(*device));
+
+	vb__device__init(device);
+	device->name = memcpy(call_alloc(call, sizeof(identity->name)), identity->name,
+			      sizeof(identity->name));
+	device->has_guid = device->has_numa_node = device->has_soft = true;
+	device->guid = be64toh(identity->guid);
+	device->numa_node = identity->numa_node;
+	device->soft = identity->soft;
+	return device;
+}
+
+int on_list_devices(struct session *session, struct call *call)
+{
+	_cleanup_(freep) struct device_identity *devices = NULL;
+	const int count = list(session, &devices);
+	Vb__DeviceList *answer;
+
+	if (count < 0)
+		return count;
+
+	answer = ANSWER(call, DEVICES, devices, device_list);
+	answer->n_devices = (size_t)count;
+	answer->devices = call_alloc(call, answer->n_devices * sizeof(Vb__Device *));
+	for (int i = 0; i < count; i++)
+		answer->devices[i] = catalog_describe(call, &devices[i]);
+	return 0;
+}

@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/verbs/context.h"
+
+#include <event2/event.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/datapath/server.h"
+#include "daemon/worker/verbs/catalog.h"
+#include "daemon/worker/verbs/event.h"
+#include "proto/convert.h"
+
+/* The others stand for verbs that verbsd lacks. */
+#define OFFERED_CAP_FLAGS                                                                          \
+	(IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR | IBV_DEVICE_AUTO_PATH_MIG |          \
+	 IBV_DEVICE_CHANGE_PHY_PORT | IBV_DEVICE_UD_AV_PORT_ENFORCE |                              \
+	 IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID | \
+	 IBV_DEVICE_RC_RNR_NAK_GEN)
+
+int context_refuse(const struct context *context, int error, const char *what)
+{
+	const char *cure = "the kernel's log may say why";
+
+	error = abs(error);
+	if (error == ENOMEM && context->device.identity.soft)
+		cure = "ask for less, or see whether \"verbsctl fault list\" shows the cause";
+	else if (error == ENOMEM)
+		cure = "ask for less, or have the operator raise the daemon's LimitMEMLOCK";
+	else if (error == EAGAIN && context->device.identity.soft)
+		cure = "have the operator raise the daemon's TasksMax, or its limits on memory";
+	else if (error == EMFILE)
+		cure = "have the operator raise the daemon's LimitNOFILE";
+	else if (error == EINVAL || error == EOPNOTSUPP)
+		cure = "it does not accept these attributes, so try smaller or fewer";
+	return refuse(error, "%s could not %s: %s; %s", context_name(context), what,
+		      strerror(error), cure);
+}
+
+int context_unblock(const struct context *context, int fd)
+{
+	if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
+		return context_refuse(context, errno, "make a descriptor non-blocking");
+	return 0;
+}
+
+static void cap(int *value, uint64_t limit)
+{
+	*value = (int)MIN((uint64_t)MAX(*value, 0), limit);
+}
+
+static void decide_offer(struct context *context)
+{
+	const uint64_t *limits = context->object.session->limits.of;
+	struct ibv_device_attr *attr = &context->offered;
+
+	*attr = context->device.attr;
+	attr->phys_port_cnt = context->ports.count;
+	attr->device_cap_flags &= OFFERED_CAP_FLAGS;
+	attr->max_mr_size = MIN(attr->max_mr_size, limits[VB__RESOURCE__MEMORY]);
+	cap(&attr->max_qp_wr, RING_MAX_DEPTH);
+	cap(&attr->max_srq_wr, attr->max_srq > 0 ? RING_MAX_DEPTH : 0);
+	cap(&attr->max_sge, RING_MAX_SGE);
+	cap(&attr->max_sge_rd, RING_MAX_SGE);
+	cap(&attr->max_srq_sge, RING_MAX_SGE);
+	cap(&attr->max_cqe, RING_MAX_CQ_ENTRIES);
+	cap(&attr->max_pd, limits[VB__RESOURCE__PDS]);
+	cap(&attr->max_mr, limits[VB__RESOURCE__MRS]);
+	cap(&attr->max_cq, limits[VB__RESOURCE__CQS]);
+	cap(&attr->max_qp, limits[VB__RESOURCE__QPS]);
+	cap(&attr->max_srq, limits[VB__RESOURCE__SRQS]);
+	cap(&attr->max_ah, limits[VB__RESOURCE__AHS]);
+}
+
+static void context_finish(struct object *object)
+{
+	struct context *context = (struct context *)object;
+
+	if (context->server)
+		server_free(context->server);
+	if (context->device_events)
+		event_free(context->device_events);
+	closep(&context->event_pipe);
+	keys_clear(&context->keys);
+	device_close(&context->device);
+}
+
+static const struct object_type context_type = { VB__KIND__KIND_CONTEXT, sizeof(struct context),
+						 context_finish };
+
+Vb__Context *context_describe(struct call *call, struct context *context)
+{
+	Vb__Context *answer = CALL_NEW(call, Context, context);
+
+	decide_offer(context);
+	answer->handle = context->object.handle;
+	answer->device = catalog_describe(call, &context->device.identity);
+	answer->attr = call_alloc(call, sizeof(*answer->attr));
+	device_attr_to_wire(answer->attr, &context->offered);
+	answer->native_odp = call_alloc(call, sizeof(*answer->native_odp));
+	odp_caps_to_wire(answer->native_odp, &context->device.odp);
+	answer->num_comp_vectors = (uint32_t)context->device.verbs->num_comp_vectors;
+	return answer;
+}
+
+/* `fds` are those of an OpenDevice. */
+static int meet_client(struct context *context, int *fds)
+{
+	_cleanup_(closep) int pipe = -1;
+	int r = shared_take_pipe(&fds[2], &pipe);
+
+	if (r >= 0)
+		r = server_take_ring(context->server, fds[0], &fds[1]);
+	if (r < 0)
+		return r;
+	servers_pause(context->object.session, context);
+	context->event_pipe = take_fd(&pipe);
+	return 0;
+}
+
+int on_open_device(struct session *session, struct call *call)
+{
+	_cleanup_(object_freep) struct context *context = NULL;
+	int r;
+
+	r = object_new(session, &context_type, NULL,
+		       AMOUNTS([VB__RESOURCE__CONTEXTS] = 1, SERVER_COST), &context);
+	if (r < 0)
+		return r;
+	context->object.context = context;
+	context->event_pipe = -1;
+
+	r = catalog_open(session, call->request->open_device->name, &context->device,
+			 &context->ports);
+	if (r < 0)
+		return r;
+
+	r = events_start(context);
+	if (r >= 0)
+		r = server_new(context, &context->server);
+	if (r >= 0 && call_has_client(call))
+		r = meet_client(context, call->frame->fds);
+	if (r < 0)
+		return r;
+
+	call->reply.body_case = VB__REPLY__BODY_CONTEXT;
+	call->reply.context = context_describe(call, TAKE_PTR(context));
+	return 0;
+}
+
+int on_renew_context(struct session *session, struct call *call)
+{
+	struct context *context;
+	const int r = object_get(session, call->request->renew_context->context,
+				 VB__KIND__KIND_CONTEXT, &context);
+
+	if (r < 0)
+		return r;
+	if (context->server->ring.data)
+		return refuse_renewed(&context->object);
+	return meet_client(context, call->frame->fds);
+}
+
+static Vb__Support native_or(bool native, Vb__Support otherwise)
+{
+	return native ? VB__SUPPORT__NATIVE : otherwise;
+}
+
+static void list_features(const struct context *context, Vb__Support *support)
+{
+	const Vb__Support emulated = VB__SUPPORT__EMULATED, absent = VB__SUPPORT__ABSENT;
+	const struct device *device = &context->device;
+	const struct probed *probed = &context->probed;
+
+	support[VB__FEATURE__FEATURE_THREAD_DOMAIN] = native_or(probed->thread_domain, emulated);
+	support[VB__FEATURE__FEATURE_PARENT_DOMAIN] = native_or(probed->parent_domain, emulated);
+	support[VB__FEATURE__FEATURE_ODP] = native_or(!device->no_odp, emulated);
+	support[VB__FEATURE__FEATURE_IMPLICIT_ODP] =
+		native_or(device->odp.general_caps & IBV_ODP_SUPPORT_IMPLICIT, emulated);
+	support[VB__FEATURE__FEATURE_PREFETCH] = native_or(probed->prefetch, emulated);
+	support[VB__FEATURE__FEATURE_DATA_IN_ORDER] = native_or(probed->data_in_order, absent);
+	support[VB__FEATURE__FEATURE_ATOMICS] =
+		native_or(device->attr.atomic_cap != IBV_ATOMIC_NONE, absent);
+	support[VB__FEATURE__FEATURE_SRQ] = native_or(device->attr.max_srq > 0, absent);
+}
+
+int on_query_features(struct session *session, struct call *call)
+{
+	struct context *context;
+	Vb__FeatureList *answer;
+	int r;
+
+	r = object_get(session, call->request->query_features->context, VB__KIND__KIND_CONTEXT,
+		       &context);
+	if (r < 0)
+		return r;
+	r = context->is_probed ? 0 : probe_device(&context->device, &context->probed);
+	if (r < 0)
+		return context_refuse(context, r, "allocate a PD to try its features on");
+	context->is_probed = true;
+
+	answer = ANSWER(call, FEATURES, features, feature_list);
+	answer->n_support = FEATURE_COUNT;
+	answer->support = call_alloc(call, FEATURE_COUNT * sizeof(*answer->support));
+	list_features(context, answer->support);
+	return 0;
+}

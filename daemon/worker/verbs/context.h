@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* An open device. */
+#pragma once
+
+#include "daemon/device/device.h"
+#include "daemon/device/probe.h"
+#include "daemon/worker/datapath/keys.h"
+#include "daemon/worker/object.h"
+#include "daemon/worker/tenant/view.h"
+
+struct context {
+	struct object object;
+	struct device device;
+	/* Its device has gone: see device_loss.h. */
+	bool is_lost;
+	struct port_map ports;
+	/* The device's attributes, within verbsd's limits and the tenant's. */
+	struct ibv_device_attr offered;
+	/* Serves what is outside thread domains. */
+	struct server *server;
+	struct key_table keys;
+
+	/* MRs through which data may come out of order. */
+	uint32_t unordered_mrs;
+	bool is_probed;
+	struct probed probed;
+
+	/* -1 while a held session has no client, and events are dropped. */
+	int event_pipe;
+	struct event *device_events;
+};
+
+static inline const char *context_name(const struct context *context)
+{
+	return context->device.identity.name;
+}
+
+static inline const struct device_ops *ops_of(const struct object *object)
+{
+	return object->context->device.ops;
+}
+
+/* The refusal for a verb that failed with `error`. `what` is "create a QP" or the like. */
+int context_refuse(const struct context *context, int error, const char *what);
+
+/* Makes one of the device's descriptors non-blocking. */
+int context_unblock(const struct context *context, int fd);
+
+struct call;
+
+/* It first brings `offered` in line with the tenant's limits, which a held context outlasts. */
+Vb__Context *context_describe(struct call *call, struct context *context);

@@ -1,0 +1,308 @@
+/* SPDX-License-Identifier: MIT */
+/* Making and resizing CQs, and deciding who polls them. */
+#include "daemon/worker/verbs/cq.h"
+
+#include <sys/epoll.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/call.h"
+
+int cq_bind(struct cq *cq, struct server *server)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.u32 = cq->object.handle };
+
+	if (cq->bindings == 0) {
+		if (epoll_ctl(server->epoll, EPOLL_CTL_ADD, cq->verbs_channel->fd, &event) < 0)
+			return refuse(
+				errno,
+				"the daemon cannot watch the CQ: %m; have the operator raise fs.epoll.max_user_watches");
+		cq->server = server;
+		server->n_cqs++;
+		handle_lend(&cq->object.session->handles, cq->object.handle, server);
+		cq_heat(cq);
+	}
+	cq->bindings++;
+	return 0;
+}
+
+static void stop_polling(struct cq *cq)
+{
+	cq->server->n_hot -= !list_is_empty(&cq->hot_link);
+	list_remove(&cq->hot_link);
+}
+
+void cq_unbind(struct cq *cq)
+{
+	if (--cq->bindings > 0)
+		return;
+	stop_polling(cq);
+	handle_lend(&cq->object.session->handles, cq->object.handle, NULL);
+	(void)epoll_ctl(cq->server->epoll, EPOLL_CTL_DEL, cq->verbs_channel->fd, NULL);
+	cq->server->n_cqs--;
+	cq->server = NULL;
+}
+
+void cq_cool(struct cq *cq)
+{
+	/* A CQ that cannot be armed has lost its device, and nothing more will come. */
+	if (!cq->armed)
+		cq->armed = ibv_req_notify_cq(cq->verbs, 0) == 0;
+
+	/* What came before the arming raised no event. */
+	cq->empty_polls = 0;
+	if (cq_poll(cq) == 0)
+		stop_polling(cq);
+}
+
+void cq_take_event(struct cq *cq)
+{
+	const struct device_ops *ops = ops_of(&cq->object);
+	struct ibv_cq *verbs;
+	void *unused;
+
+	if (ops->get_cq_event(cq->verbs_channel, &verbs, &unused) == 0) {
+		ops->ack_cq_events(verbs, 1);
+		cq->armed = false;
+	} else if (errno != EAGAIN && errno != EINTR) {
+		/* The descriptor of a device that has gone stays readable. */
+		(void)epoll_ctl(cq->server->epoll, EPOLL_CTL_DEL, cq->verbs_channel->fd, NULL);
+	}
+	cq_heat(cq);
+}
+
+static void cq_finish(struct object *object)
+{
+	struct cq *cq = (struct cq *)object;
+
+	if (cq->server) {
+		server_pause(cq->server);
+		cq_unbind(cq);
+	}
+	if (cq->verbs)
+		object_check_destroyed(object, ops_of(object)->destroy_cq(cq->verbs));
+	if (cq->verbs_channel)
+		object_check_destroyed(object,
+				       ops_of(object)->destroy_comp_channel(cq->verbs_channel));
+	shared_unmap(&cq->ring);
+}
+
+static const struct object_type cq_type = { VB__KIND__KIND_CQ, sizeof(struct cq), cq_finish };
+
+static struct ibv_cq *create_in_domain(struct cq *cq, const struct pd *domain, uint32_t vector)
+{
+	const bool single_threaded = domain->td != NULL;
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = cq->entries,
+		.cq_context = cq,
+		.channel = cq->verbs_channel,
+		.comp_vector = vector,
+		.wc_flags = IBV_WC_STANDARD_FLAGS,
+		.comp_mask = IBV_CQ_INIT_ATTR_MASK_PD |
+			     (single_threaded ? IBV_CQ_INIT_ATTR_MASK_FLAGS : 0),
+		.flags = single_threaded ? IBV_CREATE_CQ_ATTR_SINGLE_THREADED : 0,
+		.parent_domain = domain->verbs,
+	};
+
+	return ibv_cq_ex_to_cq(ibv_create_cq_ex(cq->object.context->device.verbs, &attr));
+}
+
+static int cq_open(struct cq *cq, struct pd *domain, uint32_t vector)
+{
+	const struct context *context = cq->object.context;
+	const struct device *device = &context->device;
+	int r;
+
+	cq->verbs_channel = device->ops->create_comp_channel(device->verbs);
+	if (!cq->verbs_channel)
+		return context_refuse(context, verb_errno(), "create a completion channel");
+	r = context_unblock(context, cq->verbs_channel->fd);
+	if (r < 0)
+		return r;
+
+	if (domain)
+		cq->object.support = domain->object.support;
+	if (domain && pd_is_native_parent(domain)) {
+		cq->verbs = create_in_domain(cq, domain, vector);
+		if (cq->verbs)
+			return 0;
+		if (errno != EOPNOTSUPP || domain->allocator_error)
+			return pd_refuse(domain, "create a CQ");
+		cq->object.support = VB__SUPPORT__EMULATED;
+	}
+
+	cq->verbs = device->ops->create_cq(device->verbs, (int)cq->entries, cq, cq->verbs_channel,
+					   (int)vector);
+	return cq->verbs ? 0 : context_refuse(context, verb_errno(), "create a CQ");
+}
+
+static int check_entries(const struct context *context, uint32_t entries)
+{
+	if (entries == 0 || entries > (uint32_t)context->offered.max_cqe)
+		return refuse(EINVAL, "a CQ of %u entries was asked for; %s allows 1 to %d",
+			      entries, context_name(context), context->offered.max_cqe);
+	return 0;
+}
+
+/* How many a CQ holds, if it was asked to hold `entries`. */
+static uint32_t capacity(const struct context *context, uint32_t entries)
+{
+	return MIN(completion_slot_count(entries), (uint32_t)context->offered.max_cqe);
+}
+
+static uint64_t memory_cost(const struct pd *domain, uint32_t entries)
+{
+	return shared_cost(completion_ring_size(entries)) +
+	       pd_queue_cost(domain, completion_slot_count(entries), 0);
+}
+
+static int check_request(const struct context *context, const Vb__CreateCq *request)
+{
+	const int vectors = context->device.verbs->num_comp_vectors;
+
+	if (request->comp_vector >= (uint32_t)MAX(vectors, 1))
+		return refuse(EINVAL, "comp_vector is %u; %s has 0 to %d", request->comp_vector,
+			      context_name(context), vectors - 1);
+	return check_entries(context, request->entries);
+}
+
+static int cq_new(struct context *context, const Vb__CreateCq *request, struct pd *domain,
+		  const struct call *call, struct cq **out)
+{
+	const uint64_t memory = memory_cost(domain, request->entries);
+	_cleanup_(object_freep) struct cq *cq = NULL;
+	int r;
+
+	r = object_new(context->object.session, &cq_type, context,
+		       AMOUNTS([VB__RESOURCE__CQS] = 1, [VB__RESOURCE__MEMORY] = memory), &cq);
+	if (r < 0)
+		return r;
+	object_hold(&cq->object, domain);
+	list_init(&cq->hot_link);
+	cq->domain = domain;
+	cq->entries = capacity(context, request->entries);
+	cq->mask = completion_slot_count(request->entries) - 1;
+
+	r = !call_has_client(call) ? cq_map_private_ring(cq)
+				   : shared_map(&cq->ring, call->frame->fds[0],
+						completion_ring_size(request->entries), 0);
+	if (r < 0)
+		return r;
+	*out = TAKE_PTR(cq);
+	return 0;
+}
+
+Vb__Cq *cq_describe(struct call *call, const struct cq *cq)
+{
+	Vb__Cq *answer = CALL_NEW(call, Cq, cq);
+
+	answer->handle = cq->object.handle;
+	answer->entries = cq->entries;
+	answer->support = cq->object.support;
+	return answer;
+}
+
+static void answer_cq(struct call *call, const struct cq *cq)
+{
+	call->reply.body_case = VB__REPLY__BODY_CQ;
+	call->reply.cq = cq_describe(call, cq);
+}
+
+int on_create_cq(struct session *session, struct call *call)
+{
+	const Vb__CreateCq *request = call->request->create_cq;
+	_cleanup_(object_freep) struct cq *cq = NULL;
+	struct context *context;
+	struct channel *channel;
+	struct pd *domain;
+	int r;
+
+	r = object_get(session, request->context, VB__KIND__KIND_CONTEXT, &context);
+	if (r >= 0)
+		r = object_get_optional(context, request->channel, VB__KIND__KIND_CHANNEL,
+					&channel);
+	if (r >= 0)
+		r = object_get_optional(context, request->domain, VB__KIND__KIND_PD, &domain);
+	if (r >= 0)
+		r = check_request(context, request);
+	if (r >= 0)
+		r = cq_new(context, request, domain, call, &cq);
+	if (r < 0)
+		return r;
+	object_hold(&cq->object, channel);
+	cq->channel = channel;
+
+	if (domain && domain->td)
+		server_pause(domain->td->server);
+	r = cq_open(cq, domain, request->comp_vector);
+	if (r == 0 && domain && domain->td)
+		r = cq_bind(cq, domain->td->server);
+	if (r < 0)
+		return r;
+	answer_cq(call, TAKE_PTR(cq));
+	return 0;
+}
+
+static int cq_resize(struct cq *cq, uint32_t entries, int ring)
+{
+	const struct context *context = cq->object.context;
+	const uint32_t wanted = capacity(context, entries);
+	_cleanup_(shared_unmap) struct shared fresh = {};
+	int r;
+
+	r = shared_map(&fresh, ring, completion_ring_size(entries), 0);
+	if (r < 0)
+		return r;
+	if (cq->server) {
+		server_pause(cq->server);
+		cq_drain(cq);
+	}
+
+	cq->consumed = ((const struct completion_ring *)cq->ring.data)->consumed;
+	if (cq->overrun)
+		return refuse(EOVERFLOW, "the CQ has overrun; destroy it, and make a larger one");
+	if (cq->produced - cq->consumed > entries)
+		return refuse(
+			EINVAL,
+			"the CQ holds %u completions, and %u entries were asked for; poll it first",
+			cq->produced - cq->consumed, entries);
+
+	/* Providers give their errors either sign. */
+	errno = abs(context->device.ops->resize_cq(cq->verbs, (int)wanted));
+	if (errno != 0)
+		return cq->domain ? pd_refuse(cq->domain, "resize a CQ")
+				  : context_refuse(context, errno, "resize a CQ");
+	cq->entries = wanted;
+	cq_move_ring(cq, &fresh, completion_slot_count(entries) - 1);
+	return 0;
+}
+
+int on_resize_cq(struct session *session, struct call *call)
+{
+	const Vb__ResizeCq *request = call->request->resize_cq;
+	uint64_t before, after;
+	struct cq *cq;
+	int r;
+
+	r = object_get(session, request->cq, VB__KIND__KIND_CQ, &cq);
+	if (r >= 0)
+		r = check_entries(cq->object.context, request->entries);
+	if (r < 0)
+		return r;
+
+	/* Only growth is charged, so that a tenant at its quota can shrink a CQ. */
+	before = cq->object.receipt.of[VB__RESOURCE__MEMORY];
+	after = memory_cost(cq->domain, request->entries);
+	if (after > before)
+		r = receipt_charge(&cq->object.receipt,
+				   AMOUNTS([VB__RESOURCE__MEMORY] = after - before));
+	if (r < 0)
+		return r;
+
+	r = cq_resize(cq, request->entries, call->frame->fds[0]);
+	receipt_reduce(&cq->object.receipt, VB__RESOURCE__MEMORY,
+		       MAX(before, after) - (r < 0 ? before : after));
+	if (r < 0)
+		return r;
+	answer_cq(call, cq);
+	return 0;
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/* Completion queues and channels. Unless it says otherwise, a function is its server's to call. */
+#pragma once
+
+#include "daemon/worker/datapath/server.h"
+#include "daemon/worker/verbs/domain.h"
+
+struct channel {
+	struct object object;
+	int pipe;
+};
+
+struct cq {
+	struct object object;
+	struct ibv_cq *verbs;
+	/* One for each CQ, since its server is not known yet when it is made. */
+	struct ibv_comp_channel *verbs_channel;
+	struct channel *channel;
+	/* NULL if it was made without one. */
+	struct pd *domain;
+
+	struct shared ring;
+	/* No client has the ring: a held session is between two. */
+	bool is_private;
+	uint32_t entries, mask;
+	uint32_t produced;
+	/* The client's position when we last looked. */
+	uint32_t consumed;
+	/* Bits of `armed` that the completions since the last cq_notify() would fire. */
+	uint32_t news;
+	bool overrun;
+
+	/* NULL while neither a thread domain nor a QP binds it to one. */
+	struct server *server;
+	uint32_t bindings;
+	struct list hot_link;
+	uint32_t empty_polls;
+	/* The device will signal its next completion, or has. */
+	bool armed;
+	bool broken;
+	/* The device has reported an error of the CQ. */
+	bool has_failed;
+};
+
+Vb__Cq *cq_describe(struct call *call, const struct cq *cq);
+
+/* For the main thread, with that server paused. */
+int cq_bind(struct cq *cq, struct server *server);
+void cq_unbind(struct cq *cq);
+void cq_drop_channel(struct cq *cq);
+int cq_map_private_ring(struct cq *cq);
+/* Takes a client's `*fresh` as the ring, with the completions that wait. The old one is left there.
+ */
+void cq_move_ring(struct cq *cq, struct shared *fresh, uint32_t mask);
+/* Starts afresh on a private ring, and returns the old one. */
+struct shared cq_withdraw_ring(struct cq *cq);
+
+/* Has the server poll it from now on. */
+static inline void cq_heat(struct cq *cq)
+{
+	cq->empty_polls = 0;
+	if (unlikely(list_is_empty(&cq->hot_link))) {
+		list_append(&cq->server->hot, &cq->hot_link);
+		cq->server->n_hot++;
+	}
+}
+
+/* Arms it and stops polling it, unless something comes meanwhile. */
+void cq_cool(struct cq *cq);
+
+/* Its channel is readable. */
+void cq_take_event(struct cq *cq);
+
+/* Moves a batch of the device's completions to the client. Returns how many there were. */
+int cq_poll(struct cq *cq);
+
+/* Moves all that the device's CQ holds now. */
+void cq_drain(struct cq *cq);
+
+/* Puts a completion into the client's ring. A cq_notify() must follow. */
+void cq_deliver(struct cq *cq, const struct completion *completion);
+void cq_notify(struct cq *cq);
+
+/* A completion has been lost: tells the client, and stops the QPs. */
+void cq_overrun(struct cq *cq);
+
+/* Tells the client that a CQ has fired. */
+void channel_post(const struct channel *channel, uint32_t cq);

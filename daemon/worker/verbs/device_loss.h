@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* A context whose device has gone: see device/lost.h. */
+#pragma once
+
+#include "daemon/worker/verbs/context.h"
+
+/*
+ * Tells the client, flushes its work, and gives the device back everything. The session goes on,
+ * and the context's objects can only be destroyed. It leaves the context's servers paused.
+ */
+void context_lose(struct context *context);

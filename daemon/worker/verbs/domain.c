@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/verbs/domain.h"
+
+#include "base/cleanup.h"
+#include "daemon/worker/call.h"
+#include "daemon/worker/datapath/server.h"
+#include "daemon/worker/verbs/allocator.h"
+
+/* What devices keep for an entry of a queue, besides its SGEs or inline data. */
+#define DEVICE_ENTRY_BYTES 64
+
+static void td_finish(struct object *object)
+{
+	struct td *td = (struct td *)object;
+
+	if (td->server)
+		server_free(td->server);
+	if (td->verbs)
+		object_check_destroyed(object, ibv_dealloc_td(td->verbs));
+}
+
+static const struct object_type td_type = { VB__KIND__KIND_TD, sizeof(struct td), td_finish };
+
+int on_alloc_td(struct session *session, struct call *call)
+{
+	_cleanup_(object_freep) struct td *td = NULL;
+	struct context *context;
+	int r;
+
+	r = object_get(session, call->request->alloc_td->context, VB__KIND__KIND_CONTEXT, &context);
+	if (r >= 0)
+		r = object_new(session, &td_type, context, AMOUNTS(SERVER_COST), &td);
+	if (r < 0)
+		return r;
+
+	td->verbs = ibv_alloc_td(context->device.verbs, &(struct ibv_td_init_attr){});
+	if (!td->verbs && errno != EOPNOTSUPP)
+		return context_refuse(context, verb_errno(), "allocate a thread domain");
+	if (!td->verbs)
+		td->object.support = VB__SUPPORT__EMULATED;
+
+	r = server_new(context, &td->server);
+	if (r >= 0 && call_has_client(call))
+		r = server_take_ring(td->server, call->frame->fds[0], &call->frame->fds[1]);
+	if (r < 0)
+		return r;
+	call_answer_created(call, &TAKE_PTR(td)->object);
+	return 0;
+}
+
+int on_renew_td(struct session *session, struct call *call)
+{
+	struct td *td;
+	const int r = object_get(session, call->request->renew_td->td, VB__KIND__KIND_TD, &td);
+
+	if (r < 0)
+		return r;
+	if (td->server->ring.data)
+		return refuse_renewed(&td->object);
+	return server_take_ring(td->server, call->frame->fds[0], &call->frame->fds[1]);
+}
+
+static void pd_finish(struct object *object)
+{
+	const struct pd *pd = (struct pd *)object;
+
+	if (pd->verbs && (pd->root == pd || pd_is_native_parent(pd)))
+		object_check_destroyed(object, ops_of(object)->dealloc_pd(pd->verbs));
+}
+
+static const struct object_type pd_type = { VB__KIND__KIND_PD, sizeof(struct pd), pd_finish };
+
+int on_alloc_pd(struct session *session, struct call *call)
+{
+	_cleanup_(object_freep) struct pd *pd = NULL;
+	struct context *context;
+	int r;
+
+	r = object_get(session, call->request->alloc_pd->context, VB__KIND__KIND_CONTEXT, &context);
+	if (r >= 0)
+		r = object_new(session, &pd_type, context, AMOUNTS([VB__RESOURCE__PDS] = 1), &pd);
+	if (r < 0)
+		return r;
+
+	pd->root = pd;
+	pd->verbs = context->device.ops->alloc_pd(context->device.verbs);
+	if (!pd->verbs)
+		return context_refuse(context, verb_errno(), "allocate a PD");
+	call_answer_created(call, &TAKE_PTR(pd)->object);
+	return 0;
+}
+
+static int open_parent_domain(struct pd *pd)
+{
+	const struct context *context = pd->object.context;
+	struct ibv_parent_domain_init_attr attr = {
+		.pd = pd->root->verbs,
+		.td = pd->td ? pd->td->verbs : NULL,
+		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+			     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+		.alloc = allocator_alloc,
+		.free = allocator_free,
+		.pd_context = pd,
+	};
+
+	pd->verbs = ibv_alloc_parent_domain(context->device.verbs, &attr);
+	pd->has_allocator = pd->verbs != NULL;
+
+	/* Some providers have parent domains for the sake of thread domains alone. */
+	if (!pd->verbs && (errno == EOPNOTSUPP || errno == EINVAL)) {
+		attr.comp_mask = 0;
+		pd->verbs = ibv_alloc_parent_domain(context->device.verbs, &attr);
+	}
+	if (!pd->verbs && errno != EOPNOTSUPP)
+		return context_refuse(context, verb_errno(), "allocate a parent domain");
+
+	if (!pd->verbs || (pd->td && !pd->td->verbs))
+		pd->object.support = VB__SUPPORT__EMULATED;
+	if (!pd->verbs)
+		pd->verbs = pd->root->verbs;
+	return 0;
+}
+
+int on_alloc_parent_domain(struct session *session, struct call *call)
+{
+	const Vb__AllocParentDomain *request = call->request->alloc_parent_domain;
+	_cleanup_(object_freep) struct pd *pd = NULL;
+	struct pd *root;
+	struct td *td;
+	int r;
+
+	r = object_get(session, request->pd, VB__KIND__KIND_PD, &root);
+	if (r >= 0)
+		r = object_get_optional(root->object.context, request->td, VB__KIND__KIND_TD, &td);
+	if (r < 0)
+		return r;
+	if (root->root != root)
+		return refuse(
+			EINVAL,
+			"parent domains do not nest; pass the PD that this one was made from");
+
+	r = object_new(session, &pd_type, root, AMOUNTS([VB__RESOURCE__PDS] = 1), &pd);
+	if (r < 0)
+		return r;
+	object_hold(&pd->object, td);
+	pd->root = root;
+	pd->td = td;
+
+	r = open_parent_domain(pd);
+	if (r < 0)
+		return r;
+	call_answer_created(call, &TAKE_PTR(pd)->object);
+	return 0;
+}
+
+uint64_t pd_queue_cost(const struct pd *pd, uint32_t depth, uint32_t payload_size)
+{
+	if (depth == 0 || (pd && pd->has_allocator))
+		return 0;
+	return shared_cost((uint64_t)round_up_pow2(depth) * (DEVICE_ENTRY_BYTES + payload_size));
+}
+
+int pd_refuse(struct pd *pd, const char *what)
+{
+	const int r = pd->allocator_error;
+
+	pd->allocator_error = 0;
+	return r < 0 ? r : context_refuse(pd->object.context, verb_errno(), what);
+}

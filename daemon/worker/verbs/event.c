@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/verbs/event.h"
+
+#include <event2/event.h>
+
+#include "daemon/worker/verbs/cq.h"
+#include "daemon/worker/verbs/device_loss.h"
+#include "daemon/worker/verbs/qp.h"
+
+/* A device that never stops raising them must not hold up the rest. */
+#define MAX_EVENTS_AT_ONCE 4096
+
+void events_post(const struct context *context, enum ibv_event_type type, uint32_t handle,
+		 uint32_t port)
+{
+	const struct event_record record = { .type = type, .handle = handle, .port = port };
+
+	/* Many programs never read these. Once the pipe is full, theirs are dropped. */
+	(void)shared_write(context->event_pipe, &record, sizeof(record));
+}
+
+static void forward_cq_error(struct cq *cq)
+{
+	if (cq->server) {
+		server_pause(cq->server);
+		cq_drain(cq);
+	}
+	cq->has_failed = true;
+	cq_overrun(cq);
+}
+
+static void forward_qp_event(struct qp *qp, enum ibv_event_type type)
+{
+	if (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_QP_REQ_ERR ||
+	    type == IBV_EVENT_QP_ACCESS_ERR) {
+		server_pause(qp->server);
+		qp_notice_error(qp);
+	}
+	events_post(qp->object.context, type, qp->object.handle, 0);
+}
+
+static void forward_port_event(const struct context *context, enum ibv_event_type type,
+			       uint32_t own)
+{
+	const uint8_t shown = port_map_shown(&context->ports, own);
+
+	if (shown)
+		events_post(context, type, 0, shown);
+}
+
+static void forward(struct context *context, const struct ibv_async_event *event)
+{
+	const enum ibv_event_type type = event->event_type;
+
+	switch (type) {
+	case IBV_EVENT_CQ_ERR:
+		forward_cq_error(event->element.cq->cq_context);
+		break;
+	case IBV_EVENT_QP_FATAL:
+	case IBV_EVENT_QP_REQ_ERR:
+	case IBV_EVENT_QP_ACCESS_ERR:
+	case IBV_EVENT_COMM_EST:
+	case IBV_EVENT_SQ_DRAINED:
+	case IBV_EVENT_PATH_MIG:
+	case IBV_EVENT_PATH_MIG_ERR:
+	case IBV_EVENT_QP_LAST_WQE_REACHED:
+		forward_qp_event(event->element.qp->qp_context, type);
+		break;
+	case IBV_EVENT_SRQ_ERR:
+	case IBV_EVENT_SRQ_LIMIT_REACHED:
+		events_post(context, type,
+			    ((struct srq *)event->element.srq->srq_context)->object.handle, 0);
+		break;
+	case IBV_EVENT_PORT_ACTIVE:
+	case IBV_EVENT_PORT_ERR:
+	case IBV_EVENT_LID_CHANGE:
+	case IBV_EVENT_PKEY_CHANGE:
+	case IBV_EVENT_SM_CHANGE:
+	case IBV_EVENT_CLIENT_REREGISTER:
+	case IBV_EVENT_GID_CHANGE:
+		forward_port_event(context, type, (uint32_t)event->element.port_num);
+		break;
+	case IBV_EVENT_DEVICE_FATAL:
+		context_lose(context);
+		break;
+	default:
+		break;
+	}
+}
+
+/* Returns whether there was one. */
+static bool forward_next(struct context *context)
+{
+	struct ibv_async_event event;
+
+	if (context->device.ops->get_async_event(context->device.verbs, &event) != 0) {
+		/* Only the descriptor of a device that has gone fails so. */
+		if (errno != EAGAIN && errno != EINTR)
+			context_lose(context);
+		return false;
+	}
+
+	/* Only this thread destroys objects, so the one that the event names will stay. */
+	context->device.ops->ack_async_event(&event);
+	forward(context, &event);
+	return true;
+}
+
+static void on_device_event(_unused_ evutil_socket_t fd, _unused_ short what, void *argument)
+{
+	struct context *context = argument;
+
+	forward_next(context);
+	servers_resume(context->object.session);
+}
+
+void events_forward_waiting(struct context *context)
+{
+	for (int i = 0; i < MAX_EVENTS_AT_ONCE && !context->is_lost && forward_next(context); i++)
+		continue;
+}
+
+int events_start(struct context *context)
+{
+	const int fd = context->device.verbs->async_fd;
+	int r;
+
+	r = context_unblock(context, fd);
+	if (r < 0)
+		return r;
+
+	context->device_events = event_new(context->object.session->events, fd,
+					   EV_READ | EV_PERSIST, on_device_event, context);
+	if (!context->device_events || event_add(context->device_events, NULL) < 0)
+		return refuse_no_memory();
+	return 0;
+}

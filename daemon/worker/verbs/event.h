@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* Asynchronous events, from the device to the client. */
+#pragma once
+
+#include "daemon/worker/verbs/context.h"
+
+/* Starts listening to the device. */
+int events_start(struct context *context);
+
+/* From any thread. `handle` and `port` may be 0. */
+void events_post(const struct context *context, enum ibv_event_type type, uint32_t handle,
+		 uint32_t port);
+
+/* Passes on what the device has raised so far. It may leave servers paused. */
+void events_forward_waiting(struct context *context);

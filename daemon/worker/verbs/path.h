@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* The addresses of QPs and address handles, between the tenant's view and the device's. */
+#pragma once
+
+#include "daemon/worker/verbs/context.h"
+
+/*
+ * Checks a client's path, and gives it the device's own port and GID index. `field` is its name in
+ * the client's struct.
+ */
+int path_admit(const struct context *context, struct ibv_ah_attr *path, const char *field);
+
+/* The reverse, for one that the device reports. What is hidden becomes 0. */
+void path_show(const struct context *context, struct ibv_ah_attr *path);
+
+/* The refusal for a verb that failed while it was resolving `path`. */
+int path_refuse(const struct context *context, int error, const struct ibv_ah_attr *path,
+		const char *what);

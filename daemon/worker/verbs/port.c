@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/verbs/port.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "daemon/device/gid.h"
+#include "daemon/worker/call.h"
+#include "daemon/worker/tenant/firewall.h"
+#include "proto/convert.h"
+
+int port_query(const struct context *context, uint32_t port, struct ibv_port_attr *attr)
+{
+	int r;
+
+	if (port == 0 || port > context->ports.count)
+		return refuse(EINVAL, "there is no port %u; %s has ports 1 to %u", port,
+			      context_name(context), context->ports.count);
+
+	r = ibv_query_port(context->device.verbs, port_own(context, port), attr);
+	if (r != 0)
+		return context_refuse(context, r, "query a port");
+	attr->gid_tbl_len = MIN(attr->gid_tbl_len, MAX_GIDS_PER_PORT);
+	if (context->object.session->reach->n_peers > 0)
+		attr->flags |= IBV_QPF_GRH_REQUIRED;
+	return 0;
+}
+
+uint8_t port_first_active(const struct device *device, const struct port_map *ports)
+{
+	for (size_t i = 0; i < ports->count; i++)
+		if (device_port_is_active(device, ports->own[i]))
+			return (uint8_t)(i + 1);
+	return 0;
+}
+
+int port_read_gids(const struct context *context, uint8_t port, struct ibv_gid_entry **gids)
+{
+	const int count = gid_table_read(&context->device, port_own(context, port), gids);
+
+	if (count < 0)
+		return context_refuse(context, count, "list its GIDs");
+	return view_select_gids(context->object.session->view, *gids, count);
+}
+
+int port_refuse_no_gid(const struct context *context, uint8_t port)
+{
+	const struct session *session = context->object.session;
+
+	if (session->view->gids == VB__LINK__VIEW__GIDS__GIDS_LISTED)
+		return forbid(
+			"gid", EINVAL,
+			"port %u of %s has no GID that tenant %s may use; ask the operator to check the tenant's gid",
+			port, context_name(context), session->tenant);
+	return refuse(EINVAL, "port %u of %s has no GID; bring its link up and give it an address",
+		      port, context_name(context));
+}
+
+static void answer_gids(struct call *call, Vb__Port *answer, const Vb__Link__View *view,
+			const struct ibv_gid_entry *selection, int count)
+{
+	struct ibv_gid_entry *shown = call_alloc(call, (size_t)count * sizeof(*shown));
+	const struct ibv_gid_entry *best;
+
+	answer->n_gids = (size_t)count;
+	answer->gids = call_alloc(call, answer->n_gids * sizeof(Vb__GidEntry *));
+	for (int i = 0; i < count; i++) {
+		shown[i] = selection[i];
+		shown[i].gid_index = view_gid_index(view, selection, i);
+		shown[i].port_num = answer->port;
+		answer->gids[i] = call_alloc(call, sizeof(Vb__GidEntry));
+		gid_entry_to_wire(answer->gids[i], &shown[i]);
+	}
+
+	best = gid_table_best(shown, count);
+	answer->has_best_gid_index = best != NULL;
+	answer->best_gid_index = best ? best->gid_index : 0;
+}
+
+static void answer_defaults(Vb__Port *answer, const struct context *context, uint16_t n_pkeys)
+{
+	const Vb__Link__Reach *reach = context->object.session->reach;
+
+	answer->has_pkey_index = answer->has_service_level = answer->has_traffic_class = true;
+	answer->pkey_index = firewall_first_pkey(context, port_own(context, answer->port), n_pkeys);
+	answer->service_level = reach->n_service_levels ? reach->service_levels[0] : 0;
+	answer->traffic_class = reach->n_traffic_classes ? reach->traffic_classes[0] : 0;
+}
+
+int on_query_port(struct session *session, struct call *call)
+{
+	const Vb__QueryPort *request = call->request->query_port;
+	_cleanup_(freep) struct ibv_gid_entry *gids = NULL;
+	struct ibv_port_attr attr;
+	struct context *context;
+	Vb__Port *answer;
+	uint32_t port;
+	int r, count;
+
+	r = object_get(session, request->context, VB__KIND__KIND_CONTEXT, &context);
+	if (r < 0)
+		return r;
+	port = request->port ? request->port : port_first_active(&context->device, &context->ports);
+	port = MAX(port, 1);
+	r = port_query(context, port, &attr);
+	if (r < 0)
+		return r;
+	count = port_read_gids(context, (uint8_t)port, &gids);
+	if (count < 0)
+		return count;
+	if (session->view->gids != VB__LINK__VIEW__GIDS__GIDS_ALL)
+		attr.gid_tbl_len = MAX(count, 1);
+	/* The port's connection manager is out of a client's reach. */
+	attr.port_cap_flags &= ~(uint32_t)IBV_PORT_CM_SUP;
+
+	answer = ANSWER(call, PORT, port, port);
+	answer->port = port;
+	answer->attr = call_alloc(call, sizeof(*answer->attr));
+	port_attr_to_wire(answer->attr, &attr);
+	answer_gids(call, answer, session->view, gids, count);
+	answer_defaults(answer, context, attr.pkey_tbl_len);
+	return 0;
+}
+
+int on_query_pkey(struct session *session, struct call *call)
+{
+	const Vb__QueryPkey *request = call->request->query_pkey;
+	struct ibv_port_attr port;
+	struct context *context;
+	__be16 pkey;
+	int r;
+
+	r = object_get(session, request->context, VB__KIND__KIND_CONTEXT, &context);
+	if (r >= 0)
+		r = port_query(context, request->port, &port);
+	if (r < 0)
+		return r;
+	if (request->index >= port.pkey_tbl_len)
+		return refuse(EINVAL, "there is no P_Key index %u; port %u of %s has 0 to %d",
+			      request->index, request->port, context_name(context),
+			      port.pkey_tbl_len - 1);
+
+	if (context->device.ops->query_pkey(context->device.verbs, port_own(context, request->port),
+					    (int)request->index, &pkey) != 0)
+		return context_refuse(context, verb_errno(), "read a P_Key");
+	call_answer_value(call, be16toh(pkey));
+	return 0;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Ports as the tenant sees them, and the paths that lead out of them. See tenant/view.h. */
+#pragma once
+
+#include "daemon/worker/verbs/context.h"
+
+/* Takes the shown number. */
+int port_query(const struct context *context, uint32_t port, struct ibv_port_attr *attr);
+
+/* Of one that port_query() has accepted. */
+static inline uint8_t port_own(const struct context *context, uint32_t shown)
+{
+	return context->ports.own[shown - 1];
+}
+
+/* The shown number of the first that is active, or 0. */
+uint8_t port_first_active(const struct device *device, const struct port_map *ports);
+
+/* view_select_gids() of a shown port. Returns how many there are. The caller frees them. */
+int port_read_gids(const struct context *context, uint8_t port, struct ibv_gid_entry **gids);
+
+/* The refusal for a port that shows no GID. */
+int port_refuse_no_gid(const struct context *context, uint8_t port);

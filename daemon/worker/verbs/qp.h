@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/* Queue pairs, shared receive queues and address handles. */
+#pragma once
+
+#include "daemon/worker/datapath/queue.h"
+#include "daemon/worker/verbs/cq.h"
+
+struct ah {
+	struct object object;
+	struct ibv_ah *verbs;
+	const struct pd *root;
+	struct ibv_ah_attr path;
+};
+
+struct srq {
+	struct object object;
+	struct ibv_srq *verbs;
+	struct pd *pd;
+	struct queue queue;
+	/* That of its QPs, while it has any. Its posts come through its domain's. */
+	struct server *server;
+};
+
+/* A send that the device must not get: see datapath/fault.h. */
+struct fault {
+	/* IBV_WC_SUCCESS if there is none. */
+	enum ibv_wc_status status;
+	uint32_t number;
+	/* The decoy waits until this many sends have retired. */
+	uint32_t after;
+	bool decoy_posted;
+	/* For a decoy on UD. */
+	uint32_t ah, remote_qpn;
+};
+
+struct qp {
+	struct object object;
+	struct ibv_qp *verbs;
+	struct server *server;
+	enum ibv_qp_type type;
+	/* As far as we know: the device goes to ERR by itself. */
+	enum ibv_qp_state state;
+	/* The device is known to have it in ERR, and not just expected to. */
+	bool stopped;
+	struct ibv_qp_cap cap;
+	bool signal_all, takes_atomic_writes;
+	/* `verbs` again, for those: only ibv_wr_*() has them. NULL once the device has gone. */
+	struct ibv_qp_ex *atomic_writer;
+	/* As the client last set it. Only the main thread uses this one. */
+	enum ibv_qp_state requested_state;
+	/* The shown number. */
+	uint8_t port;
+	uint16_t pkey_index;
+	uint32_t qkey;
+	/* Only for the next client of a held session. */
+	uint32_t sq_psn, habitual_port;
+
+	/* NULL until they are bound. */
+	struct cq *send_cq, *recv_cq;
+	struct srq *srq;
+	struct queue send, recv;
+	struct fault fault;
+	struct backlog backlog;
+};
+
+Vb__Qp *qp_describe(struct call *call, const struct qp *qp);
+
+/* All its attributes, as the device has them. It pauses the QP's server. */
+int qp_query(struct qp *qp, struct ibv_qp_attr *attr);
+
+/* The rest are its server's to call. */
+
+/* Moves it to ERR. On one that is there, this has the device flush receives posted since. */
+void qp_fail(struct qp *qp);
+
+/* Something has gone wrong, and the device may have moved it to ERR. */
+void qp_notice_error(struct qp *qp);
+
+/* The device has dropped its work: so do we, with the completions that are on their way. */
+void qp_forget_work(struct qp *qp);
+
+/* An address handle of the QP's context, or NULL. */
+static inline const struct ah *qp_find_ah(const struct qp *qp, uint32_t handle)
+{
+	return (struct ah *)handle_find_lent(qp->server->handles, handle, qp->object.context);
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+/* Shared receive queues. */
+#include "base/cleanup.h"
+#include "daemon/worker/call.h"
+#include "daemon/worker/held/saved_recv.h"
+#include "proto/convert.h"
+
+static void srq_finish(struct object *object)
+{
+	struct srq *srq = (struct srq *)object;
+
+	server_pause(pd_server(srq->pd));
+	if (srq->verbs)
+		object_check_destroyed(object, ops_of(object)->destroy_srq(srq->verbs));
+	queue_clear(&srq->queue);
+}
+
+static const struct object_type srq_type = { VB__KIND__KIND_SRQ, sizeof(struct srq), srq_finish };
+
+static int check_size(const struct context *context, const struct ibv_srq_attr *attr)
+{
+	const struct ibv_device_attr *offered = &context->offered;
+
+	if (attr->max_wr == 0 || attr->max_wr > (uint32_t)offered->max_srq_wr)
+		return refuse(EINVAL, "max_wr is %u; %s allows 1 to %d", attr->max_wr,
+			      context_name(context), offered->max_srq_wr);
+	if (attr->max_sge == 0 || attr->max_sge > (uint32_t)offered->max_srq_sge)
+		return refuse(EINVAL, "max_sge is %u; %s allows 1 to %d", attr->max_sge,
+			      context_name(context), offered->max_srq_sge);
+	return 0;
+}
+
+static int srq_open(struct srq *srq, const struct ibv_srq_attr *size)
+{
+	struct ibv_srq_init_attr attr = { srq,
+					  { .max_wr = size->max_wr, .max_sge = size->max_sge } };
+	struct server *server = pd_server(srq->pd);
+	int r;
+
+	srq->queue = (struct queue){ SUBMIT_SRQ_RECV, &srq->object, srq->pd->root,
+				     .depth = size->max_wr, .max_sge = size->max_sge };
+	r = queue_init(&srq->queue);
+	if (r < 0)
+		return r;
+
+	server_pause(server);
+	srq->verbs = ops_of(&srq->object)->create_srq(srq->pd->verbs, &attr);
+	if (!srq->verbs)
+		return pd_refuse(srq->pd, "create an SRQ");
+	srq->object.support = srq->pd->object.support;
+	list_append(&server->queues, &srq->queue.link);
+	handle_lend(&srq->object.session->handles, srq->object.handle, server);
+	return 0;
+}
+
+int on_create_srq(struct session *session, struct call *call)
+{
+	const Vb__CreateSrq *request = call->request->create_srq;
+	_cleanup_(object_freep) struct srq *srq = NULL;
+	struct ibv_srq_attr attr;
+	uint64_t memory;
+	struct pd *pd;
+	int r;
+
+	srq_attr_from_wire(&attr, request->attr);
+	r = object_get(session, request->pd, VB__KIND__KIND_PD, &pd);
+	if (r >= 0)
+		r = check_size(pd->object.context, &attr);
+	if (r < 0)
+		return r;
+
+	memory = queue_cost(attr.max_wr) + saved_recvs_cost(session, attr.max_wr, attr.max_sge) +
+		 pd_queue_cost(pd, attr.max_wr, attr.max_sge * (uint32_t)sizeof(struct ibv_sge));
+	r = object_new(session, &srq_type, pd,
+		       AMOUNTS([VB__RESOURCE__SRQS] = 1, [VB__RESOURCE__MEMORY] = memory), &srq);
+	if (r < 0)
+		return r;
+	srq->pd = pd;
+
+	r = srq_open(srq, &attr);
+	if (r < 0)
+		return r;
+	srq->queue.no_wait = request->habits && request->habits->no_recv_wait;
+	call_answer_created(call, &TAKE_PTR(srq)->object);
+	return 0;
+}
+
+static int get_paused(struct session *session, uint32_t handle, struct srq **srq)
+{
+	const int r = object_get(session, handle, VB__KIND__KIND_SRQ, srq);
+
+	if (r == 0)
+		server_pause(pd_server((*srq)->pd));
+	return r;
+}
+
+int on_modify_srq(struct session *session, struct call *call)
+{
+	const Vb__ModifySrq *request = call->request->modify_srq;
+	struct ibv_srq_attr attr = { .srq_limit = request->attr->srq_limit };
+	struct srq *srq;
+	int r;
+
+	r = get_paused(session, request->srq, &srq);
+	if (r < 0)
+		return r;
+	if (request->mask & IBV_SRQ_MAX_WR)
+		return refuse(EOPNOTSUPP,
+			      "an SRQ cannot be resized; create it as deep as it will need to be");
+	if (request->mask != IBV_SRQ_LIMIT)
+		return refuse(EINVAL, "the mask is 0x%x; pass IBV_SRQ_LIMIT", request->mask);
+	if (attr.srq_limit > srq->queue.depth)
+		return refuse(EINVAL, "srq_limit is %u; it goes up to max_wr, %u", attr.srq_limit,
+			      srq->queue.depth);
+
+	r = ops_of(&srq->object)->modify_srq(srq->verbs, &attr, IBV_SRQ_LIMIT);
+	return r == 0 ? 0 : context_refuse(srq->object.context, r, "modify an SRQ");
+}
+
+int on_query_srq(struct session *session, struct call *call)
+{
+	struct ibv_srq_attr attr = {};
+	struct srq *srq;
+	int r;
+
+	r = get_paused(session, call->request->query_srq->srq, &srq);
+	if (r < 0)
+		return r;
+	r = ops_of(&srq->object)->query_srq(srq->verbs, &attr);
+	if (r != 0)
+		return context_refuse(srq->object.context, r, "query an SRQ");
+
+	attr.max_wr = srq->queue.depth;
+	attr.max_sge = srq->queue.max_sge;
+	srq_attr_to_wire(ANSWER(call, SRQ_ATTR, srq_attr, srq_attr), &attr);
+	return 0;
+}
