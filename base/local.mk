@@ -2,10 +2,12 @@ noinst_HEADERS += \
 	base/backoff.h \
 	base/cleanup.h \
 	base/clock.h \
+	base/gid.h \
 	base/landlock.h \
 	base/list.h \
 	base/lock.h \
-	base/macro.h
+	base/macro.h \
+	base/memfd.h
 
 noinst_LTLIBRARIES += base/libbase.la
 base_libbase_la_SOURCES = \

@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <netinet/ip.h>
 
+#include "base/gid.h"
 #include "base/lock.h"
 #include "lib/qp.h"
 #include "lib/session.h"
@@ -40,14 +41,6 @@ int vb_destroy_ah(struct ibv_ah *ah)
 	return object_destroy(&container_of(ah, struct ah, verbs)->object);
 }
 
-static union ibv_gid gid_from_ipv4(uint32_t address)
-{
-	union ibv_gid gid = { .raw = { [10] = 0xff, [11] = 0xff } };
-
-	memcpy(&gid.raw[12], &address, sizeof(address));
-	return gid;
-}
-
 /* RoCE v2 over IPv4 leaves the first 20 bytes undefined, so only the checksum tells it apart. */
 static bool read_ipv4_header(const struct ibv_grh *grh, struct iphdr *header)
 {
@@ -74,8 +67,8 @@ static int reverse_route(struct vb_context *context, uint8_t port, const struct 
 	int index;
 
 	if (read_ipv4_header(grh, &ipv4)) {
-		ours = gid_from_ipv4(ipv4.daddr);
-		route->dgid = gid_from_ipv4(ipv4.saddr);
+		gid_from_ipv4(ours.raw, &ipv4.daddr);
+		gid_from_ipv4(route->dgid.raw, &ipv4.saddr);
 		route->traffic_class = ipv4.tos;
 	} else {
 		const uint32_t word = be32toh(grh->version_tclass_flow);

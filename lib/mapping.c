@@ -1,27 +1,21 @@
 /* SPDX-License-Identifier: MIT */
 #include "lib/mapping.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/memfd.h"
 #include "lib/error.h"
 
 int memfd_new(const char *name, size_t *size, bool huge)
 {
-	_cleanup_(closep) int fd =
-		memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | (huge ? MFD_HUGETLB : 0));
-	struct stat status;
+	const int fd = memfd_new_sealed(name, size, huge);
 
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return fail_to_make(huge ? "a memfd of huge pages" : "a memfd");
-
-	*size = align_up(*size, huge ? (uint64_t)status.st_blksize : (uint64_t)getpagesize());
-	if (ftruncate(fd, (off_t)*size) < 0 ||
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
-		return fail(errno, "cannot make a sealed memfd of %zu bytes: %m", *size);
-	return take_fd(&fd);
+	if (fd >= 0)
+		return fd;
+	errno = -fd;
+	return fail(errno, "cannot make a memfd of %zu bytes%s: %m%s", *size,
+		    huge ? " in huge pages" : "", errno == EMFILE ? "; raise RLIMIT_NOFILE" : "");
 }
 
 int mapping_map(struct mapping *mapping, int fd, size_t size, uint64_t address)

@@ -18,6 +18,7 @@ proto_libproto_la_SOURCES = \
 	proto/client.h \
 	proto/convert.c proto/convert.h \
 	proto/defaults.h \
+	proto/event.h \
 	proto/fault.h \
 	proto/names.c proto/names.h \
 	proto/frame.c proto/frame.h \

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/gid.h"
 #include "client/doctor/checks.h"
 #include "client/doctor/sysfs.h"
 
@@ -54,13 +55,6 @@ static void report_inactive(const struct topic *topic, const struct port *port, 
 			   "start a subnet manager, such as opensm, on the fabric");
 }
 
-static bool is_routable(const struct in6_addr *gid)
-{
-	if (IN6_IS_ADDR_V4MAPPED(gid))
-		return gid->s6_addr[12] != 169 || gid->s6_addr[13] != 254;
-	return !IN6_IS_ADDR_LINKLOCAL(gid);
-}
-
 static unsigned int count_routable_gids(const struct port *port)
 {
 	unsigned int count = 0;
@@ -73,7 +67,7 @@ static unsigned int count_routable_gids(const struct port *port)
 		if (strstr(type.text, "v2") &&
 		    inet_pton(AF_INET6, sysfs_read("%s/gids/%u", port->path, index).text, &gid) ==
 			    1)
-			count += is_routable(&gid);
+			count += !gid_is_link_local(gid.s6_addr);
 	}
 	return count;
 }

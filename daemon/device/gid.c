@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/device/gid.h"
 
-#include <string.h>
-
 #include "base/cleanup.h"
+#include "base/gid.h"
 
 /* The kernel's answer has a 16-bit length. */
 #define MAX_ENTRIES (UINT16_MAX / sizeof(struct ibv_gid_entry))
@@ -29,16 +28,13 @@ int gid_table_read(const struct device *device, uint8_t port, struct ibv_gid_ent
 
 static int merit(const struct ibv_gid_entry *entry)
 {
-	static const uint8_t ipv4_prefix[12] = { [10] = 0xff, [11] = 0xff };
-	const uint8_t *raw = entry->gid.raw;
-	const bool ipv4 = memcmp(raw, ipv4_prefix, sizeof(ipv4_prefix)) == 0;
-	const bool link_local =
-		ipv4 ? raw[12] == 169 && raw[13] == 254 : raw[0] == 0xfe && (raw[1] & 0xc0) == 0x80;
+	const uint8_t *gid = entry->gid.raw;
 
 	/* On InfiniBand the first is the port's own, and any others are aliases. */
 	if (entry->gid_type == IBV_GID_TYPE_IB)
 		return 0;
-	return 4 * (entry->gid_type == IBV_GID_TYPE_ROCE_V2) + 2 * !link_local + ipv4;
+	return 4 * (entry->gid_type == IBV_GID_TYPE_ROCE_V2) + 2 * !gid_is_link_local(gid) +
+	       gid_is_ipv4(gid);
 }
 
 const struct ibv_gid_entry *gid_table_best(const struct ibv_gid_entry *entries, int count)

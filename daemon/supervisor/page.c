@@ -3,10 +3,10 @@
 #include "daemon/supervisor/page.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "base/memfd.h"
 #include "proto/link.h"
 
 int page_map(int fd, void **page)
@@ -21,12 +21,12 @@ int page_map(int fd, void **page)
 
 int page_new(const char *name, void **page)
 {
-	_cleanup_(closep) int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	size_t size = LINK_PAGE_BYTES;
+	_cleanup_(closep) int fd = memfd_new_sealed(name, &size, false);
 	int r;
 
-	if (fd < 0 || ftruncate(fd, LINK_PAGE_BYTES) < 0 ||
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
-		return -errno;
+	if (fd < 0)
+		return fd;
 	r = page_map(fd, page);
 	return r < 0 ? r : take_fd(&fd);
 }

@@ -3,6 +3,7 @@
  * Completion channels and asynchronous events. Verbs promises that an event's object lives until
  * the event is acknowledged. libverbsd does not, so its pointers are compared here, never followed.
  */
+#include "proto/event.h"
 #include "base/lock.h"
 #include "lib/preload/object.h"
 
@@ -162,25 +163,12 @@ int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *eve
 
 void ibv_ack_async_event(struct ibv_async_event *event)
 {
-	switch (event->event_type) {
-	case IBV_EVENT_CQ_ERR:
+	const enum event_subject subject = event_subject(event->event_type);
+
+	if (subject == EVENT_OF_CQ)
 		acknowledge(&cq_of(event->element.cq)->object, 1);
-		break;
-	case IBV_EVENT_QP_FATAL:
-	case IBV_EVENT_QP_REQ_ERR:
-	case IBV_EVENT_QP_ACCESS_ERR:
-	case IBV_EVENT_COMM_EST:
-	case IBV_EVENT_SQ_DRAINED:
-	case IBV_EVENT_PATH_MIG:
-	case IBV_EVENT_PATH_MIG_ERR:
-	case IBV_EVENT_QP_LAST_WQE_REACHED:
+	else if (subject == EVENT_OF_QP)
 		acknowledge(&qp_of(event->element.qp)->object, 1);
-		break;
-	case IBV_EVENT_SRQ_ERR:
-	case IBV_EVENT_SRQ_LIMIT_REACHED:
+	else if (subject == EVENT_OF_SRQ)
 		acknowledge(&srq_of(event->element.srq)->object, 1);
-		break;
-	default:
-		break;
-	}
 }

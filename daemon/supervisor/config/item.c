@@ -2,17 +2,15 @@
 /* One item of a list: a device, a prefix, or some numbers. */
 #include "daemon/supervisor/config/item.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
+#include "base/gid.h"
 #include "daemon/supervisor/config/keys.h"
 
 #define GID_BITS 128
-/* An IPv4 address is the rest of a GID that starts with these. */
-#define MAPPED_BITS 96
-static const uint8_t mapped[MAPPED_BITS / 8] = { [10] = 0xff, 0xff };
+#define MAPPED_BITS (8 * GID_IPV4_OFFSET)
 
 #define MAX_PORT 255
 #define MAX_GID_INDEX 255
@@ -124,12 +122,10 @@ bool item_is_same_device(const struct item *a, const struct item *b)
 
 static void name_prefix(struct item *item)
 {
-	const bool is_ipv4 =
-		item->bits >= MAPPED_BITS && memcmp(item->gid, mapped, sizeof(mapped)) == 0;
+	const bool is_ipv4 = gid_is_ipv4(item->gid);
 	char address[INET6_ADDRSTRLEN];
 
-	inet_ntop(is_ipv4 ? AF_INET : AF_INET6, item->gid + (is_ipv4 ? sizeof(mapped) : 0), address,
-		  sizeof(address));
+	gid_format(item->gid, address);
 	if (item->bits == GID_BITS)
 		snprintf(item->text, sizeof(item->text), "%s", address);
 	else
@@ -141,14 +137,13 @@ static void name_prefix(struct item *item)
 static uint32_t parse_address(const char *text, size_t length, uint8_t gid[16])
 {
 	char address[INET6_ADDRSTRLEN] = "";
+	int family;
 
 	if (length >= sizeof(address))
 		return 0;
 	memcpy(address, text, length);
-	if (inet_pton(AF_INET6, address, gid) == 1)
-		return GID_BITS;
-	memcpy(gid, mapped, sizeof(mapped));
-	return inet_pton(AF_INET, address, gid + sizeof(mapped)) == 1 ? GID_BITS - MAPPED_BITS : 0;
+	family = gid_parse(gid, address);
+	return family == AF_INET6 ? GID_BITS : family == AF_INET ? GID_BITS - MAPPED_BITS : 0;
 }
 
 /* Returns whether any was set. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Making the objects of a provision's document. The worker asks itself, as a client would. */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/memfd.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/end.h"
 #include "daemon/worker/held/held.h"
@@ -33,19 +33,9 @@ static const struct area {
 
 static int make_memfd(const Vb__Link__HeldObject *wanted)
 {
-	_cleanup_(closep) int fd = memfd_create(
-		"verbsd-held", MFD_CLOEXEC | MFD_ALLOW_SEALING | (wanted->huge ? MFD_HUGETLB : 0));
-	struct stat status;
-	uint64_t size;
+	size_t size = wanted->size;
 
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return -errno;
-	size = align_up(wanted->size,
-			wanted->huge ? (uint64_t)status.st_blksize : (uint64_t)getpagesize());
-	if (ftruncate(fd, (off_t)size) < 0 ||
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
-		return -errno;
-	return take_fd(&fd);
+	return memfd_new_sealed("verbsd-held", &size, wanted->huge);
 }
 
 void held_init(struct session *session, const Vb__Link__Held *document)

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/tenant/firewall.h"
 
-#include <arpa/inet.h>
 #include <string.h>
+
+#include "base/gid.h"
 
 #define PKEY_BASE 0x7fff
 
@@ -10,8 +11,7 @@ static int check_peer(const struct session *session, const struct ibv_ah_attr *p
 		      const char *field)
 {
 	const Vb__Link__Reach *reach = session->reach;
-	struct in6_addr address;
-	char text[INET6_ADDRSTRLEN] = "";
+	char text[INET6_ADDRSTRLEN];
 
 	if (reach->n_peers == 0)
 		return 0;
@@ -23,15 +23,10 @@ static int check_peer(const struct session *session, const struct ibv_ah_attr *p
 	if (prefixes_contain(reach->peers, reach->n_peers, &path->grh.dgid))
 		return 0;
 
-	memcpy(&address, path->grh.dgid.raw, sizeof(address));
-	if (IN6_IS_ADDR_V4MAPPED(&address))
-		inet_ntop(AF_INET, &address.s6_addr[12], text, sizeof(text));
-	else
-		inet_ntop(AF_INET6, &address, text, sizeof(text));
 	return forbid(
 		"peers", EPERM,
 		"tenant %s may not reach %s; ask the operator to add it to the tenant's peers",
-		session->tenant, text);
+		session->tenant, gid_format(path->grh.dgid.raw, text));
 }
 
 int firewall_check_path(const struct session *session, const struct ibv_ah_attr *path,

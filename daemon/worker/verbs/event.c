@@ -6,6 +6,7 @@
 #include "daemon/worker/verbs/cq.h"
 #include "daemon/worker/verbs/device_loss.h"
 #include "daemon/worker/verbs/qp.h"
+#include "proto/event.h"
 
 /* A device that never stops raising them must not hold up the rest. */
 #define MAX_EVENTS_AT_ONCE 4096
@@ -52,38 +53,24 @@ static void forward(struct context *context, const struct ibv_async_event *event
 {
 	const enum ibv_event_type type = event->event_type;
 
-	switch (type) {
-	case IBV_EVENT_CQ_ERR:
+	switch (event_subject(type)) {
+	case EVENT_OF_CQ:
 		forward_cq_error(event->element.cq->cq_context);
 		break;
-	case IBV_EVENT_QP_FATAL:
-	case IBV_EVENT_QP_REQ_ERR:
-	case IBV_EVENT_QP_ACCESS_ERR:
-	case IBV_EVENT_COMM_EST:
-	case IBV_EVENT_SQ_DRAINED:
-	case IBV_EVENT_PATH_MIG:
-	case IBV_EVENT_PATH_MIG_ERR:
-	case IBV_EVENT_QP_LAST_WQE_REACHED:
+	case EVENT_OF_QP:
 		forward_qp_event(event->element.qp->qp_context, type);
 		break;
-	case IBV_EVENT_SRQ_ERR:
-	case IBV_EVENT_SRQ_LIMIT_REACHED:
+	case EVENT_OF_SRQ:
 		events_post(context, type,
 			    ((struct srq *)event->element.srq->srq_context)->object.handle, 0);
 		break;
-	case IBV_EVENT_PORT_ACTIVE:
-	case IBV_EVENT_PORT_ERR:
-	case IBV_EVENT_LID_CHANGE:
-	case IBV_EVENT_PKEY_CHANGE:
-	case IBV_EVENT_SM_CHANGE:
-	case IBV_EVENT_CLIENT_REREGISTER:
-	case IBV_EVENT_GID_CHANGE:
+	case EVENT_OF_PORT:
 		forward_port_event(context, type, (uint32_t)event->element.port_num);
 		break;
-	case IBV_EVENT_DEVICE_FATAL:
+	case EVENT_OF_DEVICE:
 		context_lose(context);
 		break;
-	default:
+	case EVENT_OF_OTHER:
 		break;
 	}
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/gid.h"
 #include "tests/system/faults/rig.h"
 
 #define DEPTH 16
@@ -50,7 +51,7 @@ static void await_address(void)
 
 	expect_ok(vb_connect(NULL, &session));
 	expect_ok(vb_open_device(session, device, &context));
-	while (gid.raw[10] != 0xff) {
+	while (!gid_is_ipv4(gid.raw)) {
 		const int index = vb_query_best_gid(context, 1);
 
 		if (index >= 0)
