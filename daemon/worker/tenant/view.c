@@ -46,6 +46,13 @@ bool view_has_device(const Vb__Link__View *view, const char *name)
 	return find_device(view, name) != NULL;
 }
 
+bool view_picks_ports(const Vb__Link__View *view, const char *name)
+{
+	const Vb__Link__DeviceView *device = find_device(view, name);
+
+	return device && device->n_ports > 0;
+}
+
 void view_map_ports(const Vb__Link__View *view, const char *name, uint8_t n_ports,
 		    struct port_map *map)
 {

@@ -17,6 +17,7 @@ struct port_map {
 };
 
 bool view_has_device(const Vb__Link__View *view, const char *name);
+bool view_picks_ports(const Vb__Link__View *view, const char *name);
 
 /* Leaves out those that the device, which has `n_ports`, does not have. */
 void view_map_ports(const Vb__Link__View *view, const char *name, uint8_t n_ports,

@@ -9,6 +9,21 @@
 #include "daemon/device/soft/soft.h"
 #include "daemon/worker/verbs/port.h"
 
+/* A device that cannot be opened is shown, so that whoever tries it learns why. */
+static bool is_shown(const struct session *session, const char *name)
+{
+	struct port_map ports;
+	struct device device;
+
+	if (!view_picks_ports(session->view, name))
+		return view_has_device(session->view, name);
+	if (device_open(session->settings, name, &device) < 0)
+		return true;
+	view_map_ports(session->view, name, device.attr.phys_port_cnt, &ports);
+	device_close(&device);
+	return ports.count > 0;
+}
+
 static int list(const struct session *session, struct device_identity **devices)
 {
 	const int count = device_list(session->settings, devices);
@@ -18,7 +33,7 @@ static int list(const struct session *session, struct device_identity **devices)
 		return refuse(-count, "the daemon cannot list the devices: %s", strerror(-count));
 
 	for (int i = 0; i < count; i++)
-		if (view_has_device(session->view, (*devices)[i].name))
+		if (is_shown(session, (*devices)[i].name))
 			(*devices)[shown++] = (*devices)[i];
 	return shown;
 }

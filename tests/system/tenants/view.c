@@ -78,6 +78,21 @@ START_TEST(a_device_whose_port_is_hidden_is_not_opened)
 	assert_no_device(member, "soft0");
 	assert_contains(member->raw.reason, "ports");
 	assert_no_device(member, NULL);
+	ck_assert_uint_eq(list_devices(member)->n_devices, 0);
+}
+
+START_TEST(a_device_with_none_of_its_ports_is_passed_over)
+{
+	const Vb__DeviceList *list;
+	struct member *member;
+
+	site_start(_i ? "devices = soft0:2, other0" : "devices = soft0, other0:2");
+	member = site_enter();
+	list = list_devices(member);
+	ck_assert_uint_eq(list->n_devices, 1);
+	ck_assert_str_eq(list->devices[0]->name, _i ? "other0" : "soft0");
+	ck_assert_int_eq(try_device(member, NULL), RAW_DONE);
+	ck_assert_str_eq(member->raw.reply->context->device->name, _i ? "other0" : "soft0");
 }
 
 START_TEST(ports_are_numbered_from_1)
@@ -279,6 +294,7 @@ void add_view_tests(TCase *tcase)
 {
 	add_for_each(tcase, a_hidden_device_is_neither_listed_nor_opened, device_views);
 	tcase_add_test(tcase, a_device_whose_port_is_hidden_is_not_opened);
+	tcase_add_loop_test(tcase, a_device_with_none_of_its_ports_is_passed_over, 0, 2);
 	tcase_add_test(tcase, ports_are_numbered_from_1);
 	add_for_each(tcase, gids_are_renumbered_with_the_best_first, gid_views);
 	add_for_each(tcase, a_peer_sees_the_gid_that_was_shown, gid_views);
