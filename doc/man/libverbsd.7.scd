@@ -36,6 +36,10 @@ The library's structs carry their own size, which *VB_QP_ATTR*() and its like
 fill in. Members that are left out are 0, which means the default. A query that
 fills a struct of verbs takes that struct's size.
 
+In C++ those macros give a temporary, which has no address. Keep it in a
+variable, as in "const auto attr = VB_CQ_ATTR(.entries = 256);", and give the
+members in the order of the struct.
+
 _programming.md_, in the documentation directory, explains the concepts, and
 _examples/_ beside it has whole programs.
 

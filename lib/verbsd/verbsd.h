@@ -35,8 +35,17 @@ struct vb_cq;
 struct vb_srq;
 struct vb_qp;
 
-/* Our structs carry their own size, which the VB_*_ATTR macros fill in. Zeroes are defaults. */
+/*
+ * Our structs carry their own size, which the VB_*_ATTR macros fill in. Zeroes are defaults.
+ *
+ * In C++ the result is a temporary, which has no address: keep it in a variable, and give the
+ * members in their order. Lending it one would leave pointers dangling that are good in C.
+ */
+#ifdef __cplusplus
+#define VB_SIZED_(type, ...) (type{ .size = sizeof(type), __VA_ARGS__ })
+#else
 #define VB_SIZED_(type, ...) ((struct type){ .size = sizeof(struct type), __VA_ARGS__ })
+#endif
 
 /* Errors */
 
@@ -236,7 +245,7 @@ struct vb_odp_caps {
 	/* What the device does itself, and so what vb_reg_mr_ex() can require. */
 	struct ibv_odp_caps native;
 };
-#define VB_ODP_CAPS() VB_SIZED_(vb_odp_caps, .usable = { 0 })
+#define VB_ODP_CAPS() VB_SIZED_(vb_odp_caps, )
 
 int vb_query_odp_caps(struct vb_context *context, struct vb_odp_caps *caps);
 
@@ -301,7 +310,7 @@ struct vb_event {
 	/* What happened, as a sentence. */
 	char reason[256];
 };
-#define VB_EVENT() VB_SIZED_(vb_event, .port = 0)
+#define VB_EVENT() VB_SIZED_(vb_event, )
 
 /* As vb_channel_fd() and vb_get_cq_event(). The events of destroyed objects are skipped. */
 int vb_async_fd(const struct vb_context *context);
