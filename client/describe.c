@@ -14,18 +14,25 @@ void add_traffic(struct json_object *object, const char *key, const struct vb_tr
 	add_count(counts, "received_bytes", traffic->received_bytes);
 }
 
+void describe_process(struct json_object *object, uid_t uid, pid_t pid, const char *name,
+		      const char *cgroup)
+{
+	add_count_if(object, "uid", uid != (uid_t)-1, uid);
+	/* A script that gave 0 to kill(1) would signal its own process group. */
+	add_count_if(object, "pid", pid > 0, (uint64_t)pid);
+	add_text(object, "process", *name ? name : NULL);
+	add_text(object, "cgroup", *cgroup ? cgroup : NULL);
+}
+
 void describe_session(struct json_object *object, const struct vb_session_info *session)
 {
 	add_count(object, "id", session->id);
 	add_text(object, "tenant", session->tenant);
 	add_flag(object, "stale", session->stale);
-	add_count_if(object, "uid", session->uid != (uid_t)-1, session->uid);
-	add_number(object, "pid", session->pid);
-	add_text(object, "process", session->process);
-	add_text(object, "cgroup", session->cgroup);
+	describe_process(object, session->uid, session->pid, session->process, session->cgroup);
 	add_number(object, "worker_pid", session->worker_pid);
 	add_time(object, "started", session->started_usec);
-	add_amounts(object, "held", session->held);
+	add_amounts(object, "used", session->used);
 	add_traffic(object, "traffic", session->traffic);
 }
 
@@ -43,14 +50,14 @@ void describe_limits(struct json_object *object, const struct vb_amounts *used,
 
 static void describe_policy(struct json_object *object, const struct vb_tenant_info *tenant)
 {
-	struct json_object *uids = add_array(object, "uids"),
-			   *gids = add_array(object, "group_ids");
+	struct json_object *users = add_array(object, "users");
+	struct json_object *groups = add_array(object, "groups");
 	struct json_object *settings = add_object(object, "settings");
 
 	for (size_t i = 0; i < tenant->n_users; i++)
-		add_count(uids, NULL, tenant->users[i]);
+		add_count(users, NULL, tenant->users[i]);
 	for (size_t i = 0; i < tenant->n_groups; i++)
-		add_count(gids, NULL, tenant->groups[i]);
+		add_count(groups, NULL, tenant->groups[i]);
 	for (const struct vb_setting *const *setting = tenant->settings; *setting; setting++)
 		add_texts(settings, (*setting)->key, (*setting)->values);
 }

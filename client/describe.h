@@ -5,6 +5,8 @@
 #include "client/output.h"
 
 /* These add members to `object`. */
+void describe_process(struct json_object *object, uid_t uid, pid_t pid, const char *name,
+		      const char *cgroup);
 void describe_session(struct json_object *object, const struct vb_session_info *session);
 void describe_tenant(struct json_object *object, const struct vb_tenant_info *tenant);
 void describe_limits(struct json_object *object, const struct vb_amounts *used,

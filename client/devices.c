@@ -69,7 +69,7 @@ static int describe_port(struct vb_context *context, uint8_t port, struct json_o
 	add_text(object, "state", NAME_IN(port_states, attr.state));
 	add_text(object, "link_layer", NAME_IN(link_layers, attr.link_layer));
 	add_number(object, "mtu", attr.active_mtu ? 128 << MIN(attr.active_mtu, IBV_MTU_4096) : 0);
-	add_number(object, "lid", attr.lid);
+	add_count_if(object, "lid", attr.lid != 0, attr.lid);
 	return describe_gids(context, port, attr.gid_tbl_len, add_array(object, "gids"));
 }
 
@@ -88,6 +88,7 @@ static int describe_features(struct vb_context *context, struct json_object *obj
 static void describe_identity(const struct vb_device *device, struct json_object *object)
 {
 	const uint64_t guid = be64toh(vb_device_guid(device));
+	const int node = vb_device_numa_node(device);
 	char text[sizeof("0000:0000:0000:0000")];
 
 	snprintf(text, sizeof(text), "%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48),
@@ -95,7 +96,7 @@ static void describe_identity(const struct vb_device *device, struct json_object
 	add_text(object, "name", vb_device_name(device));
 	add_text(object, "guid", text);
 	add_flag(object, "soft", vb_device_is_soft(device));
-	add_number(object, "numa_node", vb_device_numa_node(device));
+	add_count_if(object, "numa_node", node >= 0, (uint64_t)node);
 }
 
 static int describe_device(struct vb_session *session, const struct vb_device *device,
@@ -117,21 +118,19 @@ static int describe_device(struct vb_session *session, const struct vb_device *d
 		r = describe_port(context, (uint8_t)port, ports);
 	if (r == 0)
 		r = describe_features(context, features);
-	if (r < 0) {
-		add_text(object, "error", vb_last_error());
-		return failure("%s: %s", vb_device_name(device), vb_last_error());
-	}
-	return EXIT_SUCCESS;
+	add_text(object, "error", r < 0 ? vb_last_error() : NULL);
+	return r < 0 ? failure("%s: %s", vb_device_name(device), vb_last_error()) : EXIT_SUCCESS;
 }
 
+/* NULL for null. */
 static const char *text_of(const struct json_object *object, const char *key)
 {
 	return json_object_get_string(json_object_object_get(object, key));
 }
 
-static int number_of(const struct json_object *object, const char *key)
+static bool flag_of(const struct json_object *object, const char *key)
 {
-	return json_object_get_int(json_object_object_get(object, key));
+	return json_object_get_boolean(json_object_object_get(object, key));
 }
 
 static void draw_port(struct libscols_table *table, struct libscols_line *parent,
@@ -139,11 +138,11 @@ static void draw_port(struct libscols_table *table, struct libscols_line *parent
 {
 	const struct json_object *gids = json_object_object_get(port, "gids");
 	struct libscols_line *row = table_add_row(table, parent);
-	const bool has_lid = number_of(port, "lid") != 0;
+	const char *lid = text_of(port, "lid");
 
 	row_add(row, "port %s", text_of(port, "port"));
 	row_add(row, "%s, %s, MTU %s%s%s", text_of(port, "state"), text_of(port, "link_layer"),
-		text_of(port, "mtu"), has_lid ? ", LID " : "", has_lid ? text_of(port, "lid") : "");
+		text_of(port, "mtu"), lid ? ", LID " : "", lid ?: "");
 
 	for (size_t i = 0; i < json_object_array_length(gids); i++) {
 		const struct json_object *gid = json_object_array_get_idx(gids, i);
@@ -151,7 +150,7 @@ static void draw_port(struct libscols_table *table, struct libscols_line *parent
 
 		row_add(leaf, "GID %s", text_of(gid, "index"));
 		row_add(leaf, "%s, %s%s", text_of(gid, "gid"), text_of(gid, "type"),
-			number_of(gid, "best") ? ", best" : "");
+			flag_of(gid, "best") ? ", best" : "");
 	}
 }
 
@@ -159,12 +158,11 @@ static void draw_device(struct libscols_table *table, const struct json_object *
 {
 	const struct json_object *ports = json_object_object_get(device, "ports");
 	struct libscols_line *row = table_add_row(table, NULL);
-	const bool has_node = number_of(device, "numa_node") >= 0;
+	const char *node = text_of(device, "numa_node");
 
 	row_add(row, "%s", text_of(device, "name"));
-	row_add(row, "%sGUID %s%s%s", number_of(device, "soft") ? "soft device, " : "",
-		text_of(device, "guid"), has_node ? ", NUMA node " : "",
-		has_node ? text_of(device, "numa_node") : "");
+	row_add(row, "%sGUID %s%s%s", flag_of(device, "soft") ? "soft device, " : "",
+		text_of(device, "guid"), node ? ", NUMA node " : "", node ?: "");
 
 	for (size_t i = 0; i < json_object_array_length(ports); i++)
 		draw_port(table, row, json_object_array_get_idx(ports, i));

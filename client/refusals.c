@@ -89,10 +89,7 @@ static void fill_object(struct json_object *object, const struct vb_refusal_info
 	add_time(object, "time", refusal->time_usec);
 	add_text(object, "tenant", refusal->tenant);
 	add_count_if(object, "session", refusal->session != 0, refusal->session);
-	add_count_if(object, "uid", refusal->uid != (uid_t)-1, refusal->uid);
-	add_number(object, "pid", refusal->pid);
-	add_text(object, "process", refusal->process);
-	add_text(object, "cgroup", refusal->cgroup);
+	describe_process(object, refusal->uid, refusal->pid, refusal->process, refusal->cgroup);
 	add_text(object, "errno", strerrorname_np(refusal->error));
 	add_text(object, "reason", refusal->reason);
 	add_text(object, "key", refusal->key);

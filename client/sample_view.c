@@ -140,8 +140,8 @@ static void draw_sessions(const struct sample *sample, FILE *stream)
 		row_add(row, "%s", session->tenant);
 		row_add(row, "%s", user_name(session->uid).text);
 		row_add(row, "%d", session->pid);
-		row_add(row, "%s", amount_text(session->held, VB_QUOTA_QPS).text);
-		row_add(row, "%s", amount_text(session->held, VB_QUOTA_PINNED).text);
+		row_add(row, "%s", amount_text(session->used, VB_QUOTA_QPS).text);
+		row_add(row, "%s", amount_text(session->used, VB_QUOTA_PINNED).text);
 		row_add_rates(row, sample, order[i].rates);
 		row_add(row, "%s", or_dash(session->process));
 	}

@@ -35,7 +35,7 @@ static void fill_row(struct libscols_line *row, const struct vb_session_info *se
 	row_add(row, "%d", session->worker_pid);
 	row_add(row, "%s", time_text(session->started_usec).text);
 	for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
-		row_add(row, "%s", amount_text(session->held, shown[i]).text);
+		row_add(row, "%s", amount_text(session->used, shown[i]).text);
 	row_add(row, "%s", quantity_rounded_size(session->traffic->sent_bytes).text);
 	row_add(row, "%s", quantity_rounded_size(session->traffic->received_bytes).text);
 }
@@ -84,6 +84,6 @@ const struct command sessions_command = {
 		"the rates. It is for root and the daemon's own user.\n"
 		"\n"
 		"Example, the processes that hold pinned memory:\n"
-		"  sudo verbsctl sessions --json | jq '.[] | select(.held.pinned > 0) | .pid'\n",
+		"  sudo verbsctl sessions --json | jq '.[] | select(.used.pinned > 0) | .pid'\n",
 	.run = run,
 };

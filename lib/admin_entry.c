@@ -60,7 +60,7 @@ struct vb_session_info *entry_of_session(const Vb__Admin__Session *from)
 		.worker_pid = (pid_t)from->worker_pid,
 		.stale = from->stale,
 		.started_usec = from->started_usec,
-		.held = record_amounts(entry, from->held, from->n_held),
+		.used = record_amounts(entry, from->used, from->n_used),
 		.traffic = add_traffic(entry, from->traffic),
 	};
 	return record_finish(entry);

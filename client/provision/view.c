@@ -27,14 +27,14 @@ void describe_provision(struct json_object *object, const struct vb_provision_in
 {
 	add_text(object, "name", provision->name);
 	add_text(object, "tenant", provision->tenant);
-	add_count_if(object, "uid", has_user(provision), provision->user);
+	add_count_if(object, "user", has_user(provision), provision->user);
 	add_text(object, "directory", provision->directory);
 	add_text(object, "socket", provision->socket);
 	add_count(object, "clients", provision->clients);
 	add_count_if(object, "held_session", provision->held_session, provision->held_session);
 	add_flag(object, "attached", provision->attached);
 	add_time(object, "created", provision->created_usec);
-	add_count_if(object, "ttl_ms", provision->ttl_usec, provision->ttl_usec / 1000);
+	add_count_if(object, "ttl_usec", provision->ttl_usec, provision->ttl_usec);
 	if (provision->expires_usec)
 		add_time(object, "expires", provision->expires_usec);
 	else

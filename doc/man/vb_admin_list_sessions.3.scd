@@ -35,7 +35,7 @@ _process_, _cgroup_
 _stale_
 	1 if, since a reload, its user would no longer get this tenant.
 
-_held_
+_used_
 	What it holds, for *vb_amount*(3).
 
 _traffic_

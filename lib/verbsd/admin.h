@@ -61,7 +61,7 @@ struct vb_session_info {
 	/* 1 if, since a reload, its user would no longer get this tenant. */
 	int stale;
 	uint64_t started_usec;
-	const struct vb_amounts *held;
+	const struct vb_amounts *used;
 	const struct vb_traffic *traffic;
 };
 

@@ -36,8 +36,8 @@ static const ProtobufCMessage *describe_session(struct session *session, Vb__Adm
 	entry->cgroup = reply_text(session->peer.cgroup);
 	entry->worker_pid = (uint32_t)session->worker;
 	entry->started_usec = session->started_usec;
-	entry->n_held = RESOURCE_COUNT;
-	entry->held = session->receipt.held.of;
+	entry->n_used = RESOURCE_COUNT;
+	entry->used = session->receipt.held.of;
 	entry->traffic = &session->traffic;
 	entry->has_stale = entry->stale = session->is_stale;
 	return &entry->base;

@@ -50,8 +50,8 @@ START_TEST(a_session_is_described)
 	ck_assert_str_eq(list[0]->process, "fifteen\n\xff bytes");
 	ck_assert_uint_ge(list[0]->started_usec, before);
 	ck_assert_uint_le(list[0]->started_usec, clock_read(CLOCK_REALTIME) / NSEC_PER_USEC);
-	ck_assert_uint_eq(vb_amount(list[0]->held, VB_QUOTA_ODP), 5 * GIB);
-	ck_assert_uint_eq(vb_amount(list[0]->held, VB_QUOTA_ODP + 1), 0);
+	ck_assert_uint_eq(vb_amount(list[0]->used, VB_QUOTA_ODP), 5 * GIB);
+	ck_assert_uint_eq(vb_amount(list[0]->used, VB_QUOTA_ODP + 1), 0);
 	vb_admin_free_sessions(list);
 	puppet_leave(&puppet);
 }

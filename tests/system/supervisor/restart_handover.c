@@ -30,7 +30,7 @@ static char *describe_sessions(int count)
 			session->cgroup, session->worker_pid, session->stale, session->started_usec,
 			session->traffic->sent_bytes);
 		for (enum vb_quota quota = 0; vb_quota_str(quota); quota++)
-			fprintf(stream, " %" PRIu64 "/%" PRIu64, vb_amount(session->held, quota),
+			fprintf(stream, " %" PRIu64 "/%" PRIu64, vb_amount(session->used, quota),
 				tenant_use(quota));
 		fputc('\n', stream);
 	}

@@ -131,7 +131,7 @@ START_TEST(sessions_and_tenants_show_the_ledger)
 	RUN(&ctl, 0, VERBSCTL, "--json", "sessions");
 	ck_assert_str_eq(at(&ctl, "/0/process"), shown);
 	ck_assert_int_eq(number_at(&ctl, "/0/pid"), getpid());
-	ck_assert_int_eq(number_at(&ctl, "/0/held/pinned"), 1536 * MIB);
+	ck_assert_int_eq(number_at(&ctl, "/0/used/pinned"), 1536 * MIB);
 	RUN(&ctl, 0, VERBSCTL, "sessions");
 	assert_contains(ctl.out, shown);
 	assert_contains(ctl.out, "1.5 GiB");

@@ -63,7 +63,7 @@ START_TEST(listings_count_traffic)
 	peers_close();
 	RUN(&ctl, 0, VERBSCTL, "tenants", "--json");
 	ck_assert_int_eq(number_at(&ctl, "/0/traffic/sent_bytes"), 3072);
-	ck_assert_int_eq(number_at(&ctl, "/0/uids/0"), geteuid());
+	ck_assert_int_eq(number_at(&ctl, "/0/users/0"), geteuid());
 	ck_assert_str_eq(at(&ctl, "/0/settings/devices/0"), "soft0");
 }
 END_TEST
@@ -115,7 +115,7 @@ START_TEST(show_knows_implicit_mrs_and_address_handles)
 	stage_start(NULL);
 	peer_register_implicit(PAIR(DEVICE, .type = IBV_QPT_UD).a);
 	RUN(&ctl, 0, VERBSCTL, "sessions", "--json");
-	RUN(&ctl, 0, VERBSCTL, "show", strdupa(where(&ctl, "", "held/ahs", "1", "id")), "--json");
+	RUN(&ctl, 0, VERBSCTL, "show", strdupa(where(&ctl, "", "used/ahs", "1", "id")), "--json");
 	ck_assert_str_eq(of_kind("qp", "peer_gid"), "null");
 	ck_assert_str_ne(of_kind("ah", "peer_gid"), "null");
 	ck_assert_str_eq(where(&ctl, "/objects", "implicit", "true", "length"), "null");

@@ -24,8 +24,8 @@ START_TEST(apply_says_what_it_changed)
 	APPLY(0, "{\"name\": \"job\", \"tenant\": \"blue\", \"ttl\": \"1h\"}");
 	ck_assert_str_eq(at(&ctl, "/change"), "created");
 	ck_assert_str_eq(at(&ctl, "/tenant"), "blue");
-	ck_assert_str_eq(at(&ctl, "/uid"), "null");
-	ck_assert_int_eq(number_at(&ctl, "/ttl_ms"), 3600000);
+	ck_assert_str_eq(at(&ctl, "/user"), "null");
+	ck_assert_int_eq(number_at(&ctl, "/ttl_usec"), 3600000000);
 	assert_contains(at(&ctl, "/expires"), "Z");
 	ck_assert_int_eq(access(at(&ctl, "/socket"), W_OK), 0);
 
@@ -45,6 +45,7 @@ START_TEST(sessions_and_metrics_show_a_provision)
 	RUN(&ctl, 0, VERBSCTL, "sessions", "--json");
 	ck_assert_str_eq(at(&ctl, "/0/tenant"), "job");
 	ck_assert_str_eq(at(&ctl, "/0/uid"), "null");
+	ck_assert_str_eq(at(&ctl, "/0/pid"), "null");
 	RUN(&ctl, 0, VERBSCTL, "show", "1");
 	assert_contains(ctl.out, "tenant job, user -,");
 	RUN(&ctl, 0, VERBSCTL, "metrics");
@@ -73,7 +74,7 @@ START_TEST(list_and_show_count_clients_and_use)
 	ck_assert_int_eq(vb_connect(at(&ctl, "/socket"), &session), 0);
 
 	PROVISION(0, "list", "--json");
-	ck_assert_int_eq(number_at(&ctl, "/0/uid"), geteuid());
+	ck_assert_int_eq(number_at(&ctl, "/0/user"), geteuid());
 	ck_assert_int_eq(number_at(&ctl, "/0/clients"), 1);
 	ck_assert_str_eq(at(&ctl, "/0/expires"), "null");
 	ck_assert_str_eq(at(&ctl, "/0/document"), "(absent)");
@@ -207,7 +208,7 @@ START_TEST(slurms_scripts_are_safe_to_repeat)
 
 	PROVISION(0, "list", "--json");
 	ck_assert_str_eq(at(&ctl, "/0/name"), "slurm-8");
-	ck_assert_int_eq(number_at(&ctl, "/0/uid"), 2002);
+	ck_assert_int_eq(number_at(&ctl, "/0/user"), 2002);
 	ck_assert_str_eq(at(&ctl, "/1"), "(absent)");
 }
 END_TEST
