@@ -5,6 +5,7 @@
  * A confined worker cannot write its counters. Confinement binds only the thread that asks for it
  * and those that it then starts, so a thread that is older than main() writes them at the exit.
  */
+#include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
