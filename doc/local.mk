@@ -3,7 +3,6 @@ dist_doc_DATA = \
 	doc/compatibility.md \
 	doc/configuration.md \
 	doc/development.md \
-	doc/dma.md \
 	doc/faults.md \
 	doc/held-sessions.md \
 	doc/operating.md \

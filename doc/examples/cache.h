@@ -2,11 +2,13 @@
 /*
  * A cache whose readers do not notice when its server is killed. As the daemon's operator:
  *
+ *     cc cache-server.c $(pkg-config --cflags --libs verbsd) -o cache-server
+ *     cc cache-reader.c $(pkg-config --cflags --libs verbsd) -o cache-reader
  *     verbsctl provision apply cache.json
  *     export VERBSD_SOCKET=/run/verbsd/provisions/cache/socket
- *     cache-server /tmp/cache &
- *     cache-reader /tmp/cache alice &
- *     kill -9 %1; wait %1; cache-server /tmp/cache &
+ *     ./cache-server /tmp/cache &
+ *     ./cache-reader /tmp/cache alice &
+ *     kill -9 %1; wait %1; ./cache-server /tmp/cache &
  *
  * The two meet at that Unix socket once. After that, the reader uses only RDMA reads.
  */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * RDMA with no root, no device node and no locked memory: a thread domain, a parent domain, an
- * on-demand MR, two connected QPs, and checked data between them.
+ * on-demand MR, two connected QPs, and checked data between them. An argument names the device.
  *
- *     cc demo.c $(pkg-config --cflags --libs verbsd) -o demo && ./demo [DEVICE]
+ *     cc demo.c $(pkg-config --cflags --libs verbsd) -o demo && ./demo
  */
 #include <sched.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 /*
  * What the short examples share. Each takes a device's name as its optional argument:
  *
- *     cc implicit-odp.c $(pkg-config --cflags --libs verbsd) && ./a.out [DEVICE]
+ *     cc implicit-odp.c $(pkg-config --cflags --libs verbsd) && ./a.out
  */
 #ifndef EXAMPLE_H
 #define EXAMPLE_H

@@ -24,7 +24,7 @@ the same on every machine, so send them in any way.
 
 *vb_connect_qp*() takes a QP from RESET or INIT to RTS, with the best GID, the
 MTU that both ends have, and remote access as its MRs allow. An RC QP gets an
-ACK timeout of 67 ms with 7 retries, and endless RNR retries. For other values,
+ACK timeout of 268 ms with 6 retries, and endless RNR retries. For other values,
 use *vb_modify_qp*(3).
 
 A UD QP has no peer, so _peer_ may then be NULL.

@@ -26,6 +26,9 @@ After *vb_dma_from_device_barrier*(), earlier reads have finished before later
 ones start. Put it between seeing that a descriptor is done and reading the
 rest.
 
+On x86-64 the first only stops the compiler, and the second is *lfence*. On arm64
+they are *dmb oshst* and *dmb oshld*. Elsewhere both are full barriers.
+
 Neither flushes write-combining memory. Both are inline, and need neither
 libverbsd nor a session. Posting and polling through libverbsd need neither of
 them.

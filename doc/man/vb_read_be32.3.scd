@@ -29,10 +29,10 @@ size. On a 32-bit machine, *vb_read_be64*() and *vb_write_be64*() may take two
 accesses.
 
 *vb_mmio_write_be64*() writes a device's register so that no other thread's
-write comes between its halves. Where *VB_MMIO_SINGLE_STORE* is 1, that is one
-store. Where it is 0, the halves go in order of address under a lock of this
-process: do not call it from a signal handler, or share the register with
-another process.
+write comes between its halves. On 64-bit machines and on i586 or later that is
+one store, and *VB_MMIO_SINGLE_STORE* is 1. Where it is 0, the halves go in
+order of address under a lock of this process: do not call it from a signal
+handler, or share the register with another process.
 
 None implies a barrier. All are inline, and need neither libverbsd nor a
 session.

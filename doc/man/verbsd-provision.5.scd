@@ -129,7 +129,7 @@ provision first.
   "limits": { "max_qps": 64, "max_pinned": "4 GiB" },
   "ttl": "10min",
   "objects": [
-    { "name": "cache", "type": "mr", "size": "1 GiB",
+    { "name": "cache", "type": "mr", "size": "16 MiB",
       "access": ["local_write", "remote_read", "remote_write"] }
   ]
 }
