@@ -7,3 +7,6 @@
 
 /* -EMFILE if `fd` is in the reserve. Takes -1. */
 int fd_reserve_check(int fd);
+
+/* Makes a pair of sockets, and checks them. The caller closes them after a failure too. */
+int fd_reserve_open_pair(int *ours, int *theirs);

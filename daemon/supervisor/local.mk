@@ -67,6 +67,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/session/record.c daemon/supervisor/session/record.h \
 	daemon/supervisor/session/resume.c daemon/supervisor/session/resume.h \
 	daemon/supervisor/session/session.c daemon/supervisor/session/session.h \
+	daemon/supervisor/session/spare.c daemon/supervisor/session/spare.h \
 	daemon/supervisor/session/spawn.c daemon/supervisor/session/spawn.h \
 	daemon/supervisor/systemd/activation.c daemon/supervisor/systemd/activation.h \
 	daemon/supervisor/systemd/manager.c daemon/supervisor/systemd/manager.h \

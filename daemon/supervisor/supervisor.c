@@ -18,7 +18,7 @@
 #include "daemon/supervisor/session/admission.h"
 #include "daemon/supervisor/session/resume.h"
 #include "daemon/supervisor/session/session.h"
-#include "daemon/supervisor/session/spawn.h"
+#include "daemon/supervisor/session/spare.h"
 #include "daemon/supervisor/systemd/activation.h"
 #include "daemon/supervisor/systemd/manager.h"
 #include "daemon/supervisor/systemd/store.h"
@@ -38,12 +38,14 @@ static void on_child(_unused_ int signal, _unused_ short what, void *data)
 	struct session *session;
 	int status;
 
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		spare_note_exit(supervisor->spare, pid);
 		list_for_each(session, &supervisor->sessions, link)
 			if (session->worker == pid && session->process < 0) {
 				session_reaped(session, status);
 				break;
 			}
+	}
 	supervisor_finish_if_done(supervisor);
 }
 
@@ -135,7 +137,7 @@ static int prepare(struct supervisor *supervisor, struct config **config, struct
 	if (injector_new(supervisor, &supervisor->injector) < 0 ||
 	    checker_new(supervisor, &supervisor->checker) < 0)
 		return explain_no_memory(reason);
-	return spawn_find_worker(supervisor->worker_path, reason);
+	return spare_new(supervisor->events, &supervisor->spare, reason);
 }
 
 /* Whatever the last supervisor has left. */
@@ -208,6 +210,7 @@ static void supervisor_clear(struct supervisor *supervisor)
 	list_for_each(session, &supervisor->sessions, link)
 		session_free(session);
 	provisions_free(supervisor);
+	spare_free(supervisor->spare);
 	checker_free(supervisor->checker);
 	injector_free(supervisor->injector);
 	runtime_release(&supervisor->runtime);

@@ -11,7 +11,6 @@ struct supervisor {
 	const struct config_source *source;
 	struct config *config;
 	uint64_t started_usec, loaded_usec;
-	char worker_path[PATH_MAX];
 	struct runtime runtime;
 
 	struct event_base *events;
@@ -19,6 +18,7 @@ struct supervisor {
 	struct listener *client_listener, *admin_listener;
 	struct manager *manager;
 	struct reloader *reloader;
+	struct spare *spare;
 	struct injector *injector;
 	struct checker *checker;
 	/* NULL until there is a soft device. */

@@ -16,7 +16,8 @@ verbsd - lend RDMA resources to unprivileged programs
 verbsd owns the RDMA devices, and lends them to programs that connect to its
 socket, through *libverbsd*(7) or unmodified under *verbsctl run*. It checks
 every work request, and charges every object to a tenant. Each session has a
-worker process of its own.
+worker process of its own. After the first session, one more worker is kept
+ready for the next.
 
 The daemon stays in the foreground, and needs no privilege but access to
 _/dev/infiniband_. It raises its soft limits on descriptors and locked memory to

@@ -4,14 +4,13 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "daemon/supervisor/fd_reserve.h"
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/session/link.h"
-#include "daemon/supervisor/session/spawn.h"
+#include "daemon/supervisor/session/spare.h"
 #include "daemon/supervisor/systemd/store.h"
 
 DEFINE_CLEANUP(struct session *, session_discard)
@@ -33,18 +32,6 @@ int launch_explain_failure(int error, struct refusal *refusal)
 	return explain(&refusal->reason, error,
 		       "verbsd cannot start a worker: %s; try again, or ask the operator to %s",
 		       strerror(error), cure);
-}
-
-/* Our end has the lower number. */
-static int open_pair(int *ours, int *theirs)
-{
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return -errno;
-	*ours = ends[0];
-	*theirs = ends[1];
-	return fd_reserve_check(*theirs);
 }
 
 /* To the next supervisor the worker is no child, and its pid alone could be another's by then. */
@@ -92,22 +79,21 @@ static int store_session(const struct session *session, int connection, int traf
 static int start_worker(struct session *session, int connection, const Vb__Link__Held *held)
 {
 	struct supervisor *supervisor = session->supervisor;
-	_cleanup_(closep) int far_end = -1;
 	_cleanup_(closep) int fabric_fd = -1;
 	_cleanup_(closep) int traffic_fd = -1;
-	int r = open_pair(&session->worker_link, &far_end);
+	int r = 0;
 
-	if (r == 0 && config_has_soft_device(supervisor->config))
-		r = open_pair(&session->fabric_socket, &fabric_fd);
-	if (r == 0)
-		r = session_watch_sockets(session);
+	if (config_has_soft_device(supervisor->config))
+		r = fd_reserve_open_pair(&session->fabric_socket, &fabric_fd);
 	if (r < 0)
 		return r;
 	traffic_fd = page_new("traffic", (void **)&session->traffic_page);
 	if (traffic_fd < 0)
 		return traffic_fd;
 
-	r = spawn_worker(supervisor->worker_path, far_end, &session->worker);
+	r = spare_take(supervisor->spare, &session->worker, &session->worker_link);
+	if (r == 0)
+		r = session_watch_sockets(session);
 	if (r == 0)
 		r = store_session(session, connection, traffic_fd);
 	if (r == 0)

@@ -23,7 +23,8 @@ supervisor_tests = \
 	tests/system/supervisor/refusals \
 	tests/system/supervisor/reload \
 	tests/system/supervisor/restart \
-	tests/system/supervisor/service
+	tests/system/supervisor/service \
+	tests/system/supervisor/spare
 check_PROGRAMS += $(supervisor_tests)
 TESTS += $(supervisor_tests)
 
@@ -67,3 +68,7 @@ tests_system_supervisor_restart_SOURCES = \
 tests_system_supervisor_restart_CFLAGS = $(stage_cflags)
 tests_system_supervisor_restart_LDFLAGS = $(test_ldflags)
 tests_system_supervisor_restart_LDADD = $(stage_libs) $(peer_libs)
+
+tests_system_supervisor_spare_CFLAGS = $(stage_cflags)
+tests_system_supervisor_spare_LDFLAGS = $(test_ldflags)
+tests_system_supervisor_spare_LDADD = $(stage_libs) $(peer_libs)

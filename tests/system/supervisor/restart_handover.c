@@ -186,12 +186,14 @@ END_TEST
 START_TEST(a_stop_ends_an_earlier_supervisors_sessions)
 {
 	struct peer *peer;
+	pid_t worker;
 
 	start_with_workers("");
 	peer = PEER();
+	worker = newest_worker();
 	restart(SIGKILL);
 	halt(SIGTERM);
-	ck_assert_int_gt(waitpid(-1, NULL, WNOHANG), 0);
+	ck_assert_int_eq(waitpid(worker, NULL, WNOHANG), worker);
 	expect_refusal(try_cq(peer), ECONNRESET, "verbsd is stopping");
 	ck_assert_uint_eq(stored_count(), 2);
 }
@@ -200,13 +202,15 @@ END_TEST
 START_TEST(workers_exit_when_the_store_is_emptied)
 {
 	struct peer *peer;
+	pid_t worker;
 	int status;
 
 	start_with_workers("");
 	peer = PEER();
+	worker = newest_worker();
 	halt(endings[_i]);
 	stored_lose(NULL);
-	ck_assert_int_gt(wait(&status), 0);
+	ck_assert_int_eq(waitpid(worker, &status, 0), worker);
 	ck_assert_int_eq(status, 0);
 	ck_assert_int_eq(try_cq(peer), -ECONNRESET);
 }

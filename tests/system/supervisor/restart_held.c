@@ -166,13 +166,17 @@ END_TEST
 START_TEST(sessions_without_a_document_end)
 {
 	struct vb_session *session;
+	pid_t workers[2];
 
 	provide();
+	workers[0] = newest_worker();
 	expect_ok(vb_connect(SOCKET, &session));
+	workers[1] = newest_worker();
 	halt(SIGKILL);
 	scratch_remove("documents");
 	go_on();
-	ck_assert(wait(NULL) > 0 && wait(NULL) > 0);
+	for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
+		ck_assert_int_eq(waitpid(workers[i], NULL, 0), workers[i]);
 	expect_refusal(vb_query_tenant(session, &(struct vb_tenant *){ NULL }), ECONNRESET,
 		       "provision is gone");
 	vb_disconnect(session);
