@@ -68,13 +68,13 @@ static bool is_freed(struct vb_session *session, const struct region *region)
 
 static void evict_if_freed(struct mr *mr)
 {
-	struct vb_session *session = mr->object.context->session->inner;
+	struct session *session = mr->object.context->session;
 
-	if (!is_freed(session, &mr->region) || vb_dereg_mr(mr->object.inner) < 0)
+	if (!is_freed(session->inner, &mr->region) || vb_dereg_mr(mr->object.inner) < 0)
 		return;
 	mr->object.inner = NULL;
 	list_remove(&mr->evictable_link);
-	report("ibv_reg_mr", vb_unshare_memory(session, mr->region.address, mr->region.length));
+	unshare_region("ibv_reg_mr", session, &mr->region);
 	mr->region.length = 0;
 }
 

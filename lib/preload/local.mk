@@ -8,6 +8,7 @@ lib_preload_libverbsd_preload_la_SOURCES = \
 	lib/preload/bypass.c \
 	lib/preload/cq.c \
 	lib/preload/device.c \
+	lib/preload/discard.c lib/preload/discard.h \
 	lib/preload/domain.c \
 	lib/preload/event.c \
 	lib/preload/evict.c \

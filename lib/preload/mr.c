@@ -3,6 +3,7 @@
 #include "lib/preload/mr.h"
 
 #include "base/cleanup.h"
+#include "lib/preload/discard.h"
 #include "lib/preload/ops.h"
 
 /* The header's macros choose between the functions below. */
@@ -11,31 +12,45 @@
 
 #define mr_of(pointer) container_of(pointer, struct mr, verbs)
 
-static void give_back(struct session *session, const struct region *region)
+/* Returns as report() does. */
+static int share_region(const char *verb, struct session *session, const struct region *region)
+{
+	int error;
+
+	if (!region_has_pages(region))
+		return 0;
+	if (!discard_forbid(region->address, region->length))
+		return refuse(verb, ENOMEM, "out of memory");
+	error = report(verb, share_evicting(session, region->address, region->length));
+	if (error)
+		discard_allow(region->address, region->length);
+	return error;
+}
+
+void unshare_region(const char *verb, struct session *session, const struct region *region)
 {
 	const int error = errno;
 
 	/* A child of fork() has a private copy already. */
-	if (region_has_pages(region) && !session_is_inherited(session))
-		report("ibv_dereg_mr",
-		       vb_unshare_memory(session->inner, region->address, region->length));
+	if (!region_has_pages(region) || session_is_inherited(session))
+		return;
+	if (!report(verb, vb_unshare_memory(session->inner, region->address, region->length)))
+		discard_allow(region->address, region->length);
 	errno = error;
 }
 
 static int register_region(const char *verb, const struct region *region, struct vb_mr **inner)
 {
 	struct session *session = context_of(region->pd->context)->session;
-	int error = 0;
+	int error = share_region(verb, session, region);
 
-	if (region_has_pages(region))
-		error = report(verb, share_evicting(session, region->address, region->length));
 	if (error)
 		return error;
 
 	error = report(verb, vb_reg_mr(INNER(pd, region->pd), region->address, region->length,
 				       region->access, inner));
 	if (error)
-		give_back(session, region);
+		unshare_region(verb, session, region);
 	return error;
 }
 
@@ -52,7 +67,7 @@ static void mr_describe(struct mr *mr, const struct region *region, const struct
 
 static void mr_release(struct object *object)
 {
-	give_back(object->context->session, &((struct mr *)object)->region);
+	unshare_region("ibv_dereg_mr", object->context->session, &((struct mr *)object)->region);
 }
 
 static struct ibv_mr *reg_mr(const struct region *region, uint64_t iova)
@@ -146,10 +161,10 @@ static int rereg_mr(const char *verb, struct mr *ours, int flags, const struct r
 
 	if (report(verb, dereg_inner(ours))) {
 		(void)vb_dereg_mr(inner);
-		give_back(session, &region);
+		unshare_region(verb, session, &region);
 		return IBV_REREG_MR_ERR_INPUT;
 	}
-	give_back(session, &ours->region);
+	unshare_region(verb, session, &ours->region);
 	ours->object.inner = inner;
 	mr_describe(ours, &region, inner);
 	return 0;

@@ -23,6 +23,9 @@ struct mr {
 
 #pragma GCC visibility push(hidden)
 
+/* Gives the program its pages back. It reports a failure, and leaves errno alone. */
+void unshare_region(const char *verb, struct session *session, const struct region *region);
+
 /* vb_share_memory(), after evicting the MRs of freed memory that are in its way. */
 int share_evicting(struct session *session, void *address, size_t length);
 

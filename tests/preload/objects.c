@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "tests/preload/rig.h"
 
@@ -126,11 +128,11 @@ START_TEST(a_cq_is_resized_with_its_completions)
 	expect_null(ibv_create_cq(rig.context, 0, NULL, NULL, 0), EINVAL, "at least 1 entry");
 }
 
-/* MADV_DONTNEED zeroes private pages, and leaves shared ones as they are. */
+/* The kernel's MADV_DONTNEED zeroes private pages, and leaves shared ones as they are. */
 static bool is_private(char *page)
 {
 	page[0] = 1;
-	expect_zero(madvise(page, 1, MADV_DONTNEED));
+	expect_zero(syscall(SYS_madvise, page, 1, MADV_DONTNEED));
 	return page[0] == 0;
 }
 

@@ -150,7 +150,45 @@ START_TEST(a_block_that_realloc_moved_is_registered_before_its_old_mr_goes)
 	expect_zero(ibv_dereg_mr(fresh));
 	ck_assert_uint_eq(pattern_match(moved, 2 * PAGE, 1), 2 * PAGE);
 	ck_assert_uint_eq(count_shared(moved, 4 * PAGE), 0);
+	/* The kernel's answer for a hole: nothing is left of the old MR. */
+	expect_failure(madvise(memory, PAGE, MADV_DONTNEED), -1, ENOMEM, NULL);
 	expect_said(NULL);
+}
+
+static bool is_discarded(uint8_t *page)
+{
+	page[0] = 1;
+	return madvise(page, 1, MADV_DONTNEED) == 0 && page[0] == 0;
+}
+
+/* An allocator takes a success to mean that the pages are zeroes, and a cache keeps MRs on them. */
+START_TEST(registered_pages_refuse_to_be_discarded)
+{
+	uint8_t *memory = map_guarded(3), *page = memory + PAGE;
+	struct ibv_mr *first = reg(page + 8, PAGE - 8), *second = reg(page + 8, PAGE - 8);
+	pid_t child;
+
+	expect_failure(madvise(memory, 3 * PAGE, MADV_DONTNEED), -1, EINVAL, "deregister them");
+	expect_failure(madvise(page, 1, MADV_DONTNEED), -1, EINVAL, NULL);
+	expect_zero(madvise(page, 0, MADV_DONTNEED));
+	expect_zero(madvise(page, PAGE, MADV_WILLNEED));
+	ck_assert(is_discarded(page - PAGE) && is_discarded(page + PAGE));
+	check_write(first, 1);
+
+	child = fork();
+	if (child == 0)
+		_exit(!is_discarded(page));
+	expect_child(child);
+
+	expect_zero(ibv_dereg_mr(first));
+	expect_failure(madvise(page, PAGE, MADV_DONTNEED), -1, EINVAL, NULL);
+	expect_zero(ibv_dereg_mr(second));
+	ck_assert(is_discarded(page));
+
+	/* Refused for the page after it, and then for its access. */
+	expect_null(ibv_reg_mr(rig.pd, page, 2 * PAGE + 1, 0), EFAULT, "cannot be read");
+	expect_null(ibv_reg_mr(rig.pd, page, 1, IBV_ACCESS_REMOTE_WRITE), EINVAL, "LOCAL_WRITE");
+	ck_assert(is_discarded(page));
 }
 
 /* The child checks what it got, overwrites it, and uses the heap around it. */
@@ -283,6 +321,7 @@ void add_sharing_tests(Suite *suite)
 	tcase_add_test(tcase, ten_thousand_overlapping_registrations_lose_no_write);
 	tcase_add_loop_test(tcase, an_address_is_registered_again_before_its_freed_mr_goes, 0, 3);
 	tcase_add_test(tcase, a_block_that_realloc_moved_is_registered_before_its_old_mr_goes);
+	tcase_add_test(tcase, registered_pages_refuse_to_be_discarded);
 	tcase_add_test(tcase, a_thousand_children_never_write_to_their_parent);
 	tcase_add_test(tcase, system_and_popen_leave_traffic_alone);
 	tcase_add_test(tcase, a_child_of_forkpty_has_the_pages_and_a_terminal);

@@ -61,7 +61,7 @@ has_private_symbols() {
 exports_nothing_else() {
 	comm -23 <(echo "$ours") <({
 		functions_of "$ibverbs" && functions_of "$rdmacm" &&
-			printf '%s\n' access daemon fork forkpty stat "${private[@]}"
+			printf '%s\n' access daemon fork forkpty madvise stat "${private[@]}"
 	} | sort) | nothing
 }
 
