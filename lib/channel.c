@@ -6,12 +6,12 @@
 
 struct vb_channel {
 	struct object object;
-	int fd;
+	struct event_pipe *events;
 };
 
 static void channel_release(struct object *object)
 {
-	closep(&((struct vb_channel *)object)->fd);
+	event_pipe_put(((struct vb_channel *)object)->events);
 	free(object);
 }
 
@@ -29,8 +29,7 @@ int vb_create_comp_channel(struct vb_context *context, struct vb_channel **out)
 				     channel_release);
 	if (!channel)
 		return -ENOMEM;
-	channel->fd = -1;
-	events = session_make_pipe(&channel->fd);
+	events = event_pipe_new(&channel->events);
 	if (events < 0)
 		return events;
 
@@ -50,7 +49,7 @@ int vb_destroy_comp_channel(struct vb_channel *channel)
 
 int vb_channel_fd(const struct vb_channel *channel)
 {
-	return channel->fd;
+	return channel->events->fd;
 }
 
 int vb_set_cq_channel(struct vb_cq *cq, struct vb_channel *channel)
@@ -92,8 +91,7 @@ int vb_req_notify_cq(struct vb_cq *cq, int solicited_only)
 	ring = cq->mapping.data;
 	atomic_fetch_or(&ring->armed, solicited_only ? ARMED_SOLICITED : ARMED_ANY);
 	guard_unlock(cq->guard);
-	/* Pairs with the fence in the worker's cq_notify(): it sees this, or our next poll its
-	 * slot. */
+	/* Pairs with the fence in the worker's cq_notify(): it sees this, or we see its slot. */
 	full_fence();
 	return 0;
 }
@@ -114,18 +112,17 @@ static struct vb_cq *claim_event(struct vb_session *session, uint32_t handle)
 
 int vb_get_cq_event(struct vb_channel *channel, struct vb_cq **out)
 {
-	struct vb_session *session = channel->object.session;
-	const uint32_t owner = channel->object.handle;
-	const int fd = channel->fd;
+	const struct event_source source = { channel->object.session, channel->object.handle,
+					     channel->events };
 	struct vb_cq *cq = NULL;
 
 	while (!cq) {
 		uint32_t handle;
-		const int r = session_read_record(session, owner, fd, &handle, sizeof(handle));
+		const int r = event_source_read(&source, &handle, sizeof(handle));
 
 		if (r < 0)
 			return r;
-		cq = claim_event(session, handle);
+		cq = claim_event(source.session, handle);
 	}
 	*out = cq;
 	return 0;

@@ -13,7 +13,7 @@ static void context_release(struct object *object)
 
 	object_release_all(&context->objects);
 	submitter_clear(&context->submitter);
-	closep(&context->async_fd);
+	event_pipe_put(context->events);
 	free(context);
 }
 
@@ -24,7 +24,7 @@ static int context_new(struct vb_session *session, struct vb_context **out)
 	if (!context)
 		return fail_no_memory();
 	object_init(&context->object, session, context, VB__KIND__KIND_CONTEXT, context_release);
-	context->async_fd = context->submitter.doorbell = -1;
+	context->submitter.doorbell = -1;
 	list_init(&context->objects);
 	list_init(&context->implicits);
 	*out = context;
@@ -36,7 +36,7 @@ static int context_call(struct vb_context *context, struct call *call)
 {
 	struct vb_session *session = context->object.session;
 	_cleanup_(closep) int ring = submitter_init(&context->submitter, session, GUARD_LOCK);
-	_cleanup_(closep) int events = ring < 0 ? ring : session_make_pipe(&context->async_fd);
+	_cleanup_(closep) int events = ring < 0 ? ring : event_pipe_new(&context->events);
 	const int fds[] = { ring, context->submitter.doorbell, events };
 	int r;
 

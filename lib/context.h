@@ -2,6 +2,7 @@
 /* Devices, and contexts on them. */
 #pragma once
 
+#include "lib/event_pipe.h"
 #include "lib/object.h"
 #include "lib/submitter.h"
 
@@ -18,7 +19,7 @@ struct vb_context {
 	struct ibv_device_attr attr;
 	struct ibv_odp_caps native_odp;
 	int comp_vectors;
-	int async_fd;
+	struct event_pipe *events;
 	struct submitter submitter;
 	struct list objects;
 	/* Under the session's `memory`. */

@@ -74,14 +74,13 @@ static bool decode(struct object_table *table, uint32_t owner, const struct even
 
 int vb_async_fd(const struct vb_context *context)
 {
-	return context->async_fd;
+	return context->events->fd;
 }
 
 int vb_get_async_event(struct vb_context *context, struct vb_event *out)
 {
-	struct vb_session *session = context->object.session;
-	const uint32_t owner = context->object.handle;
-	const int fd = context->async_fd;
+	const struct event_source source = { context->object.session, context->object.handle,
+					     context->events };
 	struct event_record record;
 	struct vb_event event;
 	int r;
@@ -91,10 +90,10 @@ int vb_get_async_event(struct vb_context *context, struct vb_event *out)
 		return r;
 
 	do {
-		r = session_read_record(session, owner, fd, &record, sizeof(record));
+		r = event_source_read(&source, &record, sizeof(record));
 		if (r < 0)
 			return r;
-	} while (!decode(&session->objects, owner, &record, &event));
+	} while (!decode(&source.session->objects, source.owner, &record, &event));
 
 	sized_export(out, &event, sizeof(event));
 	return 0;

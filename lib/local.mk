@@ -17,6 +17,7 @@ lib_libverbsd_la_SOURCES = \
 	lib/endpoint.c \
 	lib/error.c lib/error.h \
 	lib/event.c \
+	lib/event_pipe.c lib/event_pipe.h \
 	lib/feature.c \
 	lib/guard.c lib/guard.h \
 	lib/implicit.c lib/implicit.h \

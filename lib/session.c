@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "lib/session.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,8 +19,7 @@
 
 #define REASON_UNKNOWN "the daemon hung up; its log may say why"
 
-/* Waits until the daemon has released everything, and keeps its last words if there are no others.
- */
+/* Waits until the daemon has released everything. Its last words are kept if we have none. */
 static void await_hang_up(struct vb_session *session)
 {
 	struct pollfd readable = { .fd = session->fd, .events = POLLIN };
@@ -45,12 +43,6 @@ static void await_hang_up(struct vb_session *session)
 	}
 }
 
-/* A child of fork() shares the descriptors, and would act on its parent's session through them. */
-static bool is_inherited(const struct vb_session *session)
-{
-	return session->pid != getpid();
-}
-
 static int fail_inherited(const struct vb_session *session)
 {
 	return fail(ECONNRESET,
@@ -60,7 +52,7 @@ static int fail_inherited(const struct vb_session *session)
 
 int session_fail_ended(const struct vb_session *session)
 {
-	if (is_inherited(session))
+	if (session_is_inherited(session))
 		return fail_inherited(session);
 	return fail(ECONNRESET, "the session has ended: %s",
 		    session->end_reason[0] ? session->end_reason : REASON_UNKNOWN);
@@ -68,7 +60,7 @@ int session_fail_ended(const struct vb_session *session)
 
 int session_end(struct vb_session *session, const char *reason)
 {
-	if (is_inherited(session))
+	if (session_is_inherited(session))
 		return fail_inherited(session);
 
 	HOLD(&session->control);
@@ -120,7 +112,7 @@ int session_call(struct vb_session *session, struct call *call)
 	const Vb__Reply *reply;
 	int r;
 
-	if (is_inherited(session))
+	if (session_is_inherited(session))
 		return fail_inherited(session);
 
 	HOLD(&session->control);
@@ -149,7 +141,7 @@ int vb_check_session(struct vb_session *session)
 	SHIELD();
 	struct pollfd hang_up = { .fd = session->fd };
 
-	if (is_inherited(session) || session_has_ended(session) || poll(&hang_up, 1, 0) > 0)
+	if (session_is_inherited(session) || session_has_ended(session) || poll(&hang_up, 1, 0) > 0)
 		return session_end(session, NULL);
 	return 0;
 }
@@ -162,58 +154,6 @@ void session_watch(struct vb_session *session)
 		return;
 	atomic_store_explicit(&session->next_check, now + WATCH_INTERVAL_NS, memory_order_relaxed);
 	(void)vb_check_session(session);
-}
-
-int session_make_pipe(int *read_end)
-{
-	int ends[2];
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail_to_make("a pipe");
-	(void)fcntl(ends[1], F_SETFL, O_NONBLOCK);
-	*read_end = ends[0];
-	return ends[1];
-}
-
-static int check_owner(struct vb_session *session, uint32_t owner)
-{
-	HOLD(&session->objects.lock);
-
-	if (!object_find(&session->objects, owner))
-		return fail(ECANCELED,
-			    "another thread has destroyed what this one waited on; stop using it");
-	return 0;
-}
-
-/* A thread that is destroying the owner has `control` until that is gone. */
-static int fail_pipe_closed(struct vb_session *session, uint32_t owner)
-{
-	HOLD(&session->control);
-	const int r = check_owner(session, owner);
-
-	return r < 0 ? r : session_end(session, NULL);
-}
-
-int session_read_record(struct vb_session *session, uint32_t owner, int fd, void *record,
-			size_t size)
-{
-	ssize_t got;
-	int r;
-
-	r = is_inherited(session) ? fail_inherited(session) : check_owner(session, owner);
-	if (r < 0)
-		return r;
-
-	got = read(fd, record, size);
-	if (got < 0 && errno == EAGAIN)
-		return fail(EAGAIN, "no event is waiting; poll the descriptor first");
-	if (got < 0)
-		return fail(errno, "cannot read an event: %m");
-	if (got == 0)
-		return fail_pipe_closed(session, owner);
-	if ((size_t)got != size)
-		return session_end(session, "the program read from an event descriptor itself");
-	return 0;
 }
 
 static int say_hello(struct vb_session *session)
@@ -304,7 +244,7 @@ void vb_disconnect(struct vb_session *session)
 		return;
 
 	/* Its mappings are gone, and a thread that the child lacks may have been changing it. */
-	if (is_inherited(session)) {
+	if (session_is_inherited(session)) {
 		closep(&session->fd);
 		return;
 	}

@@ -88,6 +88,12 @@ int session_end(struct vb_session *session, const char *reason);
 /* Fails as session_end() does, in a session that has ended. */
 int session_fail_ended(const struct vb_session *session);
 
+/* A child of fork() shares the descriptors, and would act on its parent's session through them. */
+static inline bool session_is_inherited(const struct vb_session *session)
+{
+	return session->pid != getpid();
+}
+
 static inline bool session_has_ended(const struct vb_session *session)
 {
 	return atomic_load_explicit(&session->ended, memory_order_acquire);
@@ -95,13 +101,3 @@ static inline bool session_has_ended(const struct vb_session *session)
 
 /* For those who wait in shared memory: notices a hang-up, with 100 system calls a second. */
 void session_watch(struct vb_session *session);
-
-/* Makes a pipe for the worker's events, and returns the end to send it. */
-int session_make_pipe(int *read_end);
-
-/*
- * Reads one record from such a pipe. Its end is the session's, unless another thread has destroyed
- * the context or channel whose handle is `owner`. So the caller must not touch that again.
- */
-int session_read_record(struct vb_session *session, uint32_t owner, int fd, void *record,
-			size_t size);

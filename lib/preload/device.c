@@ -11,8 +11,7 @@
 
 struct device {
 	struct ibv_device verbs;
-	/* A provider's own calls, such as mlx5dv_is_supported(), look here for a device of theirs.
-	 */
+	/* A provider's calls, such as mlx5dv_is_supported(), look here for one of its devices. */
 	void *zeroes[32];
 	__be64 guid;
 	struct device *next;
@@ -155,7 +154,15 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 	context->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	context->acknowledged = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	list_init(&context->objects);
+	context->references = 1;
 	return fill_in_context(TAKE_PTR(context), device);
+}
+
+/* Under the lock, so that no event is half way through the context's objects. */
+static void set_closing(struct context *context, bool closing)
+{
+	HOLD(&context->lock);
+	context->closing = closing;
 }
 
 int ibv_close_device(struct ibv_context *verbs)
@@ -164,13 +171,15 @@ int ibv_close_device(struct ibv_context *verbs)
 	struct object *object;
 
 	context_forbid_eviction(context);
-	if (report(__func__, unless_ended(vb_close_device(context->inner))))
+	set_closing(context, true);
+	if (report(__func__, unless_ended(vb_close_device(context->inner)))) {
+		set_closing(context, false);
 		return -1;
+	}
 
 	list_for_each_reverse(object, &context->objects, link)
 		object_free(object);
-	session_put(context->session);
-	free(context);
+	context_put(context);
 	return 0;
 }
 

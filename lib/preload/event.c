@@ -32,11 +32,42 @@ static bool has_cqs(const struct channel *channel)
 int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 {
 	struct object *object = &channel_of(channel)->object;
+	int error;
 
 	/* An ended session would not say so. */
 	if (has_cqs(channel_of(channel)))
 		return refuse(__func__, EBUSY, "a CQ uses the channel; destroy that first");
-	return object_destroyed(__func__, object, vb_destroy_comp_channel(object->inner));
+
+	channel_of(channel)->closing = true;
+	error = object_destroyed(__func__, object, vb_destroy_comp_channel(object->inner));
+	if (error)
+		channel_of(channel)->closing = false;
+	return error;
+}
+
+/* What a thread keeps while it waits, since another may destroy the channel or close the device. */
+struct wait {
+	struct context *context;
+	/* NULL for an asynchronous event. */
+	struct channel *channel;
+};
+
+static struct wait wait_begin(struct context *context, struct channel *channel)
+{
+	context->references++;
+	if (channel)
+		channel->object.references++;
+	return (struct wait){ context, channel };
+}
+
+/* A handler of pthread_cancel() too. */
+static void wait_end(void *argument)
+{
+	const struct wait *wait = argument;
+
+	if (wait->channel)
+		object_put(&wait->channel->object);
+	context_put(wait->context);
 }
 
 /*
@@ -65,37 +96,50 @@ static void acknowledge(struct object *object, unsigned int count)
 	pthread_cond_broadcast(&context->acknowledged);
 }
 
-/* NULL if another thread has just destroyed it. */
-static struct cq *claim_cq(struct channel *channel, const struct vb_cq *inner)
+/* False if another thread has just destroyed it. */
+static bool claim_cq(struct channel *channel, const struct vb_cq *inner, struct ibv_cq **out,
+		     void **cq_context)
 {
 	struct cq *cq;
 
 	HOLD(&channel->object.context->lock);
-
-	list_for_each_reverse(cq, &channel->cqs, channel_link)
+	if (channel->object.context->closing)
+		return false;
+	list_for_each_reverse(cq, &channel->cqs, channel_link) {
 		if (cq->object.inner == inner) {
 			cq->object.events++;
-			return cq;
+			*out = &cq->verbs;
+			*cq_context = cq->verbs.cq_context;
+			return true;
 		}
-	return NULL;
+	}
+	return false;
+}
+
+static int wait_for_cq(struct channel *channel, struct ibv_cq **cq, void **cq_context)
+{
+	struct vb_channel *const source = channel->object.inner;
+	struct vb_cq *inner;
+
+	do {
+		const bool closing = channel->closing || channel->object.context->closing;
+		const int r = closing ? -ECANCELED : vb_get_cq_event(source, &inner);
+
+		if (r < 0)
+			return fail_to_wait("ibv_get_cq_event", &channel->object, r);
+	} while (!claim_cq(channel, inner, cq, cq_context));
+	return 0;
 }
 
 int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
 {
-	struct channel *ours = channel_of(channel);
-	struct cq *found = NULL;
+	struct wait wait = wait_begin(context_of(channel->context), channel_of(channel));
+	int result;
 
-	while (!found) {
-		struct vb_cq *inner;
-		const int r = vb_get_cq_event(ours->object.inner, &inner);
-
-		if (r < 0)
-			return fail_to_wait(__func__, &ours->object, r);
-		found = claim_cq(ours, inner);
-	}
-	*cq = &found->verbs;
-	*cq_context = found->verbs.cq_context;
-	return 0;
+	pthread_cleanup_push(wait_end, &wait);
+	result = wait_for_cq(wait.channel, cq, cq_context);
+	pthread_cleanup_pop(true);
+	return result;
 }
 
 void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int nevents)
@@ -109,6 +153,8 @@ static struct object *claim_object(struct context *context, const void *inner)
 
 	HOLD(&context->lock);
 
+	if (context->closing)
+		return NULL;
 	list_for_each_reverse(object, &context->objects, link)
 		if (object->inner == inner) {
 			object->events++;
@@ -139,26 +185,36 @@ static bool translate(struct context *context, const struct vb_event *from,
 	return true;
 }
 
-int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+static int wait_for_async(struct context *context, struct ibv_async_event *event)
 {
-	struct context *ours = context_of(context);
+	static const char verb[] = "ibv_get_async_event";
 	struct vb_event inner;
 
 	do {
 		int r;
 
 		inner = VB_EVENT();
-		r = vb_get_async_event(ours->inner, &inner);
-
+		r = context->closing ? -ECANCELED : vb_get_async_event(context->inner, &inner);
 		/* To the program, the session's end is the device's. */
-		if (r == -ECONNRESET && !atomic_exchange(&ours->told_of_end, true)) {
-			report(__func__, r);
+		if (r == -ECONNRESET && !atomic_exchange(&context->told_of_end, true)) {
+			report(verb, r);
 			inner.type = IBV_EVENT_DEVICE_FATAL;
 		} else if (r < 0) {
-			return fail_to_wait(__func__, NULL, r);
+			return fail_to_wait(verb, NULL, r);
 		}
-	} while (!translate(ours, &inner, event));
+	} while (!translate(context, &inner, event));
 	return 0;
+}
+
+int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+	struct wait wait = wait_begin(context_of(context), NULL);
+	int result;
+
+	pthread_cleanup_push(wait_end, &wait);
+	result = wait_for_async(wait.context, event);
+	pthread_cleanup_pop(true);
+	return result;
 }
 
 void ibv_ack_async_event(struct ibv_async_event *event)

@@ -18,6 +18,10 @@ struct context {
 	struct list objects;
 	uint32_t last_handle;
 	atomic_bool told_of_end;
+	/* From the start of ibv_close_device(): no event may look at `inner` or `objects`. */
+	atomic_bool closing;
+	/* The program's, and one for each thread that waits for an event. */
+	atomic_uint references;
 	struct verbs_context verbs;
 };
 
@@ -33,6 +37,8 @@ struct object {
 	int events;
 	/* For report_change(). */
 	atomic_int last_error;
+	/* The program's and, for a channel, one for each thread that waits on it. */
+	atomic_uint references;
 };
 
 struct pd {
@@ -46,6 +52,8 @@ struct channel {
 	struct object object;
 	struct ibv_comp_channel verbs;
 	struct list cqs;
+	/* From the start of ibv_destroy_comp_channel(). */
+	atomic_bool closing;
 };
 
 struct cq {
@@ -99,7 +107,12 @@ uint32_t object_add(struct object *object, void *inner, void (*release)(struct o
  */
 int object_destroyed(const char *verb, struct object *object, int r);
 
+/* Releases it, and drops the program's reference. */
 void object_free(struct object *object);
+
+void object_put(struct object *object);
+/* The last reference takes the context's reference to its session with it. */
+void context_put(struct context *context);
 
 #pragma GCC visibility pop
 

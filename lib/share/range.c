@@ -233,7 +233,7 @@ int vb_unshare_memory(struct vb_session *session, void *address, size_t length)
 {
 	struct range *range;
 
-	if (session->pid != getpid())
+	if (session_is_inherited(session))
 		return vb_check_session(session);
 
 	HOLD(&session->control);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Asynchronous events, and the overrun of a CQ. */
 #include <fcntl.h>
+#include <pthread.h>
 
 #include "tests/conformance/suite.h"
+#include "tests/harness/reader.h"
 
 static void expect_no_event(struct vb_context *context)
 {
@@ -98,6 +100,49 @@ START_TEST(the_event_of_a_destroyed_qp_is_skipped)
 	expect_no_event(p.a->context);
 }
 
+struct waiter {
+	struct vb_context *context;
+	struct vb_channel *channel;
+	_Atomic pid_t tid;
+	int result;
+};
+
+static void *wait_for_event(void *argument)
+{
+	struct waiter *waiter = argument;
+	struct vb_cq *cq;
+
+	waiter->tid = gettid();
+	waiter->result = waiter->channel ? vb_get_cq_event(waiter->channel, &cq)
+					 : vb_get_async_event(waiter->context, &VB_EVENT());
+	return NULL;
+}
+
+/* If its number were free, the waiter's read() could restart on whatever file took it next. */
+START_TEST(a_waiter_keeps_its_descriptor_until_it_leaves)
+{
+	const struct peer *peer = PEER(.channel = true);
+	struct waiter waiter = { peer->context, _i ? peer->channel : NULL };
+	const int fd = _i ? vb_channel_fd(peer->channel) : vb_async_fd(peer->context);
+	char path[32];
+	pthread_t thread;
+	int second_writer;
+
+	/* While the pipe has a writer, the waiter sleeps on. */
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	second_writer = open(path, O_WRONLY | O_CLOEXEC);
+	ck_assert_int_ge(second_writer, 0);
+	ck_assert_int_eq(pthread_create(&thread, NULL, wait_for_event, &waiter), 0);
+	wait_until_reading(&waiter.tid);
+
+	expect_ok(vb_close_device(peer->context));
+	ck_assert_int_ge(fcntl(fd, F_GETFD), 0);
+	close(second_writer);
+	ck_assert_int_eq(pthread_join(thread, NULL), 0);
+	ck_assert_int_eq(waiter.result, -ECANCELED);
+	ck_assert_int_eq(fcntl(fd, F_GETFD), -1);
+}
+
 void add_event_tests(TCase *tcase)
 {
 	tcase_add_test(tcase, a_full_cq_loses_nothing);
@@ -106,4 +151,5 @@ void add_event_tests(TCase *tcase)
 	tcase_add_test(tcase, an_event_names_one_object);
 	tcase_add_test(tcase, a_refused_write_raises_an_event_at_its_target);
 	tcase_add_test(tcase, the_event_of_a_destroyed_qp_is_skipped);
+	tcase_add_loop_test(tcase, a_waiter_keeps_its_descriptor_until_it_leaves, 0, 2);
 }

@@ -26,4 +26,5 @@ if COVERAGE
 daemon_verbsd_worker_SOURCES += tests/harness/coverage.c
 endif
 
+noinst_HEADERS += tests/harness/reader.h
 EXTRA_DIST += tests/harness/manual.sh tests/harness/tap.sh

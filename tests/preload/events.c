@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /* Events, and what a program sees when its session is no longer its own. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <verbsd/verbsd.h>
 
+#include "tests/harness/reader.h"
 #include "tests/preload/rig.h"
 
 static void send_one(struct ibv_qp *from, struct ibv_qp *to)
@@ -92,18 +95,6 @@ static void *wait_for_event(void *argument)
 	return NULL;
 }
 
-static bool is_reading(pid_t tid)
-{
-	char path[64], text[32] = "";
-	int fd;
-
-	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", tid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	ck_assert_int_gt(read(fd, text, sizeof(text) - 1), 0);
-	close(fd);
-	return text[0] != 'r' && strtol(text, NULL, 10) == SYS_read;
-}
-
 START_TEST(closing_under_a_waiting_thread_wakes_it_and_spares_the_session)
 {
 	struct waiter waiter = { ibv_open_device(rig.context->device) };
@@ -112,8 +103,7 @@ START_TEST(closing_under_a_waiting_thread_wakes_it_and_spares_the_session)
 	if (_i > 0)
 		waiter.channel = ibv_create_comp_channel(waiter.context);
 	expect_zero(pthread_create(&thread, NULL, wait_for_event, &waiter));
-	while (!waiter.tid || !is_reading(waiter.tid))
-		sched_yield();
+	wait_until_reading(&waiter.tid);
 
 	if (_i == 2)
 		expect_zero(ibv_destroy_comp_channel(waiter.channel));
@@ -122,6 +112,83 @@ START_TEST(closing_under_a_waiting_thread_wakes_it_and_spares_the_session)
 	ck_assert_int_eq(waiter.error, EIO);
 	expect_said(NULL);
 	send_one(rig.sender, rig.receiver);
+}
+
+/* Holds a waiter where libverbsd has given it an event, and the drop-in has yet to look at it. */
+static struct {
+	bool is_set;
+	sem_t reached, lifted;
+} barrier;
+
+static int stop_at_barrier(int result)
+{
+	if (barrier.is_set) {
+		sem_post(&barrier.reached);
+		while (sem_wait(&barrier.lifted) < 0)
+			;
+	}
+	return result;
+}
+
+#define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
+
+int vb_get_cq_event(struct vb_channel *channel, struct vb_cq **cq)
+{
+	return stop_at_barrier(REAL(vb_get_cq_event)(channel, cq));
+}
+
+int vb_get_async_event(struct vb_context *context, struct vb_event *event)
+{
+	return stop_at_barrier(REAL(vb_get_async_event)(context, event));
+}
+
+START_TEST(an_event_that_comes_as_its_channel_or_device_is_closed_is_dropped)
+{
+	struct ibv_qp_attr drain = { .qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1 };
+	struct waiter waiter = { rig.context, _i > 0 ? rig.channel : NULL };
+	pthread_t thread;
+
+	barrier.is_set = true;
+	expect_zero(sem_init(&barrier.reached, 0, 0) || sem_init(&barrier.lifted, 0, 0));
+	expect_zero(ibv_req_notify_cq(rig.recv_cq, 0));
+	send_one(rig.sender, rig.receiver);
+	expect_zero(ibv_modify_qp(rig.sender, &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY));
+	expect_zero(pthread_create(&thread, NULL, wait_for_event, &waiter));
+	expect_zero(sem_wait(&barrier.reached));
+
+	if (_i == 2) {
+		expect_zero(ibv_destroy_qp(rig.receiver));
+		expect_zero(ibv_destroy_cq(rig.recv_cq));
+		expect_zero(ibv_destroy_comp_channel(rig.channel));
+	} else {
+		expect_zero(ibv_close_device(rig.context));
+		rig.context = NULL;
+	}
+	expect_zero(sem_post(&barrier.lifted));
+	expect_zero(pthread_join(thread, NULL));
+	ck_assert_int_eq(waiter.error, EIO);
+	expect_said(NULL);
+}
+
+START_TEST(a_cancelled_waiter_keeps_nothing_open)
+{
+	struct waiter waiter = { ibv_open_device(rig.context->device) };
+	int fd = waiter.context->async_fd;
+	pthread_t thread;
+	void *result;
+
+	if (_i > 0) {
+		waiter.channel = ibv_create_comp_channel(waiter.context);
+		fd = waiter.channel->fd;
+	}
+	expect_zero(pthread_create(&thread, NULL, wait_for_event, &waiter));
+	wait_until_reading(&waiter.tid);
+	expect_zero(pthread_cancel(thread));
+	expect_zero(pthread_join(thread, &result));
+	ck_assert_ptr_eq(result, PTHREAD_CANCELED); /* NOLINT(performance-no-int-to-ptr) */
+
+	expect_zero(ibv_close_device(waiter.context));
+	expect_failure(fcntl(fd, F_GETFD), -1, EBADF, NULL);
 }
 
 /* It asserts nothing, since Check writes to a file, where a thread can be cancelled. */
@@ -284,6 +351,9 @@ void add_event_tests(Suite *suite)
 	tcase_add_test(tcase, destroying_a_cq_waits_for_its_acknowledgement);
 	tcase_add_loop_test(tcase, closing_under_a_waiting_thread_wakes_it_and_spares_the_session,
 			    0, 3);
+	tcase_add_loop_test(
+		tcase, an_event_that_comes_as_its_channel_or_device_is_closed_is_dropped, 0, 3);
+	tcase_add_loop_test(tcase, a_cancelled_waiter_keeps_nothing_open, 0, 2);
 	tcase_add_test(tcase, a_thread_is_not_cancelled_in_the_middle_of_a_verb);
 	tcase_add_test(tcase, an_srq_reports_its_limit);
 	tcase_add_test(tcase, a_qp_reports_that_it_has_drained);
