@@ -12,8 +12,7 @@ extern __attribute__((visibility("hidden"))) unsigned int lineage_depth;
 void lineage_add(struct vb_session *session);
 void lineage_remove(struct vb_session *session);
 
-/* For the fork handlers. The last ends the child's sessions, if it has the heap that they lie in.
- */
+/* For the fork handlers. The last ends the child's sessions, if it has their heap. */
 void lineage_before_fork(void);
 void lineage_in_parent(void);
 void lineage_in_child(bool have_heap);

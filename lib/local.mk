@@ -1,4 +1,4 @@
-pkginclude_HEADERS += lib/verbsd/verbsd.h lib/verbsd/dma.h
+pkginclude_HEADERS += lib/verbsd/admin.h lib/verbsd/dma.h lib/verbsd/tenant.h lib/verbsd/verbsd.h
 pkgconfig_DATA = lib/verbsd.pc
 EXTRA_DIST += lib/libverbsd.sym
 
@@ -23,7 +23,6 @@ lib_libverbsd_la_SOURCES = \
 	lib/implicit.c lib/implicit.h \
 	lib/lineage.c lib/lineage.h \
 	lib/mapping.c lib/mapping.h \
-	lib/modify.c \
 	lib/mr.c lib/mr.h \
 	lib/name.c \
 	lib/object.c lib/object.h \
@@ -33,28 +32,28 @@ lib_libverbsd_la_SOURCES = \
 	lib/post_recv.c \
 	lib/post_send.c \
 	lib/qp.c lib/qp.h \
+	lib/qp_modify.c \
 	lib/queue.c lib/queue.h \
+	lib/record.c lib/record.h \
 	lib/restore.h \
 	lib/session.c lib/session.h \
 	lib/sized.c lib/sized.h \
 	lib/socket.c lib/socket.h \
 	lib/srq.c \
 	lib/stage.c lib/stage.h \
-	lib/submitter.c lib/submitter.h
+	lib/submitter.c lib/submitter.h \
+	lib/tenant.c lib/tenant.h
 lib_libverbsd_la_LIBADD = proto/libproto.la
 lib_libverbsd_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 \
 	-Wl,--version-script=$(srcdir)/lib/libverbsd.sym
 EXTRA_lib_libverbsd_la_DEPENDENCIES = lib/libverbsd.sym
 
-pkginclude_HEADERS += lib/verbsd/admin.h lib/verbsd/tenant.h
 lib_libverbsd_la_SOURCES += \
-	lib/admin_call.c lib/admin_call.h \
-	lib/admin_command.c \
-	lib/admin_entry.c lib/admin_entry.h \
-	lib/admin_fault.c \
-	lib/admin_list.c \
-	lib/record.c lib/record.h \
-	lib/tenant.c lib/tenant.h
+	lib/admin/call.c lib/admin/call.h \
+	lib/admin/command.c \
+	lib/admin/entry.c lib/admin/entry.h \
+	lib/admin/fault.c \
+	lib/admin/list.c
 
 lib_libverbsd_la_SOURCES += \
 	lib/share/bare.c lib/share/bare.h \
@@ -65,6 +64,7 @@ lib_libverbsd_la_SOURCES += \
 	lib/share/range.c lib/share/range.h \
 	lib/share/rseq.h \
 	lib/share/snapshot.c lib/share/snapshot.h \
+	lib/share/span.h \
 	lib/share/store.c lib/share/store.h \
 	lib/share/swap.c lib/share/swap.h \
 	lib/share/window.c lib/share/window.h

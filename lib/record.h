@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A struct that a program is given, and the memory that its members point to. One call frees all.
- */
+/* A struct that a program is given, with all that its members point to. One call frees it. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>

@@ -4,8 +4,7 @@
 
 #include "lib/domain.h"
 
-/* `kept` has the members of its kind. `pd` is what it names, and may be NULL where it can lack one.
- */
+/* `kept` has the members of its kind. `pd` is the one that it names, or NULL if it needs none. */
 int buffer_restore(struct vb_session *session, const Vb__Kept *kept, int memfd);
 int context_restore(struct vb_session *session, const Vb__Kept *kept);
 int td_restore(struct vb_context *context, const Vb__Kept *kept);

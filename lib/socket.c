@@ -18,6 +18,14 @@ const char *socket_path(const char *path)
 	return path && path[0] ? path : VB_DEFAULT_SOCKET;
 }
 
+const char *socket_beside(const char *path, const char *name, char buffer[PATH_MAX])
+{
+	const char *slash = strrchr(path, '/');
+
+	(void)snprintf(buffer, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+	return buffer;
+}
+
 static const char *cure(int error, const char *if_missing)
 {
 	switch (error) {
@@ -66,16 +74,11 @@ int socket_connect(const char *path)
 
 int socket_connect_held(const char *path)
 {
-	const char *slash = strrchr(path, '/');
-	_cleanup_(freep) char *held = NULL;
+	char buffer[PATH_MAX];
 
 	if (!path[0])
 		return socket_connect(path);
-	if (asprintf(&held, "%.*sheld", slash ? (int)(slash + 1 - path) : 0, path) < 0) {
-		held = NULL;
-		return fail_no_memory();
-	}
 	return connect_to(
-		held,
+		socket_beside(path, "held", buffer),
 		"only a provision has a held session, so apply one, mount its whole directory, and set VERBSD_SOCKET to the socket in it");
 }

@@ -9,8 +9,7 @@ struct session {
 	struct vb_session *inner;
 	unsigned int references;
 	unsigned int fork_depth;
-	/* It has ended, and vb_disconnect() would call an allocator that the program has put away.
-	 */
+	/* It has ended, and vb_disconnect() would call an allocator that may be gone. */
 	_Atomic bool abandoned;
 };
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "lib/share/extent.h"
 
-#include <search.h>
 #include <sys/mman.h>
 
 #include "base/lock.h"
@@ -16,29 +15,9 @@ struct runs {
 	size_t count, capacity;
 };
 
-static int compare(const void *left, const void *right)
-{
-	const struct extent *a = left, *b = right;
-
-	return range_compare(a->address, a->size, b->address, b->size);
-}
-
-/* The lowest extent that has any of [address, end), or NULL. */
-static struct extent *first_in(uint64_t address, uint64_t end)
-{
-	struct extent *first = NULL, **found;
-
-	while (address < end &&
-	       (found = tfind(&(struct extent){ address, end - address }, &extents, compare))) {
-		first = *found;
-		end = first->address;
-	}
-	return first;
-}
-
 static uint32_t *users_at(struct extent *extent, uint64_t address)
 {
-	return &extent->users[(address - extent->address) / (uint64_t)getpagesize()];
+	return &extent->users[span_page_index(&extent->span, address)];
 }
 
 static int fail_unshareable(const struct vma *vma, uint64_t address)
@@ -67,22 +46,22 @@ static int check_vma(const struct vma *vma, uint64_t address, uint64_t end)
 	const bool ordinary = mapped && !vma->shared && (vma->protection & PROT_READ);
 
 	while (address < end) {
-		struct extent *extent = first_in(address, end);
+		struct extent *extent = span_first_in(&extents, address, end);
 
-		if (!extent || extent->address > address) {
+		if (!extent || extent->span.address > address) {
 			if (!ordinary)
 				return fail_unshareable(vma, address);
-			address = extent ? extent->address : end;
+			address = extent ? extent->span.address : end;
 			continue;
 		}
 
-		for (; address < MIN(end, extent->address + extent->size);
-		     address += (uint64_t)getpagesize()) {
+		for (; address < MIN(end, span_end(&extent->span)); address += page_size()) {
 			if (*users_at(extent, address) == 0) {
 				if (!ordinary)
 					return fail_unshareable(vma, address);
 			} else if (!mapped || !store_backs(extent->store, vma) ||
-				   vma->offset - vma->start != extent->offset - extent->address) {
+				   vma->offset - vma->start !=
+					   extent->offset - extent->span.address) {
 				return fail(
 					EBUSY,
 					"the memory at %p was freed or replaced while it was shared; deregister and unshare the old range first",
@@ -117,17 +96,16 @@ int extents_check(uint64_t address, uint64_t size, bool *writable)
 static int extent_new(uint64_t address, uint64_t size, struct extent **out)
 {
 	_cleanup_(freep) struct extent *extent =
-		calloc(1, sizeof(*extent) + size / (uint64_t)getpagesize() * sizeof(uint32_t));
+		calloc(1, sizeof(*extent) + size / page_size() * sizeof(uint32_t));
 	int r;
 
 	if (!extent)
 		return fail_no_memory();
-	extent->address = address;
-	extent->size = size;
+	extent->span = (struct span){ address, size };
 	r = store_allocate(size, &extent->store, &extent->offset);
 	if (r < 0)
 		return r;
-	if (!tsearch(extent, &extents, compare)) {
+	if (!tsearch(extent, &extents, span_compare)) {
 		store_put(extent->store);
 		return fail_no_memory();
 	}
@@ -138,11 +116,11 @@ static int extent_new(uint64_t address, uint64_t size, struct extent **out)
 int extent_get(uint64_t address, uint64_t end, struct extent **out)
 {
 	HOLD(&extents_lock);
-	struct extent *extent = first_in(address, end);
+	struct extent *extent = span_first_in(&extents, address, end);
 
-	if (!extent || extent->address > address) {
-		const int r =
-			extent_new(address, (extent ? extent->address : end) - address, &extent);
+	if (!extent || extent->span.address > address) {
+		const int r = extent_new(address, (extent ? extent->span.address : end) - address,
+					 &extent);
 
 		if (r < 0)
 			return r;
@@ -158,7 +136,7 @@ void extent_put(struct extent *extent)
 
 	if (--extent->references > 0)
 		return;
-	tdelete(extent, &extents, compare);
+	tdelete(extent, &extents, span_compare);
 	store_put(extent->store);
 	free(extent);
 }
@@ -177,8 +155,8 @@ static bool runs_add(struct runs *runs, const struct extent *extent, uint64_t ad
 		.address = address,
 		.size = end - address,
 		.store = extent->store,
-		.offset = extent->offset + (address - extent->address),
-		.slack = end == extent->address + extent->size ? STORE_GAP : 0,
+		.offset = extent->offset + (address - extent->span.address),
+		.slack = end == span_end(&extent->span) ? STORE_GAP : 0,
 	};
 	return true;
 }
@@ -186,11 +164,11 @@ static bool runs_add(struct runs *runs, const struct extent *extent, uint64_t ad
 /* Collects the pages of [at, end) that have exactly so many users. */
 static bool runs_collect(struct runs *runs, uint64_t at, uint64_t end, uint32_t users)
 {
-	const uint64_t page = (uint64_t)getpagesize();
+	const uint64_t page = page_size();
 
 	while (at < end) {
-		struct extent *extent = first_in(at, at + page);
-		const uint64_t stop = MIN(end, extent->address + extent->size);
+		struct extent *extent = span_first_in(&extents, at, at + page);
+		const uint64_t stop = MIN(end, span_end(&extent->span));
 
 		for (; at < stop; at = MIN(at + page, stop)) {
 			const uint64_t start = at;
@@ -206,12 +184,12 @@ static bool runs_collect(struct runs *runs, uint64_t at, uint64_t end, uint32_t 
 
 static void add_users(uint64_t at, uint64_t end, int users)
 {
-	const uint64_t page = (uint64_t)getpagesize();
+	const uint64_t page = page_size();
 
 	while (at < end) {
-		struct extent *extent = first_in(at, at + page);
+		struct extent *extent = span_first_in(&extents, at, at + page);
 
-		for (; at < MIN(end, extent->address + extent->size); at += page)
+		for (; at < MIN(end, span_end(&extent->span)); at += page)
 			*users_at(extent, at) += (uint32_t)users;
 	}
 }

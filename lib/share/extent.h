@@ -8,10 +8,11 @@
 
 #include <pthread.h>
 
+#include "lib/share/span.h"
 #include "lib/share/store.h"
 
 struct extent {
-	uint64_t address, size;
+	struct span span;
 	struct store *store;
 	uint64_t offset;
 	size_t references;

@@ -23,20 +23,9 @@ struct range {
 	bool writable;
 };
 
-struct pages {
-	uint64_t address, size;
-};
-
-static struct pages pages_of(uint64_t address, uint64_t length)
+static struct span range_pages(const struct range *range)
 {
-	const uint64_t page = (uint64_t)getpagesize(), start = align_down(address, page);
-
-	return (struct pages){ start, align_up(address + length, page) - start };
-}
-
-static struct pages range_pages(const struct range *range)
-{
-	return pages_of((uintptr_t)range->buffer.mapping.data, range->buffer.mapping.size);
+	return span_around((uintptr_t)range->buffer.mapping.data, range->buffer.mapping.size);
 }
 
 static struct range *find_exact(struct vb_session *session, const void *address, size_t length)
@@ -70,12 +59,12 @@ struct buffer *range_find(struct vb_session *session, uint64_t address, uint64_t
 /* A child of vb_fork() needs our code and constants to get its other pages back. */
 static bool has_our_code(const void *address, size_t length)
 {
-	/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's.
-	 */
+	/* The linker defines it. */
+	/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 	extern _hidden_ const ElfW(Ehdr) __ehdr_start;
 	const uint64_t base = (uintptr_t)&__ehdr_start;
 	const ElfW(Phdr) *segments = address_to_pointer(base + __ehdr_start.e_phoff);
-	const struct pages pages = pages_of((uintptr_t)address, length);
+	const struct span pages = span_around((uintptr_t)address, length);
 
 	for (const ElfW(Phdr) *s = segments; s < segments + __ehdr_start.e_phnum; s++)
 		if (s->p_type == PT_LOAD && !(s->p_flags & PF_W) &&
@@ -101,7 +90,7 @@ static int check_arguments(const void *address, size_t length)
 	return 0;
 }
 
-static int share_pages(struct vb_session *session, struct pages pages)
+static int share_pages(struct vb_session *session, struct span pages)
 {
 	int r = windows_open(session, pages.address, pages.size);
 
@@ -135,7 +124,7 @@ static int range_new(struct vb_session *session, void *address, size_t length, b
 
 int vb_share_memory(struct vb_session *session, void *address, size_t length)
 {
-	const struct pages pages = pages_of((uintptr_t)address, length);
+	const struct span pages = span_around((uintptr_t)address, length);
 	struct range *range;
 	bool writable;
 	int r;
@@ -165,7 +154,7 @@ int vb_share_memory(struct vb_session *session, void *address, size_t length)
 }
 
 /* Whether an MR has a page that no other range of the session keeps shared. */
-static bool is_needed(struct vb_session *session, struct pages pages)
+static bool is_needed(struct vb_session *session, struct span pages)
 {
 	struct vb_context *context;
 	struct object *object;
@@ -173,14 +162,14 @@ static bool is_needed(struct vb_session *session, struct pages pages)
 	list_for_each(context, &session->contexts, object.link) {
 		list_for_each(object, &context->objects, link) {
 			const struct vb_mr *mr = (struct vb_mr *)object;
-			struct pages used;
+			struct span used;
 			uint64_t start, end;
 
 			if (object->kind != VB__KIND__KIND_MR || mr->implicit)
 				continue;
-			used = pages_of((uintptr_t)mr->address, mr->length);
+			used = span_around((uintptr_t)mr->address, mr->length);
 			start = MAX(used.address, pages.address);
-			end = MIN(used.address + used.size, pages.address + pages.size);
+			end = MIN(span_end(&used), span_end(&pages));
 			if (start < end && windows_have_users(session, start, end - start, 1))
 				return true;
 		}
@@ -190,7 +179,7 @@ static bool is_needed(struct vb_session *session, struct pages pages)
 
 static void range_free(struct vb_session *session, struct range *range, bool keep_extents)
 {
-	const struct pages pages = range_pages(range);
+	const struct span pages = range_pages(range);
 
 	windows_close(session, pages.address, pages.size, keep_extents);
 	free(range);
@@ -209,7 +198,7 @@ static void set_listed(struct vb_session *session, struct range *range, bool lis
 
 static int range_destroy(struct vb_session *session, struct range *range)
 {
-	const struct pages pages = range_pages(range);
+	const struct span pages = range_pages(range);
 	int r;
 
 	/* The MRs of a session that has ended cannot be deregistered, and reach nothing. */
@@ -255,7 +244,7 @@ int vb_unshare_memory(struct vb_session *session, void *address, size_t length)
 
 int range_check_mr(struct vb_session *session, uint64_t address, uint64_t length, bool writes)
 {
-	const struct pages pages = pages_of(address, length);
+	const struct span pages = span_around(address, length);
 	bool writable;
 	int r;
 
@@ -288,10 +277,9 @@ void ranges_release(struct vb_session *session)
 	bool stuck = false;
 
 	list_for_each_reverse(range, &session->ranges, link) {
-		const struct pages pages = range_pages(range);
+		const struct span pages = range_pages(range);
 
-		/* Pages that stay in the store still hold their bytes, and vb_fork() copies them.
-		 */
+		/* Pages that stay in the store keep their bytes, and vb_fork() copies them. */
 		stuck = stuck || extents_unuse(pages.address, pages.size) < 0;
 		list_remove(&range->link);
 		range_free(session, range, stuck);

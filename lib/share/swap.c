@@ -97,8 +97,7 @@ _bare_ static int write_store(const struct step *step, uint64_t page, bool may_l
 	return 0;
 }
 
-/* The main stack grows from its lowest page, which must therefore stay. A read makes a lower one.
- */
+/* The main stack grows from its lowest page, so that must stay. A read makes a lower one. */
 _bare_ static void grow_stack(uint64_t address, uint64_t page)
 {
 	const struct timespec no_time = { 0 };
@@ -298,8 +297,7 @@ static int swap(const struct run *runs, size_t count, bool in)
 		r = store_check(runs[i].store, in ? runs[i].offset + runs[i].size : 0);
 		if (r < 0)
 			return r;
-		/* Now, while a thread that serves these faults can run, and a bad page is an error.
-		 */
+		/* Now, while a thread that serves faults can run and a bad page is an error. */
 		r = in ? pages_populate(runs[i].address, runs[i].size, false) : 0;
 		if (r < 0)
 			return swap_fail(r);

@@ -2,7 +2,6 @@
 #include "lib/share/window.h"
 
 #include <fcntl.h>
-#include <search.h>
 
 #include "base/lock.h"
 #include "lib/session.h"
@@ -15,7 +14,7 @@
 #define SMALL_RANGE_BYTES MIB
 
 struct window {
-	uint64_t address, size;
+	struct span span;
 	struct extent *extent;
 	uint32_t handle;
 	/* The sum of `users`, which counts the session's ranges on each page. */
@@ -23,35 +22,15 @@ struct window {
 	uint32_t users[];
 };
 
-static int compare(const void *left, const void *right)
-{
-	const struct window *a = left, *b = right;
-
-	return range_compare(a->address, a->size, b->address, b->size);
-}
-
-/* The lowest window that has any of [address, end), or NULL. */
-static struct window *first_in(struct vb_session *session, uint64_t address, uint64_t end)
-{
-	struct window *first = NULL, **found;
-
-	while (address < end && (found = tfind(&(struct window){ address, end - address },
-					       &session->windows, compare))) {
-		first = *found;
-		end = first->address;
-	}
-	return first;
-}
-
 static uint32_t *users_at(struct window *window, uint64_t address)
 {
-	return &window->users[(address - window->address) / (uint64_t)getpagesize()];
+	return &window->users[span_page_index(&window->span, address)];
 }
 
 /* Returns where it stopped: at `end`, or at the window's. */
 static uint64_t add_users(struct window *window, uint64_t at, uint64_t end, int users)
 {
-	for (; at < MIN(end, window->address + window->size); at += (uint64_t)getpagesize()) {
+	for (; at < MIN(end, span_end(&window->span)); at += page_size()) {
 		*users_at(window, at) += (uint32_t)users;
 		window->total += (uint64_t)users;
 	}
@@ -77,16 +56,16 @@ static int map_in_worker(struct vb_session *session, struct window *window)
 
 	if (r < 0)
 		return r;
-	map.address = window->address;
-	map.length = window->size;
+	map.address = window->span.address;
+	map.length = window->span.size;
 	map.has_offset = true;
-	map.offset = extent->offset + (window->address - extent->address);
+	map.offset = extent->offset + (window->span.address - extent->span.address);
 	r = session_call(session, &call);
 	if (r == -EEXIST && !addresses_are_random())
 		return fail(
 			EEXIST,
 			"the worker has its own heap or stack at %p, since kernel.randomize_va_space is 0; have the operator set that to 2, or use memory from mmap()",
-			address_to_pointer(window->address));
+			address_to_pointer(window->span.address));
 	if (r < 0)
 		return r;
 	window->handle = call.reply->created->handle;
@@ -101,14 +80,14 @@ static void window_free(struct vb_session *session, struct window *window)
 		extent_put(window->extent);
 
 	HOLD(&session->memory);
-	tdelete(window, &session->windows, compare);
+	tdelete(window, &session->windows, span_compare);
 	free(window);
 }
 
 static bool window_index(struct vb_session *session, struct window *window)
 {
 	HOLD(&session->memory);
-	return tsearch(window, &session->windows, compare) != NULL;
+	return tsearch(window, &session->windows, span_compare) != NULL;
 }
 
 /* Ends at `end` or with its extent. A new extent ends at `range_end`, to cut no huge page. */
@@ -122,14 +101,14 @@ static int window_new(struct vb_session *session, uint64_t address, uint64_t end
 
 	if (r < 0)
 		return r;
-	size = MIN(end, extent->address + extent->size) - address;
-	window = calloc(1, sizeof(*window) + size / (uint64_t)getpagesize() * sizeof(uint32_t));
+	size = MIN(end, span_end(&extent->span)) - address;
+	window = calloc(1, sizeof(*window) + size / page_size() * sizeof(uint32_t));
 	if (!window) {
 		extent_put(extent);
 		return fail_no_memory();
 	}
 
-	*window = (struct window){ .address = address, .size = size, .extent = extent };
+	*window = (struct window){ .span = { address, size }, .extent = extent };
 	r = window_index(session, window) ? map_in_worker(session, window) : fail_no_memory();
 	if (r < 0) {
 		window_free(session, window);
@@ -142,7 +121,7 @@ static int window_new(struct vb_session *session, uint64_t address, uint64_t end
 /* Where a window that starts at `at` should end at the latest. */
 static uint64_t next_cut(uint64_t address, uint64_t size, uint64_t at)
 {
-	const uint64_t page = (uint64_t)getpagesize(), last = address + size - page;
+	const uint64_t page = page_size(), last = address + size - page;
 
 	if (size <= SMALL_RANGE_BYTES || at == last)
 		return address + size;
@@ -153,10 +132,10 @@ int windows_open(struct vb_session *session, uint64_t address, uint64_t size)
 {
 	for (uint64_t at = address; at < address + size;) {
 		const uint64_t cut = next_cut(address, size, at);
-		struct window *window = first_in(session, at, cut);
+		struct window *window = span_first_in(&session->windows, at, cut);
 
-		if (!window || window->address > at) {
-			const int r = window_new(session, at, window ? window->address : cut,
+		if (!window || window->span.address > at) {
+			const int r = window_new(session, at, window ? window->span.address : cut,
 						 address + size, &window);
 
 			if (r < 0) {
@@ -172,7 +151,7 @@ int windows_open(struct vb_session *session, uint64_t address, uint64_t size)
 void windows_close(struct vb_session *session, uint64_t address, uint64_t size, bool keep_extents)
 {
 	for (uint64_t at = address; at < address + size;) {
-		struct window *window = first_in(session, at, at + 1);
+		struct window *window = span_first_in(&session->windows, at, at + 1);
 
 		if (keep_extents)
 			window->extent = NULL;
@@ -184,7 +163,7 @@ void windows_close(struct vb_session *session, uint64_t address, uint64_t size, 
 
 bool windows_touch(struct vb_session *session, uint64_t address, uint64_t size)
 {
-	return size > 0 && tfind(&(struct window){ address, size }, &session->windows, compare);
+	return size > 0 && tfind(&(struct span){ address, size }, &session->windows, span_compare);
 }
 
 bool windows_have_users(struct vb_session *session, uint64_t address, uint64_t size, uint32_t users)
@@ -192,9 +171,9 @@ bool windows_have_users(struct vb_session *session, uint64_t address, uint64_t s
 	const uint64_t end = address + size;
 	struct window *window;
 
-	for (uint64_t at = address; (window = first_in(session, at, end));)
-		for (at = MAX(at, window->address); at < MIN(end, window->address + window->size);
-		     at += (uint64_t)getpagesize())
+	for (uint64_t at = address; (window = span_first_in(&session->windows, at, end));)
+		for (at = MAX(at, window->span.address); at < MIN(end, span_end(&window->span));
+		     at += page_size())
 			if (*users_at(window, at) == users)
 				return true;
 	return false;
@@ -203,11 +182,11 @@ bool windows_have_users(struct vb_session *session, uint64_t address, uint64_t s
 bool windows_cover(struct vb_session *session, uint64_t address, uint64_t size)
 {
 	for (uint64_t at = address; at < address + size;) {
-		const struct window *window = first_in(session, at, at + 1);
+		const struct window *window = span_first_in(&session->windows, at, at + 1);
 
 		if (!window)
 			return false;
-		at = window->address + window->size;
+		at = span_end(&window->span);
 	}
 	return !windows_have_users(session, address, size, 0);
 }

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "lib/admin_call.h"
-#include "lib/admin_entry.h"
+#include "lib/admin/call.h"
+#include "lib/admin/entry.h"
 #include "lib/error.h"
 #include "lib/record.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The structs of <verbsd/admin.h>, from their messages. */
-#include "lib/admin_entry.h"
+#include "lib/admin/entry.h"
 
 #include <assert.h>
 

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* A connection to the admin socket. */
-#include "lib/admin_call.h"
+#include "lib/admin/call.h"
 
-#include <limits.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -92,27 +89,20 @@ static int greet(struct vb_admin *admin)
 			  &frame);
 }
 
-static const char *beside_clients(const char *name, char path[PATH_MAX])
-{
-	const char *clients = socket_path(NULL), *slash = strrchr(clients, '/');
-
-	snprintf(path, PATH_MAX, "%.*s%s", slash ? (int)(slash + 1 - clients) : 0, clients, name);
-	return path;
-}
-
 static int open_socket(const char *given)
 {
+	const char *clients = socket_path(NULL);
 	char buffer[PATH_MAX];
-	const char *path = given ? given : beside_clients("admin", buffer);
+	const char *path = given ? given : socket_beside(clients, "admin", buffer);
 	const int r = socket_connect(path);
 
 	if (r == -EACCES)
 		return fail(EACCES, "%s is for root and the daemon's own user; use sudo", path);
-	if (r == -ENOENT && !given && access(beside_clients("held", buffer), F_OK) == 0)
+	if (r == -ENOENT && !given && access(socket_beside(clients, "held", buffer), F_OK) == 0)
 		return fail(
 			ENOENT,
 			"%s is a provision's socket, which has no admin socket beside it; run this on the host, with VERBSD_SOCKET unset or set to the daemon's own socket",
-			socket_path(NULL));
+			clients);
 	return r;
 }
 

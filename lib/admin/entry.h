@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The structs of <verbsd/admin.h>, from their messages. Each is a record, or NULL without memory.
- */
+/* The structs of <verbsd/admin.h>, from their messages: records, or NULL without memory. */
 #pragma once
 
 #include <verbsd/admin.h>

@@ -3,7 +3,7 @@
 #include <assert.h>
 
 #include "base/cleanup.h"
-#include "lib/admin_call.h"
+#include "lib/admin/call.h"
 #include "lib/error.h"
 #include "lib/record.h"
 #include "lib/sized.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The requests of the admin socket that take one exchange. */
 #include "base/cleanup.h"
-#include "lib/admin_call.h"
-#include "lib/admin_entry.h"
+#include "lib/admin/call.h"
+#include "lib/admin/entry.h"
 #include "lib/error.h"
 #include "lib/record.h"
 
