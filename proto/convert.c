@@ -100,6 +100,17 @@ void qp_cap_to_wire(Vb__QpCap *to, const struct ibv_qp_cap *from)
 	QP_CAP_FIELDS
 }
 
+/* NULL if it is all zeroes. Most QPs have no alternate path, and an empty one costs a query 3%. */
+static Vb__AhAttr *path_to_wire(Vb__AhAttr *to, const struct ibv_ah_attr *from)
+{
+	static const uint8_t zeroes[sizeof(*from)];
+
+	if (memcmp((const uint8_t *)from, zeroes, sizeof(zeroes)) == 0)
+		return NULL;
+	ah_attr_to_wire(to, from);
+	return to;
+}
+
 void qp_attr_to_wire(struct wire_qp_attr *wire, const struct ibv_qp_attr *from)
 {
 	Vb__QpAttr *to = &wire->attr;
@@ -107,7 +118,7 @@ void qp_attr_to_wire(struct wire_qp_attr *wire, const struct ibv_qp_attr *from)
 	vb__qp_attr__init(to);
 	qp_cap_to_wire(to->cap = &wire->cap, &from->cap);
 	ah_attr_to_wire(to->ah_attr = &wire->path, &from->ah_attr);
-	ah_attr_to_wire(to->alt_ah_attr = &wire->alt_path, &from->alt_ah_attr);
+	to->alt_ah_attr = path_to_wire(&wire->alt_path, &from->alt_ah_attr);
 	QP_ATTR_FIELDS
 }
 
