@@ -170,6 +170,7 @@ int ibv_close_device(struct ibv_context *verbs)
 	struct context *context = context_of(verbs);
 	struct object *object;
 
+	PAUSE_EVICTION();
 	context_forbid_eviction(context);
 	set_closing(context, true);
 	if (report(__func__, unless_ended(vb_close_device(context->inner)))) {

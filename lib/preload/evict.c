@@ -11,16 +11,39 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list evictable = { &evictable, &evictable };
+static unsigned int n_pauses;
+static pthread_cond_t resumed = PTHREAD_COND_INITIALIZER;
 
 static void after_fork_in_child(void)
 {
 	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	list_init(&evictable);
+	n_pauses = 0;
+	resumed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
 	(void)pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+int eviction_pause(void)
+{
+	const int cancel_state = shield_begin();
+
+	HOLD(&lock);
+
+	n_pauses++;
+	return cancel_state;
+}
+
+void eviction_resume(const int *cancel_state)
+{
+	pthread_mutex_lock(&lock);
+	if (--n_pauses == 0)
+		pthread_cond_broadcast(&resumed);
+	pthread_mutex_unlock(&lock);
+	shield_end(cancel_state);
 }
 
 static bool may_be_listed(const struct mr *mr)
@@ -85,6 +108,8 @@ static void evict_between(uint64_t start, uint64_t end)
 
 	HOLD(&lock);
 
+	while (n_pauses > 0)
+		pthread_cond_wait(&resumed, &lock);
 	list_for_each_reverse(mr, &evictable, evictable_link) {
 		const uint64_t address = (uintptr_t)mr->region.address;
 

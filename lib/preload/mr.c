@@ -117,6 +117,7 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 	struct mr *ours = mr_of(mr);
 	int r;
 
+	PAUSE_EVICTION();
 	mr_forbid_eviction(ours);
 	r = dereg_inner(ours);
 	if (unless_ended(r) < 0)
@@ -149,37 +150,48 @@ static int apply_changes(const char *verb, struct region *region, int flags,
 	return 0;
 }
 
-/* The new MR comes first, so a refusal leaves the old one valid, as IBV_REREG_MR_ERR_INPUT says. */
-static int rereg_mr(const char *verb, struct mr *ours, int flags, const struct region *changes)
+static struct region region_of(const struct mr *mr)
 {
-	struct session *session = ours->object.context->session;
-	struct region region = ours->region;
-	struct vb_mr *inner;
+	PAUSE_EVICTION();
 
-	if (apply_changes(verb, &region, flags, changes) || register_region(verb, &region, &inner))
-		return IBV_REREG_MR_ERR_INPUT;
+	return mr->region;
+}
 
-	if (report(verb, dereg_inner(ours))) {
-		(void)vb_dereg_mr(inner);
-		unshare_region(verb, session, &region);
-		return IBV_REREG_MR_ERR_INPUT;
-	}
-	unshare_region(verb, session, &ours->region);
-	ours->object.inner = inner;
-	mr_describe(ours, &region, inner);
+/* Puts `inner` in the place of the MR's own. Returns as report() does. */
+static int replace(const char *verb, struct mr *mr, const struct region *region,
+		   struct vb_mr *inner)
+{
+	PAUSE_EVICTION();
+	const int error = report(verb, dereg_inner(mr));
+
+	if (error)
+		return error;
+	mr_forbid_eviction(mr);
+	unshare_region(verb, mr->object.context->session, &mr->region);
+	mr->object.inner = inner;
+	mr_describe(mr, region, inner);
+	mr_allow_eviction(mr);
 	return 0;
 }
 
+/* The new MR comes first, so a refusal leaves the old one valid, as IBV_REREG_MR_ERR_INPUT says. */
 int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
 		 int access)
 {
 	const struct region changes = { pd, addr, length, (unsigned int)access };
-	int result;
+	struct mr *ours = mr_of(mr);
+	struct region region = region_of(ours);
+	struct vb_mr *inner;
 
-	mr_forbid_eviction(mr_of(mr));
-	result = rereg_mr(__func__, mr_of(mr), flags, &changes);
-	mr_allow_eviction(mr_of(mr));
-	return result;
+	if (apply_changes(__func__, &region, flags, &changes) ||
+	    register_region(__func__, &region, &inner))
+		return IBV_REREG_MR_ERR_INPUT;
+	if (replace(__func__, ours, &region, inner) == 0)
+		return 0;
+
+	(void)vb_dereg_mr(inner);
+	unshare_region(__func__, ours->object.context->session, &region);
+	return IBV_REREG_MR_ERR_INPUT;
 }
 
 static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,

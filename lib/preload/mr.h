@@ -2,6 +2,7 @@
 /* Memory regions, and those whose memory the program has freed. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "lib/preload/object.h"
 
 /* What is registered. */
@@ -29,8 +30,16 @@ void unshare_region(const char *verb, struct session *session, const struct regi
 /* vb_share_memory(), after evicting the MRs of freed memory that are in its way. */
 int share_evicting(struct session *session, void *address, size_t length);
 
+/*
+ * To the end of the scope, no MR is evicted. A registration that finds a freed MR in its way waits,
+ * so it does not fail for one that this thread is giving up. Register nothing meanwhile.
+ */
+#define PAUSE_EVICTION() _cleanup_(eviction_resume) _unused_ const int paused_ = eviction_pause()
+int eviction_pause(void);
+void eviction_resume(const int *cancel_state);
+
 void mr_allow_eviction(struct mr *mr);
-/* These come before an MR is read or changed. */
+/* These come before an MR is changed, with eviction paused. */
 void mr_forbid_eviction(struct mr *mr);
 void context_forbid_eviction(const struct context *context);
 

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* A program's own memory, registered as it is, and what becomes of it in a child. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <pty.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -134,6 +136,52 @@ START_TEST(an_address_is_registered_again_before_its_freed_mr_goes)
 	ck_assert_uint_eq(pattern_match(memory + 2 * PAGE, 200, 3), 200);
 	ck_assert_uint_eq(count_shared(memory, 4 * PAGE), 0);
 	expect_said(NULL);
+}
+
+struct stale {
+	struct ibv_mr *mr;
+	int way;
+	atomic_bool is_going;
+};
+
+static void *give_up_stale(void *argument)
+{
+	static uint8_t elsewhere[8];
+	struct stale *stale = argument;
+
+	stale->is_going = true;
+	if (stale->way == 1)
+		expect_zero(ibv_rereg_mr(stale->mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL,
+					 elsewhere, sizeof(elsewhere), 0));
+	expect_zero(stale->way == 2 ? ibv_close_device(stale->mr->context)
+				    : ibv_dereg_mr(stale->mr));
+	return NULL;
+}
+
+/* _i says how that thread gives the MR up. */
+START_TEST(an_address_is_registered_again_while_another_thread_gives_up_its_freed_mr)
+{
+	uint8_t *memory = map_guarded(1);
+
+	for (int round = 0; round < scaled(100); round++) {
+		struct ibv_pd *pd =
+			_i == 2 ? ibv_alloc_pd(ibv_open_device(rig.context->device)) : rig.pd;
+		struct stale stale = { ibv_reg_mr(pd, memory, PAGE, ALL_ACCESS), _i };
+		struct ibv_mr *fresh;
+		pthread_t thread;
+
+		ck_assert_ptr_nonnull(stale.mr);
+		ck_assert_ptr_eq(mmap(memory, PAGE, PROT_READ | PROT_WRITE,
+				      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+				 memory);
+		expect_zero(pthread_create(&thread, NULL, give_up_stale, &stale));
+		while (!stale.is_going)
+			sched_yield();
+		fresh = reg(memory, 200);
+		expect_zero(pthread_join(thread, NULL));
+		check_write(fresh, (uint32_t)round);
+		expect_zero(ibv_dereg_mr(fresh));
+	}
 }
 
 START_TEST(a_block_that_realloc_moved_is_registered_before_its_old_mr_goes)
@@ -320,6 +368,9 @@ void add_sharing_tests(Suite *suite)
 			    0, 2);
 	tcase_add_test(tcase, ten_thousand_overlapping_registrations_lose_no_write);
 	tcase_add_loop_test(tcase, an_address_is_registered_again_before_its_freed_mr_goes, 0, 3);
+	tcase_add_loop_test(
+		tcase, an_address_is_registered_again_while_another_thread_gives_up_its_freed_mr, 0,
+		3);
 	tcase_add_test(tcase, a_block_that_realloc_moved_is_registered_before_its_old_mr_goes);
 	tcase_add_test(tcase, registered_pages_refuse_to_be_discarded);
 	tcase_add_test(tcase, a_thousand_children_never_write_to_their_parent);
