@@ -8,3 +8,5 @@
 #define FABRIC_BLOCK_QPS 4096U
 #define FABRIC_BLOCKS 4096U
 #define FABRIC_BLOCKS_PER_PORT 64U
+/* With those of its provisions. So no tenant can leave the others without. */
+#define FABRIC_BLOCKS_PER_TENANT 1024U

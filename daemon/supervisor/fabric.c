@@ -30,6 +30,7 @@ struct fabric_port {
 	/* At most one of the two is pending. */
 	struct event *readable, *writable;
 	struct fabric_leases *leases;
+	struct fabric_account *account;
 };
 
 /* A socket polls as writable while it is at most a quarter full, so a few sends then succeed. */
@@ -51,7 +52,8 @@ static uint32_t take_block(struct fabric_port *port, uint64_t device)
 	struct fabric *fabric = port->fabric;
 	struct fabric_leases *leases = port->leases;
 
-	if (leases->count == FABRIC_BLOCKS_PER_PORT)
+	if (leases->count == FABRIC_BLOCKS_PER_PORT ||
+	    port->account->n_blocks >= FABRIC_BLOCKS_PER_TENANT)
 		return 0;
 
 	for (uint32_t step = 1; step <= FABRIC_BLOCKS; step++) {
@@ -63,6 +65,7 @@ static uint32_t take_block(struct fabric_port *port, uint64_t device)
 		leases->blocks[leases->count] = number;
 		leases->devices[leases->count] = device;
 		leases->count++;
+		port->account->n_blocks++;
 		fabric->last_leased = number;
 		return number;
 	}
@@ -191,13 +194,16 @@ void fabric_free(struct fabric *fabric)
 DEFINE_CLEANUP(struct fabric_port *, fabric_port_free)
 
 int fabric_port_new(struct fabric *fabric, int socket, struct fabric_leases *leases,
-		    struct fabric_port **out)
+		    struct fabric_account *account, struct fabric_port **out)
 {
 	_cleanup_(fabric_port_freep) struct fabric_port *port = calloc(1, sizeof(*port));
 
 	if (!port)
 		return -ENOMEM;
-	*port = (struct fabric_port){ .fabric = fabric, .fd = socket, .leases = leases };
+	*port = (struct fabric_port){
+		.fabric = fabric, .fd = socket, .leases = leases, .account = account
+	};
+	account->n_blocks += leases->count;
 	for (uint32_t i = 0; i < leases->count; i++) {
 		fabric->blocks[leases->blocks[i]] = (struct block){ port, leases->devices[i] };
 		fabric->last_leased = MAX(fabric->last_leased, leases->blocks[i]);
@@ -216,6 +222,7 @@ void fabric_port_free(struct fabric_port *port)
 {
 	for (uint32_t i = 0; i < port->leases->count; i++)
 		port->fabric->blocks[port->leases->blocks[i]].holder = NULL;
+	port->account->n_blocks -= port->leases->count;
 	if (port->readable)
 		event_free(port->readable);
 	if (port->writable)

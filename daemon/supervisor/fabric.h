@@ -17,6 +17,11 @@ struct fabric_leases {
 	uint64_t devices[FABRIC_BLOCKS_PER_PORT];
 };
 
+/* What the ports of one tenant hold together. Starts as zeroes. */
+struct fabric_account {
+	uint32_t n_blocks;
+};
+
 struct event_base;
 struct fabric;
 struct fabric_port;
@@ -28,10 +33,10 @@ void fabric_free(struct fabric *fabric);
 
 /*
  * Serves the worker at the other end of `socket`, a SOCK_SEQPACKET pair. The socket and the leases
- * stay the caller's, and may be those of an earlier supervisor's port.
+ * stay the caller's, and may be those of an earlier supervisor's port. The account outlives it.
  */
 int fabric_port_new(struct fabric *fabric, int socket, struct fabric_leases *leases,
-		    struct fabric_port **out);
+		    struct fabric_account *account, struct fabric_port **out);
 
 /* Its blocks are free again. */
 void fabric_port_free(struct fabric_port *port);

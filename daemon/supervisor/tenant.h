@@ -2,6 +2,7 @@
 /* A tenant while the daemon runs. It keeps its account and its history over a reload. */
 #pragma once
 
+#include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/ledger.h"
 #include "daemon/supervisor/log.h"
 
@@ -23,6 +24,8 @@ struct tenant {
 	size_t n_children;
 
 	struct account account;
+	/* A provision that has a parent uses the parent's. */
+	struct fabric_account fabric_account;
 	Vb__Admin__Traffic traffic;
 	struct refusal_file refusals;
 	/* For the connections that it is refused. */

@@ -41,6 +41,7 @@ static struct {
 	struct rate_clocks *clocks;
 	struct fabric_port *port;
 	struct fabric_leases leases;
+	struct fabric_account account;
 	/* The first is posted for the worker's Ready, and for each Detached. */
 	sem_t vacant, described;
 	pthread_mutex_t lock;
@@ -187,7 +188,8 @@ void host_start(void)
 	events = event_base_new();
 	REQUIRE(events && fabric_new(events, &fabric) == 0 &&
 			socketpair(AF_UNIX, SOCK_SEQPACKET, 0, port) == 0 &&
-			fabric_port_new(fabric, port[0], &host.leases, &host.port) == 0 &&
+			fabric_port_new(fabric, port[0], &host.leases, &host.account, &host.port) ==
+				0 &&
 			event_add(event_new(events, host.link, EV_READ | EV_PERSIST, on_link, NULL),
 				  NULL) == 0,
 		"cannot make the supervisor's event loop");

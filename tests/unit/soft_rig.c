@@ -22,6 +22,7 @@ static struct {
 	struct fabric *fabric;
 	struct fabric_port *ports[PLACES + 1];
 	struct fabric_leases leases[PLACES + 1];
+	struct fabric_account account;
 	int sockets[PLACES + 1];
 	pthread_t thread;
 	int stop;
@@ -67,8 +68,9 @@ static void start_fabric(void)
 		rig.sockets[i] = ends[0];
 		fds[i] = ends[1];
 		rig.leases[i] = (struct fabric_leases){};
-		ck_assert_int_eq(
-			fabric_port_new(rig.fabric, ends[0], &rig.leases[i], &rig.ports[i]), 0);
+		ck_assert_int_eq(fabric_port_new(rig.fabric, ends[0], &rig.leases[i], &rig.account,
+						 &rig.ports[i]),
+				 0);
 	}
 
 	soft_join(fds[SAME_SESSION]);

@@ -81,6 +81,7 @@ void session_inquire(struct session *session, struct inquiry *inquiry)
 int session_watch_sockets(struct session *session)
 {
 	struct event_base *events = session->supervisor->events;
+	struct tenant *payer = session->tenant->parent ?: session->tenant;
 
 	session->link_readable = event_new(events, session->worker_link, EV_READ | EV_PERSIST,
 					   on_link_readable, session);
@@ -93,7 +94,7 @@ int session_watch_sockets(struct session *session)
 	if (session->fabric_socket < 0)
 		return 0;
 	return fabric_port_new(session->supervisor->fabric, session->fabric_socket,
-			       &session->record->leases, &session->port);
+			       &session->record->leases, &payer->fabric_account, &session->port);
 }
 
 struct session *session_new(struct supervisor *supervisor, struct tenant *tenant,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* One tenant's excess is no other's trouble. The test's own user, blue, is the quiet one. */
+#include "proto/fabric.h"
 #include "tests/harness/flood.h"
 #include "tests/harness/ledger.h"
 #include "tests/system/tenants/cases.h"
@@ -46,6 +47,61 @@ START_TEST(a_job_that_makes_qps_in_a_loop_stops_at_its_quota)
 
 	check_traffic(PAIR(.device = "soft0"));
 	ck_assert_uint_eq(ledger_read(verbsd).of[VB__RESOURCE__QPS], 102);
+}
+
+/* A session's first QP on a device takes a block of numbers, which it keeps until it ends. */
+static int take_block(struct vb_session *session, unsigned int device)
+{
+	_cleanup_(freep) char *name = format_string("many%u", device);
+	struct vb_qp_attr attr = VB_QP_ATTR(.type = IBV_QPT_RC);
+	struct vb_context *context;
+	struct vb_pd *pd;
+	struct vb_qp *qp;
+	int r;
+
+	expect_ok(vb_open_device(session, name, &context));
+	expect_ok(vb_alloc_pd(context, &pd));
+	expect_ok(vb_create_cq(context, &VB_CQ_ATTR(), &attr.send_cq));
+	attr.recv_cq = attr.send_cq;
+	r = vb_create_qp(pd, &attr, &qp);
+	if (r == 0)
+		expect_ok(vb_close_device(context));
+	return r;
+}
+
+static void start_with_many_devices(void)
+{
+	_cleanup_(freep) char *lines = format_string("\n");
+
+	for (unsigned int i = 0; i < FABRIC_BLOCKS_PER_PORT; i++) {
+		_cleanup_(freep) char *before = lines;
+
+		lines = format_string("%s[device many%u]\nsoft = bare\n", before, i);
+	}
+	start_beside(lines);
+}
+
+START_TEST(a_tenant_cannot_use_up_the_soft_qp_numbers)
+{
+	struct vb_session *sessions[FABRIC_BLOCKS_PER_TENANT / FABRIC_BLOCKS_PER_PORT + 1];
+	struct vb_session **last = &sessions[ARRAY_SIZE(sessions) - 1];
+	struct patience patience = {};
+
+	start_with_many_devices();
+	for (size_t i = 0; i < ARRAY_SIZE(sessions); i++)
+		expect_ok(vb_connect(NULL, &sessions[i]));
+	for (unsigned int i = 0; i < FABRIC_BLOCKS_PER_TENANT; i++)
+		expect_ok(take_block(sessions[i / FABRIC_BLOCKS_PER_PORT],
+				     i % FABRIC_BLOCKS_PER_PORT));
+	expect_refusal(take_block(*last, 0), ENOSPC, "1024 in a tenant");
+	noisy_peer();
+
+	vb_disconnect(sessions[0]);
+	while (ledger_read(verbsd).of[VB__RESOURCE__SESSIONS] > ARRAY_SIZE(sessions))
+		patience_wait(&patience, "the session to end");
+	expect_ok(take_block(*last, 0));
+	for (size_t i = 1; i < ARRAY_SIZE(sessions); i++)
+		vb_disconnect(sessions[i]);
 }
 
 START_TEST(a_tenant_in_debt_holds_up_no_other)
@@ -105,6 +161,7 @@ START_TEST(calls_succeed_beside_a_flood)
 void add_neighbour_tests(TCase *tcase)
 {
 	tcase_add_test(tcase, a_job_that_makes_qps_in_a_loop_stops_at_its_quota);
+	tcase_add_test(tcase, a_tenant_cannot_use_up_the_soft_qp_numbers);
 	tcase_add_test(tcase, a_tenant_in_debt_holds_up_no_other);
 	add_for_each(tcase, calls_succeed_beside_a_flood, noisy_limits);
 }
