@@ -115,10 +115,10 @@ int frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct fra
 		return -ECONNRESET;
 	if (header.msg_flags & MSG_TRUNC)
 		return -EMSGSIZE;
-	if (header.msg_flags & MSG_CTRUNC)
-		return -EMFILE;
 
 	frame->message = protobuf_c_message_unpack(type, &allocator, (size_t)size, bytes);
+	if (header.msg_flags & MSG_CTRUNC)
+		return -EMFILE;
 	return frame->message ? 0 : -EBADMSG;
 }
 

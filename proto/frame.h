@@ -33,7 +33,8 @@ int frame_send(int socket, const void *message, const int *fds, size_t n_fds, in
  *   -ECONNRESET  the peer has gone, and all that it sent has been read
  *   -EMSGSIZE    more than FRAME_MAX_BYTES
  *   -EBADMSG     it does not parse, or would take too much memory to
- *   -EMFILE      descriptors were lost: there were too many, or this process has no room
+ *   -EMFILE      descriptors were lost: there were too many, or this process has no room.
+ *                The frame has the message all the same, if that parses.
  * or recvmsg()'s error. Clear the frame in either case.
  */
 int frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame,

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/health_check.h"
 
+#include <syslog.h>
+
 #include "daemon/device/lost.h"
 #include "daemon/device/soft/soft.h"
 #include "daemon/worker/datapath/server.h"
@@ -8,6 +10,15 @@
 #include "daemon/worker/link.h"
 #include "daemon/worker/verbs/device_loss.h"
 #include "daemon/worker/verbs/event.h"
+#include "proto/fault.h"
+
+static bool has_counted_fault(const Vb__Link__Check *check)
+{
+	for (size_t i = 0; i < check->n_faults; i++)
+		if (fault_is_counted(check->faults[i]->fault->kind))
+			return true;
+	return false;
+}
 
 static void take_faults(const Vb__Link__Check *check, const struct frame *frame)
 {
@@ -17,6 +28,10 @@ static void take_faults(const Vb__Link__Check *check, const struct frame *frame)
 	counts = (struct shared){};
 	if (frame->n_fds > 0 && shared_map(&counts, frame->fds[0], LINK_PAGE_BYTES, 0) < 0)
 		give_up("cannot map the supervisor's page: %s", last_refusal.reason);
+	if (!counts.data && has_counted_fault(check))
+		link_log(
+			LOG_ERR,
+			"the worker has no descriptors left, so counted faults pass it by; raise LimitNOFILE");
 	soft_inject(check, counts.data);
 	shared_unmap(&before);
 }

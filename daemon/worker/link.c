@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/list.h"
 #include "daemon/worker/end.h"
+#include "daemon/worker/fd_reserve.h"
 #include "daemon/worker/refusal.h"
 
 #define TO_SUPERVISOR(CASE, member, body)                                      \
@@ -25,6 +26,7 @@ static struct list put_off = { &put_off, &put_off };
 
 /* What the messages so far add up to, for a supervisor that has missed some. */
 static bool is_ready, is_attached;
+static const char *lost_device;
 
 static void tell(const Vb__Link__ToSupervisor *message)
 {
@@ -77,12 +79,25 @@ static void answer_resume(const Vb__Link__Resume *resume)
 	resumed.has_is_ready = resumed.is_ready = is_ready;
 	resumed.has_is_attached = resumed.is_attached = is_attached;
 	tell(TO_SUPERVISOR(RESUMED, resumed, &resumed));
+	if (lost_device)
+		link_send_lost(lost_device);
+}
+
+/* A message whose descriptor found no room even so counts, and is dealt with as having none. */
+static int receive(struct frame *frame, int flags)
+{
+	int r;
+
+	fd_reserve_release_one();
+	r = frame_receive(LINK_FD, &vb__link__to_worker__descriptor, frame, flags);
+	fd_reserve_refill();
+	return r == -EMFILE && frame->message ? 0 : r;
 }
 
 /* A Resume has been answered by the time that it is returned. */
 static const Vb__Link__ToWorker *hear(struct frame *frame, int flags)
 {
-	const int r = frame_receive(LINK_FD, &vb__link__to_worker__descriptor, frame, flags);
+	const int r = receive(frame, flags);
 	const Vb__Link__ToWorker *message = frame->message;
 
 	if (r == -ECONNRESET)
@@ -205,6 +220,15 @@ void link_send_detached(void)
 	Vb__Link__Detached detached = VB__LINK__DETACHED__INIT;
 
 	tell(TO_SUPERVISOR(DETACHED, detached, &detached));
+}
+
+void link_send_lost(const char *device)
+{
+	Vb__Link__Lost lost = VB__LINK__LOST__INIT;
+
+	lost_device = device;
+	lost.device = (char *)device;
+	tell(TO_SUPERVISOR(LOST, lost, &lost));
 }
 
 void link_send_inventory(Vb__Inventory *inventory)

@@ -22,6 +22,8 @@ bool link_has_put_off_orders(void);
 /* Of a held session. With a `refusal`, `object` is the index of the one that could not be made. */
 void link_send_ready(Vb__Refusal *refusal, uint32_t object);
 void link_send_detached(void);
+/* `device` may be NULL, and must last until the next call. */
+void link_send_lost(const char *device);
 
 void link_send_inventory(Vb__Inventory *inventory);
 void link_send_checked(uint64_t serial);

@@ -2,6 +2,7 @@ pkglibexec_PROGRAMS += daemon/verbsd-worker
 daemon_verbsd_worker_SOURCES = \
 	daemon/worker/call.c daemon/worker/call.h \
 	daemon/worker/end.c daemon/worker/end.h \
+	daemon/worker/fd_reserve.c daemon/worker/fd_reserve.h \
 	daemon/worker/handle.c daemon/worker/handle.h \
 	daemon/worker/health_check.c daemon/worker/health_check.h \
 	daemon/worker/inventory.c daemon/worker/inventory.h \

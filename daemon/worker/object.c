@@ -80,7 +80,7 @@ void object_free(struct object *object)
 	free(object);
 }
 
-static int find(const struct session *session, uint32_t handle, Vb__Kind kind, void *out)
+int object_find(const struct session *session, uint32_t handle, Vb__Kind kind, void *out)
 {
 	struct object *object = handle_find(&session->handles, handle);
 
@@ -96,7 +96,7 @@ static int find(const struct session *session, uint32_t handle, Vb__Kind kind, v
 int object_get(const struct session *session, uint32_t handle, Vb__Kind kind, void *out)
 {
 	struct object *object = NULL;
-	const int r = find(session, handle, kind, &object);
+	const int r = object_find(session, handle, kind, &object);
 
 	if (r < 0)
 		return r;
@@ -168,7 +168,7 @@ int on_destroy(struct session *session, struct call *call)
 {
 	const Vb__Destroy *request = call->request->destroy;
 	struct object *object;
-	const int r = find(session, request->handle, request->kind, &object);
+	const int r = object_find(session, request->handle, request->kind, &object);
 
 	if (r < 0)
 		return r;

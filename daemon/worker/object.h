@@ -61,7 +61,10 @@ static inline void object_freep(void *pointer)
 		object_free(*(void **)pointer);
 }
 
-/* The object that a client's handle names, or a refusal. Its device must not have gone. */
+/* The object that a client's handle names, or a refusal. */
+int object_find(const struct session *session, uint32_t handle, Vb__Kind kind, void *out);
+
+/* The same for a request that needs the object's device, which must not have gone. */
 int object_get(const struct session *session, uint32_t handle, Vb__Kind kind, void *out);
 
 /* As object_get(), for one that must be in `context`. Handle 0 gives NULL. */

@@ -3,11 +3,13 @@
 
 #include <event2/event.h>
 #include <sys/socket.h>
+#include <syslog.h>
 
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/datapath/server.h"
 #include "daemon/worker/end.h"
+#include "daemon/worker/fd_reserve.h"
 #include "daemon/worker/health_check.h"
 #include "daemon/worker/held/held.h"
 #include "daemon/worker/inventory.h"
@@ -31,15 +33,21 @@ static void greet(struct session *session, int client);
 
 static void attach(struct session *session, struct frame *frame)
 {
-	if (frame->n_fds == 1)
-		greet(session, take_fd(&frame->fds[0]));
-	else
+	if (frame->n_fds != 1) {
+		link_log(
+			LOG_ERR,
+			"the worker has no descriptors left, and turned a client away; raise LimitNOFILE");
 		link_send_detached();
+		return;
+	}
+	/* What was kept is for this client, until on_finish_attach(). */
+	fd_reserve_set(0);
+	greet(session, take_fd(&frame->fds[0]));
 }
 
 static void obey_supervisor(struct session *session)
 {
-	_cleanup_(frame_clear) struct frame frame = {};
+	struct frame frame = {};
 	const Vb__Link__ToWorker *order = link_next_order(&frame);
 
 	if (!order)
@@ -54,6 +62,8 @@ static void obey_supervisor(struct session *session)
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_ATTACH && session->client < 0)
 		attach(session, &frame);
 	servers_resume(session);
+	frame_clear(&frame);
+	fd_reserve_refill();
 }
 
 static void catch_up(struct session *session)
@@ -232,6 +242,7 @@ void session_run(struct session *session)
 		event_priority_set(link, PRIORITY_LINK);
 	arm(link, NULL);
 
+	fd_reserve_set(FD_RESERVE_FOR_LINK);
 	if (session->held)
 		held_make_objects(session);
 	else

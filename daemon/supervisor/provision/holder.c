@@ -10,10 +10,15 @@
 #define FIRST_DELAY_NS (100 * NSEC_PER_MSEC)
 #define SOUND_LIFE_NS (60 * NSEC_PER_SEC)
 
+static bool has_given_up(const struct holder *holder)
+{
+	return !holder->session && holder->n_retries == HOLDER_MAX_RETRIES;
+}
+
 static void note_failure(struct holder *holder)
 {
 	holder->retry_at = clock_now() + (FIRST_DELAY_NS << holder->n_retries);
-	if (holder_has_given_up(holder))
+	if (has_given_up(holder))
 		log_limited(&holder->tenant->log, LOG_ERR,
 			    "the held session is not made again until an attach or an apply: %s",
 			    holder->failure.reason.text);
@@ -44,20 +49,31 @@ bool holder_is_ready(const struct holder *holder)
 	return holder->session && holder->session->is_ready && !holder->session->is_ending;
 }
 
-bool holder_has_given_up(const struct holder *holder)
+const char *holder_trouble(const struct holder *holder)
 {
-	return !holder->session && holder->n_retries == HOLDER_MAX_RETRIES;
+	if (has_given_up(holder))
+		return holder->failure.reason.text;
+	return *holder->loss.text ? holder->loss.text : NULL;
 }
 
 uint64_t holder_retry(struct holder *holder, const Vb__Link__Held *held)
 {
 	const uint64_t now = clock_now();
 
-	if (!holder->session && !holder_has_given_up(holder) && holder->retry_at <= now) {
+	if (!holder->session && !has_given_up(holder) && holder->retry_at <= now) {
 		holder->n_retries++;
 		holder_start(holder, held);
 	}
-	return holder->session || holder_has_given_up(holder) ? 0 : holder->retry_at - now;
+	return holder->session || has_given_up(holder) ? 0 : holder->retry_at - now;
+}
+
+static void note_loss(struct holder *holder, const char *device)
+{
+	*holder->loss.text = '\0';
+	if (device)
+		explain(&holder->loss, 0,
+			"%.64s has failed or gone, and the held objects on it are dead; when it is back, delete the provision and apply it again",
+			device);
 }
 
 void holder_note_change(struct holder *holder, const struct session_change *change)
@@ -65,6 +81,8 @@ void holder_note_change(struct holder *holder, const struct session_change *chan
 	/* Its client may have been of an earlier `user`. */
 	if (change->kind == SESSION_DETACHED)
 		holder->session->is_stale = !tenant_is_open(holder->tenant);
+	if (change->kind == SESSION_LOST)
+		note_loss(holder, change->device);
 	if (change->kind != SESSION_REFUSED)
 		return;
 	holder->failure = *change->refusal;
@@ -79,6 +97,7 @@ void holder_note_end(struct holder *holder)
 {
 	const struct session *session = TAKE_PTR(holder->session);
 
+	note_loss(holder, NULL);
 	if (session->is_ready && clock_now() - holder->started_at >= SOUND_LIFE_NS)
 		holder->n_retries = 0;
 	if (!holder->failure.error) {

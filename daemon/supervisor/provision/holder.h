@@ -16,6 +16,8 @@ struct holder {
 	uint64_t started_at;
 	/* Why the last one ended, or did not start. No error once another has started. */
 	struct refusal failure;
+	/* Empty unless the session has lost a device. */
+	struct reason loss;
 	unsigned int n_retries;
 	uint64_t retry_at;
 };
@@ -31,8 +33,8 @@ bool holder_is_ready(const struct holder *holder);
 /* Starts the session if one is due. Returns the nanoseconds until it is, or 0 if none will be. */
 uint64_t holder_retry(struct holder *holder, const Vb__Link__Held *held);
 
-/* Whether it has stopped trying. */
-bool holder_has_given_up(const struct holder *holder);
+/* NULL unless it has stopped trying, or its session has lost a device. */
+const char *holder_trouble(const struct holder *holder);
 
 /* What has happened to `session`. */
 void holder_note_change(struct holder *holder, const struct session_change *change);

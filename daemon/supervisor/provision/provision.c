@@ -29,10 +29,8 @@ uint32_t provision_count_clients(const struct provision *provision)
 
 const char *provision_trouble(const struct provision *provision)
 {
-	if (*provision->trouble.text)
-		return provision->trouble.text;
-	return holder_has_given_up(&provision->holder) ? provision->holder.failure.reason.text
-						       : NULL;
+	return *provision->trouble.text ? provision->trouble.text
+					: holder_trouble(&provision->holder);
 }
 
 int provision_take_policy(struct provision *provision, const struct document *document,

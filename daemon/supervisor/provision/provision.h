@@ -80,7 +80,7 @@ void provision_note_change(struct provision *provision);
 /* One that waits to be attached counts. */
 uint32_t provision_count_clients(const struct provision *provision);
 
-/* NULL unless it admits nobody, or has given up on its objects. */
+/* NULL unless it admits nobody, or has lost objects for good. */
 const char *provision_trouble(const struct provision *provision);
 
 /* The rest is for proposal.c and provisions.c. */

@@ -104,6 +104,16 @@ static int take_detached(struct session *session, struct reason *offence)
 	return link_flush(session, offence);
 }
 
+static int take_lost(const struct session *session, const Vb__Link__Lost *lost,
+		     struct reason *offence)
+{
+	if (!session->is_held)
+		return explain(offence, EPROTO, "it spoke of held objects, and has none");
+	session_announce(session,
+			 &(const struct session_change){ SESSION_LOST, .device = lost->device });
+	return 0;
+}
+
 static int take_resumed(struct session *session, const Vb__Link__Resumed *resumed,
 			struct reason *offence)
 {
@@ -221,6 +231,8 @@ int link_serve(struct session *session, struct reason *offence)
 		return take_ready(session, message->ready, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_DETACHED:
 		return take_detached(session, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_LOST:
+		return take_lost(session, message->lost, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_CHECKED:
 		return take_checked(session, message->checked, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_RESUMED:

@@ -88,10 +88,14 @@ struct session_change {
 		SESSION_DETACHED,
 		/* A client that waited to be attached has been sent away. */
 		SESSION_TURNED_AWAY,
+		/* It has a context of a device that has gone, or no longer has one. */
+		SESSION_LOST,
 	} kind;
 	/* Of SESSION_REFUSED. The index is the worker's word, and SIZE_MAX if it gave none. */
 	const struct refusal *refusal;
 	size_t object;
+	/* Of SESSION_LOST: the worker's word too, or NULL. */
+	const char *device;
 };
 
 /* In the supervisor's `watches`. Either function may take its own watch out. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Telling a held session's new client what has been kept. */
 #include "daemon/worker/call.h"
+#include "daemon/worker/fd_reserve.h"
 #include "daemon/worker/held/held.h"
 #include "daemon/worker/verbs/buffer.h"
 #include "daemon/worker/verbs/mr.h"
@@ -129,6 +130,18 @@ static void describe_parents(Vb__Kept *kept, const struct object *object)
 	}
 }
 
+bool held_reserve_for_attach(const struct session *session)
+{
+	/* Its connection. Each ring's memfd is closed at once, so those can use the link's. */
+	size_t count = FD_RESERVE_FOR_LINK + 1;
+	const struct server *server;
+
+	/* A doorbell, and for a context an event pipe. */
+	list_for_each(server, &session->servers, link)
+		count += 1 + (server == server->context->server);
+	return fd_reserve_set(count);
+}
+
 int on_describe_kept(struct session *session, struct call *call)
 {
 	uint32_t cursor = call->request->describe_kept->cursor;
@@ -174,6 +187,7 @@ int on_finish_attach(struct session *session, struct call *call)
 	if (!held->is_counted && held->attaches < UINT32_MAX)
 		held->attaches++;
 	held->is_counted = true;
+	fd_reserve_set(FD_RESERVE_FOR_LINK);
 	call_answer_value(call, held->attaches);
 	return 0;
 }

@@ -9,9 +9,10 @@
 #include "daemon/worker/held/old_sends.h"
 #include "daemon/worker/held/saved_recv.h"
 #include "daemon/worker/link.h"
+#include "daemon/worker/verbs/event.h"
 #include "daemon/worker/verbs/freed_buffer.h"
 
-/* How long sends may take to finish, before the MRs and address handles that they may use go. */
+/* How long the device may take over each thing that is waited for here. */
 #define GRACE_NS (500 * NSEC_PER_MSEC)
 
 static void disown(struct session *session)
@@ -44,6 +45,14 @@ static bool sends_would_lose_something(const struct session *session)
 	return false;
 }
 
+static void wait_while(bool (*is_busy)(struct session *session), struct session *session)
+{
+	const uint64_t deadline = clock_now() + GRACE_NS;
+
+	while (is_busy(session) && clock_now() < deadline)
+		nanosleep(&(struct timespec){ .tv_nsec = NSEC_PER_MSEC }, NULL);
+}
+
 static bool is_sending(struct session *session)
 {
 	const struct object *object;
@@ -60,12 +69,54 @@ static bool is_sending(struct session *session)
 /* A send whose MR goes would fail, and take a held connection with it. */
 static void let_sends_finish(struct session *session)
 {
-	const uint64_t deadline = clock_now() + GRACE_NS;
+	if (sends_would_lose_something(session))
+		wait_while(is_sending, session);
+}
 
-	if (!sends_would_lose_something(session))
-		return;
-	while (is_sending(session) && clock_now() < deadline)
-		nanosleep(&(struct timespec){ .tv_nsec = NSEC_PER_MSEC }, NULL);
+/* Whether it is a QP that is about to go, and may have begun a receive of an SRQ. */
+static bool may_have_shared_receive(const struct object *object)
+{
+	const struct qp *qp = (const struct qp *)object;
+
+	return object->type->kind == VB__KIND__KIND_QP && !object->name && qp->srq &&
+	       qp->requested_state != IBV_QPS_RESET && !qp->has_left_srq &&
+	       !object->context->is_lost;
+}
+
+static bool is_leaving_srq(struct session *session)
+{
+	struct object *object;
+	bool leaving = false;
+
+	handles_for_each(object, &session->handles) {
+		if (!may_have_shared_receive(object))
+			continue;
+		events_forward_waiting(object->context);
+		server_pause(((struct qp *)object)->server);
+		leaving |= may_have_shared_receive(object) && ((struct qp *)object)->stopped;
+	}
+	servers_resume(session);
+	return leaving;
+}
+
+/* To destroy a QP would lose the receive that it has begun. In ERR, the device flushes that. */
+static void flush_shared_receives(struct session *session)
+{
+	struct object *object;
+
+	handles_for_each(object, &session->handles) {
+		struct qp *qp = (struct qp *)object;
+
+		if (!may_have_shared_receive(object))
+			continue;
+		server_pause(qp->server);
+		cq_drain(qp->send_cq);
+		/* Its sends are flushed too, and an overrun would cost more than a receive. */
+		if (queue_outstanding(&qp->send) < qp->send_cq->entries)
+			qp_fail(qp);
+	}
+	servers_resume(session);
+	wait_while(is_leaving_srq, session);
 }
 
 /* What a named object depends on always has a user, and so stays. */
@@ -104,6 +155,7 @@ void held_detach(struct session *session)
 	disown(session);
 	end_set_client(-1, true);
 	let_sends_finish(session);
+	flush_shared_receives(session);
 	sweep(session);
 
 	servers_pause(session, NULL);
@@ -114,5 +166,7 @@ void held_detach(struct session *session)
 
 	session->held->is_counted = false;
 	fd_transfer_take_connection(&session->held->transfer, take_fd(&session->client));
+	/* This client has just given up as many. */
+	held_reserve_for_attach(session);
 	link_send_detached();
 }

@@ -303,6 +303,11 @@ static int declare(struct session *session, const Vb__Link__HeldObject *wanted, 
 		r = make(context, wanted, memfd, &object);
 	if (r < 0)
 		return r;
+	if (!held_reserve_for_attach(session))
+		return refuse(
+			EMFILE,
+			"the worker would have no descriptors left for a client; ask for fewer objects, or have the operator raise the daemon's LimitNOFILE");
+
 	object->is_declared = true;
 	return name_set(object, wanted->name);
 }

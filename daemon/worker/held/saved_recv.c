@@ -169,7 +169,7 @@ int on_list_receives(struct session *session, struct call *call)
 	Vb__ReceiveList *answer;
 	struct object *object;
 	uint32_t count;
-	const int r = object_get(session, request->handle, request->kind, &object);
+	const int r = object_find(session, request->handle, request->kind, &object);
 
 	if (r < 0)
 		return r;

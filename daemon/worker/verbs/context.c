@@ -8,8 +8,10 @@
 #include "base/cleanup.h"
 #include "daemon/worker/datapath/server.h"
 #include "daemon/worker/verbs/catalog.h"
+#include "daemon/worker/verbs/device_loss.h"
 #include "daemon/worker/verbs/event.h"
 #include "proto/convert.h"
+#include "proto/fabric.h"
 
 /* The others stand for verbs that verbsd lacks. */
 #define OFFERED_CAP_FLAGS                                                                          \
@@ -23,6 +25,12 @@ int context_refuse(const struct context *context, int error, const char *what)
 	const char *cure = "the kernel's log may say why";
 
 	error = abs(error);
+	if (error == ENOSPC && context->device.identity.soft)
+		return refuse(
+			ENOSPC,
+			"%s has no QP numbers left: they go in blocks of %u, at most %u in a session, %u in a tenant and %u in all; end a session that has made QPs",
+			context_name(context), FABRIC_BLOCK_QPS, FABRIC_BLOCKS_PER_PORT,
+			FABRIC_BLOCKS_PER_TENANT, FABRIC_BLOCKS - 1);
 	if (error == ENOMEM && context->device.identity.soft)
 		cure = "ask for less, or see whether \"verbsctl fault list\" shows the cause";
 	else if (error == ENOMEM)
@@ -83,6 +91,8 @@ static void context_finish(struct object *object)
 	closep(&context->event_pipe);
 	keys_clear(&context->keys);
 	device_close(&context->device);
+	if (context->is_lost)
+		contexts_report_losses(object->session);
 }
 
 static const struct object_type context_type = { VB__KIND__KIND_CONTEXT, sizeof(struct context),
@@ -115,6 +125,8 @@ static int meet_client(struct context *context, int *fds)
 		return r;
 	servers_pause(context->object.session, context);
 	context->event_pipe = take_fd(&pipe);
+	if (context->is_lost)
+		events_post(context, IBV_EVENT_DEVICE_FATAL, 0, 0);
 	return 0;
 }
 
@@ -151,8 +163,8 @@ int on_open_device(struct session *session, struct call *call)
 int on_renew_context(struct session *session, struct call *call)
 {
 	struct context *context;
-	const int r = object_get(session, call->request->renew_context->context,
-				 VB__KIND__KIND_CONTEXT, &context);
+	const int r = object_find(session, call->request->renew_context->context,
+				  VB__KIND__KIND_CONTEXT, &context);
 
 	if (r < 0)
 		return r;

@@ -61,7 +61,7 @@ int on_renew_cq(struct session *session, struct call *call)
 	struct cq *cq;
 	int r;
 
-	r = object_get(session, call->request->renew_cq->cq, VB__KIND__KIND_CQ, &cq);
+	r = object_find(session, call->request->renew_cq->cq, VB__KIND__KIND_CQ, &cq);
 	if (r < 0)
 		return r;
 	if (!cq->is_private)

@@ -172,6 +172,19 @@ static void run_step(const struct context *context, const struct step *step)
 			step->run(object);
 }
 
+void contexts_report_losses(const struct session *session)
+{
+	const struct server *server;
+	const char *device = NULL;
+
+	if (!session->held)
+		return;
+	list_for_each(server, &session->servers, link)
+		if (server->context->is_lost)
+			device = context_name(server->context);
+	link_send_lost(device);
+}
+
 void context_lose(struct context *context)
 {
 	char line[REASON_MAX_BYTES];
@@ -190,4 +203,5 @@ void context_lose(struct context *context)
 	device_abandon(&context->device);
 	/* Only now does no verb lead to the real device. */
 	run_step(context, &(const struct step){ VB__KIND__KIND_QP, flush_qp });
+	contexts_report_losses(context->object.session);
 }

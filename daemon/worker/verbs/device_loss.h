@@ -9,3 +9,6 @@
  * and the context's objects can only be destroyed. It leaves the context's servers paused.
  */
 void context_lose(struct context *context);
+
+/* Tells the supervisor whether a held session has such a context, for its provision to show. */
+void contexts_report_losses(const struct session *session);

@@ -51,7 +51,7 @@ int on_alloc_td(struct session *session, struct call *call)
 int on_renew_td(struct session *session, struct call *call)
 {
 	struct td *td;
-	const int r = object_get(session, call->request->renew_td->td, VB__KIND__KIND_TD, &td);
+	const int r = object_find(session, call->request->renew_td->td, VB__KIND__KIND_TD, &td);
 
 	if (r < 0)
 		return r;

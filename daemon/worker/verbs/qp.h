@@ -48,6 +48,8 @@ struct qp {
 	struct ibv_qp_ex *atomic_writer;
 	/* As the client last set it. Only the main thread uses this one. */
 	enum ibv_qp_state requested_state;
+	/* It is in ERR, and has completed its last receive of the SRQ. The main thread's too. */
+	bool has_left_srq;
 	/* The shown number. */
 	uint8_t port;
 	uint16_t pkey_index;

@@ -243,6 +243,7 @@ static int apply(struct change *change)
 
 	qp->state = qp->requested_state = change->to;
 	qp->stopped = change->to == IBV_QPS_ERR;
+	qp->has_left_srq &= change->to == IBV_QPS_ERR;
 	qp->port = change->port;
 	qp->pkey_index = change->pkey_index;
 	if (change->mask & IBV_QP_QKEY)

@@ -30,7 +30,7 @@ static void remove_device(void)
 	if (interface)
 		COMMAND("rdma", "link", "delete", device);
 	else
-		INJECT(VANISH);
+		INJECT(VANISH, .device = device);
 }
 
 static void set_port_down(void)
@@ -249,6 +249,101 @@ START_TEST(requests_on_a_dead_context_are_paced)
 	ck_assert_uint_ge(clock_now() - start + burst, (requests - 1) * NSEC_PER_SEC / 200);
 }
 
+/* The worker's word reaches the supervisor a little after the device has gone. */
+static void await_trouble(bool is_expected)
+{
+	for (struct patience patience = {};; patience_wait(&patience, "the provision's trouble")) {
+		struct vb_provision_info *info;
+		bool has_trouble;
+
+		expect_ok(vb_admin_query_provision(admin, "job", &info));
+		has_trouble = info->trouble != NULL;
+		ck_assert(!has_trouble || strstr(info->trouble, device));
+		vb_admin_free_provision(info);
+		if (has_trouble == is_expected)
+			return;
+	}
+}
+
+static void expect_dead_objects(struct vb_session *session)
+{
+	struct vb_context *context;
+	struct vb_pd *pd;
+	struct vb_mr *mr;
+	struct vb_qp *qp;
+
+	expect_ok(vb_find_mr(session, "mr", &mr));
+	expect_ok(vb_find_qp(session, "qp", &qp));
+	expect_pattern(vb_mr_addr(mr), vb_mr_length(mr), 1);
+	context = vb_context_of_pd(vb_pd_of_mr(mr));
+	expect_event(context, IBV_EVENT_DEVICE_FATAL);
+	expect_no_event(context);
+	expect_refusal(vb_alloc_pd(context, &pd), EIO, "has failed or gone");
+}
+
+static void expect_live_objects(struct vb_session *session)
+{
+	struct peer owner = { .session = session, .type = IBV_QPT_RC };
+
+	expect_ok(vb_find_mr(session, "other", &owner.mr));
+	owner.context = vb_context_of_pd(vb_pd_of_mr(owner.mr));
+	expect_no_event(owner.context);
+	check_traffic(PAIR(.beside = &owner));
+	peers_close();
+}
+
+START_TEST(a_held_session_outlives_one_of_its_devices)
+{
+	_cleanup_(freep) char *objects = format_string(
+		"{'name': 'mr', 'type': 'mr', 'size': 4096, 'device': '%1$s'}, "
+		"{'name': 'td', 'type': 'td', 'device': '%1$s'}, "
+		"{'name': 'cq', 'type': 'cq', 'td': 'td', 'device': '%1$s'}, "
+		"{'name': 'qp', 'type': 'qp', 'td': 'td', 'send_cq': 'cq', 'device': '%1$s'}, "
+		"{'name': 'other', 'type': 'mr', 'size': 1, 'device': 'other0'}",
+		device);
+	struct vb_session *session;
+	struct vb_mr *mr;
+
+	rig_start("[device other0]\nsoft = full");
+	provide(objects);
+	expect_ok(vb_attach(job_socket(), &session));
+	expect_ok(vb_find_mr(session, "mr", &mr));
+	pattern_fill(vb_mr_addr(mr), vb_mr_length(mr), 1);
+	vb_disconnect(session);
+	await_trouble(false);
+
+	remove_device();
+	await_trouble(true);
+	for (int program = 0; program < 2; program++) {
+		expect_ok(vb_attach(job_socket(), &session));
+		expect_dead_objects(session);
+		expect_live_objects(session);
+		vb_disconnect(session);
+	}
+
+	restore_device();
+	await_trouble(true);
+	expect_ok(vb_admin_delete_provision(admin, "job"));
+	provide(objects);
+	await_trouble(false);
+}
+
+START_TEST(trouble_ends_when_a_program_closes_the_lost_context)
+{
+	struct vb_session *session;
+	struct vb_context *context;
+
+	rig_start(NULL);
+	provide("");
+	expect_ok(vb_attach(job_socket(), &session));
+	expect_ok(vb_open_device(session, device, &context));
+	remove_device();
+	await_trouble(true);
+	expect_ok(vb_close_device(context));
+	await_trouble(false);
+	vb_disconnect(session);
+}
+
 START_TEST(a_port_goes_down_and_comes_up)
 {
 	struct pair p, quiet;
@@ -277,6 +372,9 @@ void add_device_tests(Suite *suite)
 
 	tcase_add_test(tcase, a_port_goes_down_and_comes_up);
 	tcase_add_test(tcase, a_device_is_removed_under_traffic_and_returns);
-	if (!interface)
-		tcase_add_test(tcase, requests_on_a_dead_context_are_paced);
+	tcase_add_test(tcase, a_held_session_outlives_one_of_its_devices);
+	if (interface)
+		return;
+	tcase_add_test(tcase, trouble_ends_when_a_program_closes_the_lost_context);
+	tcase_add_test(tcase, requests_on_a_dead_context_are_paced);
 }

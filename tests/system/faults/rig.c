@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "tests/system/faults/rig.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -33,6 +34,7 @@ void rig_start(const char *config)
 static void tear_down(void)
 {
 	peers_close();
+	expect_ok(vb_admin_delete_provision(admin, "job"));
 	await_empty_ledger();
 	vb_admin_disconnect(admin);
 	ck_assert_int_eq(test_daemon_stop(verbsd), 0);
@@ -59,6 +61,24 @@ uint64_t inject(const struct vb_fault *fault)
 void clear_faults(void)
 {
 	ck_assert_int_gt(expect_ok(vb_admin_clear_faults(admin, NULL)), 0);
+}
+
+int try_provide(const char *objects)
+{
+	_cleanup_(freep) char *document =
+		format_string("{'name': 'job', 'objects': [%s]}", objects);
+
+	for (char *quote = document; (quote = strchr(quote, '\''));)
+		*quote = '"';
+	return vb_admin_apply_provision(admin, document, strlen(document), NULL);
+}
+
+const char *job_socket(void)
+{
+	static char socket[PATH_MAX];
+
+	snprintf(socket, sizeof(socket), "%s/provisions/job/socket", verbsd->runtime_dir);
+	return socket;
 }
 
 uint64_t newest_session(void)

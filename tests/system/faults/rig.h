@@ -36,6 +36,11 @@ uint64_t inject(const struct vb_fault *fault);
 /* At least one must be in force. */
 void clear_faults(void);
 
+/* Applies the provision "job" with these objects, as JSON with ' for ". */
+int try_provide(const char *objects);
+#define provide(objects) expect_ok(try_provide(objects))
+const char *job_socket(void);
+
 /* The ID of the session that was made last. */
 uint64_t newest_session(void);
 

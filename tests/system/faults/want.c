@@ -6,6 +6,7 @@
 #include "tests/system/faults/rig.h"
 
 #define MAX_ATTEMPTS 1000
+#define FEW_DESCRIPTORS 40
 
 /* One object of each kind, which stay until the session ends. It returns at the first failure. */
 static int make_everything(struct vb_session *session)
@@ -101,6 +102,112 @@ START_TEST(descriptors_run_out_at_each_step)
 	ck_assert_int_gt(failures, 5);
 }
 
+/* A held buffer keeps its memfd in the worker, so these take its descriptors to the last one. */
+static void name_mrs_until_none_fits(struct vb_pd *pd, struct vb_session *session)
+{
+	void *data;
+	int r;
+
+	for (int i = 0; (r = vb_alloc_buffer(session, KIB, 0, &data)) == 0; i++) {
+		_cleanup_(freep) char *name = format_string("mr%d", i);
+		struct vb_mr *mr;
+
+		expect_ok(vb_reg_mr(pd, data, KIB, 0, &mr));
+		expect_ok(vb_name_mr(mr, name));
+	}
+	expect_refusal(r, EMFILE, "LimitNOFILE");
+}
+
+/* The count of such a fault comes in a memfd. */
+START_TEST(a_worker_without_descriptors_takes_a_counted_fault)
+{
+	struct vb_channel *channel;
+	struct peer *peer;
+	struct vb_mr *mr;
+	int r;
+
+	rig_start(NULL);
+	peer = PEER();
+	set_limit(ledger_newest_worker(verbsd), RLIMIT_NOFILE, FEW_DESCRIPTORS);
+	for (int round = 0; round < 2; round++) {
+		while ((r = vb_create_comp_channel(peer->context, &channel)) == 0)
+			continue;
+		expect_refusal(r, EMFILE, "LimitNOFILE");
+
+		INJECT(FAIL_REGISTRATIONS, .count = 1);
+		expect_refusal(vb_reg_mr(peer->pd, peer->data, 1, 0, &mr), ENOMEM, "fault");
+		expect_ok(vb_reg_mr(peer->pd, peer->data, 1, 0, &mr));
+	}
+}
+
+/* Even the descriptor that it had kept free is above this limit. */
+START_TEST(a_worker_outlives_a_descriptor_that_it_cannot_take)
+{
+	struct vb_session *session;
+	rlim_t before;
+	pid_t worker;
+
+	rig_start(NULL);
+	provide("{'name': 'cq', 'type': 'cq'}");
+	worker = ledger_newest_worker(verbsd);
+	before = set_limit(worker, RLIMIT_NOFILE, 4);
+	INJECT(FAIL_REGISTRATIONS, .count = 1);
+	await_log("counted faults pass it by");
+	ck_assert_int_eq(vb_attach(job_socket(), &session), -ECONNRESET);
+	await_log("turned a client away");
+
+	set_limit(worker, RLIMIT_NOFILE, before);
+	expect_ok(vb_attach(job_socket(), &session));
+	ck_assert_int_eq(ledger_newest_worker(verbsd), worker);
+	vb_disconnect(session);
+}
+
+START_TEST(a_held_session_without_descriptors_takes_its_next_client)
+{
+	struct vb_session *session;
+	struct vb_mr *mr;
+
+	rig_start(NULL);
+	provide("{'name': 'mr', 'type': 'mr', 'size': 1}, {'name': 'td', 'type': 'td'}, "
+		"{'name': 'cq', 'type': 'cq'}");
+	set_limit(ledger_newest_worker(verbsd), RLIMIT_NOFILE, FEW_DESCRIPTORS);
+	expect_ok(vb_attach(job_socket(), &session));
+	expect_ok(vb_find_mr(session, "mr", &mr));
+	name_mrs_until_none_fits(vb_pd_of_mr(mr), session);
+
+	for (unsigned int count = 2; count <= 3; count++) {
+		vb_disconnect(session);
+		expect_ok(vb_attach(job_socket(), &session));
+		ck_assert_uint_eq(vb_attach_count(session), count);
+		expect_ok(vb_find_mr(session, "mr0", &mr));
+		expect_refusal(vb_alloc_buffer(session, KIB, 0, &(void *){ NULL }), EMFILE,
+			       "LimitNOFILE");
+	}
+	vb_disconnect(session);
+}
+
+/* Each CQ takes one. A worker has the supervisor's limit. */
+START_TEST(a_document_that_is_applied_leaves_descriptors_for_a_client)
+{
+	_cleanup_(freep) char *objects = format_string("{'name': 'td', 'type': 'td'}");
+	int count, r;
+
+	rig_start(NULL);
+	set_limit(verbsd->pid, RLIMIT_NOFILE, FEW_DESCRIPTORS);
+	for (count = 0; (r = try_provide(objects)) >= 0; count++) {
+		_cleanup_(freep) char *before = objects;
+		struct vb_session *session;
+
+		ck_assert_int_lt(count, FEW_DESCRIPTORS);
+		expect_ok(vb_attach(job_socket(), &session));
+		vb_disconnect(session);
+		expect_ok(vb_admin_delete_provision(admin, "job"));
+		objects = format_string("%s, {'name': 'cq%d', 'type': 'cq'}", before, count);
+	}
+	expect_refusal(r, EMFILE, "LimitNOFILE");
+	ck_assert_int_gt(count, 0);
+}
+
 static void need_plain_memory(void)
 {
 	if (IS_SANITIZED)
@@ -160,6 +267,10 @@ void add_want_tests(Suite *suite)
 	TCase *tcase = rig_case(suite, "want");
 
 	tcase_add_loop_test(tcase, descriptors_run_out_at_each_step, 0, 2);
+	tcase_add_test(tcase, a_worker_without_descriptors_takes_a_counted_fault);
+	tcase_add_test(tcase, a_worker_outlives_a_descriptor_that_it_cannot_take);
+	tcase_add_test(tcase, a_held_session_without_descriptors_takes_its_next_client);
+	tcase_add_test(tcase, a_document_that_is_applied_leaves_descriptors_for_a_client);
 	tcase_add_loop_test(tcase, memory_runs_out_at_each_step, 0, 2);
 	tcase_add_test(tcase, a_supervisor_without_memory_refuses_and_goes_on);
 }

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* What becomes of the work that a program leaves outstanding. */
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "tests/harness/scratch.h"
 #include "tests/system/held/rig.h"
 
 #define MESSAGE 256
@@ -166,6 +168,71 @@ START_TEST(an_srq_keeps_its_receives)
 	expect_numbered(&owner, 1);
 	offer(&owner, 2);
 	offer(&owner, 3);
+	expect_full(&owner);
+	detach(&owner);
+}
+END_TEST
+
+static void stop_process(pid_t process)
+{
+	_cleanup_(freep) char *path = format_string("/proc/%d/stat", process);
+
+	ck_assert_int_eq(kill(process, SIGSTOP), 0);
+	for (struct patience patience = {};; patience_wait(&patience, "the worker to stop")) {
+		_cleanup_(freep) char *stat = read_text_file(path);
+
+		if (strstr(stat, ") T "))
+			return;
+	}
+}
+
+/* The sender gives up while the receiver stands still, with more than their link holds unsent. */
+static void send_part_of_a_message(struct peer *peer, const struct peer *owner, pid_t worker)
+{
+	struct patience patience = {};
+
+	memset(peer->data, 0xff, peer->size);
+	owner->data[0] = 0;
+	stop_process(worker);
+	post_send(peer, 1, 0, (uint32_t)peer->size);
+	peer_move(peer, IBV_QPS_RESET);
+	ck_assert_int_eq(kill(worker, SIGCONT), 0);
+	while (*(volatile uint8_t *)owner->data != 0xff)
+		patience_wait(&patience, "the start of the message");
+}
+
+START_TEST(an_unnamed_qp_gives_back_the_receive_that_it_took_from_an_srq)
+{
+	const uint32_t size = 16 * MIB;
+	struct peer owner, *peer = PEER(.size = size);
+	pid_t worker;
+
+	provide(size);
+	worker = ledger_newest_worker(verbsd);
+	owner = attach();
+	expect_ok(vb_create_srq(owner.domain, &VB_SRQ_ATTR(.max_wr = 2, .max_sge = 1), &owner.srq));
+	expect_ok(vb_name_srq(owner.srq, "srq"));
+	expect_ok(vb_create_qp(owner.domain,
+			       &VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = owner.send_cq,
+					   .recv_cq = owner.recv_cq, .srq = owner.srq),
+			       &owner.qp));
+	pair_connect(&owner, peer);
+	offer(&owner, 0);
+	post_recv(&owner, ID(1), 0, size);
+	send_numbered(peer, 0);
+	expect_numbered(&owner, 0);
+	/* Only the soft device can be stopped halfway. On others the receive stays in the SRQ. */
+	if (rig_is_soft())
+		send_part_of_a_message(peer, &owner, worker);
+
+	reattach(&owner);
+	expect_ok(vb_find_srq(owner.session, "srq", &owner.srq));
+	if (rig_is_soft()) {
+		expect_flush(owner.recv_cq, ID(1));
+		offer(&owner, 1);
+	}
+	expect_no_completion(owner.recv_cq);
+	offer(&owner, 2);
 	expect_full(&owner);
 	detach(&owner);
 }
@@ -352,6 +419,7 @@ TCase *work_case(void)
 	tcase_add_test(tcase, a_resized_cq_keeps_its_size_and_its_receives);
 	tcase_add_test(tcase, a_reset_forgets_inherited_receives);
 	tcase_add_test(tcase, an_srq_keeps_its_receives);
+	tcase_add_test(tcase, an_unnamed_qp_gives_back_the_receive_that_it_took_from_an_srq);
 	tcase_add_test(tcase, receives_into_unnamed_memory_end_in_errors);
 	tcase_add_test(tcase, old_sends_neither_complete_nor_take_room);
 	tcase_add_test(tcase, new_sends_wait_behind_stalled_ones);
