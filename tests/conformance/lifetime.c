@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* The order of destruction, and what goes with a context or a session. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "tests/conformance/suite.h"
+#include "tests/harness/scratch.h"
 
 #define EVERYTHING .thread_domain = true, .channel = true, .srq_depth = 4
 
@@ -101,25 +101,13 @@ START_TEST(closing_a_device_destroys_what_is_in_it)
 	ck_assert_uint_eq(in_use("memory"), 0);
 }
 
-static int count_descriptors(void)
-{
-	DIR *directory = opendir("/proc/self/fd");
-	int count = 0;
-
-	ck_assert_ptr_nonnull(directory);
-	while (readdir(directory))
-		count++;
-	closedir(directory);
-	return count;
-}
-
 START_TEST(disconnecting_under_traffic_leaves_nothing)
 {
 	struct pair p;
-	int descriptors;
+	size_t descriptors;
 
 	OWN_DAEMON();
-	descriptors = count_descriptors();
+	descriptors = count_entries("/proc/self/fd");
 	p = PAIR(EVERYTHING);
 	for (uint64_t i = 0; i < 100; i++)
 		post_sge(p.a, i, IBV_WR_RDMA_WRITE, peer_sge(p.a, 0, p.a->size));
@@ -127,7 +115,7 @@ START_TEST(disconnecting_under_traffic_leaves_nothing)
 	peers_close();
 	ck_assert_uint_eq(in_use("qps"), 0);
 	ck_assert_uint_eq(in_use("memory"), 0);
-	ck_assert_int_eq(count_descriptors(), descriptors);
+	ck_assert_uint_eq(count_entries("/proc/self/fd"), descriptors);
 }
 
 START_TEST(a_child_cannot_take_its_parents_objects)

@@ -87,10 +87,8 @@ static void teardown(void)
 static void run_case(const char *name, void (*add_tests)(TCase *tcase))
 {
 	Suite *suite = suite_create("conformance");
-	TCase *tcase = tcase_create(name);
+	TCase *tcase = tap_case(name, TIMEOUT_SECONDS, NULL, teardown);
 
-	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
-	tcase_add_checked_fixture(tcase, NULL, teardown);
 	add_tests(tcase);
 	suite_add_tcase(suite, tcase);
 	tap_run_suite(suite);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Handles, keys and QP numbers cannot be guessed, so an input picks from those that it was given.
- */
+/* Handles, keys and QP numbers cannot be guessed, so an input picks from those it was given. */
 #pragma once
 
 #include "proto/client.h"

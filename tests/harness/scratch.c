@@ -2,11 +2,13 @@
 /* Temporary directories, and the text in them. */
 #include "tests/harness/scratch.h"
 
+#include <dirent.h>
 #include <err.h>
 #include <ftw.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 const char *scratch_parent(void)
@@ -74,4 +76,17 @@ void write_text_file(const char *path, const char *text)
 
 	if (!file || fputs(text, file) < 0 || fclose(file) != 0)
 		err(EXIT_FAILURE, "cannot write %s", path);
+}
+
+size_t count_entries(const char *directory)
+{
+	DIR *stream = opendir(directory);
+	size_t count = 0;
+
+	if (!stream)
+		err(EXIT_FAILURE, "cannot list %s", directory);
+	for (const struct dirent *entry; (entry = readdir(stream));)
+		count += strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+	closedir(stream);
+	return count;
 }

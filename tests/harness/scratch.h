@@ -17,3 +17,6 @@ _printf_(1, 2) char *format_string(const char *format, ...);
 /* The result is for free(), or NULL if the file cannot be opened. */
 char *read_text_file(const char *path);
 void write_text_file(const char *path, const char *text);
+
+/* Without "." and "..". */
+size_t count_entries(const char *directory);

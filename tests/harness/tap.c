@@ -94,6 +94,15 @@ static int show_log(const char *path, _unused_ const struct stat *status, int ty
 	return 0;
 }
 
+TCase *tap_case(const char *name, double timeout_seconds, SFun set_up, SFun tear_down)
+{
+	TCase *tcase = tcase_create(name);
+
+	tcase_set_timeout(tcase, timeout_seconds);
+	tcase_add_checked_fixture(tcase, set_up, tear_down);
+	return tcase;
+}
+
 void tap_run_suite(Suite *suite)
 {
 	_cleanup_(freep) char *outer = format_string("%s", scratch_parent());

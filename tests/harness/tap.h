@@ -21,6 +21,9 @@ void tap_run_suite(Suite *suite);
 void tap_report(bool passed, const char *name);
 int tap_finish(void);
 
+/* A case whose tests each run between `set_up` and `tear_down`. Either may be NULL. */
+TCase *tap_case(const char *name, double timeout_seconds, SFun set_up, SFun tear_down);
+
 #define TAP_SKIP_MARK "# SKIP "
 
 /* Ends the running test, or its checked fixture, as skipped. Takes a literal printf format. */

@@ -309,8 +309,7 @@ START_TEST(threads_share_a_qp_and_a_cq)
 	connect_qps(qp, create_qp(attr));
 	crowd.qp = ibv_qp_to_qp_ex(qp);
 
-	/* Whether the threads fill the queue is chance. This way the one report of that comes now.
-	 */
+	/* Whether the threads fill the queue is chance, so the one report of that comes now. */
 	post_write(qp, 0, sge_at(0, 8), rig.mr);
 	ibv_wr_start(crowd.qp);
 	add_writes(crowd.qp, RIG_DEPTH);

@@ -118,10 +118,8 @@ int main(int argc, char **argv)
 	daemon = start_daemon("");
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		TCase *tcase = tcase_create(cases[i].name);
+		TCase *tcase = tap_case(cases[i].name, TIMEOUT_SECONDS, NULL, teardown);
 
-		tcase_set_timeout(tcase, TIMEOUT_SECONDS);
-		tcase_add_checked_fixture(tcase, NULL, teardown);
 		cases[i].add_tests(tcase);
 		suite_add_tcase(suite, tcase);
 	}

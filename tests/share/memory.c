@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "tests/share/memory.h"
 
-#include <dirent.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "tests/harness/scratch.h"
 #include "tests/harness/tap.h"
 
 void need_heap(void)
@@ -64,14 +64,7 @@ size_t count_mappings(void)
 
 size_t count_descriptors(void)
 {
-	DIR *directory = opendir("/proc/thread-self/fd");
-	size_t count = 0;
-
-	ck_assert_ptr_nonnull(directory);
-	while (readdir(directory))
-		count++;
-	closedir(directory);
-	return count;
+	return count_entries("/proc/thread-self/fd");
 }
 
 void expect_child(pid_t pid)

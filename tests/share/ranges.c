@@ -47,8 +47,7 @@ START_TEST(a_page_is_shared_while_any_range_has_it)
 	expect_pattern(memory + 10, 4 * PAGE, 3);
 	check_write(p.a, right, 4);
 
-	/* The worker still has these addresses, and must see what the program has put there since.
-	 */
+	/* The worker still has these addresses, and must see what has been put there since. */
 	pattern_fill(memory, PAGE, 5);
 	left = share_mr(p.a, memory, PAGE);
 	post_sge(p.a, 1, IBV_WR_RDMA_WRITE, mr_sge(left, memory, PAGE));

@@ -93,11 +93,7 @@ static void tear_down(void)
 
 TCase *scene_case(const char *name)
 {
-	TCase *tcase = tcase_create(name);
-
-	tcase_add_checked_fixture(tcase, set_up, tear_down);
-	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
-	return tcase;
+	return tap_case(name, TIMEOUT_SECONDS, set_up, tear_down);
 }
 
 int scene_run(TCase *tcase)

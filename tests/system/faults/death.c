@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Clients that are killed. They run outside Check, whose records they could leave half written. */
-#include <dirent.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -174,21 +173,14 @@ struct level {
 static long count_descriptors(void)
 {
 	_cleanup_(freep) char *path = format_string("/proc/%d/fd", verbsd->pid);
-	DIR *directory = opendir(path);
 	struct stat status;
-	long count = -2;
 
-	/* The daemon is not dumpable, so only root may list them. Since Linux 6.2 anyone may count.
-	 */
-	if (!directory) {
-		if (stat(path, &status) < 0 || status.st_size == 0)
-			tap_skip("only root can count the daemon's descriptors on this kernel");
-		return status.st_size;
-	}
-	while (readdir(directory))
-		count++;
-	closedir(directory);
-	return count;
+	/* It is not dumpable, so only root may list them. Since Linux 6.2 anyone may count. */
+	if (access(path, R_OK) == 0)
+		return (long)count_entries(path);
+	if (stat(path, &status) < 0 || status.st_size == 0)
+		tap_skip("only root can count the daemon's descriptors on this kernel");
+	return status.st_size;
 }
 
 static long read_kib(const char *field)

@@ -302,7 +302,7 @@ static struct raw hoard(int requests)
 	return raw;
 }
 
-static size_t count_descriptors(struct raw *raw, int replies)
+static size_t count_received_fds(struct raw *raw, int replies)
 {
 	size_t count = 0;
 
@@ -327,8 +327,8 @@ START_TEST(one_descriptor_is_in_flight_at_most)
 	first = hoard(3);
 	second = hoard(3);
 	expect_refusal(vb_attach(provision_socket, &session), EBUSY, "earlier client");
-	ck_assert_uint_eq(count_descriptors(&second, 3), 0);
-	ck_assert_uint_eq(count_descriptors(&first, 3), 1);
+	ck_assert_uint_eq(count_received_fds(&second, 3), 0);
+	ck_assert_uint_eq(count_received_fds(&first, 3), 1);
 
 	/* To close the socket unread is as good as to read it. */
 	first = hoard(1);

@@ -38,11 +38,7 @@ static void tear_down(void)
 
 TCase *rig_case(const char *name)
 {
-	TCase *tcase = tcase_create(name);
-
-	tcase_add_checked_fixture(tcase, set_up, tear_down);
-	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
-	return tcase;
+	return tap_case(name, TIMEOUT_SECONDS, set_up, tear_down);
 }
 
 bool rig_is_soft(void)

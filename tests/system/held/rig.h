@@ -18,8 +18,7 @@ bool rig_is_soft(void);
 /* `members` are those of a document, with ' for ". */
 int try_provide(const char *members);
 
-/* The standard objects: the MR "memory", and the RC QP "qp" with "sends" and "receives" in
- * "thread". */
+/* The usual objects: an MR "memory", and an RC QP "qp" with "sends" and "receives" in "thread". */
 void provide(uint64_t size);
 
 /* Attaches, and finds those. Its `remote` is NULL. */

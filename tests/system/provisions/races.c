@@ -140,15 +140,10 @@ static int begin_endless_apply(void)
 	return connection;
 }
 
-/* A daemon whose workers do nothing until their link hangs up. */
 static void start_with_idle_workers(void)
 {
-	_cleanup_(freep) char *program = stage_copy_daemon();
-	_cleanup_(freep) char *worker = format_string("%s-worker", program);
+	_cleanup_(freep) char *program = stage_copy_idle_daemon();
 
-	ck_assert_int_eq(unlink(worker), 0);
-	write_text_file(worker, "#!/bin/sh\nexec cat <&3 >/dev/null\n");
-	ck_assert_int_eq(chmod(worker, 0755), 0);
 	setenv("VERBSD_TEST_DAEMON", program, 1);
 	stage_start(NULL);
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The supervisor and its workers, good and bad. The test speaks for the worker. */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -34,17 +33,11 @@ START_TEST(a_worker_is_told_the_policy)
 }
 END_TEST
 
-static int count_descriptors(pid_t pid)
+static size_t count_descriptors(pid_t pid)
 {
 	_cleanup_(freep) char *path = format_string("/proc/%d/fd", pid);
-	DIR *directory = opendir(path);
-	int count = 0;
 
-	ck_assert_ptr_nonnull(directory);
-	for (const struct dirent *entry; (entry = readdir(directory));)
-		count += entry->d_name[0] != '.';
-	closedir(directory);
-	return count;
+	return count_entries(path);
 }
 
 static bool has_variable(pid_t pid, const char *prefix)
@@ -87,7 +80,7 @@ START_TEST(a_worker_starts_clean)
 	assert_contains(status, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n");
 	ck_assert_int_eq(getpgid(worker), worker);
 	/* The standard three, the link, the connection and two pages. */
-	ck_assert_int_eq(count_descriptors(worker), 7);
+	ck_assert_uint_eq(count_descriptors(worker), 7);
 	ck_assert(has_variable(worker, "PASSED_ON="));
 	ck_assert(!has_variable(worker, "NOTIFY_SOCKET="));
 	ck_assert(!has_variable(worker, "LISTEN_") && !has_variable(worker, "WATCHDOG_"));

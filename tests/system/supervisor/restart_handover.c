@@ -342,21 +342,9 @@ START_TEST(without_a_manager_a_restart_is_a_stop)
 }
 END_TEST
 
-/* A worker that costs next to nothing: it reads its link until that hangs up. */
-static char *make_idle_daemon(void)
-{
-	char *program = stage_copy_daemon();
-	_cleanup_(freep) char *worker = format_string("%s-worker", program);
-
-	ck_assert_int_eq(unlink(worker), 0);
-	write_text_file(worker, "#!/bin/sh\nwhile read -r line <&3; do :; done 2>/dev/null\n");
-	ck_assert_int_eq(chmod(worker, 0755), 0);
-	return program;
-}
-
 START_TEST(the_most_sessions_survive_and_one_more_is_refused)
 {
-	_cleanup_(freep) char *program = make_idle_daemon();
+	_cleanup_(freep) char *program = stage_copy_idle_daemon();
 	struct rlimit files, processes;
 
 	ck_assert(getrlimit(RLIMIT_NOFILE, &files) == 0 &&

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "base/cleanup.h"
@@ -48,6 +49,17 @@ char *stage_copy_daemon(void)
 	return program;
 }
 
+char *stage_copy_idle_daemon(void)
+{
+	char *program = stage_copy_daemon();
+	_cleanup_(freep) char *worker = format_string("%s-worker", program);
+
+	ck_assert_int_eq(unlink(worker), 0);
+	write_text_file(worker, "#!/bin/sh\nwhile read -r line <&3; do :; done 2>/dev/null\n");
+	ck_assert_int_eq(chmod(worker, 0755), 0);
+	return program;
+}
+
 void stage_start_with_puppets(const char *config)
 {
 	_cleanup_(freep) char *program = stage_copy_daemon();
@@ -65,10 +77,8 @@ void stage_stop(void)
 
 TCase *stage_case(Suite *suite, const char *name)
 {
-	TCase *tests = tcase_create(name);
+	TCase *tests = tap_case(name, 120, NULL, stage_stop);
 
-	tcase_add_checked_fixture(tests, NULL, stage_stop);
-	tcase_set_timeout(tests, 120);
 	suite_add_tcase(suite, tests);
 	return tests;
 }

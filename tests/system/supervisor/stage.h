@@ -24,6 +24,8 @@ void stage_stop(void);
 
 /* Returns the path of a daemon whose workers are puppets, for free(). */
 char *stage_copy_daemon(void);
+/* The same, with workers that do nothing until their link hangs up. */
+char *stage_copy_idle_daemon(void);
 
 /* A case that stops the daemon after each test. */
 TCase *stage_case(Suite *suite, const char *name);

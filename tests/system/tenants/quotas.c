@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Every quota, over several sessions: at the limit, one past it, and in a race for its last unit.
- */
+/* Every quota, over several sessions: at the limit, one past it, and in a race for the last. */
 #include <inttypes.h>
 
 #include "tests/harness/ledger.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Nothing goes faster than a tenant's rates, however it is spread. How slow it is, is not judged.
- */
+/* Nothing goes faster than a tenant's rates, however it is spread. Slowness is not judged. */
 #include "tests/system/tenants/cases.h"
 
 #define SESSIONS 2
@@ -137,8 +136,7 @@ START_TEST(requests_are_summed_over_sessions)
 	assert_paced(start, requests, 100);
 }
 
-/* At one request a second, the last of them to ask would have to wait for far more than a second.
- */
+/* At one request a second, the last of them to ask would wait for far more than a second. */
 static struct member *crowd[SITE_MAX_MEMBERS];
 
 static void gather_crowd(void)

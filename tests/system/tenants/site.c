@@ -135,10 +135,8 @@ static void tear_down(void)
 void site_run_case(const char *name, void (*add_tests)(TCase *tcase))
 {
 	Suite *suite = suite_create("tenants");
-	TCase *tcase = tcase_create(name);
+	TCase *tcase = tap_case(name, TIMEOUT_SECONDS, NULL, tear_down);
 
-	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
-	tcase_add_checked_fixture(tcase, NULL, tear_down);
 	add_tests(tcase);
 	suite_add_tcase(suite, tcase);
 	tap_run_suite(suite);
