@@ -9,6 +9,9 @@
 #define _unused_ __attribute__((unused))
 #define _noreturn_ __attribute__((noreturn))
 #define _cold_ __attribute__((cold))
+/* For the data path: a function that takes in all that it calls, and one that stays out of it. */
+#define _flatten_ __attribute__((flatten))
+#define _noinline_ __attribute__((noinline))
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)

@@ -151,7 +151,7 @@ static struct completion flushed(const struct vb_qp *qp, uint32_t tag)
 }
 
 /* Does a dead worker's last duty. As in verbs, receives that an SRQ still holds are not flushed. */
-static int flush(struct vb_cq *cq, int max, struct ibv_wc *wc)
+static _noinline_ int flush(struct vb_cq *cq, int max, struct ibv_wc *wc)
 {
 	struct vb_qp *qp;
 	int count = 0;
@@ -175,7 +175,7 @@ static int flush(struct vb_cq *cq, int max, struct ibv_wc *wc)
 }
 
 /* By handle, because another thread may be destroying the QP. */
-static void move_to_error(struct vb_session *session, uint32_t handle)
+static _noinline_ void move_to_error(struct vb_session *session, uint32_t handle)
 {
 	const struct qp_step step = { { .qp_state = IBV_QPS_ERR }, IBV_QP_STATE };
 	struct object *qp;
@@ -202,7 +202,7 @@ static int poll_guarded(struct vb_cq *cq, int max, struct ibv_wc *wc, uint32_t *
 	return count > 0 ? count : session_fail_ended(cq->object.session);
 }
 
-int vb_poll_cq(struct vb_cq *cq, int max, struct ibv_wc *completions)
+_flatten_ int vb_poll_cq(struct vb_cq *cq, int max, struct ibv_wc *completions)
 {
 	uint32_t failed_qp = 0;
 	int r;

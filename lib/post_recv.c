@@ -25,15 +25,9 @@ static int find_free_tag(const struct recv_queue *queue)
 static int submit(struct recv_queue *queue, uint32_t tag, const struct ibv_recv_wr *wr,
 		  const struct ibv_sge *sges, struct stage *stage)
 {
-	const struct submission head = {
-		.queue = queue->owner->handle,
-		.kind = (uint8_t)queue->kind,
-		.count = (uint16_t)wr->num_sge,
-		.tag = tag,
-		.wr_id = wr->wr_id,
-	};
-	const size_t size = submission_payload_size(&head);
+	const size_t size = (size_t)wr->num_sge * sizeof(*sges);
 	const int r = submitter_reserve(queue->submitter, size);
+	struct submission *head = submitter_head(queue->submitter);
 
 	if (unlikely(r < 0)) {
 		stage_release(stage);
@@ -45,11 +39,19 @@ static int submit(struct recv_queue *queue, uint32_t tag, const struct ibv_recv_
 	/* Pairs with the acquire in retire_recv(): the entry is whole. */
 	atomic_store_explicit(&queue->work[tag].busy, true, memory_order_release);
 	queue->next_tag = tag + 1 < queue->depth ? tag + 1 : 0;
-	submitter_push(queue->submitter, &head, sges, size);
+
+	head->queue = queue->owner->handle;
+	head->kind = (uint8_t)queue->kind;
+	head->count = (uint16_t)wr->num_sge;
+	head->flags = 0;
+	head->tag = tag;
+	head->wr_id = wr->wr_id;
+	submitter_push(queue->submitter, sges, size);
 	return 0;
 }
 
-static int submit_implicit(struct recv_queue *queue, uint32_t tag, const struct ibv_recv_wr *wr)
+static _noinline_ int submit_implicit(struct recv_queue *queue, uint32_t tag,
+				      const struct ibv_recv_wr *wr)
 {
 	const struct stage_use use = {
 		.context = queue->owner->context,
@@ -101,7 +103,8 @@ static int post_chain(struct recv_queue *queue, struct ibv_recv_wr **wr)
 	return r;
 }
 
-static int post(struct recv_queue *queue, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+static _flatten_ int post(struct recv_queue *queue, struct ibv_recv_wr *wr,
+			  struct ibv_recv_wr **bad_wr)
 {
 	struct submitter *submitter = queue->submitter;
 	const struct ibv_recv_wr *first = wr;

@@ -7,26 +7,26 @@
 #include "lib/stage.h"
 #include "proto/names.h"
 
-static int check_opcode(const struct vb_qp *qp, uint32_t opcode)
+static _noinline_ int check_rare_opcode(const struct vb_qp *qp, uint32_t opcode)
 {
-	if (unlikely(opcode == IBV_WR_ATOMIC_WRITE))
+	if (opcode == IBV_WR_ATOMIC_WRITE)
 		return qp->attr.flags & VB_QP_ATOMIC_WRITE
 			       ? 0
 			       : fail(EOPNOTSUPP, "QP %u lacks atomic writes; create it with them",
 				      qp->number);
-	if (unlikely(opcode >= 32 || !(opcodes_of_qp_type(IBV_QPT_RC) & 1U << opcode)))
+	if (!qp_type_carries(IBV_QPT_RC, opcode))
 		return fail(EOPNOTSUPP,
 			    "verbsd lacks opcode %u; it has send, write, read and both atomics",
 			    opcode);
-	if (unlikely(!(opcodes_of_qp_type(qp->attr.type) & 1U << opcode)))
-		return fail(EINVAL, "a %s QP does not carry %s; use an RC QP",
-			    qp_type_name(qp->attr.type), opcode_name(opcode));
-	return 0;
+	return fail(EINVAL, "a %s QP does not carry %s; use an RC QP", qp_type_name(qp->attr.type),
+		    opcode_name(opcode));
 }
 
 static int check_kind(const struct vb_qp *qp, const struct ibv_send_wr *wr)
 {
-	const int r = check_opcode(qp, wr->opcode);
+	const int r = likely(qp_type_carries(qp->attr.type, wr->opcode))
+			      ? 0
+			      : check_rare_opcode(qp, wr->opcode);
 
 	if (r < 0)
 		return r;
@@ -50,8 +50,7 @@ static uint64_t total_length(const struct ibv_send_wr *wr)
 	return length;
 }
 
-static int describe_atomic(const struct vb_qp *qp, const struct ibv_send_wr *wr,
-			   struct submission *head)
+static int check_atomic(const struct vb_qp *qp, const struct ibv_send_wr *wr)
 {
 	const struct vb_context *context = qp->object.context;
 
@@ -61,16 +60,10 @@ static int describe_atomic(const struct vb_qp *qp, const struct ibv_send_wr *wr,
 		return fail(
 			EINVAL,
 			"an atomic needs 8 local bytes, and a remote address that is a multiple of 8");
-
-	head->remote_addr = wr->wr.atomic.remote_addr;
-	head->rkey = wr->wr.atomic.rkey;
-	head->compare_add = wr->wr.atomic.compare_add;
-	head->swap = wr->wr.atomic.swap;
 	return 0;
 }
 
-static int describe_datagram(const struct vb_qp *qp, const struct ibv_send_wr *wr,
-			     struct submission *head)
+static int check_datagram(const struct vb_qp *qp, const struct ibv_send_wr *wr)
 {
 	const struct ibv_ah *ah = wr->wr.ud.ah;
 
@@ -80,72 +73,92 @@ static int describe_datagram(const struct vb_qp *qp, const struct ibv_send_wr *w
 	if (!qp_number_is_ordinary(wr->wr.ud.remote_qpn))
 		return fail(EINVAL, "remote_qpn is %u; it must be 2 to 16777215",
 			    wr->wr.ud.remote_qpn);
-
-	head->ah = ah->handle;
-	head->ud.remote_qpn = wr->wr.ud.remote_qpn;
-	head->ud.remote_qkey = wr->wr.ud.remote_qkey;
 	return 0;
 }
 
-static int describe(const struct vb_qp *qp, const struct ibv_send_wr *wr, struct submission *head)
+static int check_target(const struct vb_qp *qp, const struct ibv_send_wr *wr)
 {
-	*head = (struct submission){
-		.queue = qp->object.handle,
-		.kind = SUBMIT_SEND,
-		.opcode = (uint8_t)wr->opcode,
-		.count = (uint16_t)wr->num_sge,
-		.flags = wr->send_flags,
-		.imm_data = wr->imm_data,
-	};
-
 	if (qp->attr.type == IBV_QPT_UD)
-		return describe_datagram(qp, wr, head);
-	if (opcode_is_atomic(wr->opcode))
-		return describe_atomic(qp, wr, head);
-	head->remote_addr = wr->wr.rdma.remote_addr;
-	head->rkey = wr->wr.rdma.rkey;
-	return 0;
+		return check_datagram(qp, wr);
+	return unlikely(opcode_is_atomic(wr->opcode)) ? check_atomic(qp, wr) : 0;
 }
 
-static bool is_fenced(const struct submission *head)
+/* The worker reads no member that the opcode does not use. */
+static void describe(const struct vb_qp *qp, const struct ibv_send_wr *wr, size_t count,
+		     struct submission *head)
 {
-	return head->flags & IBV_SEND_FENCE;
+	head->queue = qp->object.handle;
+	head->kind = SUBMIT_SEND;
+	head->opcode = (uint8_t)wr->opcode;
+	head->count = (uint16_t)count;
+	head->flags = wr->send_flags;
+	head->imm_data = wr->imm_data;
+
+	if (qp->attr.type == IBV_QPT_UD) {
+		head->ah = wr->wr.ud.ah->handle;
+		head->ud.remote_qpn = wr->wr.ud.remote_qpn;
+		head->ud.remote_qkey = wr->wr.ud.remote_qkey;
+	} else if (unlikely(opcode_is_atomic(wr->opcode))) {
+		head->rkey = wr->wr.atomic.rkey;
+		head->remote_addr = wr->wr.atomic.remote_addr;
+		head->compare_add = wr->wr.atomic.compare_add;
+		head->swap = wr->wr.atomic.swap;
+	} else {
+		head->rkey = wr->wr.rdma.rkey;
+		head->remote_addr = wr->wr.rdma.remote_addr;
+	}
 }
 
-static int submit(struct vb_qp *qp, uint64_t wr_id, const struct submission *head,
-		  const void *payload, struct stage *stage)
+static bool is_fenced(const struct ibv_send_wr *wr)
+{
+	return wr->send_flags & IBV_SEND_FENCE;
+}
+
+/* `payload` is `size` bytes: `count` SGEs or, if the request is inline, as many bytes. */
+static inline int submit(struct vb_qp *qp, const struct ibv_send_wr *wr, const void *payload,
+			 size_t count, size_t size, struct stage *stage)
 {
 	struct send_queue *queue = &qp->send;
 	const uint32_t number = atomic_load_explicit(&queue->posted, memory_order_relaxed);
-	const size_t size = submission_payload_size(head);
 	const int r = submitter_reserve(qp->submitter, size);
+	struct work *work = &queue->work[number & queue->mask];
 
 	if (unlikely(r < 0)) {
 		stage_release(stage);
 		return r;
 	}
 
-	queue->work[number & queue->mask].wr_id = wr_id;
-	queue->work[number & queue->mask].stage = stage;
-	if (unlikely(is_fenced(head)))
+	work->wr_id = wr->wr_id;
+	work->stage = stage;
+	if (unlikely(is_fenced(wr)))
 		queue->fences++;
 	/* Pairs with the acquire in retire_send(): the entry is whole. */
 	atomic_store_explicit(&queue->posted, number + 1, memory_order_release);
-	submitter_push(qp->submitter, head, payload, size);
+	describe(qp, wr, count, submitter_head(qp->submitter));
+	submitter_push(qp->submitter, payload, size);
 	return 0;
 }
 
-static int submit_inline(struct vb_qp *qp, const struct ibv_send_wr *wr, struct submission *head)
+static int submit_sges(struct vb_qp *qp, const struct ibv_send_wr *wr, const struct ibv_sge *sges,
+		       struct stage *stage)
+{
+	const size_t count = (size_t)wr->num_sge;
+
+	return submit(qp, wr, sges, count, count * sizeof(*sges), stage);
+}
+
+static _noinline_ int submit_inline(struct vb_qp *qp, const struct ibv_send_wr *wr)
 {
 	const uint64_t length = total_length(wr);
 	uint8_t bytes[RING_MAX_INLINE];
 	size_t done = 0;
 
+	if (likely(wr->num_sge == 1))
+		return submit(qp, wr, address_to_pointer(wr->sg_list->addr), length, length, NULL);
 	for (const struct ibv_sge *sge = wr->sg_list; done < length; done += sge->length, sge++)
 		if (sge->length > 0)
 			memcpy(bytes + done, address_to_pointer(sge->addr), sge->length);
-	head->count = (uint16_t)length;
-	return submit(qp, wr->wr_id, head, bytes, NULL);
+	return submit(qp, wr, bytes, length, length, NULL);
 }
 
 static uint32_t odp_bit_of(enum ibv_wr_opcode opcode)
@@ -157,8 +170,7 @@ static uint32_t odp_bit_of(enum ibv_wr_opcode opcode)
 	return opcode_is_atomic(opcode) ? IBV_ODP_SUPPORT_ATOMIC : IBV_ODP_SUPPORT_WRITE;
 }
 
-static int submit_implicit(struct vb_qp *qp, const struct ibv_send_wr *wr,
-			   const struct submission *head)
+static _noinline_ int submit_implicit(struct vb_qp *qp, const struct ibv_send_wr *wr)
 {
 	const struct stage_use use = {
 		.context = qp->object.context,
@@ -166,7 +178,7 @@ static int submit_implicit(struct vb_qp *qp, const struct ibv_send_wr *wr,
 			native_odp_of(qp->object.context, qp->attr.type) & odp_bit_of(wr->opcode),
 		.writes = opcode_fetches(wr->opcode),
 		.fetches = &qp->send.fetches,
-		.fences = qp->send.fences + is_fenced(head),
+		.fences = qp->send.fences + is_fenced(wr),
 	};
 	struct ibv_sge sges[RING_MAX_SGE];
 	struct stage *stage = NULL;
@@ -174,7 +186,7 @@ static int submit_implicit(struct vb_qp *qp, const struct ibv_send_wr *wr,
 
 	memcpy(sges, wr->sg_list, (size_t)wr->num_sge * sizeof(*sges));
 	r = stage_prepare(&use, sges, wr->num_sge, &stage);
-	return r < 0 ? r : submit(qp, wr->wr_id, head, sges, stage);
+	return r < 0 ? r : submit_sges(qp, wr, sges, stage);
 }
 
 static int check_inline(const struct vb_qp *qp, const struct ibv_send_wr *wr)
@@ -203,20 +215,18 @@ static int check_atomic_write(const struct ibv_send_wr *wr)
 }
 
 /* Whether the request could be posted after `ahead` others. */
-static inline int check_one(const struct vb_qp *qp, const struct ibv_send_wr *wr, uint32_t ahead,
-			    struct submission *head)
+static int check_one(const struct vb_qp *qp, const struct ibv_send_wr *wr, uint32_t ahead)
 {
 	const struct send_queue *queue = &qp->send;
 	int r;
 
 	r = check_kind(qp, wr);
 	if (r >= 0)
-		r = describe(qp, wr, head);
+		r = check_target(qp, wr);
 	if (r < 0)
 		return r;
 
-	/* The acquire pairs with the release in retire_send(): the poller is done with the entry.
-	 */
+	/* The acquire pairs with the release in retire_send(): the entry is free. */
 	if (unlikely(atomic_load_explicit(&queue->posted, memory_order_relaxed) + ahead -
 			     atomic_load_explicit(&queue->retired, memory_order_acquire) >=
 		     queue->depth))
@@ -230,16 +240,15 @@ static inline int check_one(const struct vb_qp *qp, const struct ibv_send_wr *wr
 
 static int post_one(struct vb_qp *qp, const struct ibv_send_wr *wr)
 {
-	struct submission head;
-	const int r = check_one(qp, wr, 0, &head);
+	const int r = check_one(qp, wr, 0);
 
 	if (r < 0)
 		return r;
 	if (wr->send_flags & IBV_SEND_INLINE)
-		return submit_inline(qp, wr, &head);
+		return submit_inline(qp, wr);
 	if (stage_is_needed(wr->sg_list, wr->num_sge))
-		return submit_implicit(qp, wr, &head);
-	return submit(qp, wr->wr_id, &head, wr->sg_list, NULL);
+		return submit_implicit(qp, wr);
+	return submit_sges(qp, wr, wr->sg_list, NULL);
 }
 
 static int post_chain(struct vb_qp *qp, struct ibv_send_wr **wr)
@@ -258,7 +267,7 @@ static int post_chain(struct vb_qp *qp, struct ibv_send_wr **wr)
 	return r;
 }
 
-int vb_post_send(struct vb_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+_flatten_ int vb_post_send(struct vb_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
 	int r = guard_enter(&qp->submitter->guard, &qp->object);
 
@@ -273,15 +282,14 @@ int vb_post_send(struct vb_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **
 
 static int check_chain(const struct vb_qp *qp, const struct ibv_send_wr *wr)
 {
-	struct submission head;
 	int r = 0;
 
 	for (uint32_t ahead = 0; wr && r == 0; wr = wr->next)
-		r = check_one(qp, wr, ahead++, &head);
+		r = check_one(qp, wr, ahead++);
 	return r;
 }
 
-int vb_post_send_all(struct vb_qp *qp, struct ibv_send_wr *wr)
+_flatten_ int vb_post_send_all(struct vb_qp *qp, struct ibv_send_wr *wr)
 {
 	int r = guard_enter(&qp->submitter->guard, &qp->object);
 

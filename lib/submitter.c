@@ -33,17 +33,20 @@ void submitter_clear(struct submitter *submitter)
 	closep(&submitter->doorbell);
 }
 
-void submitter_ring_doorbell(struct submitter *submitter)
+void submitter_wake(struct submitter *submitter)
 {
 	struct submission_ring *ring = submitter->mapping.data;
 
-	if (atomic_exchange(&ring->sleeping, 0)) {
+	/* Pairs with the fence in the worker's server_sleep(): it sees our slot, or we its flag. */
+	full_fence();
+	if (atomic_load_explicit(&ring->sleeping, memory_order_relaxed) &&
+	    atomic_exchange(&ring->sleeping, 0)) {
 		SHIELD();
 		(void)eventfd_write(submitter->doorbell, 1);
 	}
 }
 
-void submitter_write_tail(struct submitter *submitter, const uint8_t *bytes, size_t size)
+uint32_t submitter_write_tail(struct submitter *submitter, const uint8_t *bytes, size_t size)
 {
 	struct submission_ring *ring = submitter->mapping.data;
 	uint32_t position = submitter->produced + 1;
@@ -54,6 +57,7 @@ void submitter_write_tail(struct submitter *submitter, const uint8_t *bytes, siz
 		memcpy(slot->tail, bytes + done, MIN(size - done, SUBMISSION_TAIL_PAYLOAD));
 		atomic_store_explicit(&slot->sequence, position + 1, memory_order_relaxed);
 	}
+	return position;
 }
 
 int submitter_wait(struct submitter *submitter, uint32_t position)

@@ -31,9 +31,10 @@ void submitter_clear(struct submitter *submitter);
 /* Waits until the device has every request before `position`. Needs no guard. */
 int submitter_wait(struct submitter *submitter, uint32_t position);
 
-void submitter_ring_doorbell(struct submitter *submitter);
+void submitter_wake(struct submitter *submitter);
 int submitter_wait_for_room(struct submitter *submitter, uint32_t slots);
-void submitter_write_tail(struct submitter *submitter, const uint8_t *bytes, size_t size);
+/* Returns the position after the tail. */
+uint32_t submitter_write_tail(struct submitter *submitter, const uint8_t *bytes, size_t size);
 
 /* Waits, if it must, until a request with this much payload fits. */
 static inline int submitter_reserve(struct submitter *submitter, size_t payload_size)
@@ -45,27 +46,38 @@ static inline int submitter_reserve(struct submitter *submitter, size_t payload_
 	return submitter_wait_for_room(submitter, slots);
 }
 
-/* Publishes a request for which there is room. */
-static inline void submitter_push(struct submitter *submitter, const struct submission *head,
-				  const void *payload, size_t size)
+/*
+ * Where the next request goes, once there is room. A head that was built elsewhere and copied here
+ * would make the processor wait for its earlier stores, which are waiting for the worker's cache.
+ */
+static inline struct submission *submitter_head(const struct submitter *submitter)
 {
 	struct submission_ring *ring = submitter->mapping.data;
-	struct submission_slot *slot = &ring->slots[submitter->produced % SUBMISSION_SLOTS];
 
-	if (size > SUBMISSION_HEAD_PAYLOAD)
-		submitter_write_tail(submitter, (const uint8_t *)payload + SUBMISSION_HEAD_PAYLOAD,
-				     size - SUBMISSION_HEAD_PAYLOAD);
+	return &ring->slots[submitter->produced % SUBMISSION_SLOTS].head;
+}
 
-	memcpy(&slot->head, head, offsetof(struct submission, payload));
+/* Adds the payload to that head, and publishes the request. */
+static inline void submitter_push(struct submitter *submitter, const void *payload, size_t size)
+{
+	struct submission_ring *ring = submitter->mapping.data;
+	const uint32_t position = submitter->produced;
+	struct submission_slot *slot = &ring->slots[position % SUBMISSION_SLOTS];
+	uint32_t next = position + 1;
+
 	if (likely(size >= SUBMISSION_HEAD_PAYLOAD))
 		memcpy(slot->head.payload, payload, SUBMISSION_HEAD_PAYLOAD);
 	else if (size > 0)
 		memcpy(slot->head.payload, payload, size);
+	if (unlikely(size > SUBMISSION_HEAD_PAYLOAD))
+		next = submitter_write_tail(submitter,
+					    (const uint8_t *)payload + SUBMISSION_HEAD_PAYLOAD,
+					    size - SUBMISSION_HEAD_PAYLOAD);
 
 	/* Pairs with the acquire in the worker's intake_next(): the slots are whole when seen. */
-	atomic_store_explicit(&slot->sequence, submitter->produced + 1, memory_order_release);
-	submitter->produced += submission_slot_count(size);
-	claim_line(&ring->slots[(submitter->produced + RING_CLAIM_AHEAD) % SUBMISSION_SLOTS]);
+	atomic_store_explicit(&slot->sequence, position + 1, memory_order_release);
+	submitter->produced = next;
+	claim_line(&ring->slots[(next + RING_CLAIM_AHEAD) % SUBMISSION_SLOTS]);
 }
 
 /* Makes sure that the worker will see what has been pushed. */
@@ -73,9 +85,9 @@ static inline void submitter_kick(struct submitter *submitter)
 {
 	struct submission_ring *ring = submitter->mapping.data;
 
-	/* Pairs with the fence in the worker's server_sleep(): it sees our slot, or we its flag. */
-	full_fence();
-	if (unlikely(atomic_load_explicit(&ring->sleeping, memory_order_relaxed)))
-		submitter_ring_doorbell(submitter);
+	/* A worker that promises to look needs no fence, which would cost more than the post. */
+	atomic_signal_fence(memory_order_seq_cst);
+	if (unlikely(!atomic_load_explicit(&ring->watching, memory_order_relaxed)))
+		submitter_wake(submitter);
 	backoff_reset(&thread_backoff);
 }

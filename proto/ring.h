@@ -109,6 +109,9 @@ struct submission_slot {
 	};
 };
 
+/* Far longer than a processor keeps a store to itself. */
+#define RING_NOTICE_NS 500000
+
 struct submission_ring {
 	/* The worker's position. The device has every request before it. A futex. */
 	alignas(RING_APART) _Atomic uint32_t consumed;
@@ -116,6 +119,11 @@ struct submission_ring {
 	alignas(RING_APART) _Atomic uint32_t sleeping;
 	/* Set by a client about to wait on `consumed`. The worker clears it and wakes them all. */
 	_Atomic uint32_t waiting;
+	/*
+	 * The worker's promise to look at the ring again, RING_NOTICE_NS or more after it has
+	 * cleared this. A client that sees it after a post needs neither a fence nor the doorbell.
+	 */
+	_Atomic uint32_t watching;
 	alignas(RING_APART) struct submission_slot slots[SUBMISSION_SLOTS];
 };
 
@@ -123,6 +131,7 @@ static_assert(sizeof(struct submission_slot) == CACHE_LINE, "a slot is one cache
 static_assert(offsetof(struct submission_slot, head.remote_addr) == 24, "ring layout");
 static_assert(offsetof(struct submission_slot, head.payload) == 48, "ring layout");
 static_assert(offsetof(struct submission_ring, sleeping) == 128, "ring layout");
+static_assert(offsetof(struct submission_ring, watching) == 136, "ring layout");
 static_assert(offsetof(struct submission_ring, slots) == 256, "ring layout");
 static_assert(sizeof(struct ibv_sge) == 16, "ring layout");
 static_assert(RING_MAX_SGE * sizeof(struct ibv_sge) <= RING_MAX_INLINE, "the largest payload");
@@ -136,23 +145,27 @@ static inline size_t submission_payload_size(const struct submission *submission
 
 static inline uint32_t submission_slot_count(size_t payload_size)
 {
-	const size_t rest = payload_size - MIN(payload_size, SUBMISSION_HEAD_PAYLOAD);
-
-	return 1 + (uint32_t)((rest + SUBMISSION_TAIL_PAYLOAD - 1) / SUBMISSION_TAIL_PAYLOAD);
+	if (likely(payload_size <= SUBMISSION_HEAD_PAYLOAD))
+		return 1;
+	return 2 +
+	       (uint32_t)((payload_size - SUBMISSION_HEAD_PAYLOAD - 1) / SUBMISSION_TAIL_PAYLOAD);
 }
 
 #define SUBMISSION_SEND_FLAGS \
 	(IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
 
-/* A bit for each opcode that a type of QP carries. */
-static inline uint32_t opcodes_of_qp_type(enum ibv_qp_type type)
+static inline bool qp_type_carries(enum ibv_qp_type type, uint32_t opcode)
 {
 	const uint32_t ud = 1U << IBV_WR_SEND | 1U << IBV_WR_SEND_WITH_IMM;
 	const uint32_t uc = ud | 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM;
 	const uint32_t rc = uc | 1U << IBV_WR_RDMA_READ | 1U << IBV_WR_ATOMIC_CMP_AND_SWP |
 			    1U << IBV_WR_ATOMIC_FETCH_AND_ADD;
 
-	return type == IBV_QPT_RC ? rc : type == IBV_QPT_UC ? uc : ud;
+	return opcode < 32 && (type == IBV_QPT_RC   ? rc
+			       : type == IBV_QPT_UC ? uc
+						    : ud) >>
+					      opcode &
+				      1;
 }
 
 static inline bool opcode_is_atomic(uint32_t opcode)

@@ -15,9 +15,12 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/datapath/fault.c daemon/worker/datapath/fault.h \
 	daemon/worker/datapath/intake.c daemon/worker/datapath/intake.h \
 	daemon/worker/datapath/keys.c daemon/worker/datapath/keys.h \
-	daemon/worker/datapath/post.c daemon/worker/datapath/post.h \
+	daemon/worker/datapath/post.h \
+	daemon/worker/datapath/post_recv.c \
+	daemon/worker/datapath/post_send.c \
 	daemon/worker/datapath/queue.c daemon/worker/datapath/queue.h \
 	daemon/worker/datapath/retire.c \
+	daemon/worker/datapath/scatter.h \
 	daemon/worker/datapath/server.c daemon/worker/datapath/server.h \
 	daemon/worker/datapath/throttle.c daemon/worker/datapath/throttle.h \
 	daemon/worker/held/attach.c \

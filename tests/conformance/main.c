@@ -43,8 +43,9 @@ static struct test_daemon *start_daemon(const struct setup *setup)
 		[DEVICE_BARE] = "soft = bare",
 		[DEVICE_KERNEL] = "",
 	};
+	/* The supervisor's checks would wake a server that had slept through a post. */
 	_cleanup_(freep) char *config = format_string(
-		"[daemon]\npoll = %s\n[device %s]\n%s\n%s\n[tenant suite]\nusers = %u\n%s\n",
+		"[daemon]\nworker_timeout = never\npoll = %s\n[device %s]\n%s\n%s\n[tenant suite]\nusers = %u\n%s\n",
 		setup->poll ? setup->poll : target.poll, target.device, profiles[target.kind],
 		setup->device ? setup->device : "", geteuid(), setup->tenant ? setup->tenant : "");
 	const struct test_daemon_options options = { .config = config, .memlock = setup->memlock };

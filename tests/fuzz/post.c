@@ -94,7 +94,7 @@ void take_send(struct post *post, struct input *input)
 	const uint8_t manner = take_byte(input);
 	uint8_t opcode = take_choice(input, IBV_WR_ATOMIC_FETCH_AND_ADD + 1);
 
-	if (!(opcodes_of_qp_type(queue->type) & 1U << opcode))
+	if (!qp_type_carries(queue->type, opcode))
 		opcode = IBV_WR_SEND;
 	*post = (struct post){ queue,
 			       { .queue = queue->qp.handle,

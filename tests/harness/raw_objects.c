@@ -310,8 +310,8 @@ void raw_ring_doorbell(const struct raw_ring *ring)
 	ck_assert_int_eq(eventfd_write(ring->doorbell, 1), 0);
 }
 
-void raw_submit(struct raw_ring *ring, const struct submission *head, const void *payload,
-		size_t size)
+void raw_push(struct raw_ring *ring, const struct submission *head, const void *payload,
+	      size_t size)
 {
 	struct submission_slot *slots = ring->shared->slots;
 	const uint32_t first = ring->position++;
@@ -328,6 +328,12 @@ void raw_submit(struct raw_ring *ring, const struct submission *head, const void
 		slot->sequence = ring->position;
 	}
 	slots[first % SUBMISSION_SLOTS].sequence = first + 1;
+}
+
+void raw_submit(struct raw_ring *ring, const struct submission *head, const void *payload,
+		size_t size)
+{
+	raw_push(ring, head, payload, size);
 	if (atomic_exchange(&ring->shared->sleeping, 0))
 		raw_ring_doorbell(ring);
 }

@@ -92,7 +92,10 @@ void raw_reset_qp(struct raw *raw, const struct raw_qp *qp);
 /* Resets `rc` and `peer`, and connects them again. */
 void raw_reconnect(struct raw *raw, const struct raw_objects *objects);
 
-/* Writes a request into the ring, with as much payload as is given, and wakes the worker. */
+/* Writes a request into the ring, with as much payload as is given. */
+void raw_push(struct raw_ring *ring, const struct submission *head, const void *payload,
+	      size_t size);
+/* The same, and wakes the worker. */
 void raw_submit(struct raw_ring *ring, const struct submission *head, const void *payload,
 		size_t size);
 void raw_ring_doorbell(const struct raw_ring *ring);

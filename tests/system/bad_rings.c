@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Scribbles on the rings, and misuse of the descriptors that go with them. */
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "tests/harness/expect.h"
 #include "tests/system/scene.h"
 
@@ -44,6 +46,7 @@ START_TEST(worker_keeps_its_own_position)
 	for (uint32_t lie = 1; lie != 0; lie <<= 1) {
 		objects.ring.shared->consumed = lie;
 		objects.ring.shared->waiting = lie;
+		objects.ring.shared->watching = lie;
 		assert_still_works();
 	}
 }
@@ -252,6 +255,47 @@ START_TEST(blocking_doorbell_does_not_block_the_worker)
 }
 END_TEST
 
+/* When the ring last had the worker's promise, which it has no longer. 0 if that was missed. */
+static uint64_t await_notice(void)
+{
+	for (uint64_t seen = 0;; sched_yield()) {
+		const uint64_t now = clock_now();
+
+		if (!objects.ring.shared->watching)
+			return seen;
+		seen = now;
+	}
+}
+
+/* As a store that the processor held back, while the client saw the promise and went on. */
+START_TEST(slot_that_lands_during_the_notice_needs_no_doorbell)
+{
+	int in_time = 0;
+	struct submission write;
+	struct ibv_sge sge;
+
+	scene_enter();
+	write = good_write(&objects.rc);
+	sge = good_sge();
+	for (int attempt = 0; attempt < 100 && in_time < 3; attempt++) {
+		uint64_t promised;
+
+		assert_still_works();
+		promised = await_notice();
+		while (clock_now() < promised + RING_NOTICE_NS / 2)
+			continue;
+		raw_push(&objects.ring, &write, &sge, sizeof(sge));
+		if (clock_now() < promised + RING_NOTICE_NS)
+			in_time++;
+		else
+			raw_ring_doorbell(&objects.ring);
+		ck_assert_int_eq(raw_reap(&client, &objects.cq).status, IBV_WC_SUCCESS);
+	}
+	if (in_time == 0)
+		tap_skip("the machine is too busy to write a slot within the notice");
+}
+END_TEST
+
 int main(void)
 {
 	TCase *tcase = scene_case("rings");
@@ -266,5 +310,6 @@ int main(void)
 	tcase_add_test(tcase, closed_channel_does_not_kill_the_worker);
 	tcase_add_test(tcase, full_channel_ends_the_session);
 	tcase_add_test(tcase, blocking_doorbell_does_not_block_the_worker);
+	tcase_add_test(tcase, slot_that_lands_during_the_notice_needs_no_doorbell);
 	return scene_run(tcase);
 }

@@ -70,8 +70,11 @@ void scene_await_release(void)
 
 static void set_up(void)
 {
-	ck_assert_int_eq(test_daemon_start(&(struct test_daemon_options){ .soft = true }, &verbsd),
-			 0);
+	/* The supervisor's checks would wake a server that had slept through a post. */
+	const struct test_daemon_options options = { "[daemon]\nworker_timeout = never\n",
+						     .soft = true };
+
+	ck_assert_int_eq(test_daemon_start(&options, &verbsd), 0);
 	setenv("VERBSD_SOCKET", verbsd->socket, 1);
 	bystander.pair = PAIR(.device = "soft0");
 	bystander.stop = false;

@@ -76,7 +76,7 @@ void fault_finish(struct qp *qp)
 	for (; queue->retired != queue->posted; queue->retired++)
 		queue->work[queue->retired & queue->mask].busy = false;
 	for (; completion.tag != queue->posted; completion.tag++) {
-		if (!queue->is_held || old_sends_retire(qp, &completion))
+		if (!queue->is_held || old_sends_retire(qp, completion.tag, completion.status))
 			cq_deliver(qp->send_cq, &completion);
 		completion.status = IBV_WC_WR_FLUSH_ERR;
 	}

@@ -17,32 +17,41 @@ static inline void copy_out(void *to, const void *shared, size_t size)
 	__asm__ volatile("" : : "r"(to) : "memory");
 }
 
-static bool intake_next(const struct server *server, struct submission *head)
+/* One batch from a ring. */
+struct intake {
+	const struct submission_ring *ring;
+	uint32_t position;
+	/* The last request's, since the next is likely to have the same. */
+	struct queue *queue;
+	uint32_t handle;
+	uint8_t kind;
+};
+
+static bool intake_next(const struct intake *intake, struct submission *head)
 {
-	const struct submission_ring *ring = server->ring.data;
-	const struct submission_slot *slot = &ring->slots[server->consumed % SUBMISSION_SLOTS];
+	const struct submission_slot *slots = intake->ring->slots;
+	const struct submission_slot *slot = &slots[intake->position % SUBMISSION_SLOTS];
 
 	/* The client's prefetcher takes the next line too. This way the two misses overlap. */
-	__builtin_prefetch(&ring->slots[(server->consumed + 1) % SUBMISSION_SLOTS]);
+	__builtin_prefetch(&slots[(intake->position + 1) % SUBMISSION_SLOTS]);
 
-	/* Pairs with the release in the client's submitter_push(): the slots are whole when seen.
-	 */
-	if (atomic_load_explicit(&slot->sequence, memory_order_acquire) != server->consumed + 1)
+	/* Pairs with the release in the client's submitter_push(): the slots are whole. */
+	if (atomic_load_explicit(&slot->sequence, memory_order_acquire) != intake->position + 1)
 		return false;
 	copy_out(head, &slot->head, sizeof(*head));
 	return true;
 }
 
 /* Copies out the payload, and moves past the request. */
-static void take_payload(struct server *server, const struct submission *head, uint8_t *payload,
+static void take_payload(struct intake *intake, const struct submission *head, uint8_t *payload,
 			 size_t size)
 {
-	const struct submission_ring *ring = server->ring.data;
+	const struct submission_slot *slots = intake->ring->slots;
 
 	memcpy(payload, head->payload, SUBMISSION_HEAD_PAYLOAD);
-	server->consumed++;
+	intake->position++;
 	for (size_t done = SUBMISSION_HEAD_PAYLOAD; done < size; done += SUBMISSION_TAIL_PAYLOAD)
-		copy_out(payload + done, ring->slots[server->consumed++ % SUBMISSION_SLOTS].tail,
+		copy_out(payload + done, slots[intake->position++ % SUBMISSION_SLOTS].tail,
 			 MIN(size - done, SUBMISSION_TAIL_PAYLOAD));
 }
 
@@ -60,12 +69,23 @@ static struct queue *find_queue(const struct server *server, const struct submis
 	return NULL;
 }
 
-static int take_request(struct server *server, struct chain *chain, const struct submission *head)
+static struct queue *queue_for(const struct server *server, struct intake *intake,
+			       const struct submission *head)
 {
-	struct queue *queue = find_queue(server, head);
+	if (!intake->queue || head->queue != intake->handle || head->kind != intake->kind) {
+		intake->queue = find_queue(server, head);
+		intake->handle = head->queue;
+		intake->kind = head->kind;
+	}
+	return intake->queue;
+}
+
+static int take_request(const struct server *server, struct intake *intake, struct chain *chain,
+			const struct submission *head)
+{
+	struct queue *queue = queue_for(server, intake, head);
 	const size_t size = submission_payload_size(head);
 	void *payload;
-	int r;
 
 	if (unlikely(!queue))
 		return violation(
@@ -79,13 +99,10 @@ static int take_request(struct server *server, struct chain *chain, const struct
 				 queue->max_sge);
 
 	payload = chain_make_room(chain, queue, size);
-	take_payload(server, head, payload, size);
+	take_payload(intake, head, payload, size);
 	if (head->kind != SUBMIT_SEND)
 		return post_recv(queue, head, payload);
-	r = post_check_send((struct qp *)queue->owner, head, payload);
-	if (likely(r == 0))
-		throttle_send(chain, (struct qp *)queue->owner, head, payload);
-	return r;
+	return post_send(chain, container_of(queue, struct qp, send), head, payload);
 }
 
 static void intake_publish(const struct server *server)
@@ -113,15 +130,17 @@ static void wake_waiters(const struct server *server)
 bool intake_run(struct server *server)
 {
 	struct submission head;
+	struct intake intake;
 	struct chain chain;
 	int taken = 0;
 
 	if (unlikely(server_is_cut_off(server)))
 		return false;
 
+	intake = (struct intake){ .ring = server->ring.data, .position = server->consumed };
 	chain_init(&chain);
-	for (; taken < CHAIN_MAX && intake_next(server, &head); taken++) {
-		if (unlikely(take_request(server, &chain, &head) < 0)) {
+	for (; taken < CHAIN_MAX && intake_next(&intake, &head); taken++) {
+		if (unlikely(take_request(server, &intake, &chain, &head) < 0)) {
 			server->cut_off = true;
 			break;
 		}
@@ -129,6 +148,7 @@ bool intake_run(struct server *server)
 
 	if (taken > 0) {
 		chain_flush(&chain);
+		server->consumed = intake.position;
 		intake_publish(server);
 	}
 	wake_waiters(server);

@@ -44,11 +44,9 @@ static inline void *chain_make_room(struct chain *chain, const struct queue *que
 	return &chain->payload[chain->payload_used];
 }
 
-/* A violation if the library would never have sent this. */
-int post_check_send(const struct qp *qp, const struct submission *head, const void *payload);
+/* Adds a send that has been checked and admitted. `payload` is where chain_make_room() said. */
+void chain_add(struct chain *chain, struct qp *qp, const struct submission *head, void *payload);
 
-/* `payload` is where chain_make_room() said. */
-void post_send(struct chain *chain, struct qp *qp, const struct submission *head, void *payload);
-
-/* Returns 0, or a violation. */
+/* These return a violation if the library would never have sent this. A send may be throttled. */
+int post_send(struct chain *chain, struct qp *qp, const struct submission *head, void *payload);
 int post_recv(struct queue *queue, const struct submission *head, struct ibv_sge *sges);

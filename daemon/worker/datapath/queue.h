@@ -47,6 +47,14 @@ struct queue {
 	bool no_wait;
 };
 
+static inline void work_init(struct work *work, struct queue *queue, uint32_t tag)
+{
+	work->queue = queue;
+	work->tag = tag;
+	work->low = UINT64_MAX;
+	work->high = 0;
+}
+
 static inline uint32_t queue_outstanding(const struct queue *queue)
 {
 	return queue->posted - queue->retired;

@@ -17,25 +17,40 @@ static bool cq_has_room(struct cq *cq)
 	return cq->produced - cq->consumed < cq->entries;
 }
 
-void cq_deliver(struct cq *cq, const struct completion *completion)
+/* Where the next completion goes, or NULL if it is lost. */
+static struct completion *cq_claim(struct cq *cq)
 {
 	struct completion_ring *ring = cq->ring.data;
-	struct completion_slot *slot = &ring->slots[cq->produced & cq->mask];
 
-	if (unlikely(cq->overrun || !cq_has_room(cq))) {
-		cq_overrun(cq);
-		return;
-	}
+	if (likely(!cq->overrun && cq_has_room(cq)))
+		return &ring->slots[cq->produced & cq->mask].completion;
+	cq_overrun(cq);
+	return NULL;
+}
 
-	slot->completion = *completion;
+static void cq_publish(struct cq *cq, enum submission_kind kind, enum ibv_wc_status status)
+{
+	struct completion_ring *ring = cq->ring.data;
+	const uint32_t position = cq->produced++;
+
 	/* Pairs with the acquire in the client's cq_peek(): the slot is whole when seen. */
-	atomic_store_explicit(&slot->sequence, ++cq->produced, memory_order_release);
-	claim_line(&ring->slots[(cq->produced + RING_CLAIM_AHEAD) & cq->mask]);
+	atomic_store_explicit(&ring->slots[position & cq->mask].sequence, position + 1,
+			      memory_order_release);
+	claim_line(&ring->slots[(position + 1 + RING_CLAIM_AHEAD) & cq->mask]);
 
 	/* A device does not say which receives were solicited, so any may have been. */
-	cq->news |= ARMED_ANY;
-	if (completion->kind != SUBMIT_SEND || completion->status != IBV_WC_SUCCESS)
-		cq->news |= ARMED_SOLICITED;
+	cq->news |= kind == SUBMIT_SEND && status == IBV_WC_SUCCESS ? ARMED_ANY
+								    : ARMED_ANY | ARMED_SOLICITED;
+}
+
+void cq_deliver(struct cq *cq, const struct completion *completion)
+{
+	struct completion *slot = cq_claim(cq);
+
+	if (!slot)
+		return;
+	*slot = *completion;
+	cq_publish(cq, completion->kind, completion->status);
 }
 
 void cq_notify(struct cq *cq)
@@ -66,7 +81,7 @@ static struct qp *qp_of(const struct queue *queue)
 	return queue->kind == SUBMIT_SEND ? (struct qp *)queue->owner : NULL;
 }
 
-void cq_overrun(struct cq *cq)
+_noinline_ void cq_overrun(struct cq *cq)
 {
 	struct completion_ring *ring = cq->ring.data;
 	const struct queue *queue;
@@ -92,12 +107,13 @@ void cq_overrun(struct cq *cq)
 	cq_notify(cq);
 }
 
-static struct completion describe(const struct work *work, const struct ibv_wc *wc)
+static void describe(const struct queue *queue, uint32_t tag, const struct ibv_wc *wc,
+		     struct completion *completion)
 {
-	struct completion completion = {
-		.queue = work->queue->owner->handle,
-		.tag = work->tag,
-		.kind = (uint8_t)work->queue->kind,
+	*completion = (struct completion){
+		.queue = queue->owner->handle,
+		.tag = tag,
+		.kind = (uint8_t)queue->kind,
 		.status = (uint8_t)wc->status,
 		.vendor_err = wc->vendor_err,
 		.qp_num = wc->qp_num,
@@ -105,45 +121,58 @@ static struct completion describe(const struct work *work, const struct ibv_wc *
 
 	/* The rest is not valid, and may be left over from an earlier completion. */
 	if (unlikely(wc->status != IBV_WC_SUCCESS))
-		return completion;
-	completion.opcode = (uint8_t)wc->opcode;
-	completion.byte_len = wc->byte_len;
-	completion.wc_flags = wc->wc_flags;
-	if (work->queue->kind == SUBMIT_SEND)
-		return completion;
+		return;
+	completion->opcode = (uint8_t)wc->opcode;
+	completion->byte_len = wc->byte_len;
+	completion->wc_flags = wc->wc_flags;
+	if (queue->kind == SUBMIT_SEND)
+		return;
 
-	completion.imm_data = wc->imm_data;
-	completion.src_qp = wc->src_qp;
-	completion.pkey_index = wc->pkey_index;
-	completion.slid = wc->slid;
-	completion.sl = wc->sl;
-	completion.dlid_path_bits = wc->dlid_path_bits;
-	return completion;
+	completion->imm_data = wc->imm_data;
+	completion->src_qp = wc->src_qp;
+	completion->pkey_index = wc->pkey_index;
+	completion->slid = wc->slid;
+	completion->sl = wc->sl;
+	completion->dlid_path_bits = wc->dlid_path_bits;
+}
+
+/* Straight into the ring: a copy would wait for the stores to the slots before. */
+static void deliver(struct cq *cq, const struct queue *queue, uint32_t tag, const struct ibv_wc *wc)
+{
+	struct completion *slot = cq_claim(cq);
+
+	if (unlikely(!slot))
+		return;
+	describe(queue, tag, wc, slot);
+	cq_publish(cq, queue->kind, wc->status);
 }
 
 /* A completion also retires the sends before it, which were unsignalled. */
-static void retire_send(struct qp *qp, const struct completion *completion)
+static void retire_send(struct cq *cq, struct work *work, const struct ibv_wc *wc)
 {
-	struct queue *queue = &qp->send;
+	struct queue *queue = work->queue;
+	struct qp *qp = container_of(queue, struct qp, send);
+	const uint32_t number = work->tag;
 
-	if (unlikely(qp->fault.status) && completion->tag == qp->fault.number) {
+	if (unlikely(qp->fault.status) && number == qp->fault.number) {
 		fault_finish(qp);
 		return;
 	}
 
-	do
-		atomic_store_explicit(&queue->work[queue->retired & queue->mask].busy, false,
+	for (uint32_t earlier = queue->retired; earlier != number; earlier++)
+		atomic_store_explicit(&queue->work[earlier & queue->mask].busy, false,
 				      memory_order_relaxed);
-	while (queue->retired++ != completion->tag);
+	atomic_store_explicit(&work->busy, false, memory_order_relaxed);
+	queue->retired = number + 1;
 
-	if (unlikely(completion->status != IBV_WC_SUCCESS)) {
+	if (unlikely(wc->status != IBV_WC_SUCCESS)) {
 		qp_notice_error(qp);
 		/* The first error is the one to report. */
-		if (qp->fault.status && completion->status != IBV_WC_WR_FLUSH_ERR)
+		if (qp->fault.status && wc->status != IBV_WC_WR_FLUSH_ERR)
 			qp->fault.status = IBV_WC_WR_FLUSH_ERR;
 	}
-	if (likely(!queue->is_held) || old_sends_retire(qp, completion))
-		cq_deliver(qp->send_cq, completion);
+	if (likely(!queue->is_held) || old_sends_retire(qp, number, wc->status))
+		deliver(cq, queue, number, wc);
 	if (unlikely(qp->fault.status))
 		fault_advance(qp);
 }
@@ -161,57 +190,72 @@ static struct qp *receiver_of(const struct cq *cq, const struct work *work, uint
 	return NULL;
 }
 
-static void retire_recv(struct cq *cq, struct work *work, struct completion *completion)
+/* Brings the QP's state in line with a receive that failed, or that used a decoy. */
+static _noinline_ void notice_bad_recv(const struct cq *cq, const struct work *work,
+				       struct ibv_wc *wc)
 {
+	const bool failed = wc->status != IBV_WC_SUCCESS;
+	const bool flushed = wc->status == IBV_WC_WR_FLUSH_ERR;
 	/* A write with immediate data uses a receive, and none of its SGEs. */
-	const bool hit_decoy = work->faulty && completion->status != IBV_WC_WR_FLUSH_ERR &&
-			       completion->opcode != IBV_WC_RECV_RDMA_WITH_IMM;
+	const bool hit_decoy =
+		work->faulty && (failed ? !flushed : wc->opcode != IBV_WC_RECV_RDMA_WITH_IMM);
+	struct qp *qp = hit_decoy || failed ? receiver_of(cq, work, wc->qp_num) : NULL;
+	const bool live = qp && qp->state != IBV_QPS_RESET;
 
-	if (unlikely(hit_decoy || completion->status != IBV_WC_SUCCESS)) {
-		struct qp *qp = receiver_of(cq, work, completion->qp_num);
-		const bool live = qp && qp->state != IBV_QPS_RESET;
-
-		/* The device fails an RC QP once it has told the sender. We must not be earlier. */
-		if (live && qp->type == IBV_QPT_RC && completion->status != IBV_WC_SUCCESS &&
-		    completion->status != IBV_WC_WR_FLUSH_ERR)
-			qp->state = IBV_QPS_ERR;
-		else if (live && hit_decoy)
-			qp_fail(qp);
-		else if (qp)
-			qp_notice_error(qp);
-		if (hit_decoy)
-			completion->status = IBV_WC_LOC_PROT_ERR;
-	}
-
-	if (likely(completion->status == IBV_WC_SUCCESS)) {
-		cq->server->tally.received_messages++;
-		cq->server->tally.received_bytes += completion->byte_len;
-	}
-
-	if (unlikely(work->queue->is_held))
-		saved_recv_complete(work->queue, cq, completion);
-	/* Pairs with the acquire in check_recv(). */
-	atomic_store_explicit(&work->busy, false, memory_order_release);
-	cq_deliver(cq, completion);
+	/* The device fails an RC QP once it has told the sender. We must not be earlier. */
+	if (live && qp->type == IBV_QPT_RC && failed && !flushed)
+		qp->state = IBV_QPS_ERR;
+	else if (live && hit_decoy)
+		qp_fail(qp);
+	else if (qp)
+		qp_notice_error(qp);
+	if (hit_decoy)
+		wc->status = IBV_WC_LOC_PROT_ERR;
 }
 
-static void retire(struct cq *cq, const struct ibv_wc *wc)
+static _noinline_ void save_recv(const struct cq *cq, const struct work *work,
+				 const struct ibv_wc *wc)
+{
+	struct completion completion;
+
+	describe(work->queue, work->tag, wc, &completion);
+	saved_recv_complete(work->queue, cq, &completion);
+}
+
+static void retire_recv(struct cq *cq, struct work *work, struct ibv_wc *wc)
+{
+	const struct queue *queue = work->queue;
+	const uint32_t tag = work->tag;
+
+	if (unlikely(work->faulty || wc->status != IBV_WC_SUCCESS))
+		notice_bad_recv(cq, work, wc);
+	if (likely(wc->status == IBV_WC_SUCCESS)) {
+		cq->server->tally.received_messages++;
+		cq->server->tally.received_bytes += wc->byte_len;
+	}
+
+	if (unlikely(queue->is_held))
+		save_recv(cq, work, wc);
+	/* Pairs with the acquire in check_recv(). */
+	atomic_store_explicit(&work->busy, false, memory_order_release);
+	deliver(cq, queue, tag, wc);
+}
+
+static void retire(struct cq *cq, struct ibv_wc *wc)
 {
 	struct work *work = address_to_pointer(wc->wr_id);
-	struct completion completion;
 
 	/* Pairs with the release in post_recv(). Work that is not busy has been forgotten. */
 	if (unlikely(!atomic_load_explicit(&work->busy, memory_order_acquire)))
 		return;
 
-	completion = describe(work, wc);
-	if (completion.kind == SUBMIT_SEND)
-		retire_send((struct qp *)work->queue->owner, &completion);
+	if (work->queue->kind == SUBMIT_SEND)
+		retire_send(cq, work, wc);
 	else
-		retire_recv(cq, work, &completion);
+		retire_recv(cq, work, wc);
 }
 
-int cq_poll(struct cq *cq)
+_flatten_ int cq_poll(struct cq *cq)
 {
 	struct ibv_wc *wcs = cq->server->polled;
 	const int count = cq->broken ? 0 : ibv_poll_cq(cq->verbs, POLL_BATCH, wcs);

@@ -14,6 +14,8 @@
 
 /* An adaptive server sleeps after this long with nothing to do. */
 #define IDLE_NS (1 * NSEC_PER_MSEC)
+/* Early enough for the notice to have run out by then. */
+#define NOTICE_AFTER_NS ((IDLE_NS - RING_NOTICE_NS) / 2)
 
 /* How often a server that is awake looks for events of the CQs that it does not poll. */
 #define LOOK_INTERVAL_NS (20 * NSEC_PER_USEC)
@@ -97,26 +99,59 @@ static void set_sleeping(const struct server *server, bool sleeping)
 		atomic_store_explicit(&ring->sleeping, sleeping, memory_order_relaxed);
 }
 
+/* Spares the client a fence in each post: see `watching` in proto/ring.h. */
+static void promise_to_watch(struct server *server)
+{
+	struct submission_ring *ring = server->ring.data;
+
+	if (likely(server->watching) || !ring || server->mode == VB__LINK__POLL_MODE__SLEEP)
+		return;
+	server->watching = true;
+	atomic_store_explicit(&ring->watching, true, memory_order_relaxed);
+}
+
+static void give_notice(struct server *server)
+{
+	struct submission_ring *ring = server->ring.data;
+
+	if (!server->watching)
+		return;
+	server->watching = false;
+	atomic_store_explicit(&ring->watching, false, memory_order_relaxed);
+	/* The notice runs from when the client can see it. */
+	full_fence();
+	server->notice_ends = clock_now() + RING_NOTICE_NS;
+}
+
+/* In milliseconds, for a sleep that follows one more look at the ring. */
+static int sleep_timeout(const struct server *server)
+{
+	const int timeout = throttle_timeout(&server->throttle);
+
+	static_assert(RING_NOTICE_NS <= NSEC_PER_MSEC, "one short sleep sees the notice out");
+	return timeout != 0 && clock_now() < server->notice_ends ? 1 : timeout;
+}
+
 static void server_sleep(struct server *server)
 {
 	struct epoll_event events[EVENTS_AT_ONCE];
 	struct cq *cq;
-	int count = 0;
+	int count = 0, timeout;
 
 	list_for_each(cq, &server->hot, hot_link)
 		cq_cool(cq);
 	if (server->n_hot > 0)
 		return;
 
+	give_notice(server);
+	timeout = sleep_timeout(server);
 	set_sleeping(server, true);
-	/* Pairs with the fence in the client's submitter_kick(): it sees our flag, or we its slot.
+	/* Pairs with the fence in the client's submitter_wake(): it sees our flag, or we its slot.
 	 */
 	full_fence();
 	if (intake_run(server)) {
 		backoff_reset(&server->backoff);
 	} else {
-		const int timeout = throttle_timeout(&server->throttle);
-
 		report_traffic(server);
 		server->asleep = true;
 		pthread_mutex_unlock(&server->lock);
@@ -137,6 +172,7 @@ static bool is_throttled(const struct server *server)
 static bool wants_sleep(struct server *server)
 {
 	const bool may_sleep = server->mode != VB__LINK__POLL_MODE__BUSY;
+	uint64_t idle;
 
 	if (server->mode == VB__LINK__POLL_MODE__SLEEP || list_is_empty(&server->queues) ||
 	    server_is_cut_off(server))
@@ -144,7 +180,11 @@ static bool wants_sleep(struct server *server)
 	/* A tenant that is over its rate gains nothing from a core. */
 	if (may_sleep && is_throttled(server))
 		return true;
-	return backoff_step(&server->backoff) > IDLE_NS && may_sleep;
+
+	idle = backoff_step(&server->backoff);
+	if (may_sleep && idle > NOTICE_AFTER_NS)
+		give_notice(server);
+	return may_sleep && idle > IDLE_NS;
 }
 
 static bool run_round(struct server *server)
@@ -184,10 +224,12 @@ static void *serve(void *argument)
 		if (server->stopping)
 			break;
 
-		if (run_round(server))
+		if (run_round(server)) {
 			backoff_reset(&server->backoff);
-		else if (wants_sleep(server))
+			promise_to_watch(server);
+		} else if (wants_sleep(server)) {
 			server_sleep(server);
+		}
 	}
 	pthread_mutex_unlock(&server->lock);
 	return NULL;
@@ -307,6 +349,7 @@ void server_drop_ring(struct server *server)
 		(void)epoll_ctl(server->epoll, EPOLL_CTL_DEL, server->doorbell, NULL);
 	closep(&server->doorbell);
 	shared_unmap(&server->ring);
+	server->watching = false;
 }
 
 static int start_thread(struct server *server)

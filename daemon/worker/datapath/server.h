@@ -31,6 +31,9 @@ struct server {
 	uint32_t consumed;
 	/* It takes nothing more from that ring. */
 	atomic_bool cut_off;
+	/* Our copy of the ring's flag, and until when its last promise binds us. */
+	bool watching;
+	uint64_t notice_ends;
 
 	/* Of struct queue: those that it posts to. */
 	struct list queues;

@@ -52,7 +52,7 @@ void backlog_hurry(struct qp *qp)
 	list_append(qp->server->throttle.waiting.next, &qp->backlog.link);
 }
 
-static void backlog_add(struct qp *qp, const struct submission *head, const void *payload)
+void backlog_add(struct qp *qp, const struct submission *head, const void *payload)
 {
 	struct entry *entry;
 
@@ -94,7 +94,7 @@ static void top_up(struct server *server, Vb__Rate rate, uint64_t *credit, uint6
 	server->throttle.ready_at = MAX(server->throttle.ready_at, start);
 }
 
-static bool book(struct server *server, uint64_t bytes)
+static _noinline_ bool book(struct server *server, uint64_t bytes)
 {
 	struct throttle *throttle = &server->throttle;
 	const uint64_t now = clock_now();
@@ -140,15 +140,13 @@ static bool admit(const struct qp *qp, const struct submission *head, const void
 	return true;
 }
 
-void throttle_send(struct chain *chain, struct qp *qp, const struct submission *head, void *payload)
+_flatten_ bool throttle_admits(const struct qp *qp, const struct submission *head,
+			       const void *payload)
 {
 	const bool has_turn = list_is_empty(&qp->server->throttle.waiting) ||
 			      (only_flushes(qp) && qp->backlog.count == 0);
 
-	if (likely(has_turn && has_room(qp) && admit(qp, head, payload)))
-		post_send(chain, qp, head, payload);
-	else
-		backlog_add(qp, head, payload);
+	return has_turn && has_room(qp) && admit(qp, head, payload);
 }
 
 static bool release_next(struct throttle *throttle, struct chain *chain)
@@ -171,7 +169,7 @@ static bool release_next(struct throttle *throttle, struct chain *chain)
 	if (qp->backlog.count > 0 && !only_flushes(qp))
 		list_append(&throttle->waiting, &qp->backlog.link);
 
-	post_send(chain, qp, &entry->head,
+	chain_add(chain, qp, &entry->head,
 		  memcpy(chain_make_room(chain, &qp->send, size), entry->payload, size));
 	return true;
 }

@@ -8,7 +8,6 @@
 #include "base/list.h"
 #include "proto/ring.h"
 
-struct chain;
 struct qp;
 struct server;
 
@@ -37,9 +36,9 @@ void backlog_clear(struct qp *qp);
 /* Has its backlog go next: the QP has failed, so it is only to be flushed, or has room again. */
 void backlog_hurry(struct qp *qp);
 
-/* Posts a send that has passed post_check_send(), now or later. */
-void throttle_send(struct chain *chain, struct qp *qp, const struct submission *head,
-		   void *payload);
+/* Spends what a new send costs, if it may go now. Otherwise it is for backlog_add(). */
+bool throttle_admits(const struct qp *qp, const struct submission *head, const void *payload);
+void backlog_add(struct qp *qp, const struct submission *head, const void *payload);
 
 /* Posts a batch of the sends whose time has come. Returns whether there were any. */
 bool throttle_run(struct server *server);

@@ -17,18 +17,17 @@ void old_sends_prepare(const struct queue *queue, struct work *work, struct ibv_
 	}
 }
 
-bool old_sends_retire(struct qp *qp, const struct completion *completion)
+bool old_sends_retire(struct qp *qp, uint32_t number, enum ibv_wc_status status)
 {
 	struct queue *queue = &qp->send;
 
 	if (queue->inherited > 0) {
-		const int32_t ahead = (int32_t)(queue->first_own - completion->tag);
+		const int32_t ahead = (int32_t)(queue->first_own - number);
 
 		queue->inherited = ahead > 0 ? (uint32_t)ahead - 1 : 0;
 		backlog_hurry(qp);
 		if (ahead > 0)
 			return false;
 	}
-	return completion->status != IBV_WC_SUCCESS ||
-	       !queue->work[completion->tag & queue->mask].muted;
+	return status != IBV_WC_SUCCESS || !queue->work[number & queue->mask].muted;
 }

@@ -17,5 +17,5 @@ void old_sends_inherit(struct qp *qp);
 /* `work` has just been counted as posted. */
 void old_sends_prepare(const struct queue *queue, struct work *work, struct ibv_send_wr *wr);
 
-/* The sends up to this completion's have retired. Returns whether the client is to get it. */
-bool old_sends_retire(struct qp *qp, const struct completion *completion);
+/* The sends up to this one have retired. Returns whether the client is to hear of it. */
+bool old_sends_retire(struct qp *qp, uint32_t number, enum ibv_wc_status status);

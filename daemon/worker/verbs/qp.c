@@ -396,7 +396,7 @@ int on_query_data_in_order(struct session *session, struct call *call)
 	call_answer_value(
 		call,
 		attr.qp_state == IBV_QPS_RTS && qp->object.context->unordered_mrs == 0 &&
-			(opcodes_of_qp_type(qp->type) & 1U << opcode) &&
+			qp_type_carries(qp->type, opcode) &&
 			ops_of(&qp->object)->query_qp_data_in_order(qp->verbs, opcode, 0) == 1);
 	return 0;
 }

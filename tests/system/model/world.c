@@ -123,7 +123,7 @@ struct sighting world_sight(const struct session *session)
 	for (struct vb_session_info **info = list; *info; info++)
 		if ((*info)->pid == session->actor.pid)
 			sighting = (struct sighting){ (*info)->id,
-						      vb_amount((*info)->held, VB_QUOTA_MEMORY),
+						      vb_amount((*info)->used, VB_QUOTA_MEMORY),
 						      (*info)->worker_pid };
 	vb_admin_free_sessions(list);
 	ck_assert_msg(sighting.worker > 0, "the daemon does not list a session");
@@ -180,7 +180,7 @@ static void compare_sessions(void)
 		for (struct vb_session_info **info = list; s->tenant && *info; info++)
 			if ((*info)->pid == s->actor.pid &&
 			    strcmp((*info)->tenant, s->tenant->name) == 0) {
-				compare_amounts("a session of", s->tenant->name, (*info)->held,
+				compare_amounts("a session of", s->tenant->name, (*info)->used,
 						model_held(s));
 				found++;
 			}

@@ -1,64 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-#include "daemon/worker/datapath/post.h"
-
-#include <string.h>
-
+/* Checking sends, and chaining them for the device. */
 #include "daemon/worker/datapath/fault.h"
+#include "daemon/worker/datapath/post.h"
+#include "daemon/worker/datapath/scatter.h"
 #include "daemon/worker/end.h"
 #include "daemon/worker/held/old_sends.h"
-#include "daemon/worker/held/saved_recv.h"
 #include "daemon/worker/verbs/port.h"
 #include "proto/names.h"
-
-struct scatter {
-	int count;
-	uint64_t length;
-	bool valid;
-};
-
-/*
- * Gives the SGEs the device's keys, drops the empty ones, and notes in `work` what must stay
- * mapped. Each must lie in an MR of the queue's PD.
- */
-static struct scatter check_sges(const struct queue *queue, struct ibv_sge *sges, uint32_t count,
-				 bool writes, struct work *work)
-{
-	const struct key_table *keys = &queue->owner->context->keys;
-	struct scatter scatter = { .valid = true };
-
-	for (uint32_t i = 0; i < count; i++) {
-		const struct ibv_sge sge = sges[i];
-		const struct key *key;
-
-		if (sge.length == 0)
-			continue;
-		scatter.length += sge.length;
-
-		key = keys_find(keys, sge.lkey);
-		if (unlikely(!key || key->root != queue->root || (writes && !key->writable) ||
-			     !range_within(sge.addr, sge.length, key->address, key->length))) {
-			scatter.valid = false;
-			continue;
-		}
-
-		sges[scatter.count++] = (struct ibv_sge){ sge.addr, sge.length, key->device_lkey };
-		if (writes || key->under_implicit) {
-			work->low = MIN(work->low, sge.addr);
-			work->high = MAX(work->high, sge.addr + sge.length);
-		}
-	}
-	return scatter;
-}
-
-static void work_init(struct work *work, struct queue *queue, uint32_t tag)
-{
-	work->queue = queue;
-	work->tag = tag;
-	work->low = UINT64_MAX;
-	work->high = 0;
-}
-
-/* Sends */
 
 static int check_datagram(const struct qp *qp, const struct submission *head)
 {
@@ -90,7 +38,7 @@ static int check_atomic_write(const struct submission *head)
 	return 0;
 }
 
-int post_check_send(const struct qp *qp, const struct submission *head, const void *payload)
+static int check_send(const struct qp *qp, const struct submission *head, const void *payload)
 {
 	const uint32_t own = queue_outstanding(&qp->send) - qp->send.inherited;
 	const bool is_inline = head->flags & IBV_SEND_INLINE;
@@ -104,7 +52,7 @@ int post_check_send(const struct qp *qp, const struct submission *head, const vo
 		return violation("a send has the flags 0x%x", head->flags);
 	if (unlikely(head->opcode == IBV_WR_ATOMIC_WRITE) && qp->takes_atomic_writes)
 		return check_atomic_write(head);
-	if (unlikely(head->opcode >= 32 || !(opcodes_of_qp_type(qp->type) & 1U << head->opcode)))
+	if (unlikely(!qp_type_carries(qp->type, head->opcode)))
 		return violation("opcode %u was posted to a %s QP", head->opcode,
 				 qp_type_name(qp->type));
 	if (unlikely(is_inline &&
@@ -186,7 +134,7 @@ static struct fault fault_of(const struct chain *chain, const struct ibv_send_wr
 	};
 }
 
-void chain_flush(struct chain *chain)
+_noinline_ void chain_flush(struct chain *chain)
 {
 	struct ibv_send_wr *bad = NULL;
 
@@ -201,8 +149,8 @@ void chain_flush(struct chain *chain)
 }
 
 /* It cannot join the chain, so it follows it. False if it is not posted. */
-static bool post_atomic_write(struct chain *chain, struct qp *qp, const struct ibv_send_wr *wr,
-			      const void *value)
+static _noinline_ bool post_atomic_write(struct chain *chain, struct qp *qp,
+					 const struct ibv_send_wr *wr, const void *value)
 {
 	struct ibv_qp_ex *writer = qp->atomic_writer;
 
@@ -217,7 +165,7 @@ static bool post_atomic_write(struct chain *chain, struct qp *qp, const struct i
 	return ibv_wr_complete(writer) == 0;
 }
 
-void post_send(struct chain *chain, struct qp *qp, const struct submission *head, void *payload)
+void chain_add(struct chain *chain, struct qp *qp, const struct submission *head, void *payload)
 {
 	struct work *work = &qp->send.work[qp->send.posted & qp->send.mask];
 	struct ibv_send_wr *wr = &chain->wrs[chain->count];
@@ -262,107 +210,16 @@ void post_send(struct chain *chain, struct qp *qp, const struct submission *head
 		fault_begin(qp, fault_of(chain, wr, status));
 }
 
-/* Receives */
-
-static int check_recv(const struct queue *queue, const struct submission *head)
+_flatten_ int post_send(struct chain *chain, struct qp *qp, const struct submission *head,
+			void *payload)
 {
-	if (unlikely(head->flags != 0))
-		return violation("a receive has the flags 0x%x", head->flags);
-	if (unlikely(queue->kind == SUBMIT_RECV &&
-		     ((struct qp *)queue->owner)->state == IBV_QPS_RESET))
-		return violation("a receive was posted to a QP in RESET");
-
-	/* The acquire pairs with the release in retire_recv(): the poller is done with the entry.
-	 */
-	if (unlikely(head->tag >= queue->depth ||
-		     atomic_load_explicit(&queue->work[head->tag].busy, memory_order_acquire)))
-		return violation("a receive has tag %u, which is not a free one of its queue's %u",
-				 head->tag, queue->depth);
-	return 0;
-}
-
-/* No message is longer, and providers add lengths up in 32 bits. */
-static int trim_to_max_message(struct ibv_sge *sges, int count)
-{
-	uint64_t room = RING_MAX_MESSAGE;
-	int i;
-
-	for (i = 0; i < count && room > 0; i++) {
-		sges[i].length = (uint32_t)MIN(sges[i].length, room);
-		room -= sges[i].length;
-	}
-	return i;
-}
-
-static void post_to_qp(struct qp *qp, struct ibv_recv_wr *wr, struct work *work)
-{
-	struct ibv_recv_wr *bad;
-
-	cq_heat(qp->recv_cq);
-	if (unlikely(ibv_post_recv(qp->verbs, wr, &bad) != 0)) {
-		const struct completion completion = {
-			.queue = qp->object.handle,
-			.tag = work->tag,
-			.kind = SUBMIT_RECV,
-			.status = qp->state == IBV_QPS_ERR ? IBV_WC_WR_FLUSH_ERR
-							   : IBV_WC_LOC_QP_OP_ERR,
-			.qp_num = qp->verbs->qp_num,
-		};
-
-		if (qp->recv.is_held)
-			saved_recv_complete(&qp->recv, qp->recv_cq, &completion);
-		work->busy = false;
-		qp_fail(qp);
-		cq_deliver(qp->recv_cq, &completion);
-		cq_notify(qp->recv_cq);
-	} else if (unlikely(qp->state == IBV_QPS_ERR)) {
-		/* Soft-RoCE has no doorbell for receives, and would leave this one lying. */
-		qp_fail(qp);
-	}
-}
-
-static void post_to_srq(const struct srq *srq, struct ibv_recv_wr *wr)
-{
-	struct ibv_recv_wr *bad;
-	const int r = ibv_post_srq_recv(srq->verbs, wr, &bad);
-
-	/* There is no CQ to say so on. */
-	if (unlikely(r != 0))
-		give_up("%s refused a receive for an SRQ: %s", context_name(srq->object.context),
-			strerror(r < 0 ? -r : r));
-}
-
-int post_recv(struct queue *queue, const struct submission *head, struct ibv_sge *sges)
-{
-	struct ibv_recv_wr wr = { .sg_list = sges };
-	const int r = check_recv(queue, head);
-	struct scatter scatter;
-	struct work *work;
+	const int r = check_send(qp, head, payload);
 
 	if (unlikely(r < 0))
 		return r;
-	queue->next_tag = head->tag + 1 < queue->depth ? head->tag + 1 : 0;
-	if (unlikely(queue->is_held))
-		saved_recv_post(queue, head, sges);
-	work = &queue->work[head->tag];
-	work_init(work, queue, head->tag);
-
-	scatter = check_sges(queue, sges, head->count, true, work);
-	work->faulty = !scatter.valid;
-	wr.wr_id = (uintptr_t)work;
-	wr.num_sge = scatter.count;
-	if (unlikely(work->faulty)) {
-		sges[0] = fault_decoy(scatter.length);
-		wr.num_sge = 1;
-	} else if (unlikely(scatter.length > RING_MAX_MESSAGE)) {
-		wr.num_sge = trim_to_max_message(sges, scatter.count);
-	}
-
-	/* Pairs with the acquire in retire(): the entry is whole. */
-	atomic_store_explicit(&work->busy, true, memory_order_release);
-	if (queue->kind == SUBMIT_RECV)
-		post_to_qp((struct qp *)queue->owner, &wr, work);
+	if (likely(throttle_admits(qp, head, payload)))
+		chain_add(chain, qp, head, payload);
 	else
-		post_to_srq((struct srq *)queue->owner, &wr);
+		backlog_add(qp, head, payload);
 	return 0;
 }

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/* Checking receives, and giving them to the device. */
+#include <string.h>
+
+#include "daemon/worker/datapath/fault.h"
+#include "daemon/worker/datapath/post.h"
+#include "daemon/worker/datapath/scatter.h"
+#include "daemon/worker/end.h"
+#include "daemon/worker/held/saved_recv.h"
+
+static int check_recv(const struct queue *queue, const struct submission *head)
+{
+	if (unlikely(head->flags != 0))
+		return violation("a receive has the flags 0x%x", head->flags);
+	if (unlikely(queue->kind == SUBMIT_RECV &&
+		     ((struct qp *)queue->owner)->state == IBV_QPS_RESET))
+		return violation("a receive was posted to a QP in RESET");
+
+	/* The acquire pairs with the release in retire_recv(): the entry is free. */
+	if (unlikely(head->tag >= queue->depth ||
+		     atomic_load_explicit(&queue->work[head->tag].busy, memory_order_acquire)))
+		return violation("a receive has tag %u, which is not a free one of its queue's %u",
+				 head->tag, queue->depth);
+	return 0;
+}
+
+/* No message is longer, and providers add lengths up in 32 bits. */
+static int trim_to_max_message(struct ibv_sge *sges, int count)
+{
+	uint64_t room = RING_MAX_MESSAGE;
+	int i;
+
+	for (i = 0; i < count && room > 0; i++) {
+		sges[i].length = (uint32_t)MIN(sges[i].length, room);
+		room -= sges[i].length;
+	}
+	return i;
+}
+
+static void post_to_qp(struct qp *qp, struct ibv_recv_wr *wr, struct work *work)
+{
+	struct ibv_recv_wr *bad;
+
+	cq_heat(qp->recv_cq);
+	if (unlikely(ibv_post_recv(qp->verbs, wr, &bad) != 0)) {
+		const struct completion completion = {
+			.queue = qp->object.handle,
+			.tag = work->tag,
+			.kind = SUBMIT_RECV,
+			.status = qp->state == IBV_QPS_ERR ? IBV_WC_WR_FLUSH_ERR
+							   : IBV_WC_LOC_QP_OP_ERR,
+			.qp_num = qp->verbs->qp_num,
+		};
+
+		if (qp->recv.is_held)
+			saved_recv_complete(&qp->recv, qp->recv_cq, &completion);
+		work->busy = false;
+		qp_fail(qp);
+		cq_deliver(qp->recv_cq, &completion);
+		cq_notify(qp->recv_cq);
+	} else if (unlikely(qp->state == IBV_QPS_ERR)) {
+		/* Soft-RoCE has no doorbell for receives, and would leave this one lying. */
+		qp_fail(qp);
+	}
+}
+
+static void post_to_srq(const struct srq *srq, struct ibv_recv_wr *wr)
+{
+	struct ibv_recv_wr *bad;
+	const int r = ibv_post_srq_recv(srq->verbs, wr, &bad);
+
+	/* There is no CQ to say so on. */
+	if (unlikely(r != 0))
+		give_up("%s refused a receive for an SRQ: %s", context_name(srq->object.context),
+			strerror(r < 0 ? -r : r));
+}
+
+int post_recv(struct queue *queue, const struct submission *head, struct ibv_sge *sges)
+{
+	struct ibv_recv_wr wr = { .sg_list = sges };
+	const int r = check_recv(queue, head);
+	struct scatter scatter;
+	struct work *work;
+
+	if (unlikely(r < 0))
+		return r;
+	queue->next_tag = head->tag + 1 < queue->depth ? head->tag + 1 : 0;
+	if (unlikely(queue->is_held))
+		saved_recv_post(queue, head, sges);
+	work = &queue->work[head->tag];
+	work_init(work, queue, head->tag);
+
+	scatter = check_sges(queue, sges, head->count, true, work);
+	work->faulty = !scatter.valid;
+	wr.wr_id = (uintptr_t)work;
+	wr.num_sge = scatter.count;
+	if (unlikely(work->faulty)) {
+		sges[0] = fault_decoy(scatter.length);
+		wr.num_sge = 1;
+	} else if (unlikely(scatter.length > RING_MAX_MESSAGE)) {
+		wr.num_sge = trim_to_max_message(sges, scatter.count);
+	}
+
+	/* Pairs with the acquire in retire(): the entry is whole. */
+	atomic_store_explicit(&work->busy, true, memory_order_release);
+	if (queue->kind == SUBMIT_RECV)
+		post_to_qp((struct qp *)queue->owner, &wr, work);
+	else
+		post_to_srq((struct srq *)queue->owner, &wr);
+	return 0;
+}
