@@ -8,11 +8,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "proto/ring.h"
+#include "tests/bench/measurements.h"
+#include "tests/bench/process.h"
 #include "tests/bench/timing.h"
 
 /* Far longer than an answer takes, so only a side that shares its core ever yields. */
@@ -26,6 +28,7 @@ struct rings {
 
 struct client {
 	struct rings *rings;
+	pid_t server;
 	uint32_t posted, done;
 };
 
@@ -45,7 +48,6 @@ static void publish(_Atomic uint32_t *sequence, uint32_t position)
 
 static _Noreturn void serve(struct rings *rings)
 {
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	for (uint32_t position = 0;; position++) {
 		struct submission_slot *in = &rings->submissions[position % SUBMISSION_SLOTS];
 		struct completion_slot *out = &rings->completions[position % SUBMISSION_SLOTS];
@@ -88,31 +90,33 @@ static void run_batch(void *subject, uint32_t depth, uint32_t count)
 	}
 }
 
-static double time_rings(const struct bench *bench, uint32_t depth)
+static struct client client_start(void)
 {
-	struct rings *rings = mmap(NULL, sizeof(*rings), PROT_READ | PROT_WRITE,
-				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	const pid_t server = rings == MAP_FAILED ? -1 : fork();
-	double nanoseconds;
+	struct rings *rings = process_share(sizeof(*rings));
+	const pid_t server = process_fork();
 
-	if (server < 0)
-		err(EXIT_FAILURE, "cannot start the bare rings");
 	if (server == 0)
 		serve(rings);
+	return (struct client){ rings, server };
+}
 
-	nanoseconds = time_batches(bench, run_batch, &(struct client){ .rings = rings }, depth);
-	kill(server, SIGKILL);
-	waitpid(server, NULL, 0);
-	munmap(rings, sizeof(*rings));
-	return nanoseconds;
+static void client_stop(struct client *client)
+{
+	kill(client->server, SIGKILL);
+	waitpid(client->server, NULL, 0);
+	munmap(client->rings, sizeof(*client->rings));
 }
 
 double bare_round_trip(const struct bench *bench)
 {
-	return time_rings(bench, 1);
+	_cleanup_(client_stop) struct client client = client_start();
+
+	return time_latency(bench, run_batch, &client);
 }
 
 double bare_rate(const struct bench *bench)
 {
-	return millions_per_second(time_rings(bench, BENCH_DEPTH));
+	_cleanup_(client_stop) struct client client = client_start();
+
+	return time_rate(bench, run_batch, &client, 1);
 }

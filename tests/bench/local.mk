@@ -1,22 +1,35 @@
 check_PROGRAMS += tests/bench/bench tests/bench/empty
 TESTS += tests/bench/smoke
-EXTRA_DIST += tests/bench/smoke
+EXTRA_DIST += tests/bench/smoke tests/bench/publish.sh tests/bench/sizes.gp
 
 tests_bench_bench_SOURCES = \
 	tests/bench/bare.c \
 	tests/bench/bench.h \
+	tests/bench/clients.c \
+	tests/bench/compare.c tests/bench/compare.h \
+	tests/bench/daemons.c tests/bench/daemons.h \
 	tests/bench/idle.c \
 	tests/bench/main.c \
+	tests/bench/measurements.h \
+	tests/bench/perftest.c \
+	tests/bench/process.c tests/bench/process.h \
 	tests/bench/query.c \
-	tests/bench/rate.c \
 	tests/bench/registration.c \
+	tests/bench/report.c tests/bench/report.h \
+	tests/bench/rows.c tests/bench/rows.h \
+	tests/bench/sessions.c \
 	tests/bench/start.c \
+	tests/bench/stock.c tests/bench/stock.h \
 	tests/bench/syscalls.c \
+	tests/bench/tally.c tests/bench/tally.h \
 	tests/bench/tenants.c \
-	tests/bench/timing.h \
-	tests/bench/writer.c tests/bench/writer.h
-tests_bench_bench_CPPFLAGS = $(AM_CPPFLAGS) -DBUILT_EMPTY='"$(abs_top_builddir)/tests/bench/empty"'
-EXTRA_tests_bench_bench_DEPENDENCIES = tests/bench/empty$(EXEEXT)
+	tests/bench/timing.c tests/bench/timing.h \
+	tests/bench/writer.c tests/bench/writer.h \
+	tests/bench/writes.c
+tests_bench_bench_CPPFLAGS = $(AM_CPPFLAGS) -DBUILD_DIR='"$(abs_top_builddir)"'
 tests_bench_bench_LDFLAGS = $(test_ldflags)
 tests_bench_bench_LDADD = tests/harness/libflood.la tests/harness/libledger.la lib/libverbsd.la \
 	$(test_daemon_libs)
+# What it runs, besides the product.
+EXTRA_tests_bench_bench_DEPENDENCIES = tests/bench/empty$(EXEEXT) \
+	tests/bench/instant/verbsd$(EXEEXT) tests/bench/instant/verbsd-worker$(EXEEXT)

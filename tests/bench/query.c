@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* A request that the worker answers by itself, and the least that any request can cost. */
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/macro.h"
-#include "tests/bench/timing.h"
+#include "tests/bench/measurements.h"
+#include "tests/bench/process.h"
 #include "tests/bench/writer.h"
 
 #define ECHO_BYTES 64
@@ -22,7 +22,7 @@ double qp_query(const struct bench *bench)
 {
 	_cleanup_(writer_close) struct writer writer = writer_open(bench, false, WRITER_SMALL);
 
-	return time_batches(bench, run_queries, writer.qp, 1) / NSEC_PER_USEC;
+	return time_latency(bench, run_queries, writer.qp);
 }
 
 static void run_echoes(void *subject, _unused_ uint32_t depth, uint32_t count)
@@ -36,25 +36,30 @@ static void run_echoes(void *subject, _unused_ uint32_t depth, uint32_t count)
 			errx(EXIT_FAILURE, "the echo has stopped");
 }
 
+static _Noreturn void serve_echoes(int fd)
+{
+	char message[ECHO_BYTES];
+
+	while (recv(fd, message, sizeof(message), 0) > 0)
+		send(fd, message, sizeof(message), 0);
+	_exit(EXIT_SUCCESS);
+}
+
 double socket_echo(const struct bench *bench)
 {
+	double latency;
+	pid_t server;
 	int ends[2];
-	const pid_t server =
-		socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-	char message[ECHO_BYTES];
-	double nanoseconds;
 
-	if (server < 0)
-		err(EXIT_FAILURE, "cannot start the echo");
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		err(EXIT_FAILURE, "cannot make a pair of sockets");
+	server = process_fork();
 	close(ends[server == 0 ? 0 : 1]);
-	if (server == 0) {
-		while (recv(ends[1], message, sizeof(message), 0) > 0)
-			send(ends[1], message, sizeof(message), 0);
-		_exit(EXIT_SUCCESS);
-	}
+	if (server == 0)
+		serve_echoes(ends[1]);
 
-	nanoseconds = time_batches(bench, run_echoes, &ends[0], 1);
+	latency = time_latency(bench, run_echoes, &ends[0]);
 	close(ends[0]);
-	waitpid(server, NULL, 0);
-	return nanoseconds / NSEC_PER_USEC;
+	process_join(server, "the echo");
+	return latency;
 }

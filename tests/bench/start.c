@@ -1,13 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 /* How long a program waits for its first completion, and how long it takes to start at all. */
-#include <poll.h>
-#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/macro.h"
+#include "tests/bench/measurements.h"
+#include "tests/bench/process.h"
 #include "tests/bench/writer.h"
 
+#define EMPTY_PROGRAM BUILD_DIR "/tests/bench/empty"
+
 /* Long enough for the daemon to finish what the last session left it to do. */
-#define REST_MS 10
+#define REST (20 * NSEC_PER_MSEC)
+/* Starts are few, so their measurement is this many times as long as a short one. */
+#define DURATIONS 3
 
 /* Returns the nanoseconds that count. */
 typedef uint64_t start_function(const struct bench *bench);
@@ -22,42 +28,53 @@ static uint64_t start_session(const struct bench *bench)
 	return elapsed;
 }
 
-static uint64_t start_program(__attribute__((unused)) const struct bench *bench)
+static uint64_t start_program(_unused_ const struct bench *bench)
 {
 	const uint64_t start = clock_now();
-	const pid_t child = fork();
-	int status;
+	const pid_t child = process_fork();
 
 	if (child == 0) {
-		execl(BUILT_EMPTY, BUILT_EMPTY, NULL);
+		execl(EMPTY_PROGRAM, EMPTY_PROGRAM, NULL);
 		_exit(EXIT_FAILURE);
 	}
-	if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
-		errx(EXIT_FAILURE, "cannot run %s", BUILT_EMPTY);
+	process_join(child, EMPTY_PROGRAM);
 	return clock_now() - start;
 }
 
-static double time_starts(const struct bench *bench, start_function *start, int rest_ms)
+/* The CPU includes each session's end, and what the daemon does ahead for the next. */
+static double time_starts(const struct bench *bench, start_function *start, uint64_t rest)
 {
-	const uint64_t end = clock_now() + bench->duration;
-	uint64_t total = 0, count = 0;
+	double cpu, total = 0, count = 0;
+	uint64_t end;
 
+	start(bench);
+	cpu = process_all_cpu();
+	end = clock_now() + DURATIONS * bench->duration;
 	do {
-		poll(NULL, 0, rest_ms);
-		total += start(bench);
+		double elapsed;
+
+		if (rest)
+			sleep_for(rest);
+		elapsed = (double)start(bench);
+		series_add(&bench->tally->samples, elapsed);
+		total += elapsed;
 		count++;
 	} while (clock_now() < end);
-	return (double)total / (double)count / NSEC_PER_USEC;
+	tally_charge(bench->tally, process_all_cpu() - cpu, count);
+
+	/* The other side must not pay for this one. */
+	sleep_for(REST);
+	return total / count;
 }
 
 double session_at_rest(const struct bench *bench)
 {
-	return time_starts(bench, start_session, REST_MS);
+	return time_starts(bench, start_session, REST);
 }
 
 double program_at_rest(const struct bench *bench)
 {
-	return time_starts(bench, start_program, REST_MS);
+	return time_starts(bench, start_program, REST);
 }
 
 double session_back_to_back(const struct bench *bench)

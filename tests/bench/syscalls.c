@@ -11,8 +11,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/macro.h"
-#include "tests/bench/timing.h"
+#include "tests/bench/measurements.h"
+#include "tests/bench/process.h"
 #include "tests/bench/writer.h"
 
 /* Does some operations, and returns how many. */
@@ -82,13 +84,10 @@ static uint64_t count_between_stops(pid_t client)
 
 static double syscalls_per_operation(const struct bench *bench, workload *work)
 {
-	uint64_t *operations = mmap(NULL, sizeof(*operations), PROT_READ | PROT_WRITE,
-				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	const pid_t client = operations == MAP_FAILED ? -1 : fork();
+	uint64_t *operations = process_share(sizeof(*operations));
+	const pid_t client = process_fork();
 	double result;
 
-	if (client < 0)
-		err(EXIT_FAILURE, "cannot start a client");
 	if (client == 0)
 		run_client(bench, work, operations);
 
@@ -110,12 +109,12 @@ double syscalls_per_query(const struct bench *bench)
 
 const char *unless_traceable(_unused_ const struct bench *bench)
 {
-	const pid_t child = fork();
+	const pid_t child = process_fork();
 	int status;
 
 	if (child == 0)
 		_exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0);
-	if (child < 0 || waitpid(child, &status, 0) < 0)
+	if (waitpid(child, &status, 0) < 0)
 		err(EXIT_FAILURE, "cannot try ptrace");
 	return status == 0 ? NULL : "ptrace is not allowed here, and it does the counting";
 }

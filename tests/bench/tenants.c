@@ -1,33 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /* How closely a bandwidth limit is met, and what a noisy tenant costs a quiet one. */
+#include <limits.h>
 #include <pthread.h>
 
 #include "base/cleanup.h"
-#include "tests/bench/timing.h"
+#include "tests/bench/daemons.h"
+#include "tests/bench/measurements.h"
 #include "tests/bench/writer.h"
 #include "tests/harness/flood.h"
 #include "tests/harness/scratch.h"
 
 #define LIMIT_MBIT 2000
+#define BITS_PER_WRITE (WRITER_LARGE * CHAR_BIT)
 
 /* Those of a tenant that an operator does not trust. */
 #define NOISY_LIMITS "max_sessions = 8\nmax_request_rate = 1000/s\n"
-
-/* Measures on a daemon of its own, on which `lines` go on with the section of our tenant. */
-static double measure_with(const struct bench *bench, const char *lines, measurement *measure)
-{
-	_cleanup_(freep) char *config =
-		format_string("[tenant bench]\nusers = %u\n%s\n", geteuid(), lines);
-	struct test_daemon *daemon;
-	double figure;
-
-	if (test_daemon_start(&(struct test_daemon_options){ config, .soft = true }, &daemon) < 0)
-		exit(EXIT_FAILURE);
-	figure = measure(&(struct bench){ daemon, bench->device, bench->duration });
-	if (test_daemon_stop(daemon) < 0)
-		exit(EXIT_FAILURE);
-	return figure;
-}
 
 struct share {
 	struct writer writer;
@@ -40,11 +27,6 @@ static void *run_share(void *argument)
 
 	writer_run(&share->writer, share->depth, share->count);
 	return NULL;
-}
-
-static void run_alone(void *writer, uint32_t depth, uint32_t count)
-{
-	writer_run(writer, depth, count);
 }
 
 static void run_together(void *argument, uint32_t depth, uint32_t count)
@@ -60,28 +42,23 @@ static void run_together(void *argument, uint32_t depth, uint32_t count)
 	pthread_join(thread, NULL);
 }
 
-static double megabits_per_second(double nanoseconds_each)
-{
-	return millions_per_second(nanoseconds_each) * WRITER_LARGE * 8;
-}
-
-/* In both, the batch that warms up spends the burst. */
+/* In both, warming up spends the burst. */
 static double one_session(const struct bench *bench)
 {
 	_cleanup_(writer_close) struct writer writer = writer_open(bench, true, WRITER_LARGE);
 
-	return megabits_per_second(time_batches(bench, run_alone, &writer, BENCH_DEPTH));
+	return time_rate(bench, writer_run, &writer, BITS_PER_WRITE);
 }
 
 static double two_sessions(const struct bench *bench)
 {
 	struct share shares[] = { { writer_open(bench, true, WRITER_LARGE) },
 				  { writer_open(bench, true, WRITER_LARGE) } };
-	const double each = time_batches(bench, run_together, shares, BENCH_DEPTH);
+	const double bandwidth = time_rate(bench, run_together, shares, BITS_PER_WRITE);
 
 	writer_close(&shares[0].writer);
 	writer_close(&shares[1].writer);
-	return megabits_per_second(each);
+	return bandwidth;
 }
 
 static double measure_limited(const struct bench *bench, measurement *measure)
@@ -93,7 +70,7 @@ static double measure_limited(const struct bench *bench, measurement *measure)
 
 double bandwidth_limit(_unused_ const struct bench *bench)
 {
-	return LIMIT_MBIT;
+	return LIMIT_MBIT * 1e6;
 }
 
 double bandwidth_of_one(const struct bench *bench)
@@ -109,7 +86,7 @@ double bandwidth_of_two(const struct bench *bench)
 /* Each goes through the worker to the supervisor, which all tenants share. */
 static void run_calls(void *context, _unused_ uint32_t depth, uint32_t count)
 {
-	for (uint32_t i = 0; i < count; i += 2) {
+	for (uint32_t i = 0; i < count; i++) {
 		struct vb_pd *pd;
 
 		MUST(vb_alloc_pd(context, &pd));
@@ -121,7 +98,7 @@ double control_call(const struct bench *bench)
 {
 	_cleanup_(writer_close) struct writer writer = writer_open(bench, false, WRITER_SMALL);
 
-	return time_batches(bench, run_calls, writer.context, 1) / NSEC_PER_USEC;
+	return time_latency(bench, run_calls, writer.context);
 }
 
 static double measure_in_flood(const struct bench *bench, measurement *measure)

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Times batches of operations, in the same way for both sides of a comparison. */
+/* Times operations, in the same way for both sides of a row. */
 #pragma once
 
-#include "base/clock.h"
 #include "tests/bench/bench.h"
 
 /* Does `count` operations, of which at most `depth` are outstanding at a time. */
@@ -11,24 +10,19 @@ typedef void batch_function(void *subject, uint32_t depth, uint32_t count);
 /* A batch ends with nothing outstanding, so it is long enough for that not to matter. */
 #define BATCH_PER_DEPTH 64
 
-/* Nanoseconds for each operation, after a batch to warm up. */
-static inline double time_batches(const struct bench *bench, batch_function *batch, void *subject,
-				  uint32_t depth)
-{
-	const uint32_t count = depth * BATCH_PER_DEPTH;
-	uint64_t start, elapsed, done = 0;
+/* The mean time of an operation at depth 1. The samples are of single operations. */
+double time_latency(const struct bench *bench, batch_function *batch, void *subject);
 
-	batch(subject, depth, count);
-	start = clock_now();
-	do {
-		batch(subject, depth, count);
-		done += count;
-		elapsed = clock_now() - start;
-	} while (elapsed < bench->duration);
-	return (double)elapsed / (double)done;
-}
+/* The rate at BENCH_DEPTH, if each operation counts `weight`. The samples are of batches. */
+double time_rate(const struct bench *bench, batch_function *batch, void *subject, double weight);
 
-static inline double millions_per_second(double nanoseconds_each)
-{
-	return 1e3 / nanoseconds_each;
-}
+/* A measurement of one operation, which took from stopwatch_start() until stopwatch_stop(). */
+struct stopwatch {
+	double cpu;
+	uint64_t start;
+};
+
+struct stopwatch stopwatch_start(void);
+double stopwatch_stop(const struct bench *bench, struct stopwatch watch);
+
+void sleep_for(uint64_t nanoseconds);

@@ -21,54 +21,56 @@ static void open_domain(struct writer *writer, bool thread_domain)
 
 static void open_memory(struct writer *writer, uint32_t length)
 {
-	struct vb_mr *mr;
 	void *data;
 
 	MUST(vb_alloc_buffer(writer->session, 2 * WRITER_LARGE, 0, &data));
-	MUST(vb_reg_mr(writer->pd, data, 2 * WRITER_LARGE,
-		       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE, &mr));
 	memset(data, 0x5a, length);
-	writer->source = (struct ibv_sge){ (uintptr_t)data, length, vb_mr_lkey(mr) };
+	writer->source = (struct ibv_sge){ (uintptr_t)data, length };
 	writer->target = (uint8_t *)data + WRITER_LARGE;
-	writer->rkey = vb_mr_rkey(mr);
 }
 
-static void open_queues(struct writer *writer, bool thread_domain)
+void writer_move_on(struct writer *writer)
 {
-	struct vb_qp_attr attr = VB_QP_ATTR(.type = IBV_QPT_RC, .cap.max_send_wr = BENCH_DEPTH);
-	struct vb_endpoint endpoints[2];
-	struct vb_qp *qps[2];
+	const struct vb_qp_attr attr =
+		VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = writer->cq, .recv_cq = writer->cq,
+			   .cap.max_send_wr = BENCH_DEPTH);
+	struct vb_endpoint itself;
+	struct vb_mr *mr;
 
-	MUST(vb_create_cq(writer->context, &VB_CQ_ATTR(.domain = thread_domain ? writer->pd : NULL),
-			  &writer->cq));
-	attr.send_cq = attr.recv_cq = writer->cq;
-	for (int i = 0; i < 2; i++) {
-		MUST(vb_create_qp(writer->pd, &attr, &qps[i]));
-		MUST(vb_qp_endpoint(qps[i], &endpoints[i]));
-	}
-	for (int i = 0; i < 2; i++)
-		MUST(vb_connect_qp(qps[i], &endpoints[1 - i]));
-	writer->qp = qps[0];
+	MUST(vb_reg_mr(writer->pd, writer->target - WRITER_LARGE, 2 * WRITER_LARGE,
+		       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE, &mr));
+	writer->source.lkey = vb_mr_lkey(mr);
+	writer->rkey = vb_mr_rkey(mr);
+
+	MUST(vb_create_qp(writer->pd, &attr, &writer->qp));
+	MUST(vb_qp_endpoint(writer->qp, &itself));
+	MUST(vb_connect_qp(writer->qp, &itself));
 }
 
 struct writer writer_open(const struct bench *bench, bool thread_domain, uint32_t length)
 {
-	struct writer writer = {};
+	struct writer writer = { .moves_data = !bench->instant };
 
 	MUST(vb_connect(bench->daemon->socket, &writer.session));
 	MUST(vb_open_device(writer.session, bench->device, &writer.context));
 	open_domain(&writer, thread_domain);
 	open_memory(&writer, length);
-	open_queues(&writer, thread_domain);
+	MUST(vb_create_cq(writer.context, &VB_CQ_ATTR(.domain = thread_domain ? writer.pd : NULL),
+			  &writer.cq));
+	writer_move_on(&writer);
 	writer_run(&writer, 1, 1);
 	return writer;
 }
 
 void writer_close(struct writer *writer)
 {
-	if (memcmp(writer->target, address_to_pointer(writer->source.addr),
-		   writer->source.length) != 0)
+	const bool arrived = memcmp(writer->target, address_to_pointer(writer->source.addr),
+				    writer->source.length) == 0;
+
+	if (writer->moves_data && !arrived)
 		errx(EXIT_FAILURE, "the writes completed, but their data did not arrive");
+	if (!writer->moves_data && arrived)
+		errx(EXIT_FAILURE, "the instant device moved data, so the wrong worker is running");
 	vb_disconnect(writer->session);
 }
 
@@ -83,8 +85,9 @@ static uint32_t reap(struct vb_cq *cq)
 	return (uint32_t)count;
 }
 
-void writer_run(struct writer *writer, uint32_t depth, uint32_t count)
+void writer_run(void *subject, uint32_t depth, uint32_t count)
 {
+	struct writer *writer = subject;
 	struct ibv_send_wr wr = {
 		.sg_list = &writer->source,
 		.num_sge = 1,

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The benchmark's traffic: signalled RDMA writes between two QPs of one session. */
+/* The benchmark's traffic: signalled RDMA writes on a QP that is connected to itself. */
 #pragma once
 
 #include <verbsd/verbsd.h>
 
-#include "tests/bench/bench.h"
+#include "tests/bench/timing.h"
 #include "tests/harness/must.h"
 
 #define WRITER_SMALL 8
@@ -19,12 +19,16 @@ struct writer {
 	struct ibv_sge source; /* In a buffer, unless it is changed. */
 	uint8_t *target;
 	uint32_t rkey;
+	bool moves_data;
 };
 
 /* It has made one write already. */
 struct writer writer_open(const struct bench *bench, bool thread_domain, uint32_t length);
-/* Checks that the target holds what the source does. */
+/* Checks that the target holds what the source does, if and only if the device moves data. */
 void writer_close(struct writer *writer);
 
-/* Completes `count` writes, of which at most `depth` are outstanding at a time. */
-void writer_run(struct writer *writer, uint32_t depth, uint32_t count);
+/* Goes on with a new MR and a new QP. The old ones stay in the session, idle. */
+void writer_move_on(struct writer *writer);
+
+/* Its subject is a writer. */
+batch_function writer_run;

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* The measurements, by the file that has them. */
+#pragma once
+
+#include "tests/bench/bench.h"
+
+/* bare.c */
+measurement bare_round_trip, bare_rate;
+
+/* writes.c. The size is that of the crowd of idle QPs, and of MRs. */
+measurement round_trip, rate_in_domain, rate_without_domain, rate_staged, rate_zero_copy;
+measurement instant_round_trip, instant_rate, instant_round_trip_in_crowd;
+obstacle unless_soft;
+
+/* perftest.c. The size is a message's. */
+measurement write_bandwidth_through, write_bandwidth_direct;
+measurement write_rate_through, write_rate_direct;
+measurement send_latency_through, send_latency_direct;
+obstacle unless_perftest;
+
+/* query.c */
+measurement qp_query, socket_echo;
+
+/* start.c */
+measurement session_at_rest, program_at_rest, session_back_to_back, program_back_to_back;
+
+/* clients.c. The size is their number. */
+measurement rate_of_many, rate_of_one;
+obstacle unless_two_cores;
+
+/* sessions.c. The size is their number. */
+measurement daemon_memory, client_memory, worker_wakeups, supervisor_wakeups;
+
+/* idle.c */
+measurement idle_cpu, trickle_cpu, idle_wakeups, trickle_wakeups;
+
+/* syscalls.c */
+measurement syscalls_per_write, syscalls_per_query;
+obstacle unless_traceable;
+
+/* registration.c. The size is the MR's, in MiB. */
+measurement register_odp, register_pinned, start_anew, start_attached;
+obstacle unless_native_odp;
+
+/* tenants.c */
+measurement bandwidth_limit, bandwidth_of_one, bandwidth_of_two;
+measurement flooded_round_trip, control_call, flooded_control_call;
+obstacle unless_root;

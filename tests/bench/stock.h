@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs a program of perftest's against itself, on one port of this machine. */
+#pragma once
+
+#include "tests/bench/bench.h"
+
+struct stock_run {
+	const char *program;
+	const char *options[3]; /* Besides those for the device, size and count. Ends with NULL. */
+	bool server_through, client_through; /* Through the drop-in, and not direct. */
+	unsigned int iterations;
+};
+
+/* Returns what the client printed, for free(). */
+char *stock_run(const struct bench *bench, const struct stock_run *run);
+
+bool stock_is_installed(const char *program);
