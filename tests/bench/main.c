@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The benchmark's command line. doc/performance.md has the method. */
 #include <err.h>
+#include <fnmatch.h>
 #include <getopt.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -33,7 +33,7 @@ static _Noreturn void usage(FILE *to, int status)
 	      "  --size N        another number for the one in brackets below\n"
 	      "  --record DIR    also append the results to files there, for tests/bench/publish.sh\n"
 	      "  --rehearse      run perftest's direct side through verbsd too, as a test of its rows\n"
-	      "\nThe rows, all of which run by default:\n",
+	      "\nThe rows, all of which run by default. ROW may have wildcards.\n",
 	      to);
 	for (const struct row *row = rows; row->name; row++) {
 		fprintf(to, "  %-17s %s", row->name, row->what);
@@ -54,12 +54,12 @@ static unsigned int parse_count(const char *option, const char *text, unsigned i
 	return (unsigned int)count;
 }
 
-static const struct row *find_row(const char *name)
+static void check_pattern(const char *pattern)
 {
 	for (const struct row *row = rows; row->name; row++)
-		if (strcmp(row->name, name) == 0)
-			return row;
-	errx(EXIT_USAGE, "there is no row \"%s\"; --help lists them", name);
+		if (fnmatch(pattern, row->name, 0) == 0)
+			return;
+	errx(EXIT_USAGE, "there is no row \"%s\"; --help lists them", pattern);
 }
 
 static struct options parse_options(int argc, char **argv)
@@ -104,7 +104,7 @@ static struct options parse_options(int argc, char **argv)
 	if (bench->rehearsal && options.records)
 		errx(EXIT_USAGE, "a rehearsal's ratios mean nothing, so leave out --record");
 	for (int i = optind; i < argc; i++)
-		find_row(argv[i]);
+		check_pattern(argv[i]);
 	return options;
 }
 
@@ -127,6 +127,13 @@ static void run_row(const struct row *row, const struct options *options)
 		report_record(&comparison, options->records);
 }
 
+static void run_rows(const char *pattern, const struct options *options)
+{
+	for (const struct row *row = rows; row->name; row++)
+		if (fnmatch(pattern, row->name, 0) == 0)
+			run_row(row, options);
+}
+
 int main(int argc, char **argv)
 {
 	struct options options = parse_options(argc, argv);
@@ -136,10 +143,10 @@ int main(int argc, char **argv)
 	/* A child that fails must not print what its parent had buffered. */
 	setlinebuf(stdout);
 	report_print_heading();
-	for (const struct row *row = rows; optind == argc && row->name; row++)
-		run_row(row, &options);
+	if (optind == argc)
+		run_rows("*", &options);
 	for (int i = optind; i < argc; i++)
-		run_row(find_row(argv[i]), &options);
+		run_rows(argv[i], &options);
 	daemon_stop(daemon);
 	return EXIT_SUCCESS;
 }
