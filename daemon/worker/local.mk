@@ -21,6 +21,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/datapath/queue.c daemon/worker/datapath/queue.h \
 	daemon/worker/datapath/retire.c \
 	daemon/worker/datapath/scatter.h \
+	daemon/worker/datapath/serve.c daemon/worker/datapath/serve.h \
 	daemon/worker/datapath/server.c daemon/worker/datapath/server.h \
 	daemon/worker/datapath/throttle.c daemon/worker/datapath/throttle.h \
 	daemon/worker/held/attach.c \

@@ -7,233 +7,9 @@
 
 #include "base/cleanup.h"
 #include "daemon/worker/datapath/intake.h"
-#include "daemon/worker/tenant/cpus.h"
-#include "daemon/worker/verbs/cq.h"
+#include "daemon/worker/datapath/serve.h"
 
 #define STACK_BYTES (512 * KIB)
-
-/* An adaptive server sleeps after this long with nothing to do. */
-#define IDLE_NS (1 * NSEC_PER_MSEC)
-/* Early enough for the notice to have run out by then. */
-#define NOTICE_AFTER_NS ((IDLE_NS - RING_NOTICE_NS) / 2)
-
-/* How often a server that is awake looks for events of the CQs that it does not poll. */
-#define LOOK_INTERVAL_NS (20 * NSEC_PER_USEC)
-#define ROUNDS_PER_CLOCK 16
-
-/* With more CQs than this to poll, one that has been empty this many times is armed instead. */
-#define MAX_IDLE_HOT 8
-#define EMPTY_POLLS_TO_COOL 256
-
-#define EVENTS_AT_ONCE 32
-
-/* A server that is never idle reports its traffic after this many messages. */
-#define MAX_TALLY 1024
-
-static void report_traffic(struct server *server)
-{
-	struct traffic *traffic = server->context->object.session->traffic;
-	const struct tally *tally = &server->tally;
-
-	if (tally->sent_messages > 0) {
-		traffic->sent_messages += tally->sent_messages;
-		traffic->sent_bytes += tally->sent_bytes;
-	}
-	if (tally->received_messages > 0) {
-		traffic->received_messages += tally->received_messages;
-		traffic->received_bytes += tally->received_bytes;
-	}
-	server->tally = (struct tally){};
-}
-
-/* An event's data is a CQ's handle, or 0 for a doorbell. The CQ may have gone meanwhile. */
-static void heat_signalled(struct server *server, const struct epoll_event *events, int count)
-{
-	for (int i = 0; i < count; i++) {
-		struct object *object =
-			handle_find_lent(server->handles, events[i].data.u32, server);
-
-		if (object && object->type->kind == VB__KIND__KIND_CQ)
-			cq_take_event((struct cq *)object);
-	}
-}
-
-static void look_for_events(struct server *server)
-{
-	struct epoll_event events[EVENTS_AT_ONCE];
-	uint64_t now;
-
-	if (server->n_hot == server->n_cqs || ++server->rounds % ROUNDS_PER_CLOCK != 0)
-		return;
-	now = clock_now();
-	if (now < server->next_look)
-		return;
-
-	heat_signalled(server, events, epoll_wait(server->epoll, events, EVENTS_AT_ONCE, 0));
-	/* Where system calls are slow, this keeps their share small. */
-	server->next_look = now + LOOK_INTERVAL_NS + 8 * (clock_now() - now);
-}
-
-static bool poll_hot(struct server *server)
-{
-	bool progress = false;
-	struct cq *cq;
-
-	list_for_each(cq, &server->hot, hot_link) {
-		if (cq_poll(cq) > 0) {
-			cq->empty_polls = 0;
-			progress = true;
-		} else if (++cq->empty_polls >= EMPTY_POLLS_TO_COOL &&
-			   server->n_hot > MAX_IDLE_HOT) {
-			cq_cool(cq);
-		}
-	}
-	return progress;
-}
-
-static void set_sleeping(const struct server *server, bool sleeping)
-{
-	struct submission_ring *ring = server->ring.data;
-
-	if (ring)
-		atomic_store_explicit(&ring->sleeping, sleeping, memory_order_relaxed);
-}
-
-/* Spares the client a fence in each post: see `watching` in proto/ring.h. */
-static void promise_to_watch(struct server *server)
-{
-	struct submission_ring *ring = server->ring.data;
-
-	if (likely(server->watching) || !ring || server->mode == VB__LINK__POLL_MODE__SLEEP)
-		return;
-	server->watching = true;
-	atomic_store_explicit(&ring->watching, true, memory_order_relaxed);
-}
-
-static void give_notice(struct server *server)
-{
-	struct submission_ring *ring = server->ring.data;
-
-	if (!server->watching)
-		return;
-	server->watching = false;
-	atomic_store_explicit(&ring->watching, false, memory_order_relaxed);
-	/* The notice runs from when the client can see it. */
-	full_fence();
-	server->notice_ends = clock_now() + RING_NOTICE_NS;
-}
-
-/* In milliseconds, for a sleep that follows one more look at the ring. */
-static int sleep_timeout(const struct server *server)
-{
-	const int timeout = throttle_timeout(&server->throttle);
-
-	static_assert(RING_NOTICE_NS <= NSEC_PER_MSEC, "one short sleep sees the notice out");
-	return timeout != 0 && clock_now() < server->notice_ends ? 1 : timeout;
-}
-
-static void server_sleep(struct server *server)
-{
-	struct epoll_event events[EVENTS_AT_ONCE];
-	struct cq *cq;
-	int count = 0, timeout;
-
-	list_for_each(cq, &server->hot, hot_link)
-		cq_cool(cq);
-	if (server->n_hot > 0)
-		return;
-
-	give_notice(server);
-	timeout = sleep_timeout(server);
-	set_sleeping(server, true);
-	/* Pairs with the fence in the client's submitter_wake(): it sees our flag, or we its slot.
-	 */
-	full_fence();
-	if (intake_run(server)) {
-		backoff_reset(&server->backoff);
-	} else {
-		report_traffic(server);
-		server->asleep = true;
-		pthread_mutex_unlock(&server->lock);
-		count = epoll_wait(server->epoll, events, EVENTS_AT_ONCE, timeout);
-		pthread_mutex_lock(&server->lock);
-		server->asleep = false;
-	}
-	set_sleeping(server, false);
-
-	heat_signalled(server, events, count);
-}
-
-static bool is_throttled(const struct server *server)
-{
-	return !list_is_empty(&server->throttle.waiting);
-}
-
-static bool wants_sleep(struct server *server)
-{
-	const bool may_sleep = server->mode != VB__LINK__POLL_MODE__BUSY;
-	uint64_t idle;
-
-	if (server->mode == VB__LINK__POLL_MODE__SLEEP || list_is_empty(&server->queues) ||
-	    server_is_cut_off(server))
-		return true;
-	/* A tenant that is over its rate gains nothing from a core. */
-	if (may_sleep && is_throttled(server))
-		return true;
-
-	idle = backoff_step(&server->backoff);
-	if (may_sleep && idle > NOTICE_AFTER_NS)
-		give_notice(server);
-	return may_sleep && idle > IDLE_NS;
-}
-
-static bool run_round(struct server *server)
-{
-	bool progress = intake_run(server);
-
-	if (unlikely(is_throttled(server)))
-		progress |= throttle_run(server);
-	progress |= poll_hot(server);
-	look_for_events(server);
-
-	if (server->tally.sent_messages + server->tally.received_messages >
-	    (progress ? MAX_TALLY : 0))
-		report_traffic(server);
-	return progress;
-}
-
-/* Just the one: a round runs before the next, so that a stream of requests stops no traffic. */
-static void sit_out_pause(struct server *server)
-{
-	const uint32_t pauses = server->pauses;
-
-	while (server->pauses == pauses)
-		pthread_cond_wait(&server->resumed, &server->lock);
-}
-
-static void *serve(void *argument)
-{
-	struct server *server = argument;
-
-	cpus_approach(server->context->object.session->view,
-		      server->context->device.identity.numa_node);
-	pthread_mutex_lock(&server->lock);
-	for (;;) {
-		if (atomic_load_explicit(&server->pause_wanted, memory_order_relaxed))
-			sit_out_pause(server);
-		if (server->stopping)
-			break;
-
-		if (run_round(server)) {
-			backoff_reset(&server->backoff);
-			promise_to_watch(server);
-		} else if (wants_sleep(server)) {
-			server_sleep(server);
-		}
-	}
-	pthread_mutex_unlock(&server->lock);
-	return NULL;
-}
 
 void server_pause(struct server *server)
 {
@@ -255,10 +31,11 @@ static void server_resume(struct server *server)
 {
 	if (!server->paused)
 		return;
-	if (server->asleep && (server->n_hot > 0 || is_throttled(server) || server->stopping))
+	if (server->asleep &&
+	    (server->n_hot > 0 || throttle_has_backlog(&server->throttle) || server->stopping))
 		(void)eventfd_write(server->wake, 1);
 
-	report_traffic(server);
+	server_report_traffic(server);
 	server->pauses++;
 	server->paused = false;
 	server->pause_wanted = false;
@@ -336,7 +113,7 @@ int server_take_ring(struct server *server, int ring, int *doorbell)
 	fresh = (struct shared){};
 	server->consumed = 0;
 	server->cut_off = false;
-	set_sleeping(server, server->asleep);
+	server_show_sleep(server, server->asleep);
 	return 0;
 }
 

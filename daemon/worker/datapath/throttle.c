@@ -143,7 +143,7 @@ static bool admit(const struct qp *qp, const struct submission *head, const void
 _flatten_ bool throttle_admits(const struct qp *qp, const struct submission *head,
 			       const void *payload)
 {
-	const bool has_turn = list_is_empty(&qp->server->throttle.waiting) ||
+	const bool has_turn = !throttle_has_backlog(&qp->server->throttle) ||
 			      (only_flushes(qp) && qp->backlog.count == 0);
 
 	return has_turn && has_room(qp) && admit(qp, head, payload);
@@ -181,7 +181,7 @@ bool throttle_run(struct server *server)
 	int released = 0;
 
 	chain_init(&chain);
-	while (released < CHAIN_MAX && !list_is_empty(&throttle->waiting) &&
+	while (released < CHAIN_MAX && throttle_has_backlog(throttle) &&
 	       release_next(throttle, &chain))
 		released++;
 	chain_flush(&chain);
@@ -192,7 +192,7 @@ int throttle_timeout(const struct throttle *throttle)
 {
 	uint64_t now;
 
-	if (list_is_empty(&throttle->waiting))
+	if (!throttle_has_backlog(throttle))
 		return -1;
 	now = clock_now();
 	if (throttle->ready_at <= now ||

@@ -20,6 +20,11 @@ struct throttle {
 	struct list waiting;
 };
 
+static inline bool throttle_has_backlog(const struct throttle *throttle)
+{
+	return !list_is_empty(&throttle->waiting);
+}
+
 struct backlog {
 	/* As many as the send queue has, made when the first must wait. */
 	char *entries;
