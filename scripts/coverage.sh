@@ -6,18 +6,26 @@ coverage_directories=(daemon lib proto)
 coverage_minimum=85
 
 # Atomic, since gcov derives a line's count from others, and lost counts could invent one.
-measure_coverage() {
-	configure coverage CFLAGS='-O0 --coverage -fprofile-update=atomic' &&
-		quietly make_in coverage programs && find build/coverage -name '*.gcda' -delete || return
-	# A test that runs a program as another user would find its complaints among its output.
-	VERBSD_TEST_GUEST=no GCOV_ERROR_FILE=/dev/null check coverage check
+build_coverage() {
+	configure coverage CFLAGS='-O0 --coverage -fprofile-update=atomic' \
+		LDFLAGS=-Wl,--exclude-libs,libgcov.a && quietly make_in coverage programs
+}
+
+# Some tests run programs as other users, who must be able to write the counters too.
+reset_counters() {
+	local notes
+	find build/coverage -name '*.gcno' | while read -r notes; do
+		(umask 0 && rm -f "${notes%no}da" && : >"${notes%no}da") || exit
+	done
 }
 
 # With a line for each file in build/coverage/files.csv, and the source in build/coverage/html.
 count_lines() {
+	find build/coverage -name '*.gcda' -empty -delete
 	mkdir -p build/coverage/html
-	quietly gcovr -j "$jobs" --root . build/coverage "${coverage_directories[@]/#/--filter=}" \
-		--csv build/coverage/files.csv --html-details build/coverage/html/index.html
+	quietly gcovr --root . "${coverage_directories[@]/#/build/coverage/}" \
+		"${coverage_directories[@]/#/--filter=}" --csv build/coverage/files.csv \
+		--html-details build/coverage/html/index.html
 }
 
 # judge_directory NAME
@@ -36,9 +44,11 @@ run_coverage() {
 
 	install_packages "${build_packages[@]}" "${test_packages[@]}" gcovr
 	unpack_promtool
-	say "Testing in build/coverage"
-	mkdir -p build
-	measure_coverage >build/coverage.log 2>&1 || status=$?
+	say "Building and testing in build/coverage"
+	build_coverage
+	reset_counters
+	VERBSD_TEST_GUEST=no VERBSD_TEST_COVERAGE=1 check coverage check >build/coverage.log 2>&1 ||
+		status=$?
 	tally build/coverage.log "$status"
 	count_lines
 	for directory in "${coverage_directories[@]}"; do

@@ -3,7 +3,7 @@
  * A part of the worker in a build with --coverage, and in no other.
  *
  * A confined worker cannot write its counters. Confinement binds only the thread that asks for it
- * and those that it then starts, so a thread that is older than main() writes them at the exit.
+ * and those that it then starts, so one that starts just before it writes them at the exit.
  */
 #include <errno.h>
 #include <pthread.h>
@@ -13,9 +13,14 @@
 #include <unistd.h>
 
 #include "base/macro.h"
+#include "daemon/worker/confine/confine.h"
 
 /* From gcc's <gcov.h>, which clang lacks. */
 void gcov_dump(void) __asm__("__gcov_dump");
+
+/* The linker sends the worker's call of confine() to the first, and the second to confine(). */
+__typeof__(confine) confine_but_for_writer __asm__("__wrap_confine");
+__typeof__(confine) real_confine __asm__("__real_confine");
 
 static pthread_t writer;
 static sem_t exiting;
@@ -33,7 +38,7 @@ static void wait_for_writer(void)
 	pthread_join(writer, NULL);
 }
 
-__attribute__((constructor)) static void start_writer(void)
+int confine_but_for_writer(const Vb__Link__Policy *policy, const char **step)
 {
 	pthread_attr_t attributes;
 	sigset_t all;
@@ -45,4 +50,5 @@ __attribute__((constructor)) static void start_writer(void)
 	    atexit(wait_for_writer) != 0)
 		abort();
 	pthread_attr_destroy(&attributes);
+	return real_confine(policy, step);
 }

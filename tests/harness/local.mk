@@ -24,7 +24,9 @@ tests_harness_with_daemon_LDADD = $(test_daemon_libs)
 
 if COVERAGE
 daemon_verbsd_worker_SOURCES += tests/harness/coverage.c
+coverage_ldflags = -Wl,--wrap=confine
 endif
+daemon_verbsd_worker_LDFLAGS = $(AM_LDFLAGS) $(coverage_ldflags)
 
 noinst_HEADERS += tests/harness/reader.h
-EXTRA_DIST += tests/harness/manual.sh tests/harness/tap.sh
+EXTRA_DIST += tests/harness/container.sh tests/harness/manual.sh tests/harness/tap.sh

@@ -182,6 +182,24 @@ START_TEST(librdmacm_and_the_old_abi_are_refused)
 	expect_no_object(old_list(NULL), "libibverbs 1.0");
 }
 
+START_TEST(so_are_the_other_ways_into_librdmacm)
+{
+	int (*create_ep)(void **, void *, void *, void *) =
+		look_up(RTLD_DEFAULT, "rdma_create_ep", "RDMACM_1.0");
+	void *(*get_devices)(int *) = look_up(RTLD_DEFAULT, "rdma_get_devices", "RDMACM_1.0");
+	int (*resolve)(const char *, const char *, const void *, void **) =
+		look_up(RTLD_DEFAULT, "rdma_getaddrinfo", "RDMACM_1.0");
+	int (*open_socket)(int, int, int) = look_up(RTLD_DEFAULT, "rsocket", "RDMACM_1.0");
+	int count = -1;
+	void *result;
+
+	expect_failure(create_ep(&result, NULL, NULL, NULL), -1, EOPNOTSUPP, "no rdma_cm");
+	expect_no_object(get_devices(&count), "no rdma_cm");
+	expect_zero(count);
+	expect_failure(resolve(NULL, NULL, NULL, &result), -1, EOPNOTSUPP, "no rdma_cm");
+	expect_failure(open_socket(0, 0, 0), -1, EOPNOTSUPP, "no rdma_cm");
+}
+
 START_TEST(the_real_library_opens_no_device)
 {
 	void *library = dlopen("libibverbs.so.1", RTLD_NOW);
@@ -206,6 +224,7 @@ void add_absent_tests(Suite *suite)
 	tcase_add_test(tcase, lacking_verbs_are_refused);
 	tcase_add_test(tcase, lacking_verbs_are_not_advertised);
 	tcase_add_test(tcase, librdmacm_and_the_old_abi_are_refused);
+	tcase_add_test(tcase, so_are_the_other_ways_into_librdmacm);
 	if (strcmp(rig.device, "soft0") != 0)
 		tcase_add_test(tcase, the_real_library_opens_no_device);
 }

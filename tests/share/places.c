@@ -180,6 +180,8 @@ START_TEST(the_program_libc_and_the_data_of_libverbsd)
 	const struct iovec *end;
 	pid_t child;
 
+	if (getenv("VERBSD_TEST_COVERAGE"))
+		tap_skip("the code that restores a child's pages would count its lines in them");
 	dl_iterate_phdr(find_segments, &segments);
 	ck_assert_uint_ge(segments.count, 6);
 	end = segments.each + segments.count;

@@ -6,7 +6,7 @@ tests_bench_instant_verbsd_LDADD = $(daemon_verbsd_OBJECTS) $(daemon_verbsd_LDAD
 tests_bench_instant_verbsd_DEPENDENCIES = $(daemon_verbsd_OBJECTS) $(daemon_verbsd_DEPENDENCIES)
 
 tests_bench_instant_verbsd_worker_SOURCES = tests/bench/instant/device.c
-tests_bench_instant_verbsd_worker_LDFLAGS = $(AM_LDFLAGS) \
+tests_bench_instant_verbsd_worker_LDFLAGS = $(daemon_verbsd_worker_LDFLAGS) \
 	-Wl,--wrap=soft_post_send -Wl,--wrap=soft_poll_cq
 tests_bench_instant_verbsd_worker_LDADD = \
 	$(daemon_verbsd_worker_OBJECTS) $(daemon_verbsd_worker_LDADD)
