@@ -3,6 +3,7 @@
 # shellcheck shell=bash disable=SC2154 # The parts of ./dev share variables.
 
 . tests/harness/tap.sh
+. tests/harness/manual.sh
 
 passed=0 failed=0 skipped=0
 
@@ -74,17 +75,21 @@ stage_dist() (
 # What a clone would hold if everything were committed, built in place as the README says.
 stage_clone() (
 	[[ -e .git ]] || { tap_skip "a clone installs" "this is not a git checkout" && return; }
-	work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT && mkdir "$work/source" &&
+	abs_top_srcdir=$top work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT && mkdir "$work/source" &&
 		project_files | xargs cp --parents -t "$work/source" && cd "$work/source" &&
-		quietly autoreconf -i && quietly ./configure --prefix="$work/prefix" CFLAGS=-O0 &&
-		quietly make -j"$jobs" install && make -s installcheck
+		HOME=$work CFLAGS=-O0 MAKEFLAGS=-j$jobs patience=3600 quietly follow home-install &&
+		make -s installcheck
 )
 
 stage_packages() {
+	local status=0
+
 	command -v dpkg-buildpackage >/dev/null ||
 		{ tap_skip "the packages build" "this is not Debian" && return; }
-	DEB_BUILD_OPTIONS="noautodbgsym ${DEB_BUILD_OPTIONS:-}" build_deb &&
-		tests/package/check build/deb
+	DEB_BUILD_OPTIONS="noautodbgsym ${DEB_BUILD_OPTIONS:-}" build_deb || return
+	tests/package/check build/deb || status=$?
+	if tap_has_time_for "the manual's examples"; then tests/manual/run.sh || status=$?; fi
+	return "$status"
 }
 
 run_stage() {
@@ -111,7 +116,7 @@ run_test() {
 	[[ ${VERBSD_TEST_GUEST:-} == no ]] || test_packages+=("${guest_packages[@]}")
 	[[ " ${stages[*]} " != *" fuzz "* ]] || test_packages+=("${fuzz_packages[@]}")
 	[[ " ${stages[*]} " != *" packages "* ]] ||
-		test_packages+=("${deb_packages[@]}" dbus lintian udev)
+		test_packages+=("${deb_packages[@]}" adduser dbus jq lintian udev)
 	install_packages "${build_packages[@]}" "${test_packages[@]}"
 	unpack_promtool
 

@@ -31,11 +31,13 @@ the hard ones.
 
 *--runtime-dir* _DIR_
 	Put the sockets in _DIR_, and make it if needed. The default is
-	_/run/verbsd_. One daemon at a time can use a directory.
+	_/run/verbsd_. Each appears only when it accepts connections. One daemon
+	at a time can use a directory.
 
 *--soft*
 	Add the soft device *soft0*, which needs no hardware and reaches only
-	the sessions of this daemon.
+	the sessions of this daemon. Its profile is *full*, unless the
+	configuration gives it one.
 
 *--check-config*
 	Print the configuration as it is understood, defaults included, and
@@ -50,8 +52,8 @@ the hard ones.
 	Read the configuration again, as *verbsctl reload* does.
 
 *SIGTERM*, *SIGINT*
-	End every session, and exit with 0. A worker that has not gone after 3
-	seconds is killed.
+	End every session, remove the sockets that the daemon made, and exit with
+	0. A worker that has not gone after 3 seconds is killed.
 
 *SIGUSR2*
 	Exit with 0, and leave the sessions to the next daemon. Without a

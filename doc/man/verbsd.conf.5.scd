@@ -177,7 +177,7 @@ and address handles working: *verbsctl revoke* ends them.
 ```
 [tenant training]
 users = 2001, 2002
-devices = mlx5_0
+devices = rxe0
 gid = auto
 peers = 192.0.2.0/24
 max_qps = 1024

@@ -15,62 +15,15 @@ mkdir provisions && cd provisions || exit
 unset VERBSD_SOCKET
 # Root's verbsctl finds the drop-in in the build tree.
 PATH=$build/client/.libs:$PATH
-# The guide's commands take these two.
-export image=$PWD/image program
+. "$abs_top_srcdir/tests/harness/container.sh"
 
 as() { prlimit --memlock=0:0 setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"; }
 
-# follow TEXT PROGRAM [COMMAND...] runs that block of the guide, through the command if any.
-follow() {
-	local block
-	block=$(from_manual provisions "$1") && program=$2 && "${@:3}" timeout 180 bash -ec "$block"
-}
-
-# The guest has no registry, network or disk, so an image is a directory.
-podman() {
-	command podman --storage-driver vfs --cgroup-manager cgroupfs --events-backend none "$1" \
-		--cgroups disabled --network none --rootfs "${@:2}"
-}
-export -f podman
-
-# add_to_image PROGRAM... with their libraries.
-add_to_image() {
-	install -D -t "$image/usr/bin" "$@" &&
-		ldd "$@" | grep -oP '\s\K/\S+(?= \()' | grep -v libverbsd | sort -u |
-		xargs cp --parents -L -t "$image"
-}
-
-# add_job NAME <SCRIPT. A job starts by looking for what it should not have.
-add_job() {
-	local path=$image/usr/bin/$1
-	cat >"$path" <<-'JOB'
-		#!/usr/bin/busybox sh
-		set -e
-		busybox awk '/^Cap/ && $2 ~ /^0+$/ { n++ } END { print n " of 5 capability sets are empty" }' /proc/self/status
-		echo "nodes:" $(busybox find /dev /run -type c -o -type b |
-			busybox grep -Ev '^/dev/(null|zero|full|random|urandom|tty|console|pts/.*)$')
-	JOB
-	cat >>"$path" && chmod +x "$path"
-}
-
 prepare() {
-	mkdir -p /var/lib && ln -sfn /run /var/run &&
-		add_to_image "$bin/verbsctl" "$(command -v ibv_rc_pingpong)" &&
-		install -t "$image/usr/bin" /usr/bin/busybox &&
-		from_manual provisions '"name": "kv-7"' >kv-7.json &&
-		{ echo '[tenant training]' && from_manual provisions '[tenant slurm]'; } >verbsd.conf || return
-
-	add_job ping-job <<<'LD_LIBRARY_PATH=/usr/local/lib verbsctl ping --device rxe0 --count 20 --json'
-	add_job stock-job <<-'JOB'
-		set -- ibv_rc_pingpong -d rxe0 -g 1 -n 20 -c
-		"$@" &
-		until busybox netstat -ltn | busybox grep -q :18515; do kill -0 $!; busybox sleep 0.1; done
-		"$@" 127.0.0.1
-		wait $!
-	JOB
+	make_image "$bin/verbsctl" "$bin"/libverbsd.so.? 1 && from_manual job-document >kv-7.json &&
+		{ echo '[tenant training]' && from_manual slurm-tenant; } >verbsd.conf || return
 	# bubblewrap shows the host's /usr.
 	install -D -t /usr/local/lib "$bin"/libverbsd.so.? &&
-		install -D -t "$image/usr/local/lib" "$bin"/libverbsd.so.? &&
 		install -t /usr/local/bin "$image"/usr/bin/{verbsctl,ping-job}
 }
 
@@ -80,12 +33,6 @@ start_daemon() {
 		--clear-groups "$bin/verbsd" --config verbsd.conf 2>verbsd.log &
 	daemon=$!
 	until [[ -S /run/verbsd/socket ]] || ! kill -0 "$daemon"; do sleep 0.1; done
-}
-
-# job_prints PATTERN COMMAND...: and it had nothing but the socket.
-job_prints() {
-	"${@:2}" 2>&1 | tee output && grep -qE "$1" output &&
-		grep -qx '5 of 5 capability sets are empty' output && grep -qx 'nodes:' output
 }
 
 checked='"checked_bytes": [1-9]'
@@ -101,13 +48,6 @@ with_random_addresses() {
 	local knob=/proc/sys/kernel/randomize_va_space was status=0
 	was=$(<"$knob") && echo 2 >"$knob" && "$@" || status=$?
 	echo "$was" >"$knob" && return "$status"
-}
-
-# The image has nothing of verbsd's.
-stock_program_runs() {
-	rm -r "$image"/usr/{local/lib,bin/verbsctl} && find "$image" -name 'libprotobuf-c*' -delete &&
-		job_prints '^20 iters in' follow 'cdi kv-7 --drop-in' stock-job &&
-		(($(grep -c '^20 iters in' output) == 2)) && ! grep -i 'invalid data' output
 }
 
 # hold UID SOCKET leaves a program with a QP, and sets `holder`.
@@ -129,7 +69,7 @@ released_by() {
 }
 
 delete_releases_all() {
-	hold "$job_id" /run/verbsd/provisions/kv-7/socket && released_by follow 'delete kv-7' '' &&
+	hold "$job_id" /run/verbsd/provisions/kv-7/socket && released_by follow podman-done &&
 		[[ ! -e /run/verbsd/provisions/kv-7 ]]
 }
 
@@ -155,11 +95,11 @@ tap_test "provisions: the guide has its files" prepare
 start_daemon
 tap_test "provisions: root on the host has device nodes and capabilities" host_has_both
 tap_test "provisions: podman, given only the CDI device, moves checked data" \
-	job_prints "$checked" follow 'apply kv-7.json' ping-job
+	job_prints "$checked" ping-job podman-job
 tap_test "provisions: bubblewrap, given only the directory, moves checked data" \
-	job_prints "$checked" follow bwrap ping-job as "$job_id"
+	job_prints "$checked" ping-job bubblewrap-job as "$job_id"
 tap_slow "provisions: a stock program runs in podman through cdi --drop-in" \
-	with_random_addresses stock_program_runs
+	with_random_addresses stock_job_runs podman-drop-in
 tap_test "provisions: delete brings rdma resource back" delete_releases_all
 tap_test "provisions: Slurm's prologs give the job's owner a socket" slurm_job_has_a_socket
 tap_test "provisions: Slurm's epilog brings rdma resource back" slurm_epilog_releases_all
