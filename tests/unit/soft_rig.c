@@ -90,10 +90,8 @@ void rig_stop_fabric(void)
 
 TCase *rig_case(Suite *suite, const char *name)
 {
-	TCase *tcase = tcase_create(name);
+	TCase *tcase = tap_case(name, 120, start_fabric, NULL);
 
-	tcase_set_timeout(tcase, 120);
-	tcase_add_checked_fixture(tcase, start_fabric, NULL);
 	suite_add_tcase(suite, tcase);
 	return tcase;
 }

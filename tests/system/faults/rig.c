@@ -42,10 +42,8 @@ static void tear_down(void)
 
 TCase *rig_case(Suite *suite, const char *name)
 {
-	TCase *tcase = tcase_create(name);
+	TCase *tcase = tap_case(name, TIMEOUT_SECONDS, NULL, tear_down);
 
-	tcase_add_checked_fixture(tcase, NULL, tear_down);
-	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
 	suite_add_tcase(suite, tcase);
 	return tcase;
 }
