@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/quantity.h"
-#include "client/command.h"
+#include "client/tell.h"
 
 static const struct passwd *user_by_id(uid_t uid)
 {

@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/macro.h"
+#include "client/tell.h"
 
 #define EXIT_USAGE 2
 #define COMMAND_MAX_FLAGS 8
@@ -54,15 +55,7 @@ extern const struct command devices_command, doctor_command, fault_command, metr
 	ping_command, provision_command, refusals_command, reload_command, revoke_command,
 	run_command, sessions_command, show_command, tenants_command, top_command, whoami_command;
 
-/* A line on stderr, escaped. */
-void tell(const char *format, ...) _printf_(1, 2);
-
-/* Until the next call, tell() keeps its line in `buffer` instead. NULL is stderr again. */
-void tell_divert(char *buffer, size_t size);
-
-/* These tell why, and give the exit status: 1, 1 with vb_last_error(), and 2. */
-#define failure(...) (tell(__VA_ARGS__), EXIT_FAILURE)
-#define library_failure() failure("%s", vb_last_error())
+/* Tells why, and gives the exit status. */
 #define wrong_call(call, ...) (tell(__VA_ARGS__), point_to_help(call), EXIT_USAGE)
 
 void point_to_help(const struct call *call);

@@ -2,7 +2,7 @@
 /* Sessions and tenants, in the one form that every command gives them. */
 #include "client/describe.h"
 
-#include <inttypes.h>
+#include "client/json_output.h"
 
 void add_traffic(struct json_object *object, const char *key, const struct vb_traffic *traffic)
 {
@@ -85,19 +85,4 @@ uint64_t count_refusals(const struct vb_tenant_info *tenant)
 	for (const struct vb_refusal_count *const *each = tenant->refusals; *each; each++)
 		total += (*each)->count;
 	return total;
-}
-
-struct quantity_text rate_text(enum vb_rate rate, uint64_t amount)
-{
-	return rate == VB_RATE_BANDWIDTH ? quantity_rounded_size(amount) : quantity_count(amount);
-}
-
-struct quantity_text share_text(uint64_t used, uint64_t limit)
-{
-	struct quantity_text out = { "-" };
-
-	if (limit > 0)
-		snprintf(out.text, sizeof(out.text), "%" PRIu64 "%%",
-			 MIN(used, QUANTITY_MAX) * 100 / limit);
-	return out;
 }

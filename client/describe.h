@@ -2,7 +2,9 @@
 /* Sessions and tenants, in the one form that every command gives them. */
 #pragma once
 
-#include "client/output.h"
+#include <verbsd/admin.h>
+
+#include "client/json_output.h"
 
 /* These add members to `object`. */
 void describe_process(struct json_object *object, uid_t uid, pid_t pid, const char *name,
@@ -14,8 +16,3 @@ void describe_limits(struct json_object *object, const struct vb_amounts *used,
 void add_traffic(struct json_object *object, const char *key, const struct vb_traffic *traffic);
 
 uint64_t count_refusals(const struct vb_tenant_info *tenant);
-
-/* Without the "/s". */
-struct quantity_text rate_text(enum vb_rate rate, uint64_t amount);
-/* "75%", rounded down so that 100% means full. A limit of 0 gives "-". */
-struct quantity_text share_text(uint64_t used, uint64_t limit);

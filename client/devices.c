@@ -3,10 +3,13 @@
 #include <arpa/inet.h>
 #include <endian.h>
 #include <errno.h>
+#include <stdio.h>
 
 #include "base/cleanup.h"
 #include "client/command.h"
-#include "client/output.h"
+#include "client/json_output.h"
+#include "client/table.h"
+#include "client/words.h"
 
 /* An address can name no later entry. */
 #define MAX_GIDS 256
@@ -198,11 +201,11 @@ static int run(const struct call *call)
 	if (!*devices)
 		tell("verbsd has no RDMA device for you; \"verbsctl doctor\" says why");
 
-	array = document_new(true);
+	array = output_new_array();
 	for (size_t i = 0; devices[i]; i++)
 		status |= describe_device(session, devices[i], add_object(array, NULL));
 	vb_free_device_list(devices);
-	(call->json ? document_print : print_tree)(array);
+	(call->json ? output_print : print_tree)(array);
 	return status;
 }
 

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsctl fault */
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/quantity.h"
 #include "client/command.h"
-#include "client/output.h"
-#include "client/status.h"
-
-#define USEC_PER_MSEC 1000
+#include "client/json_output.h"
+#include "client/table.h"
+#include "client/words.h"
 
 enum {
 	FLAG_DEVICE,
@@ -116,19 +119,19 @@ static void fill_object(struct json_object *object, const struct vb_fault *fault
 
 static void print_json(struct vb_fault **faults)
 {
-	struct json_object *array = document_new(true);
+	struct json_object *array = output_new_array();
 
 	for (; *faults; faults++)
 		fill_object(add_object(array, NULL), *faults);
-	document_print(array);
+	output_print(array);
 }
 
 static void print_member(const char *key, uint64_t value)
 {
-	struct json_object *object = document_new(false);
+	struct json_object *object = output_new_object();
 
 	add_count(object, key, value);
-	document_print(object);
+	output_print(object);
 }
 
 static int list(const struct call *call)

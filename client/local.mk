@@ -1,7 +1,7 @@
 bin_PROGRAMS += client/verbsctl
 client_verbsctl_SOURCES = \
 	client/account.c client/account.h \
-	client/command.h \
+	client/command.c client/command.h \
 	client/describe.c client/describe.h \
 	client/devices.c \
 	client/doctor/access.c \
@@ -15,33 +15,35 @@ client_verbsctl_SOURCES = \
 	client/doctor/sysfs.c client/doctor/sysfs.h \
 	client/doctor/traffic.c \
 	client/fault.c \
+	client/json_output.c client/json_output.h \
 	client/locate.c client/locate.h \
 	client/main.c \
-	client/measure.c client/measure.h \
 	client/metrics.c \
 	client/objects.c client/objects.h \
-	client/output.c client/output.h \
-	client/ping.c \
-	client/probe.c client/probe.h \
+	client/ping/measure.c client/ping/measure.h \
+	client/ping/ping.c \
+	client/ping/probe.c client/ping/probe.h \
+	client/ping/rendezvous.c client/ping/rendezvous.h \
 	client/provision/cdi.c client/provision/cdi.h \
 	client/provision/provision.c \
 	client/provision/view.c client/provision/view.h \
 	client/refusals.c \
 	client/reload.c \
-	client/rendezvous.c client/rendezvous.h \
 	client/revoke.c \
 	client/run/child.c client/run/child.h \
 	client/run/private.c client/run/private.h \
 	client/run/program.c client/run/program.h \
 	client/run/run.c \
-	client/sample.c client/sample.h \
-	client/sample_view.c \
-	client/screen.c client/screen.h \
 	client/sessions.c \
 	client/show.c \
-	client/status.c client/status.h \
+	client/table.c client/table.h \
+	client/tell.c client/tell.h \
 	client/tenants.c client/tenants.h \
-	client/top.c
+	client/top/sample.c client/top/sample.h \
+	client/top/screen.c client/top/screen.h \
+	client/top/top.c \
+	client/top/view.c \
+	client/words.c client/words.h
 client_verbsctl_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_C_CFLAGS) $(SMARTCOLS_CFLAGS) \
 	-DSBINDIR='"$(sbindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
 client_verbsctl_LDADD = lib/libverbsd.la base/libbase.la $(JSON_C_LIBS) $(SMARTCOLS_LIBS)

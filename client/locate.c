@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/command.h"
+#include "base/cleanup.h"
+#include "client/tell.h"
 
 /* Where libtool leaves verbsctl. */
 #define BUILD_DIRECTORY "/client/.libs/"
@@ -27,6 +28,13 @@ static int locate(const char *built, const char *installed, char path[PATH_MAX])
 	return EXIT_SUCCESS;
 }
 
+const char *locate_socket(void)
+{
+	const char *path = secure_getenv("VERBSD_SOCKET");
+
+	return path && *path ? path : VB_DEFAULT_SOCKET;
+}
+
 int locate_daemon(char path[PATH_MAX])
 {
 	return locate("daemon/verbsd", SBINDIR "/verbsd", path);
@@ -42,13 +50,12 @@ struct search {
 	const char *found;
 };
 
-static int match_library(struct dl_phdr_info *library, size_t size, void *data)
+static int match_library(struct dl_phdr_info *library, _unused_ size_t size, void *data)
 {
 	struct search *search = data;
 	const char *slash = strrchr(library->dlpi_name, '/');
 	const size_t length = strlen(search->name);
 
-	(void)size;
 	if (!slash || strncmp(slash + 1, search->name, length) != 0 ||
 	    strncmp(slash + 1 + length, ".so", 3) != 0)
 		return 0;

@@ -4,6 +4,9 @@
 
 #include <limits.h>
 
+/* The one that vb_connect() uses by default. */
+const char *locate_socket(void);
+
 /* Each gives an absolute path and returns an exit status. After a failure it has told why. */
 int locate_daemon(char path[PATH_MAX]);
 int locate_drop_in(char path[PATH_MAX]);

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsctl metrics. Every label's value comes from the operator, so no client can add a series. */
 #include <inttypes.h>
+#include <stdio.h>
 
+#include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "client/command.h"
 #include "client/describe.h"
+#include "client/json_output.h"
 
 #define MAX_LABELS 2
 
@@ -196,12 +200,12 @@ static int run(const struct call *call)
 		return library_failure();
 
 	if (call->json)
-		exporter.array = document_new(true);
+		exporter.array = output_new_array();
 	export_daemon(&exporter, daemon);
 	export_tenants(&exporter, tenants);
 	export_provisions(&exporter, tenants);
 	if (call->json)
-		document_print(exporter.array);
+		output_print(exporter.array);
 	return EXIT_SUCCESS;
 }
 

@@ -4,8 +4,14 @@
 
 #include <arpa/inet.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/cleanup.h"
+#include "base/quantity.h"
+#include "client/json_output.h"
+#include "client/table.h"
+#include "client/tell.h"
+#include "client/words.h"
 
 static const char *const qp_types[] = {
 	[IBV_QPT_RC] = "RC",

@@ -2,7 +2,10 @@
 /* One of a session's objects, for people and in JSON. */
 #pragma once
 
-#include "client/output.h"
+#include <verbsd/admin.h>
+
+#include "client/json_output.h"
+#include "client/table.h"
 
 /* Fills two cells: its name, and its details. */
 void object_draw(struct libscols_line *row, const struct vb_object_info *object);

@@ -2,9 +2,13 @@
 /* verbsctl refusals */
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "client/account.h"
 #include "client/command.h"
 #include "client/describe.h"
+#include "client/json_output.h"
+#include "client/table.h"
+#include "client/words.h"
 
 #define LIMIT_PREFIX "max_"
 
@@ -100,11 +104,11 @@ static void fill_object(struct json_object *object, const struct vb_refusal_info
 
 static void print_json(struct vb_refusal_info **refusals)
 {
-	struct json_object *array = document_new(true);
+	struct json_object *array = output_new_array();
 
 	for (; *refusals; refusals++)
 		fill_object(add_object(array, NULL), *refusals);
-	document_print(array);
+	output_print(array);
 }
 
 static int run(const struct call *call)

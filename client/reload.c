@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsctl reload */
+#include <stdio.h>
+
+#include "base/cleanup.h"
 #include "base/text.h"
 #include "client/command.h"
-#include "client/output.h"
+#include "client/json_output.h"
 
 static void print_text(const struct vb_daemon_info *daemon)
 {
@@ -15,11 +18,11 @@ static void print_text(const struct vb_daemon_info *daemon)
 
 static void print_json(const struct vb_daemon_info *daemon)
 {
-	struct json_object *object = document_new(false);
+	struct json_object *object = output_new_object();
 
 	add_text(object, "config", daemon->config_path);
 	add_texts(object, "warnings", daemon->warnings);
-	document_print(object);
+	output_print(object);
 }
 
 static int run(const struct call *call)

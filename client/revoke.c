@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsctl revoke */
+#include <stdio.h>
+
+#include "base/cleanup.h"
 #include "client/command.h"
-#include "client/output.h"
+#include "client/json_output.h"
+#include "client/words.h"
 
 enum {
 	FLAG_TENANT
@@ -9,10 +13,10 @@ enum {
 
 static void print_json(int count)
 {
-	struct json_object *object = document_new(false);
+	struct json_object *object = output_new_object();
 
 	add_number(object, "revoked_sessions", count);
-	document_print(object);
+	output_print(object);
 }
 
 static int run(const struct call *call)

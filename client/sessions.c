@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsctl sessions */
+#include "base/cleanup.h"
+#include "base/quantity.h"
 #include "client/account.h"
 #include "client/command.h"
 #include "client/describe.h"
+#include "client/json_output.h"
+#include "client/table.h"
+#include "client/words.h"
 
 static const struct column columns[] = {
 	{ "ID", SCOLS_FL_RIGHT },
@@ -56,11 +61,11 @@ static void print_table(struct vb_session_info **sessions)
 
 static void print_json(struct vb_session_info **sessions)
 {
-	struct json_object *array = document_new(true);
+	struct json_object *array = output_new_array();
 
 	for (; *sessions; sessions++)
 		describe_session(add_object(array, NULL), *sessions);
-	document_print(array);
+	output_print(array);
 }
 
 static int run(const struct call *call)

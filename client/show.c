@@ -2,10 +2,14 @@
 /* verbsctl show */
 #include <inttypes.h>
 
+#include "base/cleanup.h"
 #include "client/account.h"
 #include "client/command.h"
 #include "client/describe.h"
+#include "client/json_output.h"
 #include "client/objects.h"
+#include "client/table.h"
+#include "client/words.h"
 
 /* A context, a PD, a parent domain, and what is in that. */
 #define LEVELS 4
@@ -91,13 +95,13 @@ static void print_tree(struct tree *tree, const struct vb_session_info *session)
 
 static void print_json(struct tree *tree, const struct vb_session_info *session)
 {
-	struct json_object *document = document_new(false), *array;
+	struct json_object *document = output_new_object(), *array;
 
 	describe_session(document, session);
 	array = add_array(document, "objects");
 	for (size_t i = 0; i < tree->count; i++)
 		object_describe(add_object(array, NULL), tree->nodes[i].object);
-	document_print(document);
+	output_print(document);
 }
 
 static void print(const struct call *call, const struct vb_session_info *session,

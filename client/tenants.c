@@ -2,8 +2,12 @@
 /* verbsctl tenants and verbsctl whoami: use against limits. */
 #include "client/tenants.h"
 
+#include "base/cleanup.h"
 #include "client/command.h"
 #include "client/describe.h"
+#include "client/json_output.h"
+#include "client/table.h"
+#include "client/words.h"
 
 static const struct column columns[] = {
 	{ "TENANT" },
@@ -67,11 +71,11 @@ void print_tenants(const struct vb_tenant_info *const *tenants)
 
 static void print_json(struct vb_tenant_info **tenants)
 {
-	struct json_object *array = document_new(true);
+	struct json_object *array = output_new_array();
 
 	for (; *tenants; tenants++)
 		describe_tenant(add_object(array, NULL), *tenants);
-	document_print(array);
+	output_print(array);
 }
 
 static int list_tenants(const struct call *call)
@@ -112,12 +116,12 @@ static void print_own_table(const struct vb_tenant *tenant)
 
 static void print_own_json(const struct vb_tenant *tenant)
 {
-	struct json_object *object = document_new(false);
+	struct json_object *object = output_new_object();
 
 	add_text(object, "tenant", tenant->name);
 	add_count(object, "uid", geteuid());
 	describe_limits(object, tenant->used, tenant->limits, tenant->rates);
-	document_print(object);
+	output_print(object);
 }
 
 static int whoami(const struct call *call)

@@ -5,9 +5,11 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/cleanup.h"
 #include "client/account.h"
 #include "client/command.h"
 #include "client/doctor/checks.h"
+#include "client/locate.h"
 
 #define PATIENCE_SECONDS 30
 
@@ -17,18 +19,11 @@ struct attempt {
 	struct sentence reason;
 };
 
-static const char *socket_path(void)
-{
-	const char *path = secure_getenv("VERBSD_SOCKET");
-
-	return path && *path ? path : VB_DEFAULT_SOCKET;
-}
-
 static void *connect_now(void *argument)
 {
 	struct attempt *attempt = argument;
 
-	attempt->error = vb_connect(socket_path(), &attempt->session);
+	attempt->error = vb_connect(locate_socket(), &attempt->session);
 	if (attempt->error < 0)
 		attempt->reason = sentence("%s", vb_last_error());
 	return NULL;
@@ -48,7 +43,7 @@ static struct attempt connect_in_time(void)
 		.error = -ETIMEDOUT,
 		.reason = sentence(
 			"verbsd did not answer at %s within %d seconds; check its log, and restart it",
-			socket_path(), PATIENCE_SECONDS),
+			locate_socket(), PATIENCE_SECONDS),
 	};
 }
 
@@ -114,7 +109,7 @@ static void check_tenant(const struct topic *topic, struct vb_session *session)
 /* Whether it was the daemon that refused, and not the way to it. */
 static bool is_refusal(int error)
 {
-	return error == -EDQUOT || (error == -EACCES && access(socket_path(), W_OK) == 0);
+	return error == -EDQUOT || (error == -EACCES && access(locate_socket(), W_OK) == 0);
 }
 
 struct vb_session *check_access(struct report *report, const struct insight *insight,
@@ -125,7 +120,7 @@ struct vb_session *check_access(struct report *report, const struct insight *ins
 	const bool answers = attempt.session || is_refusal(attempt.error);
 
 	if (answers)
-		found_ok(&daemon, "verbsd answers at %s", socket_path());
+		found_ok(&daemon, "verbsd answers at %s", locate_socket());
 	else
 		report_reason(&daemon, STATUS_ERROR, attempt.reason.text, "see the daemon's log");
 	check_config(report, insight);

@@ -2,6 +2,8 @@
 /* The doctor's checks. Each adds its findings to the report. */
 #pragma once
 
+#include <verbsd/admin.h>
+
 #include "client/doctor/report.h"
 
 /* What the admin socket said. */

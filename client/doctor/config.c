@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/quantity.h"
 #include "client/doctor/checks.h"
 
 /* The daemon holds its limit against the quotas itself. That warning gets a check of its own. */

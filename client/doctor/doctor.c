@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsctl doctor: who it runs as, and the order of its checks. */
+#include "base/cleanup.h"
 #include "client/account.h"
 #include "client/command.h"
 #include "client/doctor/checks.h"

@@ -7,6 +7,7 @@
 #include "base/landlock.h"
 #include "client/doctor/checks.h"
 #include "client/doctor/sysfs.h"
+#include "client/words.h"
 
 void check_modules(struct report *report)
 {

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* The doctor's checks of the kernel's ports and their GIDs, which need no daemon. */
 #include <arpa/inet.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "base/gid.h"
 #include "client/doctor/checks.h"
 #include "client/doctor/sysfs.h"
+#include "client/words.h"
 
 struct port {
 	const char *path;

@@ -3,8 +3,13 @@
 #include "client/doctor/report.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "client/json_output.h"
+#include "client/table.h"
+#include "client/words.h"
 
 static const char *const statuses[STATUS_COUNT] = {
 	[STATUS_OK] = "ok",
@@ -18,7 +23,7 @@ struct report report_new(bool json)
 	static const struct column columns[] = { { "STATUS" }, { "CHECK" }, { "FINDING" } };
 
 	if (json)
-		return (struct report){ .array = document_new(true) };
+		return (struct report){ .array = output_new_array() };
 	return (struct report){ .table = table_new(columns, ARRAY_SIZE(columns)) };
 }
 
@@ -27,7 +32,7 @@ int report_print(struct report *report)
 	const unsigned int *counts = report->counts;
 
 	if (report->array) {
-		document_print(report->array);
+		output_print(report->array);
 	} else {
 		table_print(report->table);
 		printf("\n%u error%s, %u warning%s, %u not checked.\n", counts[STATUS_ERROR],

@@ -2,7 +2,9 @@
 /* What the doctor has found. */
 #pragma once
 
-#include "client/output.h"
+#include "client/json_output.h"
+#include "client/table.h"
+#include "client/tell.h"
 
 enum status {
 	STATUS_OK,

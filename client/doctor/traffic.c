@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The doctor's last check: data, moved over each device that the tenant has. */
+#include "base/cleanup.h"
+#include "base/quantity.h"
 #include "client/command.h"
 #include "client/doctor/checks.h"
 #include "client/doctor/sysfs.h"
-#include "client/measure.h"
+#include "client/ping/measure.h"
 
 DEFINE_CLEANUP(struct vb_device **, vb_free_device_list)
 

@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "client/json_output.h"
 #include "client/locate.h"
-#include "client/output.h"
+#include "client/tell.h"
 
 /* podman 4.3 reads no later version, and a name that starts with a digit needs this one. */
 #define CDI_VERSION "0.5.0"
@@ -58,7 +59,7 @@ static int add_drop_in(struct json_object *environment, struct json_object *moun
 
 int cdi_print(const struct vb_provision_info *provision, bool with_drop_in)
 {
-	struct json_object *spec = document_new(false), *device, *edits, *environment, *mounts;
+	struct json_object *spec = output_new_object(), *device, *edits, *environment, *mounts;
 
 	add_text(spec, "cdiVersion", CDI_VERSION);
 	add_text(spec, "kind", CDI_KIND);
@@ -74,6 +75,6 @@ int cdi_print(const struct vb_provision_info *provision, bool with_drop_in)
 		json_object_put(spec);
 		return EXIT_FAILURE;
 	}
-	document_print(spec);
+	output_print(spec);
 	return EXIT_SUCCESS;
 }

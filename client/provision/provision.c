@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsctl provision */
+#include <stdio.h>
 #include <string.h>
 
+#include "base/cleanup.h"
+#include "client/command.h"
+#include "client/json_output.h"
 #include "client/provision/cdi.h"
 #include "client/provision/view.h"
+#include "client/words.h"
 
 DEFINE_CLEANUP(struct vb_provision_info *, vb_admin_free_provision)
 DEFINE_CLEANUP(struct vb_provision_info **, vb_admin_free_provisions)
@@ -54,10 +59,10 @@ static int apply_document(const struct call *call, const char *path)
 		printf("Provision %s %s.\n", provision->name, NAME_IN(changes, (size_t)change));
 		return EXIT_SUCCESS;
 	}
-	object = document_new(false);
+	object = output_new_object();
 	add_text(object, "change", NAME_IN(changes, (size_t)change));
 	describe_provision(object, provision);
-	document_print(object);
+	output_print(object);
 	return EXIT_SUCCESS;
 }
 
@@ -103,11 +108,11 @@ static int delete_provision(const struct call *call, const char *name)
 		return library_failure();
 
 	if (call->json) {
-		struct json_object *object = document_new(false);
+		struct json_object *object = output_new_object();
 
 		add_text(object, "name", name);
 		add_flag(object, "deleted", existed);
-		document_print(object);
+		output_print(object);
 	} else if (existed) {
 		printf("Provision %s deleted.\n", name);
 	} else {

@@ -1,9 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 #include "client/provision/view.h"
 
+#include <stdio.h>
+
+#include "base/quantity.h"
 #include "client/account.h"
 #include "client/describe.h"
+#include "client/json_output.h"
+#include "client/table.h"
+#include "client/tell.h"
 #include "client/tenants.h"
+#include "client/words.h"
 
 static const struct column columns[] = {
 	{ "NAME" }, { "TENANT" },  { "USER" },	  { "CLIENTS", SCOLS_FL_RIGHT },
@@ -78,11 +85,11 @@ static void print_table(const struct vb_provision_info *const *provisions)
 void print_provisions(struct vb_provision_info *const *provisions, bool json)
 {
 	if (json) {
-		struct json_object *array = document_new(true);
+		struct json_object *array = output_new_array();
 
 		for (; *provisions; provisions++)
 			describe_provision(add_object(array, NULL), *provisions);
-		document_print(array);
+		output_print(array);
 	} else if (*provisions) {
 		print_table((const struct vb_provision_info *const *)provisions);
 	} else {
@@ -94,16 +101,16 @@ void print_provision(const struct vb_provision_info *provision, const struct vb_
 		     bool json)
 {
 	if (json) {
-		struct json_object *object = document_new(false);
+		struct json_object *object = output_new_object();
 
 		describe_provision(object, provision);
 		describe_limits(object, tenant->used, tenant->limits, tenant->rates);
-		document_print(object);
+		output_print(object);
 		return;
 	}
 	print_table((const struct vb_provision_info *const[]){ provision, NULL });
 	putchar('\n');
 	print_tenants((const struct vb_tenant_info *const[]){ tenant, NULL });
 	putchar('\n');
-	document_print(parse_document(provision));
+	output_print(parse_document(provision));
 }

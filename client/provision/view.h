@@ -2,7 +2,9 @@
 /* Provisions as tables and as JSON. */
 #pragma once
 
-#include "client/output.h"
+#include <verbsd/admin.h>
+
+#include "client/json_output.h"
 
 /* Adds members to `object`. */
 void describe_provision(struct json_object *object, const struct vb_provision_info *provision);

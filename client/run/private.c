@@ -12,8 +12,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "client/command.h"
+#include "base/cleanup.h"
 #include "client/locate.h"
+#include "client/tell.h"
 
 #define DIRECTORY_TEMPLATE "/verbsd-XXXXXX"
 /* Leaves room in a socket's address for what the daemon puts in its directory. */
@@ -147,9 +148,9 @@ static void show_log(const struct keeper *keeper)
 	fclose(log);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+static int remove_entry(const char *path, _unused_ const struct stat *status, _unused_ int type,
+			_unused_ struct FTW *walk)
 {
-	(void)status, (void)type, (void)walk;
 	return remove(path);
 }
 

@@ -11,7 +11,8 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#include "client/command.h"
+#include "base/cleanup.h"
+#include "client/tell.h"
 
 /* The kernel's limits on a script's first line, and on scripts that interpret scripts. */
 #define FIRST_LINE_BYTES 256

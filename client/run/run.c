@@ -4,8 +4,9 @@
 #include <string.h>
 #include <verbsd/verbsd.h>
 
+#include "base/cleanup.h"
+#include "client/command.h"
 #include "client/locate.h"
-#include "client/output.h"
 #include "client/run/child.h"
 #include "client/run/private.h"
 #include "client/run/program.h"
@@ -38,12 +39,10 @@ static int preload_drop_in(void)
 
 static int run_with_daemon(const char *path, char *const *arguments)
 {
-	const char *socket = getenv("VERBSD_SOCKET");
+	const char *socket = locate_socket();
 	_cleanup_(freep) char *directory = NULL;
 	_cleanup_(freep) char *absolute = NULL;
 
-	if (!socket || !*socket)
-		socket = VB_DEFAULT_SOCKET;
 	if (access(socket, F_OK) < 0)
 		return failure(
 			"cannot find verbsd at %s: %m; start it, set VERBSD_SOCKET, or add --soft "

@@ -8,7 +8,7 @@
 #include <event2/event.h>
 #include <string.h>
 
-#define USEC_PER_SEC (NSEC_PER_SEC / NSEC_PER_USEC)
+#include "base/clock.h"
 
 static uint64_t now_usec(void)
 {

@@ -10,8 +10,6 @@
 #include "base/clock.h"
 #include "daemon/supervisor/reload.h"
 
-#define USEC_PER_SEC 1000000
-
 static const struct timeval status_delay = { .tv_sec = 1 };
 
 struct manager {

@@ -4,7 +4,7 @@
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
-#include "client/probe.h"
+#include "client/ping/probe.h"
 #include "tests/system/supervisor/stage.h"
 #include "tests/system/verbsctl/document.h"
 

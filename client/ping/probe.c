@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* One end of a ping. */
-#include "client/probe.h"
+#include "client/ping/probe.h"
 
 #include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
 
-#include "client/command.h"
-#include "client/status.h"
+#include "base/clock.h"
+#include "client/tell.h"
+#include "client/words.h"
 
 #define PATIENCE_SECONDS 30
 

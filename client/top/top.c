@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsctl top: its command line, and when it takes samples. */
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/quantity.h"
 #include "client/command.h"
-#include "client/output.h"
-#include "client/sample.h"
-#include "client/screen.h"
+#include "client/top/sample.h"
+#include "client/top/screen.h"
 
 #define LEAST_SECONDS 0.1
 #define MOST_SECONDS 3600

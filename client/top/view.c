@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /* A sample, for people and in JSON. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
+#include "base/quantity.h"
 #include "client/account.h"
 #include "client/describe.h"
-#include "client/sample.h"
+#include "client/json_output.h"
+#include "client/table.h"
+#include "client/tell.h"
+#include "client/top/sample.h"
+#include "client/words.h"
 
 static const struct column tenant_columns[] = {
 	{ "TENANT" },
@@ -160,7 +165,7 @@ void sample_draw(const struct sample *sample, FILE *stream)
 
 void sample_print_json(const struct sample *sample)
 {
-	struct json_object *document = document_new(false), *array;
+	struct json_object *document = output_new_object(), *array;
 
 	add_time(document, "time", sample->time_usec);
 	add_count(document, "interval_ns", sample->interval_ns);
@@ -178,5 +183,5 @@ void sample_print_json(const struct sample *sample)
 		describe_session(object, sample->sessions[i]);
 		add_traffic(object, "traffic_per_second", &sample->session_rates[i]);
 	}
-	document_print_line(document);
+	output_print_line(document);
 }

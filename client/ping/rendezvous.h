@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "client/probe.h"
+#include "client/ping/probe.h"
 
 /* Waits for one peer. A NULL `address` is every address, and port 0 is any free port. */
 int rendezvous_accept(const char *address, uint16_t port, int *connection);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The terminal on stdout, taken over for a live view. */
-#include "client/screen.h"
+#include "client/top/screen.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -12,7 +12,7 @@
 #include <wchar.h>
 
 #include "base/clock.h"
-#include "client/command.h"
+#include "client/tell.h"
 
 /* The alternate screen, with no cursor. */
 #define ENTER "\033[?1049h\033[?25l"

@@ -2,7 +2,7 @@
 /* The traffic of a ping. Calls return an exit status, and have told why if it is not 0. */
 #pragma once
 
-#include "client/probe.h"
+#include "client/ping/probe.h"
 
 struct plan {
 	size_t latency_size, bandwidth_size;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The TCP connection over which two ends of a ping meet. */
-#include "client/rendezvous.h"
+#include "client/ping/rendezvous.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 
 #include "base/cleanup.h"
 #include "base/quantity.h"
-#include "client/command.h"
+#include "client/tell.h"
 
 #define MAGIC "vbping1"
 #define PATIENCE_SECONDS 30

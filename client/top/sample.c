@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Taking samples, and working out rates. */
-#include "client/sample.h"
+#include "client/top/sample.h"
 
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
-#include "client/command.h"
-#include "client/output.h"
+#include "base/quantity.h"
+#include "client/tell.h"
 
 /* What is new since the last sample has moved all its traffic since then. */
 static const struct vb_traffic no_traffic;

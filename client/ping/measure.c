@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The traffic of a ping. */
-#include "client/measure.h"
+#include "client/ping/measure.h"
 
 #include "base/cleanup.h"
-#include "client/command.h"
+#include "base/clock.h"
+#include "client/tell.h"
 
 /* Enough in flight to fill a link, and little enough for a small quota. */
 #define WINDOW_BYTES MIB

@@ -2,12 +2,15 @@
 /* verbsctl ping: its command line, its three roles and its report. */
 #include <endian.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/cleanup.h"
+#include "base/quantity.h"
 #include "client/command.h"
-#include "client/measure.h"
-#include "client/output.h"
-#include "client/rendezvous.h"
+#include "client/json_output.h"
+#include "client/ping/measure.h"
+#include "client/ping/rendezvous.h"
+#include "client/table.h"
 
 #define DEFAULT_PORT 18615
 #define MAX_COUNT 1000000
@@ -32,18 +35,18 @@ static void add_latency(struct json_object *parent, const char *key, const struc
 {
 	struct json_object *object = add_object(parent, key);
 
-	add_number(object, "min_ns", (int64_t)latency->min_ns);
-	add_number(object, "median_ns", (int64_t)latency->median_ns);
-	add_number(object, "p99_ns", (int64_t)latency->p99_ns);
-	add_number(object, "max_ns", (int64_t)latency->max_ns);
+	add_count(object, "min_ns", latency->min_ns);
+	add_count(object, "median_ns", latency->median_ns);
+	add_count(object, "p99_ns", latency->p99_ns);
+	add_count(object, "max_ns", latency->max_ns);
 }
 
 static struct json_object *describe_check(const struct probe *probe, uint64_t checked_bytes)
 {
-	struct json_object *document = document_new(false);
+	struct json_object *document = output_new_object();
 
 	add_text(document, "device", probe_device(probe));
-	add_number(document, "checked_bytes", (int64_t)checked_bytes);
+	add_count(document, "checked_bytes", checked_bytes);
 	return document;
 }
 
@@ -58,15 +61,15 @@ static void report_json(const struct plan *plan, const struct probe *probe,
 {
 	struct json_object *document = describe_check(probe, measurement->checked_bytes), *part;
 
-	add_number(document, "count", (int64_t)plan->count);
+	add_count(document, "count", plan->count);
 	part = add_object(document, "latency");
-	add_number(part, "size", (int64_t)plan->latency_size);
+	add_count(part, "size", plan->latency_size);
 	add_latency(part, "write", &measurement->write);
 	add_latency(part, "read", &measurement->read);
 	part = add_object(document, "bandwidth");
-	add_number(part, "size", (int64_t)plan->bandwidth_size);
-	add_number(part, "bytes_per_second", (int64_t)measurement->bytes_per_second);
-	document_print(document);
+	add_count(part, "size", plan->bandwidth_size);
+	add_count(part, "bytes_per_second", measurement->bytes_per_second);
+	output_print(document);
 }
 
 static struct libscols_line *add_test(struct libscols_table *table, const char *name, size_t size,
@@ -174,7 +177,7 @@ static int be_pinged(const struct ping *ping)
 		return EXIT_FAILURE;
 
 	if (ping->call->json)
-		document_print(describe_check(&probe, probe.region_size));
+		output_print(describe_check(&probe, probe.region_size));
 	else
 		print_check(&probe, probe.region_size);
 	return EXIT_SUCCESS;
