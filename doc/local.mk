@@ -9,6 +9,7 @@ dist_doc_DATA = \
 	doc/performance.md \
 	doc/programming.md \
 	doc/provisions.md \
+	doc/releases.md \
 	doc/security.md \
 	doc/soft-device.md \
 	doc/verbsctl.md

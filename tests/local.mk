@@ -20,6 +20,7 @@ include tests/harness/raw.mk
 # First among the tests, since it takes longest.
 include tests/guest/local.mk
 include tests/bench/local.mk
+include tests/compat/local.mk
 include tests/bench/instant/local.mk
 include tests/dma/local.mk
 include tests/document/local.mk
