@@ -28,6 +28,7 @@ daemon_supervisor_libpolicy_la_LIBADD = base/libbase.la proto/liblink.la $(INIH_
 sbin_PROGRAMS += daemon/verbsd
 daemon_verbsd_SOURCES = \
 	daemon/supervisor/device_nodes.c daemon/supervisor/device_nodes.h \
+	daemon/supervisor/fault_check.c daemon/supervisor/fault_check.h \
 	daemon/supervisor/fd_reserve.c daemon/supervisor/fd_reserve.h \
 	daemon/supervisor/identity.c daemon/supervisor/identity.h \
 	daemon/supervisor/injector.c daemon/supervisor/injector.h \
@@ -41,10 +42,12 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/runtime.c daemon/supervisor/runtime.h \
 	daemon/supervisor/supervisor.c daemon/supervisor/supervisor.h \
 	daemon/supervisor/tenant.c daemon/supervisor/tenant.h \
+	daemon/supervisor/tenant_rates.c \
 	daemon/supervisor/admin/admin.c daemon/supervisor/admin/admin.h \
 	daemon/supervisor/admin/fault_request.c daemon/supervisor/admin/fault_request.h \
 	daemon/supervisor/admin/listing.c daemon/supervisor/admin/listing.h \
 	daemon/supervisor/admin/pending.c daemon/supervisor/admin/pending.h \
+	daemon/supervisor/admin/provision_listing.c daemon/supervisor/admin/provision_listing.h \
 	daemon/supervisor/admin/provision_request.c daemon/supervisor/admin/provision_request.h \
 	daemon/supervisor/admin/reply.c daemon/supervisor/admin/reply.h \
 	daemon/supervisor/admin/status.c daemon/supervisor/admin/status.h \

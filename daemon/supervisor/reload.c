@@ -19,8 +19,7 @@ struct reloader {
 	struct loader *loader;
 	struct list waiters;
 
-	/* What is asked for meanwhile gets a reading of its own: the files may have changed again.
-	 */
+	/* A request meanwhile gets a reading of its own: the files may have changed again. */
 	bool is_wanted;
 	struct list next_waiters;
 	struct event *begin;

@@ -25,8 +25,7 @@ struct supervisor {
 	struct fabric *fabric;
 	bool is_stopping;
 
-	/* In the order of the configuration, and then the provisions and those that were removed.
-	 */
+	/* In the order of the configuration, then the provisions and those that were removed. */
 	struct list tenants;
 	/* Counts the configurations that have been in force. */
 	uint32_t generation;

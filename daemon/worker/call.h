@@ -50,6 +50,9 @@ void *call_alloc(struct call *call, size_t size);
 	 (call)->reply.member = call_alloc(call, sizeof(*(call)->reply.member)), \
 	 vb__##type##__init((call)->reply.member), (call)->reply.member)
 
+/* Gives a message an optional field. */
+#define SET(message, field, value) ((message)->has_##field = true, (message)->field = (value))
+
 void call_answer_value(struct call *call, uint32_t value);
 void call_answer_created(struct call *call, const struct object *object);
 

@@ -13,8 +13,7 @@ static int grow(struct handle_table *table, uint32_t *index)
 			      "a session has room for %u objects; destroy some, or connect again",
 			      MAX_HANDLES - 1);
 
-	/* Each session starts elsewhere, so that another's handle is all but surely no good here.
-	 */
+	/* Each session starts elsewhere, so another's handle is all but surely no good here. */
 	if (table->used == 0 && getrandom(&table->seed, sizeof(table->seed), GRND_NONBLOCK) < 0)
 		table->seed = 0;
 

@@ -2,13 +2,12 @@
 #include "daemon/worker/inventory.h"
 
 #include "base/cleanup.h"
+#include "daemon/worker/call.h"
 #include "daemon/worker/end.h"
 #include "daemon/worker/link.h"
 #include "daemon/worker/verbs/buffer.h"
 #include "daemon/worker/verbs/mr.h"
 #include "daemon/worker/verbs/qp.h"
-
-#define SET(info, field, value) ((info)->has_##field = true, (info)->field = (value))
 
 struct item {
 	Vb__ObjectInfo info;

@@ -12,6 +12,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/refusal.c daemon/worker/refusal.h \
 	daemon/worker/session.c daemon/worker/session.h \
 	daemon/worker/shared.c daemon/worker/shared.h \
+	daemon/worker/datapath/cq_watch.c \
 	daemon/worker/datapath/fault.c daemon/worker/datapath/fault.h \
 	daemon/worker/datapath/intake.c daemon/worker/datapath/intake.h \
 	daemon/worker/datapath/keys.c daemon/worker/datapath/keys.h \
@@ -31,7 +32,9 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/held/held.h \
 	daemon/worker/held/name.c daemon/worker/held/name.h \
 	daemon/worker/held/old_sends.c daemon/worker/held/old_sends.h \
+	daemon/worker/held/placement.c daemon/worker/held/placement.h \
 	daemon/worker/held/saved_recv.c daemon/worker/held/saved_recv.h \
+	daemon/worker/held/self_call.c daemon/worker/held/self_call.h \
 	daemon/worker/tenant/cpus.c daemon/worker/tenant/cpus.h \
 	daemon/worker/tenant/firewall.c daemon/worker/tenant/firewall.h \
 	daemon/worker/tenant/policy.c daemon/worker/tenant/policy.h \
@@ -39,7 +42,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/tenant/receipt.c daemon/worker/tenant/receipt.h \
 	daemon/worker/tenant/request_rate.c daemon/worker/tenant/request_rate.h \
 	daemon/worker/tenant/view.c daemon/worker/tenant/view.h \
-	daemon/worker/verbs/ah.c \
+	daemon/worker/verbs/ah.c daemon/worker/verbs/ah.h \
 	daemon/worker/verbs/allocator.c daemon/worker/verbs/allocator.h \
 	daemon/worker/verbs/buffer.c daemon/worker/verbs/buffer.h \
 	daemon/worker/verbs/catalog.c daemon/worker/verbs/catalog.h \
@@ -56,8 +59,10 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/verbs/path.c daemon/worker/verbs/path.h \
 	daemon/worker/verbs/port.c daemon/worker/verbs/port.h \
 	daemon/worker/verbs/qp.c daemon/worker/verbs/qp.h \
+	daemon/worker/verbs/qp_create.c \
 	daemon/worker/verbs/qp_modify.c \
-	daemon/worker/verbs/srq.c
+	daemon/worker/verbs/qp_query.c \
+	daemon/worker/verbs/srq.c daemon/worker/verbs/srq.h
 daemon_verbsd_worker_CFLAGS = $(AM_CFLAGS) $(LIBEVENT_CFLAGS)
 daemon_verbsd_worker_LDADD = \
 	daemon/worker/libconfine.la \

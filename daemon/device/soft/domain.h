@@ -62,8 +62,7 @@ static inline struct soft_guard *soft_guard_enter(struct soft_guard *guard)
 	if (!guard)
 		return NULL;
 
-	/* It costs no locked instruction, and hides no race between the threads from a sanitizer.
-	 */
+	/* Relaxed: it costs no locked instruction, and hides no race from a sanitizer. */
 	if (atomic_load_explicit(&guard->entered, memory_order_relaxed))
 		soft_guard_abort();
 	atomic_store_explicit(&guard->entered, true, memory_order_relaxed);

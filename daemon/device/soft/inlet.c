@@ -15,8 +15,7 @@ struct inlet {
 	struct soft_block *block;
 	uint32_t source;
 	struct list in_block;
-	/* A reply that found no room. Nothing is read until it has gone, so there is never a
-	 * second. */
+	/* A reply that found no room. Nothing is read until it has gone, so there is just one. */
 	struct held_reply *held;
 };
 

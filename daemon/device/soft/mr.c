@@ -13,8 +13,6 @@
 #define KNOWN_ACCESS                                                                            \
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | REMOTE_STORES | IBV_ACCESS_MW_BIND | \
 	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB)
-/* From IBV_ACCESS_OPTIONAL_FIRST on, ten flags that a device may ignore. */
-#define OPTIONAL_ACCESS (UINT32_C(0x3ff) * IBV_ACCESS_OPTIONAL_FIRST)
 
 struct soft_mr {
 	struct ibv_mr ibv;
@@ -115,7 +113,7 @@ enum ibv_wc_status soft_resolve(const struct soft_sges *sges, uint32_t offset, u
 static int check_region(enum soft_profile profile, uintptr_t address, size_t length, uint64_t iova,
 			unsigned int access)
 {
-	if (access & ~(KNOWN_ACCESS | OPTIONAL_ACCESS))
+	if (access & ~(uint32_t)(KNOWN_ACCESS | IBV_ACCESS_OPTIONAL_RANGE))
 		return EINVAL;
 	if ((access & REMOTE_STORES) && !(access & IBV_ACCESS_LOCAL_WRITE))
 		return EINVAL;

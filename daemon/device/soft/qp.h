@@ -66,8 +66,7 @@ struct soft_responder {
 
 struct soft_qp {
 	struct ibv_qp ibv;
-	/* The truth: ibv.state is only what the user last set or saw. The PSNs are the next ones.
-	 */
+	/* The truth, with the next PSNs. ibv.state is only what the user last set or saw. */
 	struct ibv_qp_attr attr;
 	struct soft_path path;
 	struct soft_block *block;

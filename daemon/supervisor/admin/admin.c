@@ -9,6 +9,7 @@
 
 #include "daemon/supervisor/admin/listing.h"
 #include "daemon/supervisor/admin/pending.h"
+#include "daemon/supervisor/admin/provision_listing.h"
 #include "daemon/supervisor/admin/reply.h"
 #include "daemon/supervisor/admin/status.h"
 #include "proto/frame.h"

@@ -1,27 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* The pages of the admin protocol's listings. */
+/* The listings of sessions, tenants and refusals. */
 #include "daemon/supervisor/admin/listing.h"
 
 #include <errno.h>
 
 #include "daemon/supervisor/admin/reply.h"
-#include "daemon/supervisor/provision/provisions.h"
+#include "daemon/supervisor/provision/provision.h"
 #include "daemon/supervisor/session/admission.h"
 #include "daemon/supervisor/session/session.h"
-#include "proto/frame.h"
 
 #define PAGE_ENTRIES 128
-/* A tenant or a provision takes far more memory to describe. */
+/* A tenant takes far more memory to describe. */
 #define PAGE_TENANTS 32
-/* What wraps an entry, and a page, is less than this. */
-#define WRAPPING_BYTES 32
-
-/* Counts an entry into a page of `bytes` so far. Any one entry fits an empty page. */
-static bool fits(size_t *bytes, const ProtobufCMessage *entry)
-{
-	*bytes += protobuf_c_message_get_packed_size(entry) + WRAPPING_BYTES;
-	return *bytes + WRAPPING_BYTES <= FRAME_MAX_BYTES;
-}
 
 static const ProtobufCMessage *describe_session(struct session *session, Vb__Admin__Session *entry)
 {
@@ -55,8 +45,10 @@ int listing_send_sessions(struct supervisor *supervisor, uint64_t cursor, int co
 		if (session->id < cursor)
 			continue;
 		page.next = session->id;
-		page.has_next = page.n_sessions == PAGE_ENTRIES ||
-				!fits(&bytes, describe_session(session, &entries[page.n_sessions]));
+		page.has_next =
+			page.n_sessions == PAGE_ENTRIES ||
+			!reply_page_fits(&bytes,
+					 describe_session(session, &entries[page.n_sessions]));
 		if (page.has_next)
 			break;
 		pointers[page.n_sessions] = &entries[page.n_sessions];
@@ -159,8 +151,9 @@ int listing_send_tenants(struct supervisor *supervisor, uint64_t cursor, int con
 		page.next = cursor_at(supervisor, tenant);
 		if (page.next < cursor)
 			continue;
-		page.has_next = page.n_tenants == PAGE_TENANTS ||
-				!fits(&bytes, describe_tenant(tenant, &entries[page.n_tenants]));
+		page.has_next =
+			page.n_tenants == PAGE_TENANTS ||
+			!reply_page_fits(&bytes, describe_tenant(tenant, &entries[page.n_tenants]));
 		if (page.has_next)
 			break;
 		pointers[page.n_tenants] = &entries[page.n_tenants].message;
@@ -209,114 +202,12 @@ int listing_send_refusals(struct supervisor *supervisor, const Vb__Admin__ListRe
 		    (tenant && record->file != &tenant->refusals))
 			continue;
 		page.next = record->message.id;
-		page.has_next =
-			page.n_refusals == PAGE_ENTRIES || !fits(&bytes, &record->message.base);
+		page.has_next = page.n_refusals == PAGE_ENTRIES ||
+				!reply_page_fits(&bytes, &record->message.base);
 		if (page.has_next)
 			break;
 		pointers[page.n_refusals++] = &record->message;
 	}
 	page.refusals = pointers;
 	return reply_send(connection, REPLY(REFUSALS, refusals, &page));
-}
-
-/* A Provision, and room for all that it points to. */
-struct provision_entry {
-	Vb__Admin__Provision message;
-	struct socket_dir_path directory, socket;
-};
-
-static const ProtobufCMessage *describe_provision(const struct provision *provision,
-						  struct provision_entry *entry)
-{
-	const struct runtime *runtime = &provision->supervisor->runtime;
-	const struct session *held = provision->holder.session;
-	const char *trouble = provision_trouble(provision);
-	Vb__Admin__Provision *message = &entry->message;
-	struct tenant *tenant = provision->tenant;
-
-	entry->directory = socket_dir_path(runtime, tenant->name, NULL);
-	entry->socket = socket_dir_path(runtime, tenant->name, "socket");
-	vb__admin__provision__init(message);
-	message->name = tenant->name;
-	message->tenant = tenant->parent ? tenant->parent->name : NULL;
-	message->has_user = provision->document->has_user;
-	message->user = provision->document->user;
-	message->directory = reply_text(entry->directory.text);
-	message->socket = reply_text(entry->socket.text);
-	message->created_usec = provision->dates.created;
-	message->has_ttl_usec = provision->document->ttl > 0;
-	message->ttl_usec = provision->document->ttl / NSEC_PER_USEC;
-	message->has_expires_usec = provision->dates.expires > 0;
-	message->expires_usec = provision->dates.expires;
-	message->clients = provision_count_clients(provision);
-	message->has_held_session = message->has_attached = held != NULL;
-	message->held_session = held ? held->id : 0;
-	message->attached = held && held->connection >= 0;
-	message->has_trouble = trouble != NULL;
-	message->trouble = reply_text(trouble ?: "");
-	return &message->base;
-}
-
-static Vb__Admin__Provision *describe_in_full(const struct provision *provision,
-					      struct provision_entry *entry)
-{
-	describe_provision(provision, entry);
-	entry->message.has_document = true;
-	entry->message.document = reply_text(provision->document->text);
-	return &entry->message;
-}
-
-/* The cursor is the least id that is still to be listed. */
-int listing_send_provisions(const struct supervisor *supervisor, uint64_t cursor, int connection)
-{
-	_cleanup_(freep) struct provision_entry *entries = malloc(PAGE_TENANTS * sizeof(*entries));
-	Vb__Admin__ProvisionList page = VB__ADMIN__PROVISION_LIST__INIT;
-	Vb__Admin__Provision *pointers[PAGE_TENANTS];
-	const struct provision *provision;
-	size_t bytes = 0;
-
-	if (!entries)
-		return reply_no_memory(connection);
-	list_for_each(provision, &supervisor->provisions, link) {
-		if (provision->id < cursor || !provision->document)
-			continue;
-		page.next = provision->id;
-		page.has_next =
-			page.n_provisions == PAGE_TENANTS ||
-			!fits(&bytes, describe_provision(provision, &entries[page.n_provisions]));
-		if (page.has_next)
-			break;
-		pointers[page.n_provisions] = &entries[page.n_provisions].message;
-		page.n_provisions++;
-	}
-	page.provisions = pointers;
-	return reply_send(connection, REPLY(PROVISIONS, provisions, &page));
-}
-
-int listing_send_provision(const struct supervisor *supervisor, const char *name, int connection)
-{
-	const struct provision *provision = provisions_find(supervisor, name);
-	struct provision_entry entry;
-
-	if (provision && provision->is_damaged)
-		return reply_refusal(connection, EBADMSG, "provision \"%s\": %s", name,
-				     provision_trouble(provision));
-	if (!provision || !provision->document)
-		return reply_refusal(
-			connection, ENOENT,
-			"there is no provision \"%.80s\"; \"verbsctl provision list\" lists them",
-			name);
-	return reply_send(connection,
-			  REPLY(PROVISION, provision, describe_in_full(provision, &entry)));
-}
-
-int listing_send_applied(const struct provision *provision, Vb__Admin__Applied__Change change,
-			 int connection)
-{
-	Vb__Admin__Applied applied = VB__ADMIN__APPLIED__INIT;
-	struct provision_entry entry;
-
-	applied.change = change;
-	applied.provision = describe_in_full(provision, &entry);
-	return reply_send(connection, REPLY(APPLIED, applied, &applied));
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The pages of the admin protocol's listings. */
+/* The listings of sessions, tenants and refusals. */
 #pragma once
 
 #include "daemon/supervisor/supervisor.h"
@@ -9,9 +9,5 @@ int listing_send_sessions(struct supervisor *supervisor, uint64_t cursor, int co
 int listing_send_tenants(struct supervisor *supervisor, uint64_t cursor, int connection);
 int listing_send_match(struct supervisor *supervisor, const Vb__Admin__Match *request,
 		       int connection);
-int listing_send_provisions(const struct supervisor *supervisor, uint64_t cursor, int connection);
-int listing_send_provision(const struct supervisor *supervisor, const char *name, int connection);
-int listing_send_applied(const struct provision *provision, Vb__Admin__Applied__Change change,
-			 int connection);
 int listing_send_refusals(struct supervisor *supervisor, const Vb__Admin__ListRefusals *request,
 			  int connection);

@@ -24,8 +24,7 @@ struct pending {
 	struct provision_request provision_request;
 	struct fault_request fault;
 
-	/* A revocation takes the session `id`, or those of `tenant` and its provisions up to
-	 * `last_id`. */
+	/* To revoke: the session `id`, or up to `last_id` those of `tenant` and its provisions. */
 	uint64_t id, last_id;
 	const struct tenant *tenant;
 	uint32_t n_revoked, n_left;

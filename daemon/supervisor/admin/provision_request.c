@@ -4,8 +4,8 @@
 
 #include <errno.h>
 
-#include "daemon/supervisor/admin/listing.h"
 #include "daemon/supervisor/admin/pending.h"
+#include "daemon/supervisor/admin/provision_listing.h"
 #include "daemon/supervisor/admin/reply.h"
 #include "daemon/supervisor/provision/proposal.h"
 #include "daemon/supervisor/provision/provisions.h"

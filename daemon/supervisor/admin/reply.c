@@ -11,6 +11,9 @@
 #include "daemon/supervisor/reason.h"
 #include "proto/frame.h"
 
+/* What wraps an entry, and a page, is less than this. */
+#define WRAPPING_BYTES 32
+
 int reply_send(int connection, const Vb__Admin__Reply *reply)
 {
 	return frame_send(connection, reply, NULL, 0, MSG_DONTWAIT);
@@ -56,4 +59,10 @@ int reply_no_tenant(int connection, const char *name)
 void reply_farewell(int connection, int error, const char *reason)
 {
 	send_refusal(connection, error, reason, true);
+}
+
+bool reply_page_fits(size_t *bytes, const ProtobufCMessage *entry)
+{
+	*bytes += protobuf_c_message_get_packed_size(entry) + WRAPPING_BYTES;
+	return *bytes + WRAPPING_BYTES <= FRAME_MAX_BYTES;
 }

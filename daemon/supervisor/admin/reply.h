@@ -2,6 +2,7 @@
 /* Replies on the admin socket. None waits, and each returns as frame_send() does. */
 #pragma once
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/macro.h"
@@ -21,6 +22,9 @@ int reply_refusal(int connection, int error, const char *format, ...) _printf_(3
 int reply_no_memory(int connection);
 int reply_no_tenant(int connection, const char *name);
 void reply_farewell(int connection, int error, const char *reason);
+
+/* Counts an entry into a page of `bytes` so far. Any one entry fits an empty page. */
+bool reply_page_fits(size_t *bytes, const ProtobufCMessage *entry);
 
 static inline ProtobufCBinaryData reply_text(const char *text)
 {

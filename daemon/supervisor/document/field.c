@@ -23,7 +23,8 @@ struct field field_item(const struct field *array, size_t index)
 	return item;
 }
 
-int field_blame(const struct field *field, int r, struct reason *reason)
+/* Puts the path in front of the sentence that came with the negative errno `r`. */
+static int field_blame(const struct field *field, int r, struct reason *reason)
 {
 	return *field->path ? explain(reason, -r, "%s: %s", field->path, reason->text) : r;
 }

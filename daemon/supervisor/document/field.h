@@ -22,8 +22,6 @@ struct field field_item(const struct field *array, size_t index);
 
 int field_refuse(const struct field *field, struct reason *reason, const char *format, ...)
 	_printf_(3, 4);
-/* Puts the path in front of the sentence that came with the negative errno `r`. */
-int field_blame(const struct field *field, int r, struct reason *reason);
 /* The suggestion has been offered every key that the object may have. */
 int field_refuse_key(const struct field *member, const struct suggestion *suggestion,
 		     struct reason *reason);

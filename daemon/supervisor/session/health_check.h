@@ -43,8 +43,10 @@ void checker_free(struct checker *checker);
 /* Tells a new worker its faults, if it has any. It follows the Start. */
 int health_check_brief(struct session *session);
 
-/* Has the worker checked, as soon as its link and its last Check allow. The first leaves the link
- * to be flushed. */
+/*
+ * Has the worker checked, as soon as its link and its last Check allow. The first leaves the link
+ * to be flushed.
+ */
 void health_check_note_reason(struct session *session);
 void health_check_demand(struct session *session);
 

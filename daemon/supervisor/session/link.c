@@ -176,8 +176,7 @@ static sender *next_owed(const struct session *session)
 	return session_first_inquiry(session) && !session->owes_inventory ? send_describe : NULL;
 }
 
-/* A socket polls as writable while it is at most a quarter full, which leaves room for a Verdict.
- */
+/* A socket polls as writable while at most a quarter full, which leaves room for a Verdict. */
 static bool has_room(const struct session *session)
 {
 	return poll(&(struct pollfd){ session->worker_link, POLLOUT }, 1, 0) == 1;

@@ -140,8 +140,7 @@ void session_reconfigure(struct session *session);
 /* The answer comes from the event loop. */
 void session_inquire(struct session *session, struct inquiry *inquiry);
 
-/* The same as the next, for a worker that is at fault. `offence` is "it did not ..." or the like.
- */
+/* As session_revoke(), for a worker that is at fault. `offence` is like "it did not ...". */
 void session_kill(struct session *session, const char *offence);
 
 /* For a worker that has not exited in time. It is blamed only if its exit had not begun. */
@@ -163,6 +162,5 @@ void session_reaped(struct session *session, int status);
 /* Kills its worker, hangs up, and frees it and its record. */
 void session_discard(struct session *session);
 
-/* Only lets go of it. It goes on if the store has its descriptors, and otherwise its worker exits.
- */
+/* Only lets go of it. It goes on if the store has its descriptors, or else its worker exits. */
 void session_free(struct session *session);

@@ -148,8 +148,7 @@ int confine_rules_build(pid_t self, scmp_filter_ctx *out)
 	r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
 	if (r == 0)
 		r = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
-	/* The kernel tries the filter on each call's number as it installs it: a tree is quicker.
-	 */
+	/* To install the filter, the kernel tries it on each call's number: a tree is quicker. */
 	if (r == 0)
 		r = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
 	if (r == 0)

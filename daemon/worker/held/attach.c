@@ -8,8 +8,6 @@
 #include "daemon/worker/verbs/qp.h"
 #include "proto/convert.h"
 
-#define SET(message, field, value) ((message)->has_##field = true, (message)->field = (value))
-
 /* An object depends only on those of earlier ranks. A cursor is a rank and a place in the table. */
 enum rank {
 	RANK_BUFFER,

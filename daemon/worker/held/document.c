@@ -1,35 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* Making the objects of a provision's document. The worker asks itself, as a client would. */
+/* Making the objects of a provision's document. */
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/random.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/memfd.h"
-#include "daemon/worker/call.h"
 #include "daemon/worker/end.h"
 #include "daemon/worker/held/held.h"
 #include "daemon/worker/held/name.h"
+#include "daemon/worker/held/placement.h"
+#include "daemon/worker/held/self_call.h"
 #include "daemon/worker/link.h"
 #include "daemon/worker/verbs/catalog.h"
 #include "daemon/worker/verbs/qp.h"
 #include "proto/convert.h"
 #include "proto/defaults.h"
-
-#define TRIES_PER_AREA 8
-
-/* Beside the library's, so that a program's own buffers are not in the way. */
-static const struct area {
-	uint64_t start, size;
-} areas[] = {
-	{ 0x300000000000, 16384 * GIB },
-	/* What ThreadSanitizer leaves. */
-	{ 0x555000000000, 20 * GIB },
-	/* For 39-bit address spaces. */
-	{ 0x4000000000, 64 * GIB },
-};
 
 static int make_memfd(const Vb__Link__HeldObject *wanted)
 {
@@ -53,54 +38,10 @@ void held_init(struct session *session, const Vb__Link__Held *document)
 	session->held = held;
 }
 
-static uint32_t handle_in(const Vb__Reply *reply)
-{
-	switch (reply->body_case) {
-	case VB__REPLY__BODY_CONTEXT:
-		return reply->context->handle;
-	case VB__REPLY__BODY_MR:
-		return reply->mr->handle;
-	case VB__REPLY__BODY_CQ:
-		return reply->cq->handle;
-	case VB__REPLY__BODY_QP:
-		return reply->qp->handle;
-	default:
-		return reply->created->handle;
-	}
-}
-
-/* Runs a handler that makes an object. `out` points to a pointer of its type. */
-static int ask(struct session *session, handler_fn *handler, const Vb__Request *request,
-	       struct frame *frame, void *out)
-{
-	_cleanup_(call_clear) struct call call = { request, frame, VB__REPLY__INIT };
-	const int r = handler(session, &call);
-
-	servers_resume(session);
-	if (r < 0)
-		return r;
-	*(void **)out = handle_find(&session->handles, handle_in(&call.reply));
-	return 0;
-}
-
-#define ASK(session, name, body, frame, out) \
-	ask(session, on_##name, &(const Vb__Request){ .name = (body) }, frame, out)
-
 static int get_context(struct session *session, const char *name, struct context **out)
 {
 	Vb__OpenDevice open = VB__OPEN_DEVICE__INIT;
-	struct device chosen = {};
-	char chosen_name[sizeof(chosen.identity.name)];
 	struct object *object;
-
-	if (!name) {
-		const int r = catalog_open(session, NULL, &chosen, &(struct port_map){});
-
-		if (r < 0)
-			return r;
-		name = memcpy(chosen_name, chosen.identity.name, sizeof(chosen_name));
-		device_close(&chosen);
-	}
 
 	handles_for_each(object, &session->handles) {
 		if (object->context && strcmp(context_name(object->context), name) == 0) {
@@ -109,7 +50,22 @@ static int get_context(struct session *session, const char *name, struct context
 		}
 	}
 	open.name = (char *)name;
-	return ASK(session, open_device, &open, NULL, out);
+	return SELF_CALL(session, open_device, &open, NULL, out);
+}
+
+/* Chosen once, so the objects that name no device share one whatever the ports do meanwhile. */
+static int get_default_context(struct session *session, struct context **out)
+{
+	static struct device chosen;
+
+	if (!*chosen.identity.name) {
+		const int r = catalog_open(session, NULL, &chosen, &(struct port_map){});
+
+		if (r < 0)
+			return r;
+		device_close(&chosen);
+	}
+	return get_context(session, chosen.identity.name, out);
 }
 
 static struct pd *find_domain(const struct context *context, const struct td *td)
@@ -129,7 +85,7 @@ static int get_pd(const struct context *context, struct pd **out)
 
 	alloc.context = context->object.handle;
 	*out = find_domain(context, NULL);
-	return *out ? 0 : ASK(context->object.session, alloc_pd, &alloc, NULL, out);
+	return *out ? 0 : SELF_CALL(context->object.session, alloc_pd, &alloc, NULL, out);
 }
 
 /* 0 for a name that no object has, which the request then refuses. */
@@ -157,46 +113,7 @@ static int get_domain(const struct context *context, const char *td_name, struct
 	alloc.pd = (*out)->object.handle;
 	alloc.td = td->object.handle;
 	*out = find_domain(context, td);
-	return *out ? 0 : ASK(session, alloc_parent_domain, &alloc, NULL, out);
-}
-
-static uint64_t random_address(const struct area *area, uint64_t size, uint64_t alignment)
-{
-	uint64_t value;
-
-	if (getrandom(&value, sizeof(value), GRND_NONBLOCK) != sizeof(value))
-		value = clock_now() << 21;
-	return area->start + align_down(value % (area->size - size + 1), alignment);
-}
-
-/* `frame` has its memfd. */
-static int place_buffer(struct session *session, struct frame *frame, bool huge, uint64_t *address)
-{
-	Vb__MapBuffer map = VB__MAP_BUFFER__INIT;
-	struct object *buffer;
-	struct stat status;
-
-	if (fstat(frame->fds[0], &status) < 0)
-		return refuse(errno, "cannot examine the memfd: %m");
-	map.length = (uint64_t)status.st_size;
-
-	for (size_t i = 0; i < ARRAY_SIZE(areas) * TRIES_PER_AREA; i++) {
-		const struct area *area = &areas[i / TRIES_PER_AREA];
-		int r;
-
-		if (map.length > area->size)
-			continue;
-		*address = map.address =
-			random_address(area, map.length, MAX(2 * MIB, (uint64_t)status.st_blksize));
-		r = ASK(session, map_buffer, &map, frame, &buffer);
-		/* ENOMEM may mean that this machine has no such address, and EPERM that TSan has
-		 * none. */
-		if (r != -EEXIST && r != -ENOMEM && r != -EPERM)
-			return r;
-	}
-	return refuse(ENOMEM, "the daemon cannot map %" PRIu64 " bytes; %s", map.length,
-		      huge ? "raise vm.nr_hugepages, or do without huge pages"
-			   : "ask for less, and at most 16 TiB");
+	return *out ? 0 : SELF_CALL(session, alloc_parent_domain, &alloc, NULL, out);
 }
 
 static int make_mr(const struct context *context, const Vb__Link__HeldObject *wanted, int *memfd,
@@ -216,13 +133,13 @@ static int make_mr(const struct context *context, const Vb__Link__HeldObject *wa
 
 	r = get_pd(context, &pd);
 	if (r >= 0)
-		r = place_buffer(context->object.session, &frame, wanted->huge, &reg.address);
+		r = held_place_buffer(context->object.session, &frame, wanted->huge, &reg.address);
 	if (r < 0)
 		return r;
 	reg.pd = pd->object.handle;
 	reg.length = wanted->size;
 	reg.access = wanted->access;
-	return ASK(context->object.session, reg_mr, &reg, NULL, out);
+	return SELF_CALL(context->object.session, reg_mr, &reg, NULL, out);
 }
 
 static int make_td(const struct context *context, struct object **out)
@@ -230,7 +147,7 @@ static int make_td(const struct context *context, struct object **out)
 	Vb__AllocTd alloc = VB__ALLOC_TD__INIT;
 
 	alloc.context = context->object.handle;
-	return ASK(context->object.session, alloc_td, &alloc, NULL, out);
+	return SELF_CALL(context->object.session, alloc_td, &alloc, NULL, out);
 }
 
 static int make_cq(const struct context *context, const Vb__Link__HeldObject *wanted,
@@ -245,7 +162,7 @@ static int make_cq(const struct context *context, const Vb__Link__HeldObject *wa
 	create.context = context->object.handle;
 	create.entries = wanted->entries ? wanted->entries : DEFAULT_CQ_ENTRIES;
 	create.domain = domain ? domain->object.handle : 0;
-	return ASK(context->object.session, create_cq, &create, NULL, out);
+	return SELF_CALL(context->object.session, create_cq, &create, NULL, out);
 }
 
 static int make_qp(const struct context *context, const Vb__Link__HeldObject *wanted,
@@ -271,7 +188,7 @@ static int make_qp(const struct context *context, const Vb__Link__HeldObject *wa
 	create.recv_cq = handle_of(session, wanted->recv_cq);
 	create.cap = &wire;
 	create.signal_all = wanted->signal_all;
-	return ASK(session, create_qp, &create, NULL, out);
+	return SELF_CALL(session, create_qp, &create, NULL, out);
 }
 
 static int make(const struct context *context, const Vb__Link__HeldObject *wanted, int *memfd,
@@ -297,7 +214,8 @@ static int declare(struct session *session, const Vb__Link__HeldObject *wanted, 
 {
 	struct context *context;
 	struct object *object;
-	int r = get_context(session, wanted->device, &context);
+	int r = wanted->device ? get_context(session, wanted->device, &context)
+			       : get_default_context(session, &context);
 
 	if (r >= 0)
 		r = make(context, wanted, memfd, &object);

@@ -12,8 +12,7 @@ static bool has_unread_replies(int connection)
 {
 	int bytes;
 
-	/* It counts the kernel's overhead too, and is 1 for a moment while the last is being freed.
-	 */
+	/* It counts the kernel's overhead too, and is briefly 1 while the last is being freed. */
 	return ioctl(connection, SIOCOUTQ, &bytes) < 0 || bytes > 1;
 }
 

@@ -23,8 +23,7 @@ void held_init(struct session *session, const Vb__Link__Held *document);
 /* Makes the document's objects and tells the supervisor, or tells it why not and exits. */
 void held_make_objects(struct session *session);
 
-/* Between clients: keeps the descriptors free that the next will need. False if there are too few.
- */
+/* Between clients: keeps the descriptors that the next will need. False if there are too few. */
 bool held_reserve_for_attach(const struct session *session);
 
 /* Takes back all that the client could reach, releases what has no name, and hangs up. */

@@ -8,8 +8,7 @@
 
 struct saved_recv {
 	uint64_t wr_id;
-	/* The handle of the CQ that has its completion, or had. 0 before that, and if it is known
-	 * to be polled. */
+	/* The CQ that got its completion. 0 before that, and once it is known to be polled. */
 	uint32_t cq;
 	/* The completion has been found in the old ring. */
 	bool is_carried;
@@ -68,7 +67,8 @@ void saved_recv_complete(struct queue *queue, const struct cq *cq,
 	saved_recv->completion = *completion;
 }
 
-struct queue *receive_queue_of(struct object *object)
+/* The receive queue of a QP or an SRQ, or else NULL. */
+static struct queue *receive_queue_of(struct object *object)
 {
 	if (object && object->type->kind == VB__KIND__KIND_QP)
 		return &((struct qp *)object)->recv;

@@ -29,6 +29,3 @@ void saved_recv_complete(struct queue *queue, const struct cq *cq,
  * ring that holds the receives that were not polled. Returns how many receives have lost their MR.
  */
 uint32_t saved_recvs_carry_over(struct session *session);
-
-/* The receive queue of a QP or an SRQ, or else NULL. */
-struct queue *receive_queue_of(struct object *object);

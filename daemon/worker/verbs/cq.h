@@ -49,8 +49,7 @@ int cq_bind(struct cq *cq, struct server *server);
 void cq_unbind(struct cq *cq);
 void cq_drop_channel(struct cq *cq);
 int cq_map_private_ring(struct cq *cq);
-/* Takes a client's `*fresh` as the ring, with the completions that wait. The old one is left there.
- */
+/* Makes a client's `*fresh` the ring, with the completions that wait. Leaves the old one there. */
 void cq_move_ring(struct cq *cq, struct shared *fresh, uint32_t mask);
 /* Starts afresh on a private ring, and returns the old one. */
 struct shared cq_withdraw_ring(struct cq *cq);

@@ -161,8 +161,7 @@ static int register_with_device(struct mr *mr, const struct pd *pd, const struct
 		return 0;
 	}
 
-	/* The iova is always the address. With another, Soft-RoCE's paging takes the kernel down.
-	 */
+	/* The iova is always the address. With another, Soft-RoCE's paging crashes the kernel. */
 	mr->verbs = ops_of(&mr->object)
 			    ->reg_mr_iova2(pd->verbs, address_to_pointer(mr->key.address),
 					   mr->implicit ? SIZE_MAX : mr->key.length,

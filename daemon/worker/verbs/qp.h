@@ -1,25 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Queue pairs, shared receive queues and address handles. */
+/* Queue pairs. */
 #pragma once
 
 #include "daemon/worker/datapath/queue.h"
+#include "daemon/worker/verbs/ah.h"
 #include "daemon/worker/verbs/cq.h"
-
-struct ah {
-	struct object object;
-	struct ibv_ah *verbs;
-	const struct pd *root;
-	struct ibv_ah_attr path;
-};
-
-struct srq {
-	struct object object;
-	struct ibv_srq *verbs;
-	struct pd *pd;
-	struct queue queue;
-	/* That of its QPs, while it has any. Its posts come through its domain's. */
-	struct server *server;
-};
+#include "daemon/worker/verbs/srq.h"
 
 /* A send that the device must not get: see datapath/fault.h. */
 struct fault {

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* Which server watches a CQ, and whether it polls it or waits for its event. */
+#include <sys/epoll.h>
+
+#include "daemon/worker/verbs/cq.h"
+
+int cq_bind(struct cq *cq, struct server *server)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.u32 = cq->object.handle };
+
+	if (cq->bindings == 0) {
+		if (epoll_ctl(server->epoll, EPOLL_CTL_ADD, cq->verbs_channel->fd, &event) < 0)
+			return refuse(
+				errno,
+				"the daemon cannot watch the CQ: %m; have the operator raise fs.epoll.max_user_watches");
+		cq->server = server;
+		server->n_cqs++;
+		handle_lend(&cq->object.session->handles, cq->object.handle, server);
+		cq_heat(cq);
+	}
+	cq->bindings++;
+	return 0;
+}
+
+static void stop_polling(struct cq *cq)
+{
+	cq->server->n_hot -= !list_is_empty(&cq->hot_link);
+	list_remove(&cq->hot_link);
+}
+
+void cq_unbind(struct cq *cq)
+{
+	if (--cq->bindings > 0)
+		return;
+	stop_polling(cq);
+	handle_lend(&cq->object.session->handles, cq->object.handle, NULL);
+	(void)epoll_ctl(cq->server->epoll, EPOLL_CTL_DEL, cq->verbs_channel->fd, NULL);
+	cq->server->n_cqs--;
+	cq->server = NULL;
+}
+
+void cq_cool(struct cq *cq)
+{
+	/* A CQ that cannot be armed has lost its device, and nothing more will come. */
+	if (!cq->armed)
+		cq->armed = ibv_req_notify_cq(cq->verbs, 0) == 0;
+
+	/* What came before the arming raised no event. */
+	cq->empty_polls = 0;
+	if (cq_poll(cq) == 0)
+		stop_polling(cq);
+}
+
+void cq_take_event(struct cq *cq)
+{
+	const struct device_ops *ops = ops_of(&cq->object);
+	struct ibv_cq *verbs;
+	void *unused;
+
+	if (ops->get_cq_event(cq->verbs_channel, &verbs, &unused) == 0) {
+		ops->ack_cq_events(verbs, 1);
+		cq->armed = false;
+	} else if (errno != EAGAIN && errno != EINTR) {
+		/* The descriptor of a device that has gone stays readable. */
+		(void)epoll_ctl(cq->server->epoll, EPOLL_CTL_DEL, cq->verbs_channel->fd, NULL);
+	}
+	cq_heat(cq);
+}

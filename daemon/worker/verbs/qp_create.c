@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: MIT */
+/* Making and destroying QPs. */
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "daemon/worker/call.h"
+#include "daemon/worker/held/saved_recv.h"
+#include "daemon/worker/verbs/qp.h"
+#include "proto/convert.h"
+#include "proto/names.h"
+
+static void qp_finish(struct object *object)
+{
+	struct qp *qp = (struct qp *)object;
+
+	server_pause(qp->server);
+	if (qp->verbs) {
+		/* A provider may drop the QP's completions, and those of an SRQ free its tags. */
+		if (qp->srq)
+			cq_drain(qp->recv_cq);
+		object_check_destroyed(object, ops_of(object)->destroy_qp(qp->verbs));
+	}
+
+	/* Off the list first: nothing that the CQs still hold may lead to it. */
+	if (qp->send.work)
+		list_remove(&qp->send.link);
+	qp_forget_work(qp);
+	queue_clear(&qp->send);
+	queue_clear(&qp->recv);
+
+	if (qp->send_cq)
+		cq_unbind(qp->send_cq);
+	if (qp->recv_cq)
+		cq_unbind(qp->recv_cq);
+	if (qp->srq && qp->srq->object.users == 1)
+		qp->srq->server = NULL;
+}
+
+static const struct object_type qp_type = { VB__KIND__KIND_QP, sizeof(struct qp), qp_finish };
+
+/* What a request names. */
+struct parts {
+	struct pd *pd;
+	struct cq *send_cq, *recv_cq;
+	struct srq *srq;
+	struct ibv_qp_cap cap;
+};
+
+static int get_parts(struct session *session, const Vb__CreateQp *request, struct parts *parts)
+{
+	const struct context *context;
+	int r;
+
+	r = object_get(session, request->pd, VB__KIND__KIND_PD, &parts->pd);
+	if (r < 0)
+		return r;
+	context = parts->pd->object.context;
+
+	r = object_get_optional(context, request->send_cq, VB__KIND__KIND_CQ, &parts->send_cq);
+	if (r >= 0)
+		r = object_get_optional(context, request->recv_cq, VB__KIND__KIND_CQ,
+					&parts->recv_cq);
+	if (r >= 0)
+		r = object_get_optional(context, request->srq, VB__KIND__KIND_SRQ, &parts->srq);
+	if (r < 0)
+		return r;
+	if (!parts->send_cq || !parts->recv_cq)
+		return refuse(EINVAL,
+			      "a QP needs both send_cq and recv_cq; they may be the same CQ");
+
+	qp_cap_from_wire(&parts->cap, request->cap);
+	if (parts->srq)
+		parts->cap.max_recv_wr = parts->cap.max_recv_sge = 0;
+	return 0;
+}
+
+static int check_size(const struct context *context, uint32_t type, const struct parts *parts)
+{
+	const struct ibv_device_attr *offered = &context->offered;
+	const struct ibv_qp_cap *cap = &parts->cap;
+
+	if (type != IBV_QPT_RC && type != IBV_QPT_UC && type != IBV_QPT_UD)
+		return refuse(
+			type < IBV_QPT_RC ? EINVAL : EOPNOTSUPP,
+			"verbsd has no QPs of type %u; use IBV_QPT_RC, IBV_QPT_UC or IBV_QPT_UD",
+			type);
+	if (cap->max_send_wr == 0 || (cap->max_recv_wr == 0 && !parts->srq) ||
+	    MAX(cap->max_send_wr, cap->max_recv_wr) > (uint32_t)offered->max_qp_wr)
+		return refuse(EINVAL, "max_send_wr is %u and max_recv_wr %u; %s allows 1 to %d",
+			      cap->max_send_wr, cap->max_recv_wr, context_name(context),
+			      offered->max_qp_wr);
+	if (cap->max_send_sge == 0 || (cap->max_recv_sge == 0 && !parts->srq) ||
+	    MAX(cap->max_send_sge, cap->max_recv_sge) > (uint32_t)offered->max_sge)
+		return refuse(EINVAL, "max_send_sge is %u and max_recv_sge %u; %s allows 1 to %d",
+			      cap->max_send_sge, cap->max_recv_sge, context_name(context),
+			      offered->max_sge);
+	if (cap->max_inline_data > RING_MAX_INLINE)
+		return refuse(EINVAL, "max_inline_data is %u; verbsd allows %d",
+			      cap->max_inline_data, RING_MAX_INLINE);
+	return 0;
+}
+
+static int check_one_server(const struct parts *parts)
+{
+	const struct server *server = pd_server(parts->pd);
+	const struct srq *srq = parts->srq;
+	const char *stranger = NULL;
+
+	if (parts->send_cq->server && parts->send_cq->server != server)
+		stranger = "send_cq";
+	else if (parts->recv_cq->server && parts->recv_cq->server != server)
+		stranger = "recv_cq";
+	else if (srq && (srq->pd->td ? pd_server(srq->pd) != server
+				     : srq->server && srq->server != server))
+		stranger = "the SRQ";
+
+	if (stranger)
+		return refuse(
+			EINVAL,
+			"%s is served by another thread than the QP; keep a QP, its CQs and its SRQ in one thread domain, or all outside them",
+			stranger);
+	return 0;
+}
+
+static uint64_t memory_cost(const struct parts *parts)
+{
+	const struct ibv_qp_cap *cap = &parts->cap;
+	const uint32_t send_sges = cap->max_send_sge * (uint32_t)sizeof(struct ibv_sge);
+	const uint32_t recv_sges = cap->max_recv_sge * (uint32_t)sizeof(struct ibv_sge);
+
+	return backlog_cost(cap) + queue_cost(cap->max_send_wr) + queue_cost(cap->max_recv_wr) +
+	       saved_recvs_cost(parts->pd->object.session, cap->max_recv_wr, cap->max_recv_sge) +
+	       pd_queue_cost(parts->pd, cap->max_send_wr, MAX(send_sges, cap->max_inline_data)) +
+	       pd_queue_cost(parts->pd, cap->max_recv_wr, recv_sges);
+}
+
+static int init_queues(struct qp *qp, const struct pd *pd)
+{
+	int r;
+
+	qp->send = (struct queue){ SUBMIT_SEND, &qp->object, pd->root, .depth = qp->cap.max_send_wr,
+				   .max_sge = qp->cap.max_send_sge };
+	qp->recv = (struct queue){ SUBMIT_RECV, &qp->object, pd->root, .depth = qp->cap.max_recv_wr,
+				   .max_sge = qp->cap.max_recv_sge };
+	r = queue_init(&qp->send);
+	return r < 0 ? r : queue_init(&qp->recv);
+}
+
+static int bind_parts(struct qp *qp, const struct parts *parts)
+{
+	int r = cq_bind(parts->send_cq, qp->server);
+
+	if (r < 0)
+		return r;
+	qp->send_cq = parts->send_cq;
+	r = cq_bind(parts->recv_cq, qp->server);
+	if (r < 0)
+		return r;
+	qp->recv_cq = parts->recv_cq;
+
+	qp->srq = parts->srq;
+	if (qp->srq)
+		qp->srq->server = qp->server;
+	return 0;
+}
+
+static int open_atomic_writer(struct qp *qp, struct pd *pd, struct ibv_qp_init_attr *plain)
+{
+	struct ibv_qp_init_attr_ex attr = {
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.pd = pd->verbs,
+		.send_ops_flags = IBV_QP_EX_WITH_ATOMIC_WRITE,
+	};
+
+	if (qp->type != IBV_QPT_RC)
+		return refuse(EINVAL, "a %s QP does not carry atomic writes; use an RC QP",
+			      qp_type_name(qp->type));
+
+	/* Verbs' extended struct starts with the plain one's members. */
+	memcpy(&attr, plain, offsetof(struct ibv_qp_init_attr_ex, comp_mask));
+	qp->verbs = ibv_create_qp_ex(pd->verbs->context, &attr);
+	if (!qp->verbs && errno == EOPNOTSUPP)
+		return refuse(EOPNOTSUPP, "%s has no atomic writes; create the QP without them",
+			      context_name(qp->object.context));
+	if (!qp->verbs)
+		return pd_refuse(pd, "create a QP");
+
+	qp->atomic_writer = ibv_qp_to_qp_ex(qp->verbs);
+	plain->cap = attr.cap;
+	return 0;
+}
+
+static int open_plain(struct qp *qp, struct pd *pd, struct ibv_qp_init_attr *attr)
+{
+	qp->verbs = ops_of(&qp->object)->create_qp(pd->verbs, attr);
+	return qp->verbs ? 0 : pd_refuse(pd, "create a QP");
+}
+
+static int qp_open(struct qp *qp, struct pd *pd)
+{
+	struct ibv_qp_init_attr attr = {
+		.qp_context = qp,
+		.send_cq = qp->send_cq->verbs,
+		.recv_cq = qp->recv_cq->verbs,
+		.srq = qp->srq ? qp->srq->verbs : NULL,
+		.cap = qp->cap,
+		.qp_type = qp->type,
+		.sq_sig_all = qp->signal_all,
+	};
+	const int r = qp->takes_atomic_writes ? open_atomic_writer(qp, pd, &attr)
+					      : open_plain(qp, pd, &attr);
+
+	if (r < 0)
+		return r;
+	qp->cap.max_inline_data = MIN(attr.cap.max_inline_data, RING_MAX_INLINE);
+	qp->object.support = pd->object.support;
+
+	list_append(&qp->server->queues, &qp->send.link);
+	list_append(&qp->server->queues, &qp->recv.link);
+	handle_lend(&qp->object.session->handles, qp->object.handle, qp->server);
+	return 0;
+}
+
+int on_create_qp(struct session *session, struct call *call)
+{
+	const Vb__CreateQp *request = call->request->create_qp;
+	_cleanup_(object_freep) struct qp *qp = NULL;
+	struct parts parts;
+	uint64_t memory;
+	int r;
+
+	r = get_parts(session, request, &parts);
+	if (r >= 0)
+		r = check_size(parts.pd->object.context, request->type, &parts);
+	if (r >= 0)
+		r = check_one_server(&parts);
+	if (r < 0)
+		return r;
+	memory = memory_cost(&parts);
+	r = object_new(session, &qp_type, parts.pd,
+		       AMOUNTS([VB__RESOURCE__QPS] = 1, [VB__RESOURCE__MEMORY] = memory), &qp);
+	if (r < 0)
+		return r;
+
+	object_hold(&qp->object, parts.send_cq);
+	object_hold(&qp->object, parts.recv_cq);
+	object_hold(&qp->object, parts.srq);
+	qp->server = pd_server(parts.pd);
+	qp->type = request->type;
+	qp->cap = parts.cap;
+	qp->signal_all = request->signal_all;
+	qp->takes_atomic_writes = request->atomic_write;
+
+	server_pause(qp->server);
+	r = init_queues(qp, parts.pd);
+	if (r >= 0)
+		r = bind_parts(qp, &parts);
+	if (r >= 0)
+		r = qp_open(qp, parts.pd);
+	if (r < 0)
+		return r;
+
+	if (request->habits) {
+		qp->recv.no_wait = request->habits->no_recv_wait;
+		qp->habitual_port = request->habits->port;
+	}
+	call->reply.body_case = VB__REPLY__BODY_QP;
+	call->reply.qp = qp_describe(call, TAKE_PTR(qp));
+	return 0;
+}
