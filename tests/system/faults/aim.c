@@ -117,7 +117,12 @@ START_TEST(a_held_session_that_loses_its_device_can_be_made_again)
 		vb_disconnect(session);
 		clear_faults();
 
-		expect_refusal(vb_attach(socket, &session), EIO, "applied again");
+		expect_ok(vb_attach(socket, &session));
+		expect_ok(vb_find_qp(session, "q", &qp));
+		expect_event(vb_context_of_pd(vb_pd_of_qp(qp)), IBV_EVENT_DEVICE_FATAL);
+		expect_refusal(vb_query_qp(qp, &(struct ibv_qp_attr){}, IBV_QP_STATE, NULL), EIO,
+			       "applied again");
+		vb_disconnect(session);
 		expect_ok(vb_admin_delete_provision(admin, "job"));
 	}
 }
