@@ -10,6 +10,9 @@
 /* The version that goes into a Hello, in every protocol. */
 #define PROTOCOL_VERSION 1
 
+/* The highest that a Refusal may carry. */
+#define MAX_ERRNO 4095
+
 #define FRAME_MAX_BYTES 65536
 #define FRAME_MAX_FDS 8
 

@@ -114,6 +114,13 @@ that fails changes nothing. These errors are common to the calls that can fail:
 
 An error that the device gives is passed on.
 
+# COMPATIBILITY
+
+A program that was built with one 1.x release builds and runs with every later
+one, and any such library works with any such daemon. Later releases add
+functions, values of enumerations, and members at the end of the structs that
+start with their size. _releases.md_ has the whole promise.
+
 # ENVIRONMENT
 
 *VERBSD_SOCKET*

@@ -12,7 +12,6 @@
 #define PATIENCE_SECONDS 30
 /* The daemon gives a provision 10 minutes to register its memory. */
 #define APPLY_PATIENCE_SECONDS (600 + PATIENCE_SECONDS)
-#define MAX_ERRNO 4095
 
 struct vb_admin {
 	/* -1 once the connection is over. */

@@ -10,16 +10,16 @@ from build import BUILD, SOURCE, Broken, lines_of, output_of
 
 # The public headers, and those of what one release's processes share with another's.
 HEADERS = ["verbsd/admin.h", "verbsd/dma.h", "proto/client.h", "proto/fabric.h", "proto/frame.h",
-           "proto/link.h", "proto/ring.h", "daemon/device/soft/packet.h",
-           "daemon/supervisor/session/record.h"]
+           "proto/link.h", "proto/ring.h", "client/ping/rendezvous.h",
+           "daemon/device/soft/packet.h", "daemon/supervisor/session/record.h"]
 MACROS = re.compile(r"VB_(?!_)\w*[A-Z0-9]|(ARMED|FRAME_MAX|RING_MAX|SUBMISSION)_\w+|FAULTS_MAX"
                     r"|FIRST_IMPLICIT_KEY|HANDLE_INDEX_BITS|LINK_(FD|PAGE_BYTES)"
                     r"|FABRIC_BLOCK(S|_QPS|S_PER_PORT)|SOFT_SEGMENT_BYTES|TAGS_PER_RECEIVE_LIST")
-ENUMERATORS = re.compile(r"(VB_(?!_)|SUBMIT_|SOFT_|RECORD_)\w+")
+ENUMERATORS = re.compile(r"(VB_(?!_)|SUBMIT_|SOFT_|RECORD_|STEP_)\w+")
 # These grow at their ends, as do the public ones that start with their size.
 OPEN_STRUCTS = re.compile(r"vb_(?!endpoint)\w+|rate_clocks|traffic|record")
 STRUCTS = re.compile(OPEN_STRUCTS.pattern + r"|vb_endpoint|(submission|completion)(_\w+)?"
-                     r"|event_record|fault_counts|record_policy|fabric_leases"
+                     r"|event_record|fault_counts|record_policy|fabric_leases|probe_offer"
                      r"|soft_(route|request|reply)")
 
 # The members of JSON whose values are words that a script would compare.

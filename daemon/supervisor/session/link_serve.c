@@ -7,8 +7,6 @@
 #include "daemon/supervisor/session/link.h"
 #include "proto/frame.h"
 
-#define MAX_ERRNO 4095
-
 static int take_hello(struct session *session, const Vb__Hello *hello, struct reason *offence)
 {
 	if (session->worker_said_hello)
