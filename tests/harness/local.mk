@@ -23,7 +23,7 @@ tests_harness_with_daemon_SOURCES = tests/harness/with-daemon.c
 tests_harness_with_daemon_LDADD = $(test_daemon_libs)
 
 if COVERAGE
-daemon_verbsd_worker_SOURCES += tests/harness/coverage.c
+daemon_worker_libconfine_la_SOURCES += tests/harness/coverage.c
 coverage_ldflags = -Wl,--wrap=confine
 endif
 daemon_verbsd_worker_LDFLAGS = $(AM_LDFLAGS) $(coverage_ldflags)
