@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -18,12 +19,26 @@ union control {
 /* An empty packet reads as a hang-up, so an empty message goes as an unknown field of value 0. */
 static const uint8_t empty_message[] = { 0xf8, 0x7f, 0x00 };
 
+static ssize_t send_with_fds(int socket, struct iovec *iov, const int *fds, size_t n_fds, int flags)
+{
+	union control control = { .header = { .cmsg_len = CMSG_LEN(n_fds * sizeof(int)),
+					      .cmsg_level = SOL_SOCKET,
+					      .cmsg_type = SCM_RIGHTS } };
+	const struct msghdr header = {
+		.msg_iov = iov,
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = CMSG_SPACE(n_fds * sizeof(int)),
+	};
+
+	memcpy(CMSG_DATA(&control.header), fds, n_fds * sizeof(int));
+	return sendmsg(socket, &header, flags);
+}
+
 int frame_send(int socket, const void *message, const int *fds, size_t n_fds, int flags)
 {
 	struct iovec iov = { .iov_len = protobuf_c_message_get_packed_size(message) };
-	struct msghdr header = { .msg_iov = &iov, .msg_iovlen = 1 };
 	_cleanup_(freep) uint8_t *bytes = NULL;
-	union control control = {};
 
 	assert(n_fds <= FRAME_MAX_FDS);
 	if (iov.iov_len > FRAME_MAX_BYTES)
@@ -37,16 +52,10 @@ int frame_send(int socket, const void *message, const int *fds, size_t n_fds, in
 		iov.iov_len = sizeof(empty_message);
 	}
 
-	if (n_fds > 0) {
-		header.msg_control = &control;
-		header.msg_controllen = CMSG_SPACE(n_fds * sizeof(int));
-		control.header.cmsg_level = SOL_SOCKET;
-		control.header.cmsg_type = SCM_RIGHTS;
-		control.header.cmsg_len = CMSG_LEN(n_fds * sizeof(int));
-		memcpy(CMSG_DATA(&control.header), fds, n_fds * sizeof(int));
-	}
-
-	while (sendmsg(socket, &header, flags | MSG_NOSIGNAL) < 0)
+	/* send() has no header for the kernel to copy. */
+	flags |= MSG_NOSIGNAL;
+	while ((n_fds > 0 ? send_with_fds(socket, &iov, fds, n_fds, flags)
+			  : send(socket, bytes, iov.iov_len, flags)) < 0)
 		if (errno != EINTR)
 			return -errno;
 	return 0;
@@ -89,10 +98,29 @@ static void keep(_unused_ void *arena, _unused_ void *pointer)
 {
 }
 
+/* malloc() is slow at this size, so only a thread that finds this one in use calls it. */
+static uint8_t common_buffer[FRAME_MAX_BYTES];
+static atomic_bool common_buffer_is_in_use;
+
+static uint8_t *buffer_borrow(void)
+{
+	return atomic_exchange(&common_buffer_is_in_use, true) ? malloc(FRAME_MAX_BYTES)
+							       : common_buffer;
+}
+
+static void buffer_return(uint8_t *buffer)
+{
+	if (buffer == common_buffer)
+		common_buffer_is_in_use = false;
+	else
+		free(buffer);
+}
+DEFINE_CLEANUP(uint8_t *, buffer_return)
+
 int frame_receive(int socket, const ProtobufCMessageDescriptor *type, struct frame *frame,
 		  int flags)
 {
-	_cleanup_(freep) uint8_t *bytes = malloc(FRAME_MAX_BYTES);
+	_cleanup_(buffer_returnp) uint8_t *bytes = buffer_borrow();
 	ProtobufCAllocator allocator = { allocate, keep, &frame->arena };
 	struct iovec iov = { .iov_base = bytes, .iov_len = FRAME_MAX_BYTES };
 	union control control;

@@ -102,6 +102,7 @@ static const struct rule worker_rules[] = {
 
 	/* The sockets that it is given. MSG_FASTOPEN is a way to connect. */
 	CALL(sendmsg, LACKS(2, MSG_FASTOPEN)), CALL(recvmsg), CALL(recvfrom), CALL(shutdown),
+	CALL(send, LACKS(3, MSG_FASTOPEN)), CALL(sendto, LACKS(3, MSG_FASTOPEN), IS_NULL(4)),
 	CALL(setsockopt, IS(1, SOL_SOCKET), IS(2, SO_LINGER)),
 	CALL(ioctl, IS(1, SIOCOUTQ)),
 
