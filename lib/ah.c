@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Address handles. */
+#include "lib/ah.h"
+
 #include <endian.h>
 #include <netinet/ip.h>
 
 #include "base/gid.h"
 #include "base/lock.h"
-#include "lib/qp.h"
+#include "lib/domain.h"
+#include "lib/port.h"
 #include "lib/session.h"
 #include "proto/convert.h"
 

@@ -6,6 +6,7 @@
 #include "lib/restore.h"
 #include "lib/session.h"
 #include "lib/sized.h"
+#include "lib/srq.h"
 #include "proto/defaults.h"
 
 static void cq_release(struct object *object)

@@ -5,7 +5,7 @@ EXTRA_DIST += lib/libverbsd.sym
 lib_LTLIBRARIES += lib/libverbsd.la
 lib_libverbsd_la_SOURCES = \
 	lib/advise.c \
-	lib/ah.c \
+	lib/ah.c lib/ah.h \
 	lib/attach.c \
 	lib/bounce.c lib/bounce.h \
 	lib/buffer.c lib/buffer.h \
@@ -39,7 +39,7 @@ lib_libverbsd_la_SOURCES = \
 	lib/session.c lib/session.h \
 	lib/sized.c lib/sized.h \
 	lib/socket.c lib/socket.h \
-	lib/srq.c \
+	lib/srq.c lib/srq.h \
 	lib/stage.c lib/stage.h \
 	lib/submitter.c lib/submitter.h \
 	lib/tenant.c lib/tenant.h

@@ -5,6 +5,7 @@
 #include "lib/mr.h"
 #include "lib/qp.h"
 #include "lib/session.h"
+#include "lib/srq.h"
 #include "proto/names.h"
 
 static_assert(VB_MAX_NAME_LENGTH == MAX_NAME_BYTES && VB_MAX_NAMES == MAX_NAMES, "limits of names");

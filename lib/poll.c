@@ -4,6 +4,7 @@
 #include "lib/cq.h"
 #include "lib/qp.h"
 #include "lib/session.h"
+#include "lib/srq.h"
 #include "lib/stage.h"
 
 /* What became of a completion in the ring. */

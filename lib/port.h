@@ -4,6 +4,8 @@
 
 #include "lib/context.h"
 
+#define DEFAULT_HOP_LIMIT 64
+
 /* The local end of a path. */
 struct route {
 	uint8_t port;

@@ -2,6 +2,7 @@
 /* Posting receives, to a QP or an SRQ. */
 #include "lib/qp.h"
 #include "lib/session.h"
+#include "lib/srq.h"
 #include "lib/stage.h"
 #include "proto/names.h"
 

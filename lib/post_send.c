@@ -2,6 +2,7 @@
 /* Posting sends. */
 #include <inttypes.h>
 
+#include "lib/ah.h"
 #include "lib/qp.h"
 #include "lib/session.h"
 #include "lib/stage.h"

@@ -1,17 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Queue pairs, shared receive queues and address handles. */
+/* Queue pairs. */
 #pragma once
 
 #include "lib/port.h"
 #include "lib/queue.h"
-
-struct vb_srq {
-	struct object object;
-	struct allocation memory;
-	struct vb_pd *pd;
-	struct recv_queue queue;
-	void *srq_context;
-};
 
 struct vb_qp {
 	struct object object;
@@ -33,14 +25,7 @@ struct vb_qp {
 	uint32_t psn, qkey;
 };
 
-/* A struct ibv_ah * of ours points at `verbs`. */
-struct ah {
-	struct object object;
-	struct ibv_ah verbs;
-};
-
 #define QP_ATTR_LEAST SIZE_THROUGH(struct vb_qp_attr, qp_context)
-#define DEFAULT_HOP_LIMIT 64
 
 struct qp_step {
 	struct ibv_qp_attr attr;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Making, changing and querying shared receive queues. */
+#include "lib/srq.h"
+
 #include "base/lock.h"
 #include "lib/qp.h"
 #include "lib/restore.h"

@@ -73,8 +73,7 @@ int submitter_wait(struct submitter *submitter, uint32_t position)
 		if (backoff_step(&thread_backoff) < YIELD_LIMIT_NS)
 			continue;
 
-		/* The futex compares `consumed` after this store, and the worker does the reverse.
-		 */
+		/* The futex reads `consumed` after this store; the worker does the reverse. */
 		atomic_store(&ring->waiting, 1);
 		syscall(SYS_futex, &ring->consumed, FUTEX_WAIT, seen, &sleep_limit);
 

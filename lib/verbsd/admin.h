@@ -366,8 +366,7 @@ struct vb_daemon_info {
 	uint64_t loaded_usec;
 	/* Connections that were refused because their user is in no tenant. */
 	uint64_t denied;
-	/* What the operator should put right, as sentences that may quote a file. Ends with NULL.
-	 */
+	/* What the operator should mend, as sentences that may quote a file. Ends with NULL. */
 	const char *const *warnings;
 };
 
