@@ -34,7 +34,7 @@ include lib/preload/local.mk
 include daemon/device/local.mk
 include daemon/device/soft/local.mk
 include daemon/worker/local.mk
-include daemon/worker/confine.mk
+include daemon/worker/confine/local.mk
 include daemon/supervisor/local.mk
 include client/local.mk
 include systemd/local.mk

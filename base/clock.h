@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Monotonic time in nanoseconds. Neither clock makes a system call. */
+/* Time, which is monotonic and in nanoseconds unless it says otherwise. */
 #pragma once
 
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 #define USEC_PER_MSEC UINT64_C(1000)
@@ -28,4 +29,16 @@ static inline uint64_t clock_now(void)
 static inline uint64_t clock_coarse(void)
 {
 	return clock_read(CLOCK_MONOTONIC_COARSE);
+}
+
+/* Microseconds since 1970. */
+static inline uint64_t clock_date_usec(void)
+{
+	return clock_read(CLOCK_REALTIME) / NSEC_PER_USEC;
+}
+
+static inline struct timeval timeval_from_usec(uint64_t usec)
+{
+	return (struct timeval){ (time_t)(usec / USEC_PER_SEC),
+				 (suseconds_t)(usec % USEC_PER_SEC) };
 }

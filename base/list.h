@@ -38,6 +38,17 @@ static inline void list_remove(struct list *link)
 	list_init(link);
 }
 
+/* Appends all the members of `from`, and leaves that empty. */
+static inline void list_move_all(struct list *head, struct list *from)
+{
+	while (!list_is_empty(from)) {
+		struct list *link = from->next;
+
+		list_remove(link);
+		list_append(head, link);
+	}
+}
+
 #define list_walk_(item, head, type, member, way)                                            \
 	for (struct list *item##_link = (head)->way, *item##_then = item##_link->way;        \
 	     item##_link != (head) && ((item) = container_of(item##_link, type, member), 1); \

@@ -7,7 +7,8 @@ noinst_HEADERS += \
 	base/list.h \
 	base/lock.h \
 	base/macro.h \
-	base/memfd.h
+	base/memfd.h \
+	base/thread.h
 
 noinst_LTLIBRARIES += base/libbase.la
 base_libbase_la_SOURCES = \

@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/macro.h"
+#include "daemon/supervisor/events.h"
 
 #define PARENT "/dev"
 #define NAME "infiniband"
@@ -88,8 +89,7 @@ void device_nodes_free(struct device_nodes *nodes)
 {
 	if (!nodes)
 		return;
-	if (nodes->readable)
-		event_free(nodes->readable);
+	event_freep(&nodes->readable);
 	closep(&nodes->inotify);
 	free(nodes);
 }

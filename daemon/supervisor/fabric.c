@@ -3,13 +3,12 @@
 #include "daemon/supervisor/fabric.h"
 
 #include <errno.h>
-#include <event2/event.h>
-#include <poll.h>
 #include <stdbool.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
 #include "base/macro.h"
+#include "daemon/supervisor/events.h"
 #include "proto/frame.h"
 
 struct block {
@@ -32,14 +31,6 @@ struct fabric_port {
 	struct fabric_leases *leases;
 	struct fabric_account *account;
 };
-
-/* A socket polls as writable while it is at most a quarter full, so a few sends then succeed. */
-static bool has_room(const struct fabric_port *port)
-{
-	struct pollfd request = { .fd = port->fd, .events = POLLOUT };
-
-	return poll(&request, 1, 0) == 1;
-}
 
 static int tell(const struct fabric_port *port, const Vb__Fabric__FromFabric *message, int fd)
 {
@@ -93,7 +84,8 @@ static int offer_link(const struct fabric *fabric, Vb__Fabric__Link *link)
 	Vb__Fabric__FromFabric offer = VB__FABRIC__FROM_FABRIC__INIT;
 	int ends[2];
 
-	if (!target->holder || target->device != source->device || !has_room(target->holder))
+	if (!target->holder || target->device != source->device ||
+	    !socket_has_room(target->holder->fd))
 		return -1;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return -1;
@@ -165,7 +157,7 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
 	struct event *next = port->readable;
 	int r = 0;
 
-	if (!has_room(port))
+	if (!socket_has_room(port->fd))
 		next = port->writable;
 	else if (what & EV_READ)
 		r = serve(port);
@@ -223,9 +215,7 @@ void fabric_port_free(struct fabric_port *port)
 	for (uint32_t i = 0; i < port->leases->count; i++)
 		port->fabric->blocks[port->leases->blocks[i]].holder = NULL;
 	port->account->n_blocks -= port->leases->count;
-	if (port->readable)
-		event_free(port->readable);
-	if (port->writable)
-		event_free(port->writable);
+	event_freep(&port->readable);
+	event_freep(&port->writable);
 	free(port);
 }

@@ -3,7 +3,6 @@
 #include "daemon/supervisor/listener.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -13,6 +12,7 @@
 #include <sys/un.h>
 
 #include "base/cleanup.h"
+#include "daemon/supervisor/events.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/nowait.h"
 
@@ -231,10 +231,8 @@ void listener_free(struct listener *listener)
 		return;
 	if (listener->is_published && !listener->service->stays)
 		unlink(listener->address.sun_path);
-	if (listener->readable)
-		event_free(listener->readable);
-	if (listener->retry)
-		event_free(listener->retry);
+	event_freep(&listener->readable);
+	event_freep(&listener->retry);
 	log_flush(&listener->log);
 	if (listener->socket >= 0)
 		nowait_close(listener->socket);

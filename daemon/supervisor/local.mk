@@ -28,6 +28,7 @@ daemon_supervisor_libpolicy_la_LIBADD = base/libbase.la proto/liblink.la $(INIH_
 sbin_PROGRAMS += daemon/verbsd
 daemon_verbsd_SOURCES = \
 	daemon/supervisor/device_nodes.c daemon/supervisor/device_nodes.h \
+	daemon/supervisor/events.h \
 	daemon/supervisor/fault_check.c daemon/supervisor/fault_check.h \
 	daemon/supervisor/fd_reserve.c daemon/supervisor/fd_reserve.h \
 	daemon/supervisor/identity.c daemon/supervisor/identity.h \

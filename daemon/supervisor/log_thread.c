@@ -3,10 +3,10 @@
 #include "daemon/supervisor/log_thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <time.h>
 
 #include "base/lock.h"
+#include "base/thread.h"
 
 #define PATIENCE_SECONDS 1
 
@@ -68,21 +68,12 @@ static void *run(_unused_ void *argument)
 
 int log_thread_start(void (*report)(uint64_t dropped))
 {
-	sigset_t all, before;
-	pthread_t thread;
-	int error;
-
 	HOLD(&log_thread.lock);
+	const int r = thread_start_detached(run, NULL);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = pthread_create(&thread, NULL, run, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (error != 0)
-		return -error;
-	pthread_detach(thread);
-	log_thread.report = report;
-	return 0;
+	if (r == 0)
+		log_thread.report = report;
+	return r;
 }
 
 bool log_thread_write(struct queued_line *queued_line)

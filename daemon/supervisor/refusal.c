@@ -66,7 +66,7 @@ static struct refusal_record *record_new(const struct identity *peer, const stru
 	message = &record->message;
 	room = record->strings;
 	vb__admin__refusal_record__init(message);
-	message->time_usec = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC;
+	message->time_usec = clock_date_usec();
 	message->uid = peer->uid;
 	message->pid = (uint32_t)peer->pid;
 	message->process = keep_text(&room, peer->process);

@@ -44,7 +44,7 @@ int reload_apply(struct supervisor *supervisor, struct config *config)
 		config_free(supervisor->config);
 	supervisor->config = config;
 	supervisor->generation++;
-	supervisor->loaded_usec = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC;
+	supervisor->loaded_usec = clock_date_usec();
 	provisions_configure(supervisor);
 	list_for_each(session, &supervisor->sessions, link)
 		session_reconfigure(session);
@@ -102,14 +102,10 @@ static void on_begin(_unused_ int fd, _unused_ short what, void *data)
 {
 	struct reloader *reloader = data;
 	struct supervisor *supervisor = reloader->supervisor;
-	struct reload_waiter *waiter;
 	int r;
 
 	reloader->is_wanted = false;
-	list_for_each(waiter, &reloader->next_waiters, link) {
-		list_remove(&waiter->link);
-		list_append(&reloader->waiters, &waiter->link);
-	}
+	list_move_all(&reloader->waiters, &reloader->next_waiters);
 	manager_say_reloading(supervisor->manager);
 	r = loader_new(supervisor->events, supervisor->source, on_loaded, reloader,
 		       &reloader->loader, &reloader->failure);

@@ -3,7 +3,6 @@
 #include "daemon/supervisor/supervisor.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -11,6 +10,7 @@
 #include "base/clock.h"
 #include "daemon/supervisor/admin/admin.h"
 #include "daemon/supervisor/admin/status.h"
+#include "daemon/supervisor/events.h"
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/injector.h"
 #include "daemon/supervisor/provision/provisions.h"
@@ -187,7 +187,7 @@ static void supervisor_init(struct supervisor *supervisor, const struct config_s
 {
 	*supervisor = (struct supervisor){
 		.source = source,
-		.started_usec = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC,
+		.started_usec = clock_date_usec(),
 		.runtime.lock = -1,
 	};
 	list_init(&supervisor->tenants);
@@ -226,8 +226,7 @@ static void supervisor_clear(struct supervisor *supervisor)
 		fabric_free(supervisor->fabric);
 	manager_free(supervisor->manager);
 	for (size_t i = 0; i < SUPERVISOR_SIGNALS; i++)
-		if (supervisor->signals[i])
-			event_free(supervisor->signals[i]);
+		event_freep(&supervisor->signals[i]);
 	if (supervisor->events)
 		event_base_free(supervisor->events);
 }

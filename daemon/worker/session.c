@@ -141,9 +141,7 @@ static void on_turn(_unused_ evutil_socket_t fd, _unused_ short what, void *argu
 
 static void wait_for_turn(struct session *session, uint64_t nanoseconds)
 {
-	const struct timeval delay = { .tv_sec = (time_t)(nanoseconds / NSEC_PER_SEC),
-				       .tv_usec = (suseconds_t)(nanoseconds % NSEC_PER_SEC /
-								NSEC_PER_USEC) };
+	const struct timeval delay = timeval_from_usec(nanoseconds / NSEC_PER_USEC);
 
 	event_del(session->client_readable);
 	arm(session->turn_timer, &delay);

@@ -11,6 +11,11 @@ BEGIN {
 	below["daemon/worker"] = "base proto public daemon/device"
 	below["daemon/supervisor"] = "base proto"
 	below["doc"] = "public"
+
+	# These know nothing of the running program. Of the rest of it, they may include only this.
+	only["daemon/supervisor/config"] = "(config/|events.h|identity.h|reason.h)"
+	only["daemon/supervisor/document"] = "(document/|config/|reason.h)"
+	only["daemon/worker/confine"] = "(confine/|tenant/view.h)"
 }
 
 function layer_of(path, parts) {
@@ -32,12 +37,16 @@ FILENAME !~ /^tests\// && /^[ \t]*#[ \t]*include[ \t]*("|<(verbsd|base|proto|lib
 	if (from == "doc" && fields[2] !~ /\//)
 		next
 	to = layer_of(fields[2])
+	directory = FILENAME
+	sub(/\/[^\/]*$/, "", directory)
 	if (!(from in below))
 		complain(from " is in no layer: add it to tests/lint/includes.awk")
 	else if (fields[2] !~ /\// || fields[2] ~ /\.\./)
 		complain("write the include from the top of the tree")
 	else if (from != to && index(" " below[from] " ", " " to " ") == 0)
 		complain(from " may not include " to)
+	else if (from == to && directory in only && fields[2] !~ "^" from "/" only[directory])
+		complain(directory " may not include " fields[2])
 }
 
 END { exit failed }

@@ -4,12 +4,12 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #define MAX_YIELDS 16
 
@@ -168,21 +168,6 @@ static void *run(_unused_ void *argument)
 	return NULL;
 }
 
-static int start_thread(void)
-{
-	sigset_t all, before;
-	pthread_t thread;
-	int r;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	r = pthread_create(&thread, NULL, run, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (r == 0)
-		pthread_detach(thread);
-	return -r;
-}
-
 int soft_engine_start(void)
 {
 	int r;
@@ -196,7 +181,7 @@ int soft_engine_start(void)
 	engine.alarm.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	r = engine.alarm.fd < 0 ? -errno : soft_watch_start(&engine.alarm, EPOLLIN);
 	if (r == 0)
-		r = start_thread();
+		r = thread_start_detached(run, NULL);
 	if (r < 0) {
 		closep(&engine.alarm.fd);
 		closep(&engine.epoll);

@@ -128,10 +128,7 @@ static void release_delayed(struct soft_timer *timer)
 
 	soft_timer_stop(timer);
 	list_init(&waiting);
-	list_for_each(qp, &state.delayed, requester.delayed) {
-		list_remove(&qp->requester.delayed);
-		list_append(&waiting, &qp->requester.delayed);
-	}
+	list_move_all(&waiting, &state.delayed);
 	/* One QP's request may fail another, which then leaves the list. */
 	while (!list_is_empty(&waiting)) {
 		qp = container_of(waiting.next, struct soft_qp, requester.delayed);

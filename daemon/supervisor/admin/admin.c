@@ -3,8 +3,6 @@
 #include "daemon/supervisor/admin/admin.h"
 
 #include <errno.h>
-#include <event2/event.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include "daemon/supervisor/admin/listing.h"
@@ -12,6 +10,7 @@
 #include "daemon/supervisor/admin/provision_listing.h"
 #include "daemon/supervisor/admin/reply.h"
 #include "daemon/supervisor/admin/status.h"
+#include "daemon/supervisor/events.h"
 #include "proto/frame.h"
 
 #define MAX_ADMINS 64
@@ -34,8 +33,7 @@ static void admin_free(struct admin *admin)
 	admin->supervisor->n_admins--;
 	list_remove(&admin->link);
 	pending_clear(&admin->pending);
-	if (admin->readable)
-		event_free(admin->readable);
+	event_freep(&admin->readable);
 	closep(&admin->connection);
 	free(admin);
 }
@@ -130,7 +128,7 @@ static int serve(struct admin *admin)
 /* It has hung up, or sent its next request early. */
 static int look_in(struct admin *admin)
 {
-	if (poll(&(struct pollfd){ .fd = admin->connection }, 1, 0) == 1)
+	if (socket_has_hung_up(admin->connection))
 		return -ECONNRESET;
 	event_del(admin->readable);
 	return 0;

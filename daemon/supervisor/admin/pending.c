@@ -3,10 +3,10 @@
 #include "daemon/supervisor/admin/pending.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <inttypes.h>
 
 #include "daemon/supervisor/admin/reply.h"
+#include "daemon/supervisor/events.h"
 
 static void stop_waiting(struct pending *pending)
 {
@@ -168,6 +168,5 @@ int pending_init(struct pending *pending)
 void pending_clear(struct pending *pending)
 {
 	stop_waiting(pending);
-	if (pending->deadline)
-		event_free(pending->deadline);
+	event_freep(&pending->deadline);
 }

@@ -3,11 +3,12 @@
 #include "daemon/supervisor/config/loader.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
+
+#include "base/thread.h"
+#include "daemon/supervisor/events.h"
 
 struct loader {
 	/* The event loop and the thread. The last to let go frees it. */
@@ -58,34 +59,21 @@ static void on_done(_unused_ int fd, _unused_ short what, void *data)
 	loader->callback(loader->data, result, TAKE_PTR(loader->config), &reason);
 }
 
-/* Signals are left to the event loop, so that none cuts a look-up short. */
-static int start_thread(struct loader *loader)
-{
-	pthread_t thread;
-	sigset_t all, old;
-	int error;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	loader->owners++;
-	error = pthread_create(&thread, NULL, load, loader);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (error)
-		loader->owners--;
-	else
-		pthread_detach(thread);
-	return -error;
-}
-
 static int start(struct loader *loader, struct event_base *events)
 {
+	int r;
+
 	loader->done_fd = eventfd(0, EFD_CLOEXEC);
 	if (loader->done_fd < 0)
 		return -errno;
 	loader->done = event_new(events, loader->done_fd, EV_READ, on_done, loader);
 	if (!loader->done || event_add(loader->done, NULL) < 0)
 		return -ENOMEM;
-	return start_thread(loader);
+	loader->owners++;
+	r = thread_start_detached(load, loader);
+	if (r < 0)
+		loader->owners--;
+	return r;
 }
 
 int loader_new(struct event_base *events, const struct config_source *source,
@@ -111,7 +99,6 @@ int loader_new(struct event_base *events, const struct config_source *source,
 
 void loader_free(struct loader *loader)
 {
-	if (loader->done)
-		event_free(loader->done);
+	event_freep(&loader->done);
 	let_go(loader);
 }

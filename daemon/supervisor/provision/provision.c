@@ -3,9 +3,9 @@
 #include "daemon/supervisor/provision/provision.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <string.h>
 
+#include "daemon/supervisor/events.h"
 #include "daemon/supervisor/provision/narrow.h"
 #include "daemon/supervisor/provision/proposal.h"
 #include "daemon/supervisor/provision/services.h"
@@ -129,7 +129,7 @@ static void keep_objects(struct provision *provision)
 		return;
 	delay = holder_retry(&provision->holder, held);
 	if (delay > 0)
-		ttl_set_timer(provision->step, delay / NSEC_PER_USEC + 1);
+		timer_start(provision->step, delay / NSEC_PER_USEC + 1);
 }
 
 /* A waiter may make the provision busy again, or a new one, and may itself wait for that. */
@@ -140,10 +140,7 @@ static void release_waiters(struct provision *provision)
 	struct list waiters;
 
 	list_init(&waiters);
-	list_for_each(waiter, &provision->waiters, link) {
-		list_remove(&waiter->link);
-		list_append(&waiters, &waiter->link);
-	}
+	list_move_all(&waiters, &provision->waiters);
 	if (provision->is_leaving)
 		provision_free(provision);
 	list_for_each(waiter, &waiters, link) {
@@ -240,7 +237,7 @@ int provision_new(struct supervisor *supervisor, const char *name, struct provis
 		return -ENOMEM;
 	provision->supervisor = supervisor;
 	provision->id = ++supervisor->last_provision_id;
-	provision->dates.created = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC;
+	provision->dates.created = clock_date_usec();
 	list_init(&provision->waiters);
 	list_append(&supervisor->provisions, &provision->link);
 	supervisor->n_provisions++;
@@ -260,10 +257,8 @@ int provision_new(struct supervisor *supervisor, const char *name, struct provis
 void provision_free(struct provision *provision)
 {
 	socket_dir_close(&provision->socket_dir);
-	if (provision->step)
-		event_free(provision->step);
-	if (provision->expiry)
-		event_free(provision->expiry);
+	event_freep(&provision->step);
+	event_freep(&provision->expiry);
 	document_freep(&provision->document);
 	document_freep(&provision->proposal);
 	if (provision->tenant) {

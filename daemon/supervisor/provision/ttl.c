@@ -5,21 +5,10 @@
  */
 #include "daemon/supervisor/provision/ttl.h"
 
-#include <event2/event.h>
 #include <string.h>
 
 #include "base/clock.h"
-
-static uint64_t now_usec(void)
-{
-	return clock_read(CLOCK_REALTIME) / NSEC_PER_USEC;
-}
-
-void ttl_set_timer(struct event *timer, uint64_t usec)
-{
-	event_add(timer, &(const struct timeval){ (time_t)(usec / USEC_PER_SEC),
-						  (suseconds_t)(usec % USEC_PER_SEC) });
-}
+#include "daemon/supervisor/events.h"
 
 struct dates ttl_renewed(const struct provision *provision, const struct document *document)
 {
@@ -27,7 +16,7 @@ struct dates ttl_renewed(const struct provision *provision, const struct documen
 
 	return (struct dates){
 		.created = provision->dates.created,
-		.expires = counts ? now_usec() + document->ttl / NSEC_PER_USEC : 0,
+		.expires = counts ? clock_date_usec() + document->ttl / NSEC_PER_USEC : 0,
 	};
 }
 
@@ -47,14 +36,14 @@ static void redate(struct provision *provision, const struct dates *dates)
 void ttl_update(struct provision *provision)
 {
 	const struct dates renewed = ttl_renewed(provision, provision->document);
-	const uint64_t now = now_usec();
+	const uint64_t now = clock_date_usec();
 	uint64_t expires;
 
 	if ((renewed.expires == 0) != (provision->dates.expires == 0))
 		redate(provision, &renewed);
 	expires = MIN(provision->dates.expires, renewed.expires);
 	if (expires && !provision->proposal && !evtimer_pending(provision->expiry, NULL))
-		ttl_set_timer(provision->expiry, expires - MIN(expires, now));
+		timer_start(provision->expiry, expires - MIN(expires, now));
 }
 
 void ttl_on_expiry(_unused_ int fd, _unused_ short what, void *data)

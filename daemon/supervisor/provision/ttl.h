@@ -12,5 +12,3 @@ void ttl_update(struct provision *provision);
 
 /* For the provision's `expiry`. */
 void ttl_on_expiry(int fd, short what, void *provision);
-
-void ttl_set_timer(struct event *timer, uint64_t usec);

@@ -8,9 +8,8 @@
 #include "daemon/supervisor/session/admission.h"
 
 #include <errno.h>
-#include <event2/event.h>
-#include <poll.h>
 
+#include "daemon/supervisor/events.h"
 #include "daemon/supervisor/fd_reserve.h"
 #include "daemon/supervisor/nowait.h"
 #include "daemon/supervisor/provision/provision.h"
@@ -141,18 +140,13 @@ static int admit(void *data, int connection, struct identity *peer, struct reaso
 
 const struct service client_service = { "socket", 0666, admit, session_send_farewell };
 
-static bool has_hung_up(int connection)
-{
-	return poll(&(struct pollfd){ .fd = connection }, 1, 0) == 1;
-}
-
 /* On success the connection has been passed on. */
 static int start(struct supervisor *supervisor, struct tenant *tenant, struct arrival *arrival,
 		 struct reason *reason)
 {
 	int r;
 
-	if (has_hung_up(arrival->connection))
+	if (socket_has_hung_up(arrival->connection))
 		return explain(reason, ECONNRESET, "the connection was closed");
 	/* There may have been a reload, an apply or a delete while it waited. */
 	if (!tenant_admits(tenant, supervisor->config, &arrival->peer))

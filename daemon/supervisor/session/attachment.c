@@ -3,8 +3,8 @@
 #include "daemon/supervisor/session/attachment.h"
 
 #include <errno.h>
-#include <event2/event.h>
 
+#include "daemon/supervisor/events.h"
 #include "daemon/supervisor/nowait.h"
 
 static const struct timeval patience = { .tv_sec = 20 };
@@ -21,8 +21,7 @@ static void successor_free(struct successor *successor)
 	if (successor->connection >= 0)
 		nowait_close(successor->connection);
 	identity_clear(&successor->peer);
-	if (successor->deadline)
-		event_free(successor->deadline);
+	event_freep(&successor->deadline);
 	free(successor);
 }
 

@@ -9,6 +9,7 @@
 
 #include "daemon/supervisor/config/duration.h"
 #include "daemon/supervisor/device_nodes.h"
+#include "daemon/supervisor/events.h"
 #include "daemon/supervisor/injector.h"
 #include "proto/frame.h"
 
@@ -214,9 +215,7 @@ static int plan_round(struct checker *checker)
 	const uint64_t ms = timeout ? MIN(timeout / ROUNDS, LONGEST_ROUND_MS) : LONGEST_ROUND_MS;
 
 	checker->round_ms = ms;
-	return event_add(
-		checker->round,
-		&(const struct timeval){ (time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000) });
+	return timer_start(checker->round, ms * USEC_PER_MSEC);
 }
 
 static void on_round(_unused_ int fd, _unused_ short what, void *data)
@@ -270,8 +269,7 @@ void checker_free(struct checker *checker)
 	if (!checker)
 		return;
 	device_nodes_free(checker->nodes);
-	if (checker->round)
-		event_free(checker->round);
+	event_freep(&checker->round);
 	list_remove(&checker->watch.link);
 	free(checker);
 }

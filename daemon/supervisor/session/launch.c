@@ -111,7 +111,7 @@ static int make_session(struct supervisor *supervisor, struct tenant *tenant, st
 	*out = session_new(supervisor, tenant, record, records_new_id());
 	if (!*out)
 		return -ENOMEM;
-	(*out)->started_usec = clock_read(CLOCK_REALTIME) / NSEC_PER_USEC;
+	(*out)->started_usec = clock_date_usec();
 	return 0;
 }
 

@@ -3,10 +3,9 @@
 #include "daemon/supervisor/session/link.h"
 
 #include <errno.h>
-#include <event2/event.h>
-#include <poll.h>
 #include <sys/socket.h>
 
+#include "daemon/supervisor/events.h"
 #include "daemon/supervisor/session/attachment.h"
 #include "proto/frame.h"
 
@@ -176,18 +175,13 @@ static sender *next_owed(const struct session *session)
 	return session_first_inquiry(session) && !session->owes_inventory ? send_describe : NULL;
 }
 
-/* A socket polls as writable while at most a quarter full, which leaves room for a Verdict. */
-static bool has_room(const struct session *session)
-{
-	return poll(&(struct pollfd){ session->worker_link, POLLOUT }, 1, 0) == 1;
-}
-
 int link_flush(struct session *session, struct reason *offence)
 {
 	int r = 0;
 
 	for (sender *send_owed; r == 0 && (send_owed = next_owed(session));) {
-		if (has_room(session))
+		/* That leaves room for a Verdict too. */
+		if (socket_has_room(session->worker_link))
 			r = send_owed(session, offence);
 		else if (event_add(session->link_writable, NULL) < 0)
 			r = explain(offence, EPROTO, "its link could not be watched");

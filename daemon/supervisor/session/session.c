@@ -3,8 +3,8 @@
 #include "daemon/supervisor/session/session.h"
 
 #include <errno.h>
-#include <event2/event.h>
 
+#include "daemon/supervisor/events.h"
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/nowait.h"
 #include "daemon/supervisor/page.h"
@@ -189,12 +189,11 @@ void session_announce(const struct session *session, const struct session_change
 
 void session_free(struct session *session)
 {
-	struct event *const events[] = { session->link_readable, session->link_writable,
-					 session->exit_deadline, session->process_exit };
+	struct event *events[] = { session->link_readable, session->link_writable,
+				   session->exit_deadline, session->process_exit };
 
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		if (events[i])
-			event_free(events[i]);
+		event_freep(&events[i]);
 	attachment_turn_away(session, ECONNRESET, "verbsd is restarting; connect again");
 	if (session->port)
 		fabric_port_free(session->port);

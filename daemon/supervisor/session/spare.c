@@ -2,7 +2,6 @@
 /* Keeping a worker ready. */
 #include "daemon/supervisor/session/spare.h"
 
-#include <event2/event.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -13,6 +12,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "daemon/supervisor/events.h"
 #include "daemon/supervisor/fd_reserve.h"
 #include "daemon/supervisor/session/spawn.h"
 
@@ -151,7 +151,6 @@ void spare_free(struct spare *spare)
 		return;
 	if (spare->pid > 0)
 		dismiss(spare);
-	if (spare->refill)
-		event_free(spare->refill);
+	event_freep(&spare->refill);
 	free(spare);
 }

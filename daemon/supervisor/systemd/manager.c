@@ -3,11 +3,11 @@
 #include "daemon/supervisor/systemd/manager.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <inttypes.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
+#include "daemon/supervisor/events.h"
 #include "daemon/supervisor/reload.h"
 
 static const struct timeval status_delay = { .tv_sec = 1 };
@@ -85,10 +85,7 @@ static int feed_watchdog(struct manager *manager)
 	usec = MAX(usec / 3, 1);
 	manager->watchdog =
 		event_new(manager->supervisor->events, -1, EV_PERSIST, on_watchdog, NULL);
-	if (!manager->watchdog ||
-	    event_add(manager->watchdog,
-		      &(const struct timeval){ (time_t)(usec / USEC_PER_SEC),
-					       (suseconds_t)(usec % USEC_PER_SEC) }) < 0)
+	if (!manager->watchdog || timer_start(manager->watchdog, usec) < 0)
 		return -ENOMEM;
 	return 0;
 }
@@ -111,9 +108,7 @@ void manager_free(struct manager *manager)
 {
 	if (!manager)
 		return;
-	if (manager->watchdog)
-		event_free(manager->watchdog);
-	if (manager->status)
-		event_free(manager->status);
+	event_freep(&manager->watchdog);
+	event_freep(&manager->status);
 	free(manager);
 }

@@ -15,14 +15,14 @@ daemon_worker_libconfine_la_SOURCES += $(confine_rules)
 daemon_worker_libconfine_la_CFLAGS += -DCONFINE_AT_RUN_TIME
 daemon_worker_libconfine_la_LIBADD += $(SECCOMP_LIBS)
 else
-nodist_daemon_worker_libconfine_la_SOURCES = daemon/worker/confine_program.c
-CLEANFILES += daemon/worker/confine_program.c
+nodist_daemon_worker_libconfine_la_SOURCES = daemon/worker/confine/program.c
+CLEANFILES += daemon/worker/confine/program.c
 
-noinst_PROGRAMS += daemon/worker/confine-compile
+noinst_PROGRAMS += daemon/worker/confine/compile
 daemon_worker_confine_compile_SOURCES = daemon/worker/confine/compile.c $(confine_rules)
 daemon_worker_confine_compile_CFLAGS = $(AM_CFLAGS) $(SECCOMP_CFLAGS)
 daemon_worker_confine_compile_LDADD = $(SECCOMP_LIBS)
 
-daemon/worker/confine_program.c: daemon/worker/confine-compile$(EXEEXT)
-	$(AM_V_GEN)daemon/worker/confine-compile$(EXEEXT) >$@.tmp && mv $@.tmp $@
+daemon/worker/confine/program.c: daemon/worker/confine/compile$(EXEEXT)
+	$(AM_V_GEN)daemon/worker/confine/compile$(EXEEXT) >$@.tmp && mv $@.tmp $@
 endif
