@@ -14,9 +14,10 @@
 /* A run moves data for about this many times as long as a short measurement lasts. */
 #define DURATIONS 4
 
-/* The first run of a side is a short one. perftest takes no fewer than 5 iterations. */
+/* perftest takes no fewer. */
+#define LEAST_ITERATIONS 5
+/* The first run of a side only finds its speed. */
 #define TRIAL_BYTES MIB
-#define TRIAL_LEAST 5
 #define TRIAL_MOST 200
 
 #define LATENCY_MOST 100000
@@ -35,17 +36,15 @@ struct outcome {
 struct test {
 	const char *program;
 	void (*read)(const struct bench *bench, char *output, struct outcome *outcome);
-	const char *options[2];
+	const char *output, *option;
 	bool both_ends; /* The server goes through verbsd whenever the client does. */
 	unsigned int most_iterations;
 };
 
-/* What the earlier runs of a side have taught. */
-struct plan {
+/* How fast a side's last run went. */
+struct pace {
 	const struct test *test;
 	unsigned int size;
-	unsigned int trial_iterations;
-	double trial_cpu; /* Nearly all of it goes into starting, and gauging the clock. */
 	double interval;
 };
 
@@ -81,27 +80,28 @@ static void read_latencies(_unused_ const struct bench *bench, char *output,
 }
 
 static const struct test write_bw = {
-	"ib_write_bw",
-	read_bandwidth,
-	{ "--output=bandwidth", "--noPeak" },
-	.both_ends = true,
-	.most_iterations = BANDWIDTH_MOST,
+	"ib_write_bw", read_bandwidth,	  "bandwidth",
+	"--noPeak",    .both_ends = true, .most_iterations = BANDWIDTH_MOST,
 };
 
 static const struct test send_lat = {
 	"ib_send_lat",
 	read_latencies,
-	{ "--output=latency", "--report-unsorted" },
+	"latency",
+	"--report-unsorted",
 	.most_iterations = LATENCY_MOST,
 };
 
 static struct outcome run_once(const struct bench *bench, const struct test *test, bool through,
 			       unsigned int iterations)
 {
-	struct stock_run run = { test->program, .server_through = through && test->both_ends,
-				 .client_through = through, .iterations = iterations };
+	const struct stock_run run = { test->program,
+				       test->output,
+				       test->option,
+				       .server_through = through && test->both_ends,
+				       .client_through = through,
+				       .iterations = iterations };
 
-	memcpy(run.options, test->options, sizeof(test->options));
 	for (int i = 0; i < TRIES; i++) {
 		const double cpu = process_all_cpu();
 		_cleanup_(freep) char *output = stock_run(bench, &run);
@@ -119,40 +119,43 @@ static struct outcome run_once(const struct bench *bench, const struct test *tes
 	errx(EXIT_FAILURE, "the machine is too busy for %s", test->program);
 }
 
-static struct plan *get_plan(const struct bench *bench, const struct test *test, bool through)
+static unsigned int iterations_within(double wanted, unsigned int most)
 {
-	static struct plan plans[2];
-	struct plan *plan = &plans[through];
-
-	if (plan->test != test || plan->size != bench->size) {
-		const unsigned int iterations =
-			MIN(MAX(TRIAL_BYTES / bench->size, TRIAL_LEAST), TRIAL_MOST);
-		struct outcome trial = run_once(bench, test, through, iterations);
-
-		*plan = (struct plan){ test, bench->size, iterations, trial.cpu, trial.interval };
-		series_clear(&trial.latencies);
-	}
-	return plan;
+	return (unsigned int)MIN(MAX(wanted, LEAST_ITERATIONS), most);
 }
 
-/* Each side gets as many iterations as fill the time, so that neither has more to warm up on. */
-static struct outcome run_planned(const struct bench *bench, const struct test *test, bool through)
+static struct pace *get_pace(const struct bench *bench, const struct test *test, bool through)
 {
-	struct plan *plan = get_plan(bench, test, through);
-	const double fitting = (double)(DURATIONS * bench->duration) / plan->interval;
-	const unsigned int iterations = (unsigned int)MIN(
-		MAX(fitting, 2.0 * plan->trial_iterations), (double)test->most_iterations);
+	static struct pace paces[2];
+	struct pace *pace = &paces[through];
+
+	if (pace->test != test || pace->size != bench->size) {
+		struct outcome trial =
+			run_once(bench, test, through,
+				 iterations_within((double)TRIAL_BYTES / bench->size, TRIAL_MOST));
+
+		*pace = (struct pace){ test, bench->size, trial.interval };
+		series_clear(&trial.latencies);
+	}
+	return pace;
+}
+
+/* Each side gets as many iterations as fill the time, so that both have as long to warm up. */
+static struct outcome run_paced(const struct bench *bench, const struct test *test, bool through)
+{
+	struct pace *pace = get_pace(bench, test, through);
+	const unsigned int iterations = iterations_within(
+		(double)(DURATIONS * bench->duration) / pace->interval, test->most_iterations);
 	const struct outcome outcome = run_once(bench, test, through, iterations);
 
-	plan->interval = outcome.interval;
-	tally_charge(bench->tally, outcome.cpu - plan->trial_cpu,
-		     iterations - plan->trial_iterations);
+	pace->interval = outcome.interval;
+	tally_charge(bench->tally, outcome.cpu, iterations);
 	return outcome;
 }
 
 static double write_rate(const struct bench *bench, bool through, double weight)
 {
-	const double rate = weight * NSEC_PER_SEC / run_planned(bench, &write_bw, through).interval;
+	const double rate = weight * NSEC_PER_SEC / run_paced(bench, &write_bw, through).interval;
 
 	series_add(&bench->tally->samples, rate);
 	return rate;
@@ -182,7 +185,7 @@ double write_rate_direct(const struct bench *bench)
 static double send_latency(const struct bench *bench, bool through)
 {
 	_cleanup_(series_clear) struct series latencies =
-		run_planned(bench, &send_lat, through).latencies;
+		run_paced(bench, &send_lat, through).latencies;
 
 	for (size_t i = 0; i < latencies.count; i++)
 		series_add(&bench->tally->samples, latencies.values[i]);

@@ -74,9 +74,11 @@ const struct row rows[] = {
 	{ "limit-shared", "two sessions under one max_bandwidth", UNIT_BITS_PER_SECOND, "batch",
 	  { "reached", bandwidth_of_two }, { "limit", bandwidth_limit }, .pairs = 5 },
 	{ "flood-write", "the round trip while another tenant floods", UNIT_NANOSECONDS, "write",
-	  { "flooded", flooded_round_trip }, { "alone", round_trip }, .obstacle = unless_root },
+	  { "flooded", flooded_round_trip }, { "alone", round_trip },
+	  .obstacle = unless_root, .pairs = 7 },
 	{ "flood-call", "allocating and freeing a PD in that flood", UNIT_NANOSECONDS, "call",
-	  { "flooded", flooded_control_call }, { "alone", control_call }, .obstacle = unless_root },
+	  { "flooded", flooded_control_call }, { "alone", control_call },
+	  .obstacle = unless_root, .pairs = 7 },
 
 	/* With write-rate and write-bw, these make the plot. */
 	WRITE_BW("size-256", 256, .pairs = 5),

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* How long a program waits for its first completion, and how long it takes to start at all. */
+#include <malloc.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -47,6 +48,8 @@ static double time_starts(const struct bench *bench, start_function *start, uint
 	double cpu, total = 0, count = 0;
 	uint64_t end;
 
+	/* The memory of earlier rows would make fork() slower. */
+	malloc_trim(0);
 	start(bench);
 	cpu = process_all_cpu();
 	end = clock_now() + DURATIONS * bench->duration;

@@ -18,7 +18,6 @@
 
 #define DROP_IN BUILD_DIR "/lib/preload/.libs/libverbsd-preload.so"
 #define PATIENCE_SECONDS 120
-#define MAX_ARGUMENTS 16
 
 struct place {
 	const char *device;
@@ -67,31 +66,27 @@ static unsigned int find_tcp_port(void)
 static _Noreturn void exec_end(const struct bench *bench, const struct stock_run *run,
 			       const struct place *place, unsigned int tcp_port, const char *server)
 {
-	const char *arguments[MAX_ARGUMENTS] = {
-		run->program,
-		"--CPU-freq",
+	char *const arguments[] = {
+		format_string("%s", run->program),
+		format_string("--CPU-freq"),
 		format_string("--ib-dev=%s", place->device),
 		format_string("--ib-port=%u", place->port),
 		format_string("--gid-index=%u", place->gid_index),
 		format_string("--port=%u", tcp_port),
 		format_string("--size=%u", bench->size),
 		format_string("--iters=%u", run->iterations),
+		format_string("--output=%s", run->output),
+		format_string("%s", run->option),
+		server ? format_string("%s", server) : NULL,
+		NULL,
 	};
-	const char **next = arguments;
-
-	while (*next)
-		next++;
-	for (const char *const *option = run->options; *option; option++)
-		*next++ = *option;
-	*next = server;
 
 	if (bench->rehearsal || (server ? run->client_through : run->server_through)) {
 		setenv("LD_PRELOAD", DROP_IN, 1);
 		setenv("VERBSD_SOCKET", bench->daemon->socket, 1);
 	}
 	alarm(PATIENCE_SECONDS);
-	execvp(run->program,
-	       (char *const *)(uintptr_t)arguments); /* NOLINT(performance-no-int-to-ptr) */
+	execvp(run->program, arguments);
 	err(EXIT_FAILURE, "cannot run %s", run->program);
 }
 

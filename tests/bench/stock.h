@@ -6,7 +6,8 @@
 
 struct stock_run {
 	const char *program;
-	const char *options[3]; /* Besides those for the device, size and count. Ends with NULL. */
+	const char *output; /* The one figure that it is to print. */
+	const char *option;
 	bool server_through, client_through; /* Through the drop-in, and not direct. */
 	unsigned int iterations;
 };

@@ -54,9 +54,9 @@ static void sample_each(const struct bench *bench, batch_function *batch, void *
 	static uint64_t times[MAX_SAMPLES + 1];
 	size_t count = 0;
 
-	/* Takes the page faults beforehand. */
+	/* Takes the page faults beforehand, and wakes a worker that has gone to sleep meanwhile. */
 	explicit_bzero(times, sizeof(times));
-	batch(subject, 1, BATCH_PER_DEPTH);
+	batch(subject, 1, 1);
 	times[0] = clock_now();
 	do {
 		batch(subject, 1, 1);
