@@ -269,6 +269,29 @@ START_TEST(after_a_stop_the_objects_are_made_anew)
 }
 END_TEST
 
+static bool has_trouble(void)
+{
+	struct vb_provision_info *info;
+	bool found;
+
+	expect_ok(vb_admin_query_provision(the_admin(), "job", &info));
+	found = info->trouble && strstr(info->trouble, "soft0 has failed or gone");
+	vb_admin_free_provision(info);
+	return found;
+}
+
+START_TEST(the_next_supervisor_hears_of_a_lost_device)
+{
+	provide();
+	expect_ok(vb_admin_set_fault(the_admin(), &VB_FAULT(.kind = VB_FAULT_VANISH), NULL));
+	ck_assert(has_trouble());
+
+	restart(SIGKILL);
+	for (struct patience patience = {}; !has_trouble();)
+		patience_wait(&patience, "the provision's trouble");
+	expect_deletion();
+}
+
 void add_held_tests(Suite *suite)
 {
 	TCase *tests = managed_case(suite, "held");
@@ -284,5 +307,6 @@ void add_held_tests(Suite *suite)
 	tcase_add_loop_test(tests, sessions_of_an_unreadable_document_count_against_the_parent, 0,
 			    2);
 	tcase_add_test(tests, a_deleted_provisions_listener_takes_no_connection);
+	tcase_add_test(tests, the_next_supervisor_hears_of_a_lost_device);
 	tcase_add_test(tests, after_a_stop_the_objects_are_made_anew);
 }
