@@ -7,7 +7,7 @@
 /* The device knows a request by the address of this. */
 struct work {
 	struct queue *queue;
-	/* A range around all that it could still reach after its MRs have gone: see buffer.c. */
+	/* A range around all that it could reach after its MRs have gone: see freed_buffer.h. */
 	uint64_t low, high;
 	uint32_t tag;
 	/* The poster sets it last, and the poller clears it. For an SRQ they may be two servers. */
@@ -37,8 +37,7 @@ struct queue {
 
 	/* The rest is for held sessions. */
 	bool is_held;
-	/* Of sends: how many of those outstanding an earlier client posted. See held/old_sends.h.
-	 */
+	/* Of sends: how many of those outstanding are an earlier client's. See old_sends.h. */
 	uint32_t inherited;
 	/* Of sends: the number of this client's first. */
 	uint32_t first_own;

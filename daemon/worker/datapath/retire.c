@@ -62,8 +62,7 @@ void cq_notify(struct cq *cq)
 	if (!cq->channel || !news)
 		return;
 
-	/* Pairs with the fence in vb_req_notify_cq(): we see it armed, or its next poll our slot.
-	 */
+	/* Pairs with the fence in vb_req_notify_cq(): we see it armed, or it sees our slot. */
 	full_fence();
 	if (!(atomic_load_explicit(&ring->armed, memory_order_relaxed) & news))
 		return;

@@ -141,8 +141,7 @@ static void server_sleep(struct server *server)
 	give_notice(server);
 	timeout = sleep_timeout(server);
 	server_show_sleep(server, true);
-	/* Pairs with the fence in the client's submitter_wake(): it sees our flag, or we its slot.
-	 */
+	/* Pairs with the fence in submitter_wake(): the client sees our flag, or we its slot. */
 	full_fence();
 	if (intake_run(server)) {
 		backoff_reset(&server->backoff);
