@@ -13,7 +13,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/session.c daemon/worker/session.h \
 	daemon/worker/shared.c daemon/worker/shared.h \
 	daemon/worker/datapath/cq_watch.c \
-	daemon/worker/datapath/fault.c daemon/worker/datapath/fault.h \
+	daemon/worker/datapath/decoy.c daemon/worker/datapath/decoy.h \
 	daemon/worker/datapath/intake.c daemon/worker/datapath/intake.h \
 	daemon/worker/datapath/keys.c daemon/worker/datapath/keys.h \
 	daemon/worker/datapath/post.h \

@@ -17,7 +17,7 @@ struct chain {
 	struct ibv_send_wr wrs[CHAIN_MAX];
 	/* What an inline request's payload is described by. */
 	struct ibv_sge inline_sges[CHAIN_MAX];
-	/* For fault_begin(). */
+	/* For bad_send_begin(). */
 	uint32_t ahs[CHAIN_MAX];
 	struct ibv_sge payload[CHAIN_PAYLOAD];
 };

@@ -2,7 +2,7 @@
 /* Checking receives, and giving them to the device. */
 #include <string.h>
 
-#include "daemon/worker/datapath/fault.h"
+#include "daemon/worker/datapath/decoy.h"
 #include "daemon/worker/datapath/post.h"
 #include "daemon/worker/datapath/scatter.h"
 #include "daemon/worker/end.h"
@@ -91,11 +91,11 @@ int post_recv(struct queue *queue, const struct submission *head, struct ibv_sge
 	work_init(work, queue, head->tag);
 
 	scatter = check_sges(queue, sges, head->count, true, work);
-	work->faulty = !scatter.valid;
+	work->has_decoy = !scatter.valid;
 	wr.wr_id = (uintptr_t)work;
 	wr.num_sge = scatter.count;
-	if (unlikely(work->faulty)) {
-		sges[0] = fault_decoy(scatter.length);
+	if (unlikely(work->has_decoy)) {
+		sges[0] = decoy_sge(scatter.length);
 		wr.num_sge = 1;
 	} else if (unlikely(scatter.length > RING_MAX_MESSAGE)) {
 		wr.num_sge = trim_to_max_message(sges, scatter.count);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Checking sends, and chaining them for the device. */
-#include "daemon/worker/datapath/fault.h"
+#include "daemon/worker/datapath/decoy.h"
 #include "daemon/worker/datapath/post.h"
 #include "daemon/worker/datapath/scatter.h"
 #include "daemon/worker/end.h"
@@ -123,10 +123,10 @@ static void set_inline(struct ibv_sge *sge, const void *bytes, uint32_t size,
 	wr->num_sge = size > 0;
 }
 
-static struct fault fault_of(const struct chain *chain, const struct ibv_send_wr *wr,
-			     enum ibv_wc_status status)
+static struct bad_send bad_send_of(const struct chain *chain, const struct ibv_send_wr *wr,
+				   enum ibv_wc_status status)
 {
-	return (struct fault){
+	return (struct bad_send){
 		.status = status,
 		.number = ((const struct work *)address_to_pointer(wr->wr_id))->tag,
 		.ah = chain->ahs[wr - chain->wrs],
@@ -143,8 +143,8 @@ _noinline_ void chain_flush(struct chain *chain)
 
 	chain->wrs[chain->count - 1].next = NULL;
 	if (unlikely(ibv_post_send(chain->qp->verbs, chain->wrs, &bad) != 0))
-		fault_begin(chain->qp,
-			    fault_of(chain, bad ? bad : chain->wrs, IBV_WC_LOC_QP_OP_ERR));
+		bad_send_begin(chain->qp,
+			       bad_send_of(chain, bad ? bad : chain->wrs, IBV_WC_LOC_QP_OP_ERR));
 	chain_init(chain);
 }
 
@@ -155,7 +155,7 @@ static _noinline_ bool post_atomic_write(struct chain *chain, struct qp *qp,
 	struct ibv_qp_ex *writer = qp->atomic_writer;
 
 	chain_flush(chain);
-	if (!writer || qp->fault.status || qp->send.retired == qp->send.posted)
+	if (!writer || qp->bad_send.status || qp->send.retired == qp->send.posted)
 		return false;
 
 	ibv_wr_start(writer);
@@ -198,16 +198,16 @@ void chain_add(struct chain *chain, struct qp *qp, const struct submission *head
 		if (post_atomic_write(chain, qp, wr, payload))
 			return;
 		status = IBV_WC_LOC_QP_OP_ERR;
-	} else if (likely(status == IBV_WC_SUCCESS && !qp->fault.status)) {
+	} else if (likely(status == IBV_WC_SUCCESS && !qp->bad_send.status)) {
 		chain->count++;
 		chain->payload_used += payload_units(submission_payload_size(head));
 		return;
 	}
 
 	chain_flush(chain);
-	/* There may be an earlier fault, which will flush this send, or has just now. */
-	if (!qp->fault.status && qp->send.retired != qp->send.posted)
-		fault_begin(qp, fault_of(chain, wr, status));
+	/* There may be an earlier bad send, which will flush this send, or has just now. */
+	if (!qp->bad_send.status && qp->send.retired != qp->send.posted)
+		bad_send_begin(qp, bad_send_of(chain, wr, status));
 }
 
 _flatten_ int post_send(struct chain *chain, struct qp *qp, const struct submission *head,

@@ -17,7 +17,7 @@ struct work {
 	/* Of a send in a held session: the client did not ask for that. */
 	bool muted;
 	/* Of a receive: its SGEs were bad, and the device has a decoy. */
-	bool faulty;
+	bool has_decoy;
 };
 
 struct queue {

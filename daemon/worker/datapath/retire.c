@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Moving completions from the device to the client. */
-#include "daemon/worker/datapath/fault.h"
+#include "daemon/worker/datapath/decoy.h"
 #include "daemon/worker/held/old_sends.h"
 #include "daemon/worker/held/saved_recv.h"
 #include "daemon/worker/verbs/event.h"
@@ -153,8 +153,8 @@ static void retire_send(struct cq *cq, struct work *work, const struct ibv_wc *w
 	struct qp *qp = container_of(queue, struct qp, send);
 	const uint32_t number = work->tag;
 
-	if (unlikely(qp->fault.status) && number == qp->fault.number) {
-		fault_finish(qp);
+	if (unlikely(qp->bad_send.status) && number == qp->bad_send.number) {
+		bad_send_finish(qp);
 		return;
 	}
 
@@ -167,13 +167,13 @@ static void retire_send(struct cq *cq, struct work *work, const struct ibv_wc *w
 	if (unlikely(wc->status != IBV_WC_SUCCESS)) {
 		qp_notice_error(qp);
 		/* The first error is the one to report. */
-		if (qp->fault.status && wc->status != IBV_WC_WR_FLUSH_ERR)
-			qp->fault.status = IBV_WC_WR_FLUSH_ERR;
+		if (qp->bad_send.status && wc->status != IBV_WC_WR_FLUSH_ERR)
+			qp->bad_send.status = IBV_WC_WR_FLUSH_ERR;
 	}
 	if (likely(!queue->is_held) || old_sends_retire(qp, number, wc->status))
 		deliver(cq, queue, number, wc);
-	if (unlikely(qp->fault.status))
-		fault_advance(qp);
+	if (unlikely(qp->bad_send.status))
+		bad_send_advance(qp);
 }
 
 /* NULL if it has been destroyed. */
@@ -197,7 +197,7 @@ static _noinline_ void notice_bad_recv(const struct cq *cq, const struct work *w
 	const bool flushed = wc->status == IBV_WC_WR_FLUSH_ERR;
 	/* A write with immediate data uses a receive, and none of its SGEs. */
 	const bool hit_decoy =
-		work->faulty && (failed ? !flushed : wc->opcode != IBV_WC_RECV_RDMA_WITH_IMM);
+		work->has_decoy && (failed ? !flushed : wc->opcode != IBV_WC_RECV_RDMA_WITH_IMM);
 	struct qp *qp = hit_decoy || failed ? receiver_of(cq, work, wc->qp_num) : NULL;
 	const bool live = qp && qp->state != IBV_QPS_RESET;
 
@@ -226,7 +226,7 @@ static void retire_recv(struct cq *cq, struct work *work, struct ibv_wc *wc)
 	const struct queue *queue = work->queue;
 	const uint32_t tag = work->tag;
 
-	if (unlikely(work->faulty || wc->status != IBV_WC_SUCCESS))
+	if (unlikely(work->has_decoy || wc->status != IBV_WC_SUCCESS))
 		notice_bad_recv(cq, work, wc);
 	if (likely(wc->status == IBV_WC_SUCCESS)) {
 		cq->server->tally.received_messages++;

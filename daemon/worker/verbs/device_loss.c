@@ -8,7 +8,7 @@
 
 #include "base/cleanup.h"
 #include "daemon/device/lost.h"
-#include "daemon/worker/datapath/fault.h"
+#include "daemon/worker/datapath/decoy.h"
 #include "daemon/worker/end.h"
 #include "daemon/worker/held/saved_recv.h"
 #include "daemon/worker/link.h"
@@ -85,8 +85,9 @@ static void flush_qp(struct object *object)
 
 	if (qp->state == IBV_QPS_RESET)
 		return;
-	qp->fault = (struct fault){ .status = IBV_WC_WR_FLUSH_ERR, .number = qp->send.retired };
-	fault_finish(qp);
+	qp->bad_send =
+		(struct bad_send){ .status = IBV_WC_WR_FLUSH_ERR, .number = qp->send.retired };
+	bad_send_finish(qp);
 	flush_receives(qp);
 }
 

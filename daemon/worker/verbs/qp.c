@@ -40,7 +40,7 @@ void qp_forget_work(struct qp *qp)
 	backlog_clear(qp);
 	queue_forget(&qp->send);
 	queue_forget(&qp->recv);
-	qp->fault = (struct fault){};
+	qp->bad_send = (struct bad_send){};
 	if (qp->send_cq)
 		cq_drain(qp->send_cq);
 	if (qp->recv_cq)

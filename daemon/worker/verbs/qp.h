@@ -7,8 +7,8 @@
 #include "daemon/worker/verbs/cq.h"
 #include "daemon/worker/verbs/srq.h"
 
-/* A send that the device must not get: see datapath/fault.h. */
-struct fault {
+/* A send that the device must not get: see datapath/decoy.h. */
+struct bad_send {
 	/* IBV_WC_SUCCESS if there is none. */
 	enum ibv_wc_status status;
 	uint32_t number;
@@ -47,7 +47,7 @@ struct qp {
 	struct cq *send_cq, *recv_cq;
 	struct srq *srq;
 	struct queue send, recv;
-	struct fault fault;
+	struct bad_send bad_send;
 	struct backlog backlog;
 };
 

@@ -1,35 +1,35 @@
 /* SPDX-License-Identifier: MIT */
-#include "daemon/worker/datapath/fault.h"
+#include "daemon/worker/datapath/decoy.h"
 
 #include "daemon/worker/held/old_sends.h"
 
 /* Some providers copy a small message to its SGE with the CPU, and look at no key. */
 static char scratch[4096];
 
-struct ibv_sge fault_decoy(uint64_t length)
+struct ibv_sge decoy_sge(uint64_t length)
 {
 	return (struct ibv_sge){ .addr = (uintptr_t)scratch,
 				 .length = (uint32_t)MIN(MAX(length, 1), sizeof(scratch)) };
 }
 
-void fault_begin(struct qp *qp, struct fault fault)
+void bad_send_begin(struct qp *qp, struct bad_send bad_send)
 {
 	const struct queue *queue = &qp->send;
 
-	fault.after = fault.number;
-	while (fault.after != queue->retired &&
-	       !queue->work[(fault.after - 1) & queue->mask].signaled)
-		fault.after--;
-	qp->fault = fault;
-	fault_advance(qp);
+	bad_send.after = bad_send.number;
+	while (bad_send.after != queue->retired &&
+	       !queue->work[(bad_send.after - 1) & queue->mask].signaled)
+		bad_send.after--;
+	qp->bad_send = bad_send;
+	bad_send_advance(qp);
 }
 
 static bool post_decoy(struct qp *qp)
 {
 	/* Long enough that no device takes it inline. */
-	struct ibv_sge sge = fault_decoy(256);
+	struct ibv_sge sge = decoy_sge(256);
 	struct ibv_send_wr *bad, wr = {
-		.wr_id = (uintptr_t)&qp->send.work[qp->fault.number & qp->send.mask],
+		.wr_id = (uintptr_t)&qp->send.work[qp->bad_send.number & qp->send.mask],
 		.sg_list = &sge,
 		.num_sge = 1,
 		.opcode = IBV_WR_SEND,
@@ -37,40 +37,40 @@ static bool post_decoy(struct qp *qp)
 	};
 
 	if (qp->type == IBV_QPT_UD) {
-		const struct ah *ah = qp_find_ah(qp, qp->fault.ah);
+		const struct ah *ah = qp_find_ah(qp, qp->bad_send.ah);
 
 		if (!ah)
 			return false;
 		wr.wr.ud.ah = ah->verbs;
-		wr.wr.ud.remote_qpn = qp->fault.remote_qpn;
+		wr.wr.ud.remote_qpn = qp->bad_send.remote_qpn;
 	}
 	return ibv_post_send(qp->verbs, &wr, &bad) == 0;
 }
 
-void fault_advance(struct qp *qp)
+void bad_send_advance(struct qp *qp)
 {
-	if (qp->fault.decoy_posted || (int32_t)(qp->send.retired - qp->fault.after) < 0)
+	if (qp->bad_send.decoy_posted || (int32_t)(qp->send.retired - qp->bad_send.after) < 0)
 		return;
 
 	if (qp->state == IBV_QPS_ERR)
-		qp->fault.status = IBV_WC_WR_FLUSH_ERR;
-	qp->fault.decoy_posted = true;
+		qp->bad_send.status = IBV_WC_WR_FLUSH_ERR;
+	qp->bad_send.decoy_posted = true;
 	if (!post_decoy(qp))
-		fault_finish(qp);
+		bad_send_finish(qp);
 }
 
-void fault_finish(struct qp *qp)
+void bad_send_finish(struct qp *qp)
 {
 	struct queue *queue = &qp->send;
 	struct completion completion = {
 		.queue = qp->object.handle,
-		.tag = qp->fault.number,
+		.tag = qp->bad_send.number,
 		.kind = SUBMIT_SEND,
-		.status = (uint8_t)qp->fault.status,
+		.status = (uint8_t)qp->bad_send.status,
 		.qp_num = qp->verbs->qp_num,
 	};
 
-	qp->fault = (struct fault){};
+	qp->bad_send = (struct bad_send){};
 	qp_fail(qp);
 
 	for (; queue->retired != queue->posted; queue->retired++)

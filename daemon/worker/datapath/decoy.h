@@ -14,13 +14,13 @@
 #include "daemon/worker/verbs/qp.h"
 
 /* An SGE that stands in for `length` bytes. */
-struct ibv_sge fault_decoy(uint64_t length);
+struct ibv_sge decoy_sge(uint64_t length);
 
-/* Send `fault.number` is bad. The device has all those before it. */
-void fault_begin(struct qp *qp, struct fault fault);
+/* Send `bad_send.number` is bad. The device has all those before it. */
+void bad_send_begin(struct qp *qp, struct bad_send bad_send);
 
 /* Sends have retired, so it may be the decoy's turn. */
-void fault_advance(struct qp *qp);
+void bad_send_advance(struct qp *qp);
 
 /* The device has completed the decoy. */
-void fault_finish(struct qp *qp);
+void bad_send_finish(struct qp *qp);
