@@ -140,8 +140,8 @@ static uint32_t settle(struct queue *queue)
 			saved_recv->cq = 0;
 		saved_recv->is_carried = false;
 
-		if (work->busy && !work->faulty && !has_its_keys(queue, saved_recv)) {
-			work->faulty = true;
+		if (work->busy && !work->has_decoy && !has_its_keys(queue, saved_recv)) {
+			work->has_decoy = true;
 			lost++;
 		}
 	}
