@@ -32,7 +32,7 @@ set ylabel "ratio"
 unset logscale y
 set yrange [0:STATS_max_y > 1.2 ? STATS_max_y * 1.05 : 1.25]
 unset key
-plot 1 linewidth 2 dashtype 2 linecolor rgb direct, \
-	ARG1 using 1:4:5:6:xtic(size_name($1)) \
+plot 1 title "direct" linewidth 2 dashtype 2 linecolor rgb direct, \
+	ARG1 using 1:4:5:6:xtic(size_name($1)) title "through verbsd" \
 		with yerrorlines linewidth 2 pointtype 7 pointsize 0.6 linecolor rgb verbsd
 unset multiplot
