@@ -36,7 +36,7 @@ static inline struct completion *cq_peek(const struct vb_cq *cq, uint32_t positi
 	/* The worker's prefetcher takes the next line too. This way the two misses overlap. */
 	__builtin_prefetch(&ring->slots[(position + 1) & cq->mask]);
 
-	/* Pairs with the release in the worker's cq_deliver(): the slot is whole when seen. */
+	/* Pairs with the release in the worker's cq_publish(): the slot is whole when seen. */
 	if (atomic_load_explicit(&slot->sequence, memory_order_acquire) != position + 1)
 		return NULL;
 	return &slot->completion;

@@ -84,7 +84,7 @@ static int check_target(const struct vb_qp *qp, const struct ibv_send_wr *wr)
 	return unlikely(opcode_is_atomic(wr->opcode)) ? check_atomic(qp, wr) : 0;
 }
 
-/* The worker reads no member that the opcode does not use. */
+/* The worker reads `compare_add` and `swap` only for an atomic. */
 static void describe(const struct vb_qp *qp, const struct ibv_send_wr *wr, size_t count,
 		     struct submission *head)
 {

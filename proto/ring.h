@@ -69,7 +69,8 @@ enum submission_kind {
 
 /*
  * A work request. Its payload is `count` struct ibv_sge or, with IBV_SEND_INLINE, `count` bytes.
- * What does not fit here goes on in the following slots, which are written first.
+ * What does not fit here goes on in the following slots, which are written first. Members that a
+ * request does not use keep whatever the slot last held, so a new use needs a new flag.
  *
  * The client keeps the wr_id. The sends of a QP are numbered from 0 since its last reset. A
  * receive has a tag of the client's choice, less than the queue's depth and not in use.
@@ -160,12 +161,9 @@ static inline bool qp_type_carries(enum ibv_qp_type type, uint32_t opcode)
 	const uint32_t uc = ud | 1U << IBV_WR_RDMA_WRITE | 1U << IBV_WR_RDMA_WRITE_WITH_IMM;
 	const uint32_t rc = uc | 1U << IBV_WR_RDMA_READ | 1U << IBV_WR_ATOMIC_CMP_AND_SWP |
 			    1U << IBV_WR_ATOMIC_FETCH_AND_ADD;
+	const uint32_t opcodes = type == IBV_QPT_RC ? rc : type == IBV_QPT_UC ? uc : ud;
 
-	return opcode < 32 && (type == IBV_QPT_RC   ? rc
-			       : type == IBV_QPT_UC ? uc
-						    : ud) >>
-					      opcode &
-				      1;
+	return opcode < 32 && (opcodes & 1U << opcode);
 }
 
 static inline bool opcode_is_atomic(uint32_t opcode)
