@@ -45,12 +45,16 @@ static bool sends_would_lose_something(const struct session *session)
 	return false;
 }
 
-static void wait_while(bool (*is_busy)(struct session *session), struct session *session)
+/* Returns false if it is still busy at the deadline. */
+static bool wait_while(bool (*is_busy)(struct session *session), struct session *session,
+		       uint64_t deadline)
 {
-	const uint64_t deadline = clock_now() + GRACE_NS;
-
-	while (is_busy(session) && clock_now() < deadline)
+	while (is_busy(session)) {
+		if (clock_now() >= deadline)
+			return false;
 		nanosleep(&(struct timespec){ .tv_nsec = NSEC_PER_MSEC }, NULL);
+	}
+	return true;
 }
 
 static bool is_sending(struct session *session)
@@ -70,7 +74,7 @@ static bool is_sending(struct session *session)
 static void let_sends_finish(struct session *session)
 {
 	if (sends_would_lose_something(session))
-		wait_while(is_sending, session);
+		wait_while(is_sending, session, clock_now() + GRACE_NS);
 }
 
 /* Whether it is a QP that is about to go, and may have begun a receive of an SRQ. */
@@ -99,24 +103,45 @@ static bool is_leaving_srq(struct session *session)
 	return leaving;
 }
 
-/* To destroy a QP would lose the receive that it has begun. In ERR, the device flushes that. */
+/* The most completions that a flush can give. It leaves the QP's server paused. */
+static uint32_t count_unfinished_sends(const struct qp *qp)
+{
+	server_pause(qp->server);
+	cq_drain(qp->send_cq);
+	return queue_outstanding(&qp->send);
+}
+
+/*
+ * To destroy a QP would lose the receive that it has begun. In ERR, the device flushes that. It
+ * flushes the sends too, in its own time, and an overrun would cost more than a receive. So the QPs
+ * go in batches whose sends fit in a CQ.
+ */
 static void flush_shared_receives(struct session *session)
 {
+	const uint64_t deadline = clock_now() + GRACE_NS;
 	struct object *object;
+	uint64_t batch = 0;
 
 	handles_for_each(object, &session->handles) {
 		struct qp *qp = (struct qp *)object;
+		uint32_t sends;
 
 		if (!may_have_shared_receive(object))
 			continue;
-		server_pause(qp->server);
-		cq_drain(qp->send_cq);
-		/* Its sends are flushed too, and an overrun would cost more than a receive. */
-		if (queue_outstanding(&qp->send) < qp->send_cq->entries)
-			qp_fail(qp);
+		sends = count_unfinished_sends(qp);
+		if (sends >= qp->send_cq->entries)
+			continue;
+		if (sends > 0 && batch + sends >= qp->send_cq->entries) {
+			if (!wait_while(is_leaving_srq, session, deadline))
+				continue;
+			batch = 0;
+			sends = count_unfinished_sends(qp);
+		}
+		qp_fail(qp);
+		batch += sends;
 	}
 	servers_resume(session);
-	wait_while(is_leaving_srq, session);
+	wait_while(is_leaving_srq, session, clock_now() + GRACE_NS);
 }
 
 /* What a named object depends on always has a user, and so stays. */
@@ -153,6 +178,8 @@ static void log_lost(uint32_t lost)
 void held_detach(struct session *session)
 {
 	disown(session);
+	/* Before a soft device's peers can take the descriptors that the client has given up. */
+	held_reserve_for_attach(session);
 	end_set_client(-1, true);
 	let_sends_finish(session);
 	flush_shared_receives(session);
@@ -166,7 +193,7 @@ void held_detach(struct session *session)
 
 	session->held->is_counted = false;
 	fd_transfer_take_connection(&session->held->transfer, take_fd(&session->client));
-	/* This client has just given up as many. */
+	/* Now its connection's too. */
 	held_reserve_for_attach(session);
 	link_send_detached();
 }

@@ -201,6 +201,31 @@ static void send_part_of_a_message(struct peer *peer, const struct peer *owner, 
 		patience_wait(&patience, "the start of the message");
 }
 
+/* The owner's QP becomes a new one on its SRQ, with room for as many sends as its CQ has. */
+static void connect_unnamed(struct peer *owner, struct peer *peer)
+{
+	const struct ibv_qp_cap cap = { .max_send_wr = vb_cq_entries(owner->send_cq),
+					.max_send_sge = 1 };
+
+	expect_ok(
+		vb_create_qp(owner->domain,
+			     &VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = owner->send_cq,
+					 .recv_cq = owner->recv_cq, .srq = owner->srq, .cap = cap),
+			     &owner->qp));
+	pair_connect(owner, peer);
+}
+
+static void write_unsignalled(struct peer *owner, uint32_t count)
+{
+	struct ibv_send_wr wr = peer_wr(owner, 0, IBV_WR_RDMA_WRITE, NULL);
+
+	wr.num_sge = 0;
+	wr.send_flags = 0;
+	for (uint32_t i = 0; i < count; i++)
+		post_wr(owner, wr);
+}
+
+/* The second time, it comes after a QP whose finished sends seem to take up the whole CQ. */
 START_TEST(an_unnamed_qp_gives_back_the_receive_that_it_took_from_an_srq)
 {
 	const uint32_t size = 16 * MIB;
@@ -212,11 +237,12 @@ START_TEST(an_unnamed_qp_gives_back_the_receive_that_it_took_from_an_srq)
 	owner = attach();
 	expect_ok(vb_create_srq(owner.domain, &VB_SRQ_ATTR(.max_wr = 2, .max_sge = 1), &owner.srq));
 	expect_ok(vb_name_srq(owner.srq, "srq"));
-	expect_ok(vb_create_qp(owner.domain,
-			       &VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = owner.send_cq,
-					   .recv_cq = owner.recv_cq, .srq = owner.srq),
-			       &owner.qp));
-	pair_connect(&owner, peer);
+	if (_i) {
+		connect_unnamed(&owner, PEER(.beside = peer));
+		write_unsignalled(&owner, vb_cq_entries(owner.send_cq) - 1);
+	}
+	connect_unnamed(&owner, peer);
+	write_unsignalled(&owner, (uint32_t)_i);
 	offer(&owner, 0);
 	post_recv(&owner, ID(1), 0, size);
 	send_numbered(peer, 0);
@@ -234,6 +260,30 @@ START_TEST(an_unnamed_qp_gives_back_the_receive_that_it_took_from_an_srq)
 	expect_no_completion(owner.recv_cq);
 	offer(&owner, 2);
 	expect_full(&owner);
+	detach(&owner);
+}
+END_TEST
+
+/* Their peers have no receives, so the sends stay. Each QP's would fit in the CQ, but not all. */
+START_TEST(the_sends_of_unnamed_qps_do_not_overrun_a_kept_cq)
+{
+	struct peer owner, *peer = provide_connected(&owner);
+	const uint32_t sends = vb_cq_entries(owner.send_cq) - 1;
+	struct peer unnamed = owner;
+
+	expect_ok(
+		vb_create_srq(owner.domain, &VB_SRQ_ATTR(.max_wr = 1, .max_sge = 1), &unnamed.srq));
+	expect_ok(vb_name_srq(unnamed.srq, "srq"));
+	for (int i = 0; i < 6; i++) {
+		connect_unnamed(&unnamed, PEER(.beside = peer));
+		for (uint32_t number = 0; number < sends; number++)
+			post_send(&unnamed, number, 0, 1);
+		expect_state(unnamed.qp, IBV_QPS_RTS);
+	}
+
+	reattach(&owner);
+	expect_no_completion(owner.send_cq);
+	check_traffic((struct pair){ &owner, peer });
 	detach(&owner);
 }
 END_TEST
@@ -419,7 +469,9 @@ TCase *work_case(void)
 	tcase_add_test(tcase, a_resized_cq_keeps_its_size_and_its_receives);
 	tcase_add_test(tcase, a_reset_forgets_inherited_receives);
 	tcase_add_test(tcase, an_srq_keeps_its_receives);
-	tcase_add_test(tcase, an_unnamed_qp_gives_back_the_receive_that_it_took_from_an_srq);
+	tcase_add_loop_test(tcase, an_unnamed_qp_gives_back_the_receive_that_it_took_from_an_srq, 0,
+			    2);
+	tcase_add_test(tcase, the_sends_of_unnamed_qps_do_not_overrun_a_kept_cq);
 	tcase_add_test(tcase, receives_into_unnamed_memory_end_in_errors);
 	tcase_add_test(tcase, old_sends_neither_complete_nor_take_room);
 	tcase_add_test(tcase, new_sends_wait_behind_stalled_ones);
