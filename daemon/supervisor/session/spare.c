@@ -117,7 +117,7 @@ int spare_take(struct spare *spare, pid_t *pid, int *link)
 {
 	int r;
 
-	if (spare->pid > 0 && !is_as_good_as_new(spare))
+	if (spare->pid > 0 && (socket_has_hung_up(spare->link) || !is_as_good_as_new(spare)))
 		dismiss(spare);
 	r = spare->pid > 0 ? 0 : start(spare);
 	if (r < 0)
