@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -32,6 +33,25 @@ static struct list ranges = { &ranges, &ranges };
 /* The C library's, in which a registration cache may have a hook. NULL while the program loads. */
 static int (*_Atomic next_madvise)(void *address, size_t length, int advice);
 
+/* A signal handler may call madvise(), so none runs in a thread that has the lock. */
+#define HOLD_RANGES() _cleanup_(unlock_ranges) _unused_ const sigset_t mask_ = lock_ranges()
+
+static sigset_t lock_ranges(void)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pthread_mutex_lock(&lock);
+	return before;
+}
+
+static void unlock_ranges(const sigset_t *before)
+{
+	pthread_mutex_unlock(&lock);
+	pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
 /* A child's copies are private. */
 static void after_fork_in_child(void)
 {
@@ -53,7 +73,7 @@ bool discard_forbid(const void *address, size_t length)
 		return false;
 	*range = (struct range){ .address = (uintptr_t)address, .length = length };
 
-	HOLD(&lock);
+	HOLD_RANGES();
 	list_append(&ranges, &range->link);
 	return true;
 }
@@ -62,7 +82,7 @@ static struct range *take_range(uint64_t address, uint64_t length)
 {
 	struct range *range;
 
-	HOLD(&lock);
+	HOLD_RANGES();
 	list_for_each_reverse(range, &ranges, link) {
 		if (range->address == address && range->length == length) {
 			list_remove(&range->link);
@@ -86,7 +106,7 @@ static bool is_forbidden(uint64_t address, uint64_t length)
 	if (length == 0)
 		return false;
 
-	HOLD(&lock);
+	HOLD_RANGES();
 	list_for_each(range, &ranges, link)
 		if (range_compare(address, length, range->address, range->length) == 0)
 			return true;

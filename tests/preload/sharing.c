@@ -3,11 +3,13 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <pty.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <termios.h>
 
@@ -239,6 +241,39 @@ START_TEST(registered_pages_refuse_to_be_discarded)
 	ck_assert(is_discarded(page));
 }
 
+static uint8_t *discarded_page;
+static atomic_int n_refused_in_handler;
+
+static void discard_in_handler(_unused_ int number)
+{
+	const int error = errno;
+
+	/* NOLINTNEXTLINE(bugprone-signal-handler): the C library's is a bare system call. */
+	if (madvise(discarded_page, 1, MADV_DONTNEED) < 0)
+		n_refused_in_handler++;
+	errno = error;
+}
+
+START_TEST(a_signal_handler_may_call_madvise_in_the_middle_of_another)
+{
+	const struct itimerval often = { { .tv_usec = 200 }, { .tv_usec = 200 } };
+	const struct sigaction action = { .sa_handler = discard_in_handler };
+	bool is_refused = true;
+	struct ibv_mr *mr;
+
+	discarded_page = map_guarded(1);
+	mr = reg(discarded_page, PAGE);
+	expect_failure(madvise(discarded_page, 1, MADV_DONTNEED), -1, EINVAL, "deregister them");
+
+	expect_zero(sigaction(SIGALRM, &action, NULL));
+	expect_zero(setitimer(ITIMER_REAL, &often, NULL));
+	while (is_refused && n_refused_in_handler < 200)
+		is_refused = madvise(discarded_page, 1, MADV_DONTNEED) < 0;
+	expect_zero(setitimer(ITIMER_REAL, &(struct itimerval){}, NULL));
+	ck_assert(is_refused);
+	expect_zero(ibv_dereg_mr(mr));
+}
+
 /* The child checks what it got, overwrites it, and uses the heap around it. */
 static int spoil(uint8_t *first, uint8_t *second, uint32_t seed)
 {
@@ -373,6 +408,7 @@ void add_sharing_tests(Suite *suite)
 		3);
 	tcase_add_test(tcase, a_block_that_realloc_moved_is_registered_before_its_old_mr_goes);
 	tcase_add_test(tcase, registered_pages_refuse_to_be_discarded);
+	tcase_add_test(tcase, a_signal_handler_may_call_madvise_in_the_middle_of_another);
 	tcase_add_test(tcase, a_thousand_children_never_write_to_their_parent);
 	tcase_add_test(tcase, system_and_popen_leave_traffic_alone);
 	tcase_add_test(tcase, a_child_of_forkpty_has_the_pages_and_a_terminal);
