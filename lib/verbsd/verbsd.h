@@ -39,7 +39,7 @@ struct vb_qp;
  * Our structs carry their own size, which the VB_*_ATTR macros fill in. Zeroes are defaults.
  *
  * In C++ the result is a temporary, which has no address: keep it in a variable, and give the
- * members in their order. Lending it one would leave pointers dangling that are good in C.
+ * members in their order.
  */
 #ifdef __cplusplus
 #define VB_SIZED_(type, ...) (type{ .size = sizeof(type), __VA_ARGS__ })

@@ -4,6 +4,7 @@
 import functools
 import json
 import os
+import platform
 import sys
 import traceback
 
@@ -57,6 +58,9 @@ CHECKS = {
 def main():
     if os.environ.get("VERBSD_TEST_SANITIZED"):
         print("1..1\nok 1 - the baselines # SKIP the plain build checks them")
+        return 0
+    if platform.machine() != "x86_64":
+        print("1..1\nok 1 - the baselines # SKIP they were recorded on x86-64")
         return 0
     releases = sorted(path.parent for path in RELEASES.glob("*/commands"))
     tests = [(release, name) for release in releases for name in CHECKS]

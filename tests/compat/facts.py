@@ -46,6 +46,17 @@ def of_macros():
         return set(output_of(f"{directory}/show").splitlines())
 
 
+def of_inlines():
+    """What programs call, and the library has no symbol for."""
+    text = compile_headers("", "-E", "-dD")
+    macros = re.findall(r"^#define (VB_\w*[A-Z0-9]\(.*?\))", text, re.MULTILINE)
+    functions = re.findall(r"^static inline (\w+ vb_\w*[a-z0-9]\(.*?\))", text,
+                           re.MULTILINE | re.DOTALL)
+    # Without the names of parameters, which are no promise.
+    return {re.sub(r" ?(?<=[ *])\w+(?=[,)])", "", " ".join(each.split()))
+            for each in macros + functions}
+
+
 def members_of(struct, types, start=0):
     """The name, offset and size of each, in bits, with those of unnamed structs and unions."""
     for member in struct.findall("data-member"):
@@ -84,7 +95,7 @@ def of_types():
 
 
 def of_headers():
-    return of_types() | of_macros()
+    return of_types() | of_macros() | of_inlines()
 
 
 def of_drop_in():
@@ -116,14 +127,15 @@ def of_protocols():
 
 
 def of_configuration(release):
-    """What the release's file means, with the defaults of the keys that it leaves out."""
+    """What the release's files mean, with the defaults of the keys that they leave out."""
     facts, section = set(), None
-    for line in output_of(BUILD / "daemon/verbsd", "--config", release / "verbsd.conf",
-                          "--check-config").splitlines():
-        if line.startswith("["):
-            section = line
-        elif line and line[0] not in "#;":
-            facts.add(f"{section} {line}")
+    for path in release.glob("*.conf"):
+        for line in output_of(BUILD / "daemon/verbsd", "--config", path,
+                              "--check-config").splitlines():
+            if line.startswith("["):
+                section = line
+            elif line and line[0] not in "#;":
+                facts.add(f"{path.name} {section} {line}")
     return facts
 
 
@@ -149,6 +161,7 @@ def of_output(command, output):
         if name == "doctor":
             facts = {fact for fact in facts if fact.removesuffix(" str") not in NULL_AT_TIMES
                      and not re.search('"(nodes|ports|gids)"', fact)} | (facts & NULL_AT_TIMES)
+            facts |= {'[].status "ok"' for each in json.loads(output) if each["status"] == "ok"}
     elif name == "metrics":
         facts = {re.sub(r'(?<!resource)="[^"]*"| \d+$', "", line.removeprefix("# TYPE "))
                  for line in output.splitlines() if not line.startswith("# HELP")}
