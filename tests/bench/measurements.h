@@ -30,6 +30,7 @@ obstacle unless_two_cores;
 
 /* sessions.c. The size is their number. */
 measurement daemon_memory, client_memory, worker_wakeups, supervisor_wakeups;
+obstacle unless_surveyable;
 
 /* idle.c */
 measurement idle_cpu, trickle_cpu, idle_wakeups, trickle_wakeups;

@@ -39,10 +39,10 @@ const struct row rows[] = {
 	  { AT_LEAST, 0.6 }, unless_two_cores, .size = { 8, "clients" } },
 	{ "sessions-pss", "PSS for each idle session", UNIT_BYTES, "worker",
 	  { "daemon", daemon_memory }, { "client", client_memory },
-	  { AT_MOST, MIB }, .method = METHOD_SURVEY, .size = { 1000, "sessions" } },
+	  { AT_MOST, MIB }, unless_surveyable, METHOD_SURVEY, .size = { 1000, "sessions" } },
 	{ "sessions-wakeups", "wake-ups for all idle sessions", UNIT_PER_SECOND, NULL,
 	  { "workers", worker_wakeups }, { "supervisor", supervisor_wakeups },
-	  { AT_MOST, 0 }, .method = METHOD_SURVEY, .size = { 1000, "sessions" } },
+	  { AT_MOST, 0 }, unless_surveyable, METHOD_SURVEY, .size = { 1000, "sessions" } },
 
 	{ "control", "the round trip against itself", UNIT_NANOSECONDS, "write",
 	  { "verbsd", round_trip }, { "verbsd", round_trip } },

@@ -162,3 +162,8 @@ double supervisor_wakeups(const struct bench *bench)
 
 	return per_second(bench, survey->supervisor_wakeups, survey->supervisor_cpu);
 }
+
+const char *unless_surveyable(_unused_ const struct bench *bench)
+{
+	return geteuid() == 0 ? NULL : "the daemon is not dumpable, so only root can read its PSS";
+}
