@@ -37,6 +37,10 @@ check_scripts() {
 		xargs shellcheck --external-sources
 }
 
+check_python() {
+	project_files '*.py' | xargs pyflakes3
+}
+
 run_lint() {
 	local files=("$@")
 
@@ -45,6 +49,7 @@ run_lint() {
 	lint_step clang-format clang-format --dry-run --Werror "${files[@]}"
 	lint_step "direction of includes" awk -f tests/lint/includes.awk "${files[@]}"
 	(($#)) || lint_step shellcheck check_scripts
+	(($#)) || lint_step pyflakes check_python
 	lint_step "compiler warnings" build_strictly
 	lint_step cppcheck check_source "${files[@]}"
 	lint_step clang-tidy tidy "${files[@]}"

@@ -6,12 +6,12 @@ build_packages=(gcc libc6-dev make autoconf automake libtool pkgconf protobuf-c-
 	libprotobuf-c-dev libibverbs-dev libevent-dev libsystemd-dev libinih-dev libjson-c-dev
 	libseccomp-dev libsmartcols-dev scdoc)
 deb_packages=(build-essential debhelper git systemd)
-lint_packages=(bear clang-format clang-tidy cppcheck git shellcheck)
+lint_packages=(bear clang-format clang-tidy cppcheck git pyflakes3 shellcheck)
 fuzz_packages=(clang g++ libclang-rt-dev llvm)
 bench_packages=(perftest)
 publish_packages=(gnuplot-nox)
-test_packages=(abigail-tools g++ git ibverbs-utils man-db perftest procps python3-jsonschema
-	python3-protobuf python3-pyverbs ucx-utils xz-utils)
+test_packages=(abigail-tools g++ git gnuplot-nox ibverbs-utils man-db perftest procps
+	python3-jsonschema python3-protobuf python3-pyverbs ucx-utils xz-utils)
 guest_packages=(bubblewrap busybox-static cpio crun debian-archive-keyring ibverbs-providers
 	iproute2 kmod podman xz-utils)
 case $(uname -m) in

@@ -59,8 +59,8 @@ make_dpkg_database() (
 prepare() {
 	local uid
 	make_dpkg_database
-	# A container's /usr has this, to keep packages from starting and stopping services.
-	rm -f /usr/sbin/policy-rc.d
+	# A container has these, to keep packages from starting services and unpacking manuals.
+	rm -f /usr/sbin/policy-rc.d /etc/dpkg/dpkg.cfg.d/*
 	for uid in "$member" "$trainer" "$stranger"; do
 		echo "user$uid:x:$uid:$uid::/:/bin/sh" >>/etc/passwd
 		echo "user$uid:x:$uid:" >>/etc/group
