@@ -2,6 +2,7 @@
 /* Keeping a worker ready. */
 #include "daemon/supervisor/session/spare.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -18,6 +19,8 @@
 
 /* Installing any library replaces it. An old libibverbs may not load the new providers. */
 #define LIBRARY_CACHE "/etc/ld.so.cache"
+/* A worker that starts while it is 0 has its heap and stack where a client has its own. */
+#define RANDOMIZATION "/proc/sys/kernel/randomize_va_space"
 
 /* We answer nobody while we spawn, and a new session asks the ledger for each of its objects. */
 static const struct timeval refill_delay = { .tv_usec = 5000 };
@@ -32,6 +35,7 @@ struct origin {
 	struct file_version program, libraries;
 	struct rlimit limits[RLIM_NLIMITS];
 	cpu_set_t cpus;
+	char randomization[8];
 };
 
 struct spare {
@@ -59,7 +63,10 @@ static struct file_version version_of(const char *path)
 static struct origin current_origin(const char *path)
 {
 	struct origin origin = { version_of(path), version_of(LIBRARY_CACHE) };
+	_cleanup_(closep) int knob = open(RANDOMIZATION, O_RDONLY | O_CLOEXEC);
 
+	if (knob >= 0 && read(knob, origin.randomization, 1) < 0)
+		origin.randomization[0] = '?';
 	for (int i = 0; i < RLIM_NLIMITS; i++)
 		(void)getrlimit(i, &origin.limits[i]);
 	(void)sched_getaffinity(0, sizeof(origin.cpus), &origin.cpus);
