@@ -357,12 +357,15 @@ START_TEST(a_port_goes_down_and_comes_up)
 	ck_assert_uint_eq(wait_event(p.a->context, IBV_EVENT_PORT_ERR).port, 1);
 	ck_assert_int_eq(query_port(p.a->context).state, IBV_PORT_DOWN);
 	post_sge(p.a, 1, IBV_WR_RDMA_WRITE, peer_sge(p.a, 0, 8));
-	/* Soft-RoCE does not retry what it has no route for. */
+	/* Soft-RoCE does not retry. */
 	expect_completion(p.a->send_cq, 1, interface ? IBV_WC_WR_FLUSH_ERR : IBV_WC_RETRY_EXC_ERR);
 
 	set_port_up();
 	ck_assert_uint_eq(wait_event(p.a->context, IBV_EVENT_PORT_ACTIVE).port, 1);
 	ck_assert_int_eq(query_port(p.a->context).state, IBV_PORT_ACTIVE);
+	/* Some kernels fail every Soft-RoCE QP of an interface that goes down, even an idle one. */
+	if (interface && query_qp(quiet.a->qp).qp_state == IBV_QPS_ERR)
+		quiet = PAIR(.beside = p.a);
 	check_traffic(quiet);
 }
 
