@@ -58,6 +58,13 @@ static rlim_t set_limit(pid_t process, __rlimit_resource_t resource, rlim_t valu
 	return before;
 }
 
+/* The leak check at a worker's end opens files. */
+static void need_last_descriptor(void)
+{
+	if (IS_SANITIZED)
+		tap_skip("a sanitizer needs descriptors of its own");
+}
+
 static rlim_t mapped_bytes(pid_t process)
 {
 	_cleanup_(freep) char *path = format_string("/proc/%d/statm", process);
@@ -126,6 +133,7 @@ START_TEST(a_worker_without_descriptors_takes_a_counted_fault)
 	struct vb_mr *mr;
 	int r;
 
+	need_last_descriptor();
 	rig_start(NULL);
 	peer = PEER();
 	set_limit(ledger_newest_worker(verbsd), RLIMIT_NOFILE, FEW_DESCRIPTORS);
@@ -167,6 +175,7 @@ START_TEST(a_held_session_without_descriptors_takes_its_next_client)
 	struct vb_session *session;
 	struct vb_mr *mr;
 
+	need_last_descriptor();
 	rig_start(NULL);
 	provide("{'name': 'mr', 'type': 'mr', 'size': 1}, {'name': 'td', 'type': 'td'}, "
 		"{'name': 'cq', 'type': 'cq'}");
@@ -192,6 +201,7 @@ START_TEST(a_document_that_is_applied_leaves_descriptors_for_a_client)
 	_cleanup_(freep) char *objects = format_string("{'name': 'td', 'type': 'td'}");
 	int count, r;
 
+	need_last_descriptor();
 	rig_start(NULL);
 	set_limit(verbsd->pid, RLIMIT_NOFILE, FEW_DESCRIPTORS);
 	for (count = 0; (r = try_provide(objects)) >= 0; count++) {
