@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The floor for any proxy: two processes and two rings of verbsd's layout, with no checks, no
- * sleep, and a device that completes at once and moves nothing.
+ * sleep, and a device that completes at once and moves nothing. The client reaps in batches, as
+ * verbsd's does. With so little work to hide a miss behind, verbsd's prefetching would slow them.
  */
 #include <err.h>
 #include <sched.h>
@@ -19,6 +20,7 @@
 
 /* Far longer than an answer takes, so only a side that shares its core ever yields. */
 #define SPINS_PER_YIELD 16384
+#define REAP_BATCH 16
 
 /* The client's depth keeps both rings from overflowing, so neither needs a consumer's position. */
 struct rings {
@@ -78,6 +80,15 @@ static void reap(struct client *client)
 		errx(EXIT_FAILURE, "the bare rings lost their order");
 }
 
+static bool has_completion(const struct client *client)
+{
+	const struct completion_slot *slot =
+		&client->rings->completions[client->done % SUBMISSION_SLOTS];
+
+	return client->done != client->posted &&
+	       atomic_load_explicit(&slot->sequence, memory_order_relaxed) == client->done + 1;
+}
+
 static void run_batch(void *subject, uint32_t depth, uint32_t count)
 {
 	struct client *client = subject;
@@ -87,6 +98,8 @@ static void run_batch(void *subject, uint32_t depth, uint32_t count)
 		while (client->posted != end && client->posted - client->done < depth)
 			post(client);
 		reap(client);
+		for (int i = 1; i < REAP_BATCH && has_completion(client); i++)
+			reap(client);
 	}
 }
 
