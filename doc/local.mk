@@ -7,6 +7,7 @@ dist_doc_DATA = \
 	doc/held-sessions.md \
 	doc/operating.md \
 	doc/performance.md \
+	doc/performance.svg \
 	doc/programming.md \
 	doc/provisions.md \
 	doc/releases.md \
