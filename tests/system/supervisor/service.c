@@ -214,8 +214,11 @@ START_TEST(running_out_of_descriptors_is_survived)
 		r = vb_admin_connect(NULL, &admins[i]);
 	ck_assert_int_eq(r, -EMFILE);
 	ck_assert_ptr_nonnull(admins[few.rlim_cur / 4 - 2]);
+	expect_log("no file descriptors left");
+	/* If a descriptor has come free since, accept() works, and the refusal comes a step later.
+	 */
 	for (int i = 0; i < 3; i++)
-		expect_farewell(dial(verbsd->socket), EMFILE, "no file descriptors left");
+		expect_farewell(dial(verbsd->socket), EMFILE, "RLIMIT_NOFILE");
 
 	while (count > 0)
 		puppet_leave(&puppets[--count]);
