@@ -278,11 +278,17 @@ static void reopen_account(const Vb__Kept *kept, bool is_exact)
 	memcpy(account->receives, receives, sizeof(receives));
 }
 
+static bool has_overrun(void)
+{
+	return objects.cq.shared->overrun || objects.domain_cq.shared->overrun;
+}
+
 void rig_come_back(unsigned int kept_queues, unsigned int kept_keys)
 {
 	Vb__DescribeKept *next = RAW_MESSAGE(DescribeKept, describe_kept, RAW_SET(cursor, 0));
 	Vb__AhAttr address = raw_own_address(&objects);
 	unsigned int found = 0;
+	bool is_exact;
 
 	rig_settle();
 	prepare_to_leave(kept_queues | 1U << RC | 1U << IN_DOMAIN,
@@ -291,6 +297,8 @@ void rig_come_back(unsigned int kept_queues, unsigned int kept_keys)
 	if (rig.has_ended)
 		return;
 	visit_come_back();
+	/* A new ring mends an overrun, so only the old one tells of it. */
+	is_exact = !rig.is_scribbled && !has_overrun();
 	raw_renew_rings(&client, &objects);
 
 	while (raw_call(&client, next, -1)->body_case == VB__REPLY__BODY_KEPT) {
@@ -300,8 +308,7 @@ void rig_come_back(unsigned int kept_queues, unsigned int kept_keys)
 		for (enum queue_name name = 0; name < QUEUES; name++)
 			found |= (unsigned int)(rig.queues[name].qp.handle == kept->handle) << name;
 		if (kept->qp || kept->srq)
-			reopen_account(kept, !rig.is_scribbled && kept->qp &&
-						     !objects.cq.shared->overrun);
+			reopen_account(kept, is_exact && kept->qp && !has_overrun());
 	}
 	for (enum queue_name name = 0; name < QUEUES; name++)
 		if (!(found & 1U << name))
