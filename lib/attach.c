@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Attaching to a held session. */
+#include "lib/descriptor.h"
 #include "lib/restore.h"
 #include "lib/session.h"
 #include "lib/socket.h"
@@ -47,6 +48,8 @@ static int restore_all(struct vb_session *session)
 	Vb__DescribeKept describe = VB__DESCRIBE_KEPT__INIT;
 
 	for (;;) {
+		/* A buffer comes with its descriptor. */
+		RESERVE_STDIO();
 		CALL(.request = REQUEST(DESCRIBE_KEPT, describe_kept, &describe));
 		int r = session_call(session, &call);
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/lock.h"
+#include "lib/descriptor.h"
 #include "lib/session.h"
 
 int event_pipe_new(struct event_pipe **out)
@@ -13,7 +14,7 @@ int event_pipe_new(struct event_pipe **out)
 
 	if (!pipe)
 		return fail_no_memory();
-	if (pipe2(ends, O_CLOEXEC) < 0)
+	if (pipe_new(ends) < 0)
 		return fail_to_make("a pipe");
 	(void)fcntl(ends[1], F_SETFL, O_NONBLOCK);
 	*pipe = (struct event_pipe){ .fd = ends[0], .references = 1 };

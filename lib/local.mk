@@ -12,6 +12,7 @@ lib_libverbsd_la_SOURCES = \
 	lib/channel.c \
 	lib/context.c lib/context.h \
 	lib/cq.c lib/cq.h \
+	lib/descriptor.c lib/descriptor.h \
 	lib/device.c \
 	lib/domain.c lib/domain.h \
 	lib/endpoint.c \

@@ -5,15 +5,19 @@
 
 #include "base/cleanup.h"
 #include "base/memfd.h"
+#include "lib/descriptor.h"
 #include "lib/error.h"
 
 int memfd_new(const char *name, size_t *size, bool huge)
 {
-	const int fd = memfd_new_sealed(name, size, huge);
+	RESERVE_STDIO();
+	int fd = memfd_new_sealed(name, size, huge);
 
+	if (fd < 0)
+		errno = -fd;
+	fd = fd_lift(fd);
 	if (fd >= 0)
 		return fd;
-	errno = -fd;
 	return fail(errno, "cannot make a memfd of %zu bytes%s: %m%s", *size,
 		    huge ? " in huge pages" : "", errno == EMFILE ? "; raise RLIMIT_NOFILE" : "");
 }

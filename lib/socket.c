@@ -8,6 +8,7 @@
 #include <verbsd/verbsd.h>
 
 #include "base/cleanup.h"
+#include "lib/descriptor.h"
 #include "lib/error.h"
 
 const char *socket_path(const char *path)
@@ -55,7 +56,7 @@ static int connect_to(const char *path, const char *if_missing)
 			    sizeof(address.sun_path) - 1, path, length);
 	memcpy(address.sun_path, path, length + 1);
 
-	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	fd = NEW_FD(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
 	if (fd < 0)
 		return fail_to_make("a socket");
 

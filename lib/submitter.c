@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/lock.h"
+#include "lib/descriptor.h"
 #include "lib/session.h"
 
 /* A worker that takes longer than this is asleep or has lost its core. */
@@ -21,7 +22,7 @@ int submitter_init(struct submitter *submitter, struct vb_session *session, enum
 	*submitter = (struct submitter){ .session = session };
 	guard_init(&submitter->guard, mode);
 
-	submitter->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	submitter->doorbell = NEW_FD(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (submitter->doorbell < 0)
 		return fail_to_make("an eventfd");
 	return mapping_new_ring(&submitter->mapping, sizeof(struct submission_ring));

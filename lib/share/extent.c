@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/lock.h"
+#include "lib/descriptor.h"
 #include "lib/error.h"
 #include "lib/share/swap.h"
 
@@ -75,6 +76,7 @@ static int check_vma(const struct vma *vma, uint64_t address, uint64_t end)
 int extents_check(uint64_t address, uint64_t size, bool *writable)
 {
 	HOLD(&extents_lock);
+	RESERVE_STDIO();
 	struct maps maps;
 	struct vma vma;
 	int r = maps_open(&maps);

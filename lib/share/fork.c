@@ -16,6 +16,7 @@
 #include <verbsd/verbsd.h>
 
 #include "base/clock.h"
+#include "lib/descriptor.h"
 #include "lib/error.h"
 #include "lib/lineage.h"
 #include "lib/mapping.h"
@@ -236,6 +237,7 @@ static bool child_survives(const struct job *job, pid_t pid)
 
 static pid_t fork_on(char *stack)
 {
+	RESERVE_STDIO();
 	struct job *job = (struct job *)(void *)(stack + STACK_BYTES) - 1;
 	pid_t pid;
 

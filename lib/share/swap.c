@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "lib/descriptor.h"
 #include "lib/error.h"
 #include "lib/mapping.h"
 #include "lib/pages.h"
@@ -309,6 +310,7 @@ static int swap(const struct run *runs, size_t count, bool in)
 	if (!stack || park_init() < 0)
 		return swap_fail(-ENOMEM);
 
+	RESERVE_STDIO();
 	mask = bare_set_mask(UINT64_MAX);
 	r = bare_call_on(&job, do_job, stack + STACK_BYTES);
 	bare_set_mask(mask);

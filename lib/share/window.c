@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/lock.h"
+#include "lib/descriptor.h"
 #include "lib/session.h"
 #include "lib/share/extent.h"
 
@@ -40,7 +41,7 @@ static uint64_t add_users(struct window *window, uint64_t at, uint64_t end, int 
 static bool addresses_are_random(void)
 {
 	_cleanup_(closep) int fd =
-		open("/proc/sys/kernel/randomize_va_space", O_RDONLY | O_CLOEXEC);
+		NEW_FD(open("/proc/sys/kernel/randomize_va_space", O_RDONLY | O_CLOEXEC));
 	char value;
 
 	return read(fd, &value, 1) != 1 || value != '0';
