@@ -6,6 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* For the operator of a host that lacks it. */
+#define LANDLOCK_CURE "boot Linux 5.13 or later with landlock in its lsm= list"
+#define LANDLOCK_WAIVER "accept the risk with \"landlock = optional\" under [daemon] in verbsd.conf"
+
 /* The version of its ABI, or 0 and an errno if it is missing, switched off or forbidden to us. */
 static inline int landlock_abi(void)
 {

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <assert.h>
+#include <fnmatch.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/clock.h"
@@ -16,6 +18,24 @@
 
 /* The most objects in an Inventory. */
 #define LINK_INVENTORY_OBJECTS 256
+
+/* The files that an Open may name. No "*" here matches a slash or "..". */
+#define LINK_NODES "/dev/infiniband/"
+#define LINK_DEVICES "/sys/class/infiniband/"
+
+static inline bool link_is_device_node(const char *path)
+{
+	return fnmatch(LINK_NODES "uverbs*", path, FNM_PATHNAME) == 0;
+}
+
+static inline bool link_is_device_attribute(const char *path)
+{
+	const int flags = FNM_PATHNAME | FNM_PERIOD;
+
+	return fnmatch(LINK_DEVICES "?*/device/numa_node", path, flags) == 0 ||
+	       fnmatch(LINK_DEVICES "?*/fw_ver", path, flags) == 0 ||
+	       fnmatch(LINK_DEVICES "?*/ports/?*/pkeys/?*", path, flags) == 0;
+}
 
 /* Each of the structs below starts a memfd of this size, which starts as zeroes. */
 #define LINK_PAGE_BYTES 4096

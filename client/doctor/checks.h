@@ -2,6 +2,7 @@
 /* The doctor's checks. Each adds its findings to the report. */
 #pragma once
 
+#include <string.h>
 #include <verbsd/admin.h>
 
 #include "client/doctor/report.h"
@@ -15,8 +16,14 @@ struct insight {
 	struct sentence reason;
 };
 
+/* This warning of the daemon's has a check of its own. */
+static inline bool is_about_landlock(const char *warning)
+{
+	return strstr(warning, "Landlock is not available") == warning;
+}
+
 void check_modules(struct report *report);
-void check_landlock(struct report *report);
+void check_landlock(struct report *report, const struct insight *insight);
 void check_nodes(struct report *report, const struct insight *insight);
 void check_ports(struct report *report);
 void check_config(struct report *report, const struct insight *insight);

@@ -32,7 +32,7 @@ static void check_warnings(const struct topic *topic, const struct vb_daemon_inf
 	bool is_clean = true;
 
 	for (const char *const *warning = daemon->warnings; *warning; warning++) {
-		if (is_about_memlock(*warning))
+		if (is_about_memlock(*warning) || is_about_landlock(*warning))
 			continue;
 		report_reason(topic, STATUS_WARNING, *warning,
 			      SAY("correct %s, and run \"verbsctl reload\"", daemon->config_path));

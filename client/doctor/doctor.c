@@ -47,7 +47,7 @@ static int run(const struct call *call)
 	check_modules(&report);
 	check_nodes(&report, &insight);
 	check_ports(&report);
-	check_landlock(&report);
+	check_landlock(&report, &insight);
 	session = check_access(&report, &insight, user);
 	check_traffic(&report, session);
 	return report_print(&report);

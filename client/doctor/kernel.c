@@ -28,22 +28,47 @@ void check_modules(struct report *report)
 			 devices.gl_pathc, plural(devices.gl_pathc));
 }
 
-void check_landlock(struct report *report)
+/* Older versions confine files as well, which is all that verbsd requires. */
+#define LANDLOCK_CLOSES_SOCKETS 10
+
+/* The daemon knows its configuration, and may be denied a Landlock that the kernel has. */
+static bool report_daemon_warning(const struct topic *topic, const struct vb_daemon_info *daemon)
+{
+	_cleanup_(globfree) glob_t devices = sysfs_find(SYSFS_DEVICES "/*");
+
+	for (const char *const *warning = daemon->warnings; *warning; warning++) {
+		const bool is_error = devices.gl_pathc > 0 && strstr(*warning, "refuses");
+
+		if (!is_about_landlock(*warning))
+			continue;
+		report_reason(topic, is_error ? STATUS_ERROR : STATUS_WARNING, *warning,
+			      LANDLOCK_CURE);
+		return true;
+	}
+	return false;
+}
+
+void check_landlock(struct report *report, const struct insight *insight)
 {
 	const int version = landlock_abi();
 	const int error = errno;
 	const struct topic topic = { report, "landlock" };
 
-	if (version > 0)
+	if (insight->daemon && report_daemon_warning(&topic, insight->daemon))
+		return;
+	if (version >= LANDLOCK_CLOSES_SOCKETS)
 		found_ok(&topic, "the kernel has Landlock, version %d", version);
-	else if (error == EOPNOTSUPP)
+	else if (version > 0)
+		found_ok(
+			&topic,
+			"the kernel has Landlock, version %d, which keeps workers from files but not from every socket",
+			version);
+	else if (error == EOPNOTSUPP || error == ENOSYS)
 		report_add(&topic, STATUS_WARNING,
-			   "Landlock is turned off, so it cannot keep workers from files",
-			   "add landlock to lsm= on the kernel's command line");
-	else if (error == ENOSYS)
-		report_add(&topic, STATUS_WARNING,
-			   "the kernel has no Landlock to keep workers from files",
-			   "use Linux 5.13 or later, built with CONFIG_SECURITY_LANDLOCK");
+			   SAY("%s, so by default verbsd refuses real devices",
+			       error == ENOSYS ? "the kernel has no Landlock"
+					       : "Landlock is turned off"),
+			   LANDLOCK_CURE ", or " LANDLOCK_WAIVER);
 	else
 		report_add(&topic, STATUS_SKIPPED,
 			   SAY("cannot ask the kernel about Landlock: %s", strerror(error)),

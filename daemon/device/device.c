@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/device/device.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -56,25 +57,22 @@ static const Vb__Link__DeviceSettings *settings_of(const Vb__Link__Policy *polic
 	return &defaults;
 }
 
-static int read_numa_node(const struct ibv_device *real)
+void device_find_numa_node(struct device_identity *identity)
 {
-	char path[IBV_SYSFS_PATH_MAX + sizeof("/device/numa_node")], text[16];
-	bool found;
-	FILE *file;
+	char path[sizeof(LINK_DEVICES "/device/numa_node") + sizeof(identity->name)], text[16] = "";
+	_cleanup_(closep) int fd = -1;
 
-	(void)snprintf(path, sizeof(path), "%s/device/numa_node", real->ibdev_path);
-	file = fopen(path, "re");
-	if (!file)
-		return -1;
-	found = fgets(text, sizeof(text), file) != NULL;
-	(void)fclose(file);
-	return found ? (int)strtol(text, NULL, 10) : -1;
+	if (identity->soft)
+		return;
+	(void)snprintf(path, sizeof(path), LINK_DEVICES "%s/device/numa_node", identity->name);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd >= 0 && read(fd, text, sizeof(text) - 1) > 0)
+		identity->numa_node = (int)strtol(text, NULL, 10);
 }
 
 static void identify_real(struct device_identity *identity, struct ibv_device *real)
 {
-	*identity = (struct device_identity){ .guid = ibv_get_device_guid(real),
-					      .numa_node = read_numa_node(real) };
+	*identity = (struct device_identity){ .guid = ibv_get_device_guid(real), .numa_node = -1 };
 	(void)snprintf(identity->name, sizeof(identity->name), "%s", ibv_get_device_name(real));
 }
 
@@ -109,6 +107,18 @@ int device_list(const Vb__Link__Policy *policy, struct device_identity **out)
 	return count;
 }
 
+bool device_is_real(const Vb__Link__Policy *policy, const char *name)
+{
+	_cleanup_(freep) struct device_identity *devices = NULL;
+	const int count = device_list(policy, &devices);
+
+	for (int i = 0; i < count; i++)
+		if (strcmp(devices[i].name, name) == 0)
+			return !devices[i].soft;
+	/* If they cannot be listed, any may be. */
+	return count < 0;
+}
+
 static int open_real(struct device *device, const char *name)
 {
 	_cleanup_(ibv_free_device_listp) struct ibv_device **list = ibv_get_device_list(NULL);
@@ -117,6 +127,7 @@ static int open_real(struct device *device, const char *name)
 		if (strcmp(ibv_get_device_name(*real), name) != 0)
 			continue;
 		identify_real(&device->identity, *real);
+		device_find_numa_node(&device->identity);
 		device->ops = &libibverbs_ops;
 		device->verbs = ibv_open_device(*real);
 		/* Denied the node, libibverbs waits for udev, with calls that confinement lacks. */

@@ -25,8 +25,12 @@ struct device {
 	uint64_t max_odp_length;
 };
 
-/* Returns how many there are. The caller frees the list. */
+/* Returns how many there are. The caller frees the list, which has no NUMA nodes yet. */
 int device_list(const Vb__Link__Policy *policy, struct device_identity **list);
+
+void device_find_numa_node(struct device_identity *identity);
+
+bool device_is_real(const Vb__Link__Policy *policy, const char *name);
 
 /* -ENODEV if there is none of that name. */
 int device_open(const Vb__Link__Policy *policy, const char *name, struct device *device);

@@ -1,6 +1,7 @@
 # What decides, and does no more input or output than to read files. Unit tests link it.
 noinst_LTLIBRARIES += daemon/supervisor/libpolicy.la
 daemon_supervisor_libpolicy_la_SOURCES = \
+	daemon/supervisor/device_files.c daemon/supervisor/device_files.h \
 	daemon/supervisor/ledger.c daemon/supervisor/ledger.h \
 	daemon/supervisor/policy.c daemon/supervisor/policy.h \
 	daemon/supervisor/reason.c daemon/supervisor/reason.h \

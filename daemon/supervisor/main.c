@@ -9,7 +9,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/landlock.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/nowait.h"
 #include "daemon/supervisor/supervisor.h"
@@ -136,11 +135,6 @@ static int prepare_process(struct reason *reason)
 		return explain(reason, errno, "cannot become non-dumpable: %m");
 	if (raise_limit(RLIMIT_NOFILE) < 0 || raise_limit(RLIMIT_MEMLOCK) < 0)
 		log_line(LOG_WARNING, "cannot raise RLIMIT_NOFILE and RLIMIT_MEMLOCK: %m");
-	if (landlock_abi() == 0)
-		log_line(
-			LOG_WARNING,
-			"Landlock is not available (%m), so a worker can open whatever this user can; "
-			"use Linux 5.13 or later with landlock in its lsm= list");
 	return 0;
 }
 

@@ -186,6 +186,8 @@ Vb__Link__Policy *policy_new(const struct config *config, const struct tenant_co
 	message->rates = (uint64_t *)tenant->rates;
 	message->has_poll = true;
 	message->poll = config->poll;
+	message->has_landlock = true;
+	message->landlock = config->landlock;
 	message->n_devices = config->n_devices;
 	message->devices = describe_devices(config, policy);
 	message->view = describe_view(tenant, policy);

@@ -21,7 +21,7 @@ struct order {
 	struct frame frame;
 };
 
-/* What came while a request was waiting for a verdict, and must not act in the middle of it. */
+/* What came while a request was waiting for an answer, and must not act in the middle of it. */
 static struct list put_off = { &put_off, &put_off };
 
 /* What the messages so far add up to, for a supervisor that has missed some. */
@@ -142,18 +142,19 @@ int link_take_descriptor(struct frame *frame, Vb__Link__Descriptor role)
 	return -1;
 }
 
-static const Vb__Link__Verdict *ask(Vb__Link__Hold *hold, struct frame *frame)
+static const Vb__Link__ToWorker *ask(const Vb__Link__ToSupervisor *question,
+				     Vb__Link__ToWorker__BodyCase answer, struct frame *frame)
 {
-	tell(TO_SUPERVISOR(HOLD, hold, hold));
+	tell(question);
 	for (;;) {
 		const Vb__Link__ToWorker *message = hear(frame, 0);
 		struct order *order;
 
-		if (message->body_case == VB__LINK__TO_WORKER__BODY_VERDICT)
-			return message->verdict;
+		if (message->body_case == answer)
+			return message;
 		if (message->body_case == VB__LINK__TO_WORKER__BODY_RESUME) {
 			frame_clear(frame);
-			tell(TO_SUPERVISOR(HOLD, hold, hold));
+			tell(question);
 			continue;
 		}
 		order = malloc(sizeof(*order));
@@ -175,7 +176,8 @@ int link_hold(const struct amounts *totals, struct amounts *tenant_use)
 	hold.n_amounts = RESOURCE_COUNT;
 	hold.has_wants_use = hold.wants_use = tenant_use != NULL;
 
-	verdict = ask(&hold, &frame);
+	verdict = ask(TO_SUPERVISOR(HOLD, hold, &hold), VB__LINK__TO_WORKER__BODY_VERDICT, &frame)
+			  ->verdict;
 	if (tenant_use)
 		*tenant_use = amounts_from_list(verdict->tenant_use, verdict->n_tenant_use);
 	if (!verdict->refusal)
@@ -184,6 +186,19 @@ int link_hold(const struct amounts *totals, struct amounts *tenant_use)
 	r = refuse((int)verdict->refusal->error, "%s", verdict->refusal->reason);
 	last_refusal.unremarkable = true;
 	return r;
+}
+
+int link_open(const char *path)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__Link__Open open = VB__LINK__OPEN__INIT;
+	const Vb__Link__ToWorker *answer;
+
+	open.path = (char *)path;
+	answer = ask(TO_SUPERVISOR(OPEN, open, &open), VB__LINK__TO_WORKER__BODY_OPENED, &frame);
+	if (answer->opened->error)
+		return -(int)answer->opened->error;
+	return frame.n_fds > 0 ? take_fd(&frame.fds[0]) : -EMFILE;
 }
 
 bool link_has_put_off_orders(void)

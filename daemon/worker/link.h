@@ -15,7 +15,10 @@ int link_take_descriptor(struct frame *frame, Vb__Link__Descriptor role);
 /* Asks to hold these totals, and waits for the verdict. `tenant_use` may be NULL. */
 int link_hold(const struct amounts *totals, struct amounts *tenant_use);
 
-/* What the supervisor has sent unasked, or NULL. Some of it may have come during link_hold(). */
+/* Has the supervisor open a device's file. Returns the descriptor, or a negative errno. */
+int link_open(const char *path);
+
+/* What the supervisor has sent unasked, or NULL. Some of it may have come during those two. */
 const Vb__Link__ToWorker *link_next_order(struct frame *frame);
 bool link_has_put_off_orders(void);
 

@@ -8,10 +8,12 @@
 #include "daemon/device/quirks.h"
 #include "daemon/device/soft/soft.h"
 #include "daemon/worker/confine/confine.h"
+#include "daemon/worker/confine/late_devices.h"
 #include "daemon/worker/end.h"
 #include "daemon/worker/held/held.h"
 #include "daemon/worker/link.h"
 #include "daemon/worker/tenant/policy.h"
+#include "daemon/worker/verbs/catalog.h"
 
 static void confine_or_give_up(const Vb__Link__Policy *policy)
 {
@@ -50,7 +52,10 @@ int main(void)
 	policy_start(&session, &frame);
 	for (size_t i = 0; i < frame.n_fds; i++)
 		closep(&frame.fds[i]);
+	if (!confine_allows_devices(start->policy))
+		catalog_withhold_real_devices();
 	confine_or_give_up(start->policy);
+	late_devices_set_opener(link_open);
 	session_run(&session);
 	return EXIT_FAILURE;
 }

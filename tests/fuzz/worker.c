@@ -13,6 +13,10 @@ int confine(_unused_ const Vb__Link__Policy *policy, _unused_ const char **step)
 	return 0;
 }
 
+void late_devices_set_opener(_unused_ file_opener *opener)
+{
+}
+
 /* No input may reach a real device. This is what a kernel without RDMA gives. */
 struct ibv_device **(ibv_get_device_list)(_unused_ int *num_devices)
 {

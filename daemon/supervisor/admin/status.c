@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/landlock.h"
 #include "base/quantity.h"
 #include "daemon/supervisor/admin/reply.h"
 #include "daemon/supervisor/injector.h"
@@ -78,6 +79,20 @@ static bool warn_of_memlock(const struct supervisor *supervisor, struct reason *
 	return true;
 }
 
+static bool warn_of_landlock(const struct supervisor *supervisor, struct reason *warning)
+{
+	if (landlock_abi() > 0)
+		return false;
+	if (supervisor->config->landlock == VB__LINK__LANDLOCK_MODE__LANDLOCK_OPTIONAL)
+		explain(warning, 0,
+			"Landlock is not available (%m), so with landlock = optional a worker can open whatever the daemon's user can; " LANDLOCK_CURE);
+	else
+		explain(warning, 0,
+			"Landlock is not available (%m), so verbsd refuses real devices; " LANDLOCK_CURE
+			", or " LANDLOCK_WAIVER);
+	return true;
+}
+
 static bool warn_of_stale_sessions(const struct supervisor *supervisor, struct reason *warning)
 {
 	const struct session *session;
@@ -129,7 +144,7 @@ static bool warn_of_faults(const struct supervisor *supervisor, struct reason *w
 
 static bool (*const checks[])(const struct supervisor *supervisor, struct reason *warning) = {
 	warn_of_memlock,    warn_of_stale_sessions, warn_of_failed_reload,
-	warn_of_provisions, warn_of_faults,
+	warn_of_provisions, warn_of_faults,	    warn_of_landlock,
 };
 
 void status_log_warnings(const struct supervisor *supervisor)

@@ -47,6 +47,7 @@ struct tenant_config {
 
 struct config {
 	Vb__Link__PollMode poll;
+	Vb__Link__LandlockMode landlock;
 	/* 0 is never. */
 	uint64_t worker_timeout_ms;
 	struct device_config devices[CONFIG_MAX_DEVICES];

@@ -35,6 +35,7 @@ static const struct config_key keys[] = {
 	{ &kinds[DAEMON], "poll", &value_poll, offsetof(struct config, poll) },
 	{ &kinds[DAEMON], "worker_timeout", &value_timeout,
 	  offsetof(struct config, worker_timeout_ms) },
+	{ &kinds[DAEMON], "landlock", &value_landlock, offsetof(struct config, landlock) },
 	{ &kinds[DEVICE], "odp", &value_odp, offsetof(struct device_config, odp) },
 	{ &kinds[DEVICE], "soft", &value_soft, offsetof(struct device_config, soft) },
 	TENANT_KEY("users", value_users, users),

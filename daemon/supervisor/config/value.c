@@ -132,6 +132,12 @@ static const struct choice poll_modes[] = {
 	{},
 };
 
+static const struct choice landlock_modes[] = {
+	{ "required", VB__LINK__LANDLOCK_MODE__LANDLOCK_REQUIRED },
+	{ "optional", VB__LINK__LANDLOCK_MODE__LANDLOCK_OPTIONAL },
+	{},
+};
+
 static const struct choice odp_modes[] = {
 	{ "auto", VB__LINK__ODP_MODE__AUTO },
 	{ "native", VB__LINK__ODP_MODE__NATIVE },
@@ -146,6 +152,7 @@ static const struct choice soft_profiles[] = {
 };
 
 const struct value_type value_poll = { parse_choice, print_choice, poll_modes };
+const struct value_type value_landlock = { parse_choice, print_choice, landlock_modes };
 const struct value_type value_odp = { parse_choice, print_choice, odp_modes };
 const struct value_type value_soft = { parse_choice, print_choice, soft_profiles };
 

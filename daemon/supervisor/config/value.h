@@ -21,7 +21,7 @@ extern const struct value_type value_count, value_size, value_bandwidth, value_f
 /* A uint64_t of milliseconds, or 0 for "never". */
 extern const struct value_type value_timeout;
 /* Fields of the link protocol's enums. */
-extern const struct value_type value_poll, value_odp, value_soft;
+extern const struct value_type value_poll, value_landlock, value_odp, value_soft;
 /* Fields of struct id_list. */
 extern const struct value_type value_users, value_groups;
 

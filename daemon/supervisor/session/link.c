@@ -77,6 +77,25 @@ static int tell(const struct session *session, const Vb__Link__ToWorker *message
 	return explain(offence, EPROTO, "its link failed: %s", frame_strerror(r));
 }
 
+int link_send_opened(const struct session *session, int fd, struct reason *offence)
+{
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	Vb__Link__Opened opened = VB__LINK__OPENED__INIT;
+	int r = fd;
+
+	message.body_case = VB__LINK__TO_WORKER__BODY_OPENED;
+	message.opened = &opened;
+	if (fd >= 0)
+		r = frame_send(session->worker_link, &message, &fd, 1, MSG_DONTWAIT);
+	if (r >= 0)
+		return 0;
+	/* Also if it is the descriptor that cannot be sent: our own want must not end the session.
+	 */
+	opened.has_error = true;
+	opened.error = (uint32_t)-r;
+	return tell(session, &message, offence);
+}
+
 int link_send_verdict(const struct session *session, const Vb__Link__Hold *hold,
 		      Vb__Refusal *refusal, struct reason *offence)
 {

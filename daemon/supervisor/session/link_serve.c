@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "daemon/supervisor/device_files.h"
 #include "daemon/supervisor/session/attachment.h"
 #include "daemon/supervisor/session/link.h"
 #include "proto/frame.h"
@@ -180,6 +181,20 @@ static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct
 	return link_send_verdict(session, hold, &answer, offence);
 }
 
+static int take_open(const struct session *session, const Vb__Link__Open *open,
+		     struct reason *offence)
+{
+	_cleanup_(freep) Vb__Link__Policy *policy =
+		tenant_policy(session->tenant, session->supervisor->config);
+	_cleanup_(closep) int fd = -EACCES;
+
+	if (!policy)
+		fd = -ENOMEM;
+	else if (tenant_is_open(session->tenant))
+		fd = device_file_open(policy, open->path);
+	return link_send_opened(session, fd, offence);
+}
+
 /* What is more urgent than LOG_ERR would reach every terminal. */
 static int take_log(struct session *session, const Vb__Link__Log *line)
 {
@@ -189,7 +204,7 @@ static int take_log(struct session *session, const Vb__Link__Log *line)
 	return 0;
 }
 
-/* Resumed says what these did, and the worker repeats a Hold that still matters. */
+/* Resumed says what these did, and the worker repeats a Hold or an Open that still matters. */
 static bool is_outdated(const struct session *session, Vb__Link__ToSupervisor__BodyCase body)
 {
 	return session->is_resuming && body != VB__LINK__TO_SUPERVISOR__BODY_RESUMED &&
@@ -219,6 +234,8 @@ int link_serve(struct session *session, struct reason *offence)
 		return take_hello(session, message->hello, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_HOLD:
 		return take_hold(session, message->hold, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_OPEN:
+		return take_open(session, message->open, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_LOG:
 		return take_log(session, message->log);
 	case VB__LINK__TO_SUPERVISOR__BODY_REFUSED:

@@ -9,25 +9,27 @@
 
 #ifdef CONFINE_AT_RUN_TIME
 
-int confine_calls(void)
+int confine_calls(bool has_devices)
 {
 	_cleanup_(seccomp_releasep) scmp_filter_ctx filter = NULL;
-	const int r = confine_rules_build(getpid(), &filter);
+	const int r = confine_rules_build(getpid(), has_devices, &filter);
 
 	return r < 0 ? r : seccomp_load(filter);
 }
 
 #else
 
-int confine_calls(void)
+int confine_calls(bool has_devices)
 {
-	_cleanup_(freep) struct sock_filter *code = calloc(confine_program_length, sizeof(*code));
-	const struct sock_fprog program = { confine_program_length, code };
+	const struct confine_program *compiled =
+		has_devices ? &confine_with_devices : &confine_without_devices;
+	_cleanup_(freep) struct sock_filter *code = calloc(compiled->length, sizeof(*code));
+	const struct sock_fprog program = { compiled->length, code };
 
 	if (!code)
 		return -ENOMEM;
 	for (size_t i = 0; i < program.len; i++) {
-		code[i] = confine_program[i];
+		code[i] = compiled->code[i];
 		if (code[i].k == CONFINE_OWN_PID)
 			code[i].k = (__u32)getpid();
 	}

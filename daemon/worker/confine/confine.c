@@ -55,7 +55,7 @@ int confine(const Vb__Link__Policy *policy, const char **step)
 		return r;
 
 	*step = "install its seccomp filter";
-	return confine_calls();
+	return confine_calls(confine_allows_devices(policy));
 }
 
 /*

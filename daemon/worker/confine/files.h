@@ -4,5 +4,5 @@
 
 #include "proto/link.pb-c.h"
 
-/* Does nothing on a kernel without Landlock, of which the supervisor has warned. */
+/* Does nothing on a kernel without Landlock. */
 int confine_files(const Vb__Link__Policy *policy);

@@ -93,12 +93,10 @@ static const struct rule worker_rules[] = {
 	FCNTL(IS(1, F_GET_SEALS)),
 
 	/* Files that exist. Landlock says which. */
-	CALL(openat, LACKS(2, BAD_OPEN_FLAGS)), CALL(open, LACKS(1, BAD_OPEN_FLAGS)),
+	CALL(openat, LACKS(2, BAD_OPEN_FLAGS | O_ACCMODE)),
+	CALL(open, LACKS(1, BAD_OPEN_FLAGS | O_ACCMODE)),
 	CALL(getdents64), CALL(fstat), CALL(fstat64), CALL(stat), CALL(stat64), CALL(newfstatat),
 	CALL(fstatat64), CALL(statx), CALL(fstatfs), CALL(fstatfs64),
-
-	/* Devices. */
-	CALL(ioctl, IS(1, RDMA_VERBS_IOCTL)), CALL(s390_pci_mmio_read), CALL(s390_pci_mmio_write),
 
 	/* The sockets that it is given. MSG_FASTOPEN is a way to connect. */
 	CALL(sendmsg, LACKS(2, MSG_FASTOPEN)), CALL(recvmsg), CALL(recvfrom), CALL(shutdown),
@@ -123,6 +121,14 @@ static const struct rule worker_rules[] = {
 	CALL(prctl, IS(0, PR_SET_PTRACER)), CALL(prctl, IS(0, PR_SET_PDEATHSIG)),
 #endif
 };
+
+static const struct rule device_rules[] = {
+	CALL(openat, HAS(2, BAD_OPEN_FLAGS | O_ACCMODE, O_RDWR)),
+	CALL(open, HAS(1, BAD_OPEN_FLAGS | O_ACCMODE, O_RDWR)),
+	CALL(openat, HAS(2, BAD_OPEN_FLAGS | O_ACCMODE, O_WRONLY)),
+	CALL(open, HAS(1, BAD_OPEN_FLAGS | O_ACCMODE, O_WRONLY)),
+	CALL(ioctl, IS(1, RDMA_VERBS_IOCTL)), CALL(s390_pci_mmio_read), CALL(s390_pci_mmio_write),
+};
 /* clang-format on */
 
 static int allow(scmp_filter_ctx filter, const struct rule *rule)
@@ -137,7 +143,7 @@ static int allow(scmp_filter_ctx filter, const struct rule *rule)
 	return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call, count, rule->conditions);
 }
 
-int confine_rules_build(pid_t self, scmp_filter_ctx *out)
+int confine_rules_build(pid_t self, bool has_devices, scmp_filter_ctx *out)
 {
 	/* ENOSYS makes a C library that tries a newer call go back to the older one. */
 	_cleanup_(seccomp_releasep) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
@@ -156,6 +162,8 @@ int confine_rules_build(pid_t self, scmp_filter_ctx *out)
 		r = allow(filter, &for_abort);
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(worker_rules); i++)
 		r = allow(filter, &worker_rules[i]);
+	for (size_t i = 0; r == 0 && has_devices && i < ARRAY_SIZE(device_rules); i++)
+		r = allow(filter, &device_rules[i]);
 	if (r == 0)
 		*out = TAKE_PTR(filter);
 	return r;

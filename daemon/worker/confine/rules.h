@@ -3,11 +3,15 @@
 #pragma once
 
 #include <seccomp.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/cleanup.h"
 
 DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release)
 
-/* `self` is the one process that may be signalled. */
-int confine_rules_build(pid_t self, scmp_filter_ctx *out);
+/*
+ * `self` is the one process that may be signalled. Without `has_devices` no file can be opened for
+ * writing, and no verb reaches the kernel.
+ */
+int confine_rules_build(pid_t self, bool has_devices, scmp_filter_ctx *out);

@@ -6,8 +6,26 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/landlock.h"
 #include "daemon/device/soft/soft.h"
 #include "daemon/worker/verbs/port.h"
+
+static bool withholds_real_devices;
+
+void catalog_withhold_real_devices(void)
+{
+	withholds_real_devices = true;
+}
+
+/* Sets no refusal. */
+static int open_device(const struct session *session, const char *name, struct device *device)
+{
+	if (!view_has_device(session->view, name))
+		return -ENODEV;
+	if (withholds_real_devices && device_is_real(session->settings, name))
+		return -EPERM;
+	return device_open(session->settings, name, device);
+}
 
 /* A device that cannot be opened is shown, so that whoever tries it learns why. */
 static bool is_shown(const struct session *session, const char *name)
@@ -17,7 +35,7 @@ static bool is_shown(const struct session *session, const char *name)
 
 	if (!view_picks_ports(session->view, name))
 		return view_has_device(session->view, name);
-	if (device_open(session->settings, name, &device) < 0)
+	if (open_device(session, name, &device) < 0)
 		return true;
 	view_map_ports(session->view, name, device.attr.phys_port_cnt, &ports);
 	device_close(&device);
@@ -91,18 +109,22 @@ static const char *cure_for_open(int error)
 		return "have the operator raise its LimitNOFILE";
 	if (error == ENOMEM)
 		return "have the operator raise its limits on memory";
-	return "connect again if the device is newer than the session, or check that the daemon's user may use /dev/infiniband";
+	return "have the operator run \"verbsctl doctor\", which checks that the daemon's user may use /dev/infiniband";
 }
 
 static int open_named(const struct session *session, const char *name, struct device *device,
 		      struct port_map *ports)
 {
-	const int r = view_has_device(session->view, name)
-			      ? device_open(session->settings, name, device)
-			      : -ENODEV;
+	const int r = open_device(session, name, device);
 
 	if (r == -ENODEV)
 		return refuse_no_device(session, name);
+	if (r == -EPERM && withholds_real_devices)
+		return forbid(
+			"landlock", EPERM,
+			"verbsd refuses real devices, such as %.64s, since it has no Landlock to confine its workers; have the operator " LANDLOCK_CURE
+			", or " LANDLOCK_WAIVER,
+			name);
 	if (r < 0)
 		return refuse(-r, "the daemon cannot open %.64s: %s; %s", name, strerror(-r),
 			      cure_for_open(-r));
@@ -167,7 +189,9 @@ int on_list_devices(struct session *session, struct call *call)
 	answer = ANSWER(call, DEVICES, devices, device_list);
 	answer->n_devices = (size_t)count;
 	answer->devices = call_alloc(call, answer->n_devices * sizeof(Vb__Device *));
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count; i++) {
+		device_find_numa_node(&devices[i]);
 		answer->devices[i] = catalog_describe(call, &devices[i]);
+	}
 	return 0;
 }

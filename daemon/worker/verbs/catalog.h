@@ -6,6 +6,9 @@
 #include "daemon/worker/call.h"
 #include "daemon/worker/tenant/view.h"
 
+/* For a worker that Landlock does not confine. They are listed, and refused with that reason. */
+void catalog_withhold_real_devices(void);
+
 /* Opens the device with this name or, for NULL, the first that has an active port. */
 int catalog_open(const struct session *session, const char *name, struct device *device,
 		 struct port_map *ports);

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/confine/late_devices.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_ioctl_verbs.h>
+#include <rdma/ib_user_verbs.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "proto/link.h"
+
+/* The headers turn the plain names into others, by how a program is built. */
+#define DEFINES(symbol) __asm__(symbol)
+#define ALIASES(symbol, target) __asm__(symbol) __attribute__((alias(target)))
+
+int late_open(const char *path, int flags, ...) DEFINES("open");
+int late_open64(const char *path, int flags, ...) ALIASES("open64", "open");
+int late_openat(int directory, const char *path, int flags, ...) DEFINES("openat");
+int late_openat64(int directory, const char *path, int flags, ...) ALIASES("openat64", "openat");
+ssize_t late_write(int fd, const void *data, size_t size) DEFINES("write");
+
+typedef ssize_t write_fn(int fd, const void *data, size_t size);
+
+/* What Soft-RoCE's provider writes to its node after it has queued sends. */
+struct doorbell {
+	struct ib_uverbs_cmd_hdr header;
+	struct ib_uverbs_post_send command;
+};
+
+static _Thread_local file_opener *thread_opener;
+
+void late_devices_set_opener(file_opener *opener)
+{
+	thread_opener = opener;
+}
+
+static int open_file(int directory, const char *path, int flags, va_list rest)
+{
+	const bool has_mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
+	const mode_t mode = has_mode ? va_arg(rest, mode_t) : 0;
+	int fd = (int)syscall(SYS_openat, directory, path, flags | O_LARGEFILE, mode);
+
+	if (fd >= 0 || errno != EACCES || !thread_opener)
+		return fd;
+	if (link_is_device_node(path) || link_is_device_attribute(path))
+		fd = thread_opener(path);
+	else
+		fd = -EACCES;
+	if (fd >= 0)
+		return fd;
+	errno = -fd;
+	return -1;
+}
+
+int late_open(const char *path, int flags, ...)
+{
+	va_list rest;
+	int fd;
+
+	va_start(rest, flags);
+	fd = open_file(AT_FDCWD, path, flags, rest);
+	va_end(rest);
+	return fd;
+}
+
+int late_openat(int directory, const char *path, int flags, ...)
+{
+	va_list rest;
+	int fd;
+
+	va_start(rest, flags);
+	fd = open_file(directory, path, flags, rest);
+	va_end(rest);
+	return fd;
+}
+
+static int ring_by_ioctl(int node, const struct doorbell *doorbell)
+{
+	const struct ib_uverbs_attr attrs[] = {
+		{ .attr_id = UVERBS_ATTR_WRITE_CMD,
+		  .len = sizeof(uint64_t),
+		  .data = IB_USER_VERBS_CMD_POST_SEND },
+		{ .attr_id = UVERBS_ATTR_CORE_IN,
+		  .len = sizeof(doorbell->command),
+		  .data = (uintptr_t)&doorbell->command },
+		{ .attr_id = UVERBS_ATTR_CORE_OUT,
+		  .len = sizeof(struct ib_uverbs_post_send_resp),
+		  .data = doorbell->command.response },
+	};
+	union {
+		struct ib_uverbs_ioctl_hdr header;
+		char bytes[sizeof(struct ib_uverbs_ioctl_hdr) + sizeof(attrs)];
+	} call = { .header = { .length = sizeof(call),
+			       .object_id = UVERBS_OBJECT_DEVICE,
+			       .method_id = UVERBS_METHOD_INVOKE_WRITE,
+			       .num_attrs = sizeof(attrs) / sizeof(*attrs),
+			       .driver_id = RDMA_DRIVER_RXE } };
+
+	memcpy(call.bytes + sizeof(call.header), attrs, sizeof(attrs));
+	return ioctl(node, RDMA_VERBS_IOCTL, &call);
+}
+
+/* The C library's, or a sanitizer's. */
+static write_fn *next_write(void)
+{
+	static write_fn *_Atomic next;
+
+	if (!next)
+		next = (write_fn *)dlsym(RTLD_NEXT, "write");
+	return next;
+}
+
+/*
+ * The kernel takes write() on a node only from the process that opened it, and the verbs ioctl
+ * from any. libibverbs uses the ioctl for everything but this doorbell.
+ */
+ssize_t late_write(int fd, const void *data, size_t size)
+{
+	const ssize_t written = next_write()(fd, data, size);
+	struct doorbell doorbell;
+
+	if (written >= 0 || errno != EACCES || size != sizeof(doorbell))
+		return written;
+	memcpy(&doorbell, data, size);
+	if (doorbell.header.command != IB_USER_VERBS_CMD_POST_SEND)
+		return written;
+	return ring_by_ioctl(fd, &doorbell) < 0 ? -1 : (ssize_t)size;
+}
