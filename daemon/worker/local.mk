@@ -62,7 +62,8 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/verbs/qp_create.c \
 	daemon/worker/verbs/qp_modify.c \
 	daemon/worker/verbs/qp_query.c \
-	daemon/worker/verbs/srq.c daemon/worker/verbs/srq.h
+	daemon/worker/verbs/srq.c daemon/worker/verbs/srq.h \
+	daemon/worker/verbs/srq_qps.c
 daemon_verbsd_worker_CFLAGS = $(AM_CFLAGS) $(LIBEVENT_CFLAGS)
 daemon_verbsd_worker_LDADD = \
 	daemon/worker/libconfine.la \

@@ -136,6 +136,35 @@ START_TEST(queues_are_charged_as_memory_and_given_back)
 	ck_assert_uint_eq(in_use("memory"), before);
 }
 
+/* What a QP that asks for so much inline data costs. Sets that to what it got. */
+static uint64_t cost_of_qp(struct peer *peer, uint32_t *max_inline_data)
+{
+	const struct vb_qp_attr attr =
+		VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = peer->send_cq, .recv_cq = peer->recv_cq,
+			   .cap = { .max_send_wr = 1024,
+				    .max_send_sge = 1,
+				    .max_inline_data = *max_inline_data });
+	const uint64_t before = in_use("memory");
+	struct vb_qp *qp;
+
+	expect_ok(vb_create_qp(peer->pd, &attr, &qp));
+	*max_inline_data = query_cap(qp).max_inline_data;
+	return in_use("memory") - before;
+}
+
+START_TEST(a_qp_is_charged_for_what_the_device_gave)
+{
+	uint32_t max_inline_data = 1;
+	struct peer *peer;
+	uint64_t modest;
+
+	OWN_DAEMON();
+	peer = PEER();
+	modest = cost_of_qp(peer, &max_inline_data);
+	ck_assert_uint_gt(max_inline_data, 1);
+	ck_assert_uint_eq(modest, cost_of_qp(peer, &max_inline_data));
+}
+
 START_TEST(a_queue_too_large_for_the_quota)
 {
 	struct vb_qp_attr attr = VB_QP_ATTR(.type = IBV_QPT_RC, .cap.max_send_wr = 16384);
@@ -157,5 +186,6 @@ void add_quota_tests(TCase *tcase)
 	tcase_add_test(tcase, pinned_bytes_count_in_whole_pages);
 	tcase_add_test(tcase, the_device_advertises_no_more_than_the_quotas);
 	tcase_add_loop_test(tcase, queues_are_charged_as_memory_and_given_back, 0, 2);
+	tcase_add_test(tcase, a_qp_is_charged_for_what_the_device_gave);
 	tcase_add_loop_test(tcase, a_queue_too_large_for_the_quota, 0, 2);
 }

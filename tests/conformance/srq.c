@@ -128,6 +128,31 @@ START_TEST(a_destroyed_qp_gives_back_the_slots_of_its_completions)
 	}
 }
 
+START_TEST(a_qp_that_goes_in_mid_message_gives_back_its_slot)
+{
+	const size_t size = 32 * MIB;
+	struct peer *server;
+	struct pair p;
+
+	if (on_rxe())
+		tap_skip("Soft-RoCE drops such a receive, and tells nobody which it was");
+	server = PEER(.srq_depth = 1, .size = size);
+	p = pair_connect(PEER(.size = size), server);
+	p.a->data[0] = 1;
+	post_recv(server, 1, 0, size);
+	post_send(p.a, 2, 0, size);
+	for (struct patience patience = {}; !*(volatile uint8_t *)server->data;)
+		patience_wait(&patience, "the start of the message");
+
+	if (_i)
+		peer_move(server, IBV_QPS_RESET);
+	else
+		expect_ok(vb_destroy_qp(server->qp));
+	post_recv(server, 3, 0, 8);
+	expect_no_completion(server->recv_cq);
+	ck_assert(!is_readable(vb_async_fd(server->context)));
+}
+
 START_TEST(a_bad_receive_fails_the_qp_that_takes_it)
 {
 	struct peer *server = PEER(.srq_depth = DEPTH);
@@ -150,5 +175,6 @@ void add_srq_tests(TCase *tcase)
 	tcase_add_test(tcase, what_an_srq_refuses);
 	tcase_add_test(tcase, a_failed_qp_leaves_the_receives_to_others);
 	tcase_add_test(tcase, a_destroyed_qp_gives_back_the_slots_of_its_completions);
+	tcase_add_loop_test(tcase, a_qp_that_goes_in_mid_message_gives_back_its_slot, 0, 2);
 	tcase_add_test(tcase, a_bad_receive_fails_the_qp_that_takes_it);
 }

@@ -31,6 +31,16 @@ int receipt_charge(struct amounts *receipt, const struct amounts *cost)
 	return 0;
 }
 
+int receipt_raise(struct amounts *receipt, Vb__Resource resource, uint64_t total)
+{
+	struct amounts cost = {};
+
+	if (total <= receipt->of[resource])
+		return 0;
+	cost.of[resource] = total - receipt->of[resource];
+	return receipt_charge(receipt, &cost);
+}
+
 void receipt_reduce(struct amounts *receipt, Vb__Resource resource, uint64_t amount)
 {
 	assert(amount <= receipt->of[resource] && amount <= totals.of[resource]);

@@ -10,6 +10,9 @@
 /* Adds `cost` to the receipt, if the supervisor agrees. */
 int receipt_charge(struct amounts *receipt, const struct amounts *cost);
 
+/* Charges what the receipt lacks of `total`, if anything. */
+int receipt_raise(struct amounts *receipt, Vb__Resource resource, uint64_t total);
+
 /* Empties the receipt. The supervisor hears of it at receipts_settle(). */
 void receipt_refund(struct amounts *receipt);
 

@@ -37,8 +37,11 @@ static void forward_qp_event(struct qp *qp, enum ibv_event_type type)
 		server_pause(qp->server);
 		qp_notice_error(qp);
 	}
-	if (type == IBV_EVENT_QP_LAST_WQE_REACHED)
+	if (type == IBV_EVENT_QP_LAST_WQE_REACHED) {
 		qp->has_left_srq = true;
+		if (qp->leaves_quietly)
+			return;
+	}
 	events_post(qp->object.context, type, qp->object.handle, 0);
 }
 

@@ -22,6 +22,7 @@ struct bad_send {
 struct qp {
 	struct object object;
 	struct ibv_qp *verbs;
+	uint32_t number;
 	struct server *server;
 	enum ibv_qp_type type;
 	/* As far as we know: the device goes to ERR by itself. */
@@ -36,6 +37,8 @@ struct qp {
 	enum ibv_qp_state requested_state;
 	/* It is in ERR, and has completed its last receive of the SRQ. The main thread's too. */
 	bool has_left_srq;
+	/* qp_leave_srq() has moved it to ERR, of which the client is not told. */
+	bool leaves_quietly;
 	/* The shown number. */
 	uint8_t port;
 	uint16_t pkey_index;
@@ -56,7 +59,20 @@ Vb__Qp *qp_describe(struct call *call, const struct qp *qp);
 /* All its attributes, as the device has them. It pauses the QP's server. */
 int qp_query(struct qp *qp, struct ibv_qp_attr *attr);
 
+/*
+ * Before a reset or its destruction, with its server paused: completes the receive of an SRQ that
+ * it has begun, whose tag would otherwise stay taken. It may leave the QP in ERR.
+ */
+void qp_leave_srq(struct qp *qp);
+
+/* With its server paused: enters it in its SRQ's `split_qps`, and takes it out. */
+int qp_join_srq(struct qp *qp);
+void qp_quit_srq(struct qp *qp);
+
 /* The rest are its server's to call. */
+
+/* The one of `split_qps` that has the number, or NULL. */
+struct qp *srq_find_split_qp(const struct srq *srq, uint32_t number);
 
 /* Moves it to ERR. On one that is there, this has the device flush receives posted since. */
 void qp_fail(struct qp *qp);
@@ -70,5 +86,8 @@ void qp_forget_work(struct qp *qp);
 /* An address handle of the QP's context, or NULL. */
 static inline const struct ah *qp_find_ah(const struct qp *qp, uint32_t handle)
 {
-	return (struct ah *)handle_find_lent(qp->server->handles, handle, qp->object.context);
+	const struct object *object =
+		handle_find_lent(qp->server->handles, handle, qp->object.context);
+
+	return object && object->type->kind == VB__KIND__KIND_AH ? (const struct ah *)object : NULL;
 }

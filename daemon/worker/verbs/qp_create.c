@@ -15,9 +15,8 @@ static void qp_finish(struct object *object)
 
 	server_pause(qp->server);
 	if (qp->verbs) {
-		/* A provider may drop the QP's completions, and those of an SRQ free its tags. */
-		if (qp->srq)
-			cq_drain(qp->recv_cq);
+		qp_leave_srq(qp);
+		qp_quit_srq(qp);
 		object_check_destroyed(object, ops_of(object)->destroy_qp(qp->verbs));
 	}
 
@@ -122,16 +121,17 @@ static int check_one_server(const struct parts *parts)
 	return 0;
 }
 
-static uint64_t memory_cost(const struct parts *parts)
+/* The worker's own queues have the sizes of `own`, and the device's those of `device`. */
+static uint64_t memory_cost(const struct pd *pd, const struct ibv_qp_cap *own,
+			    const struct ibv_qp_cap *device)
 {
-	const struct ibv_qp_cap *cap = &parts->cap;
-	const uint32_t send_sges = cap->max_send_sge * (uint32_t)sizeof(struct ibv_sge);
-	const uint32_t recv_sges = cap->max_recv_sge * (uint32_t)sizeof(struct ibv_sge);
+	const uint32_t send_sges = device->max_send_sge * (uint32_t)sizeof(struct ibv_sge);
+	const uint32_t recv_sges = device->max_recv_sge * (uint32_t)sizeof(struct ibv_sge);
 
-	return backlog_cost(cap) + queue_cost(cap->max_send_wr) + queue_cost(cap->max_recv_wr) +
-	       saved_recvs_cost(parts->pd->object.session, cap->max_recv_wr, cap->max_recv_sge) +
-	       pd_queue_cost(parts->pd, cap->max_send_wr, MAX(send_sges, cap->max_inline_data)) +
-	       pd_queue_cost(parts->pd, cap->max_recv_wr, recv_sges);
+	return backlog_cost(own) + queue_cost(own->max_send_wr) + queue_cost(own->max_recv_wr) +
+	       saved_recvs_cost(pd->object.session, own->max_recv_wr, own->max_recv_sge) +
+	       pd_queue_cost(pd, device->max_send_wr, MAX(send_sges, device->max_inline_data)) +
+	       pd_queue_cost(pd, own->max_recv_wr ? device->max_recv_wr : 0, recv_sges);
 }
 
 static int init_queues(struct qp *qp, const struct pd *pd)
@@ -207,9 +207,13 @@ static int qp_open(struct qp *qp, struct pd *pd)
 		.qp_type = qp->type,
 		.sq_sig_all = qp->signal_all,
 	};
-	const int r = qp->takes_atomic_writes ? open_atomic_writer(qp, pd, &attr)
-					      : open_plain(qp, pd, &attr);
+	int r = qp->takes_atomic_writes ? open_atomic_writer(qp, pd, &attr)
+					: open_plain(qp, pd, &attr);
 
+	if (r < 0)
+		return r;
+	qp->number = qp->verbs->qp_num;
+	r = qp_join_srq(qp);
 	if (r < 0)
 		return r;
 	qp->cap.max_inline_data = MIN(attr.cap.max_inline_data, RING_MAX_INLINE);
@@ -218,7 +222,11 @@ static int qp_open(struct qp *qp, struct pd *pd)
 	list_append(&qp->server->queues, &qp->send.link);
 	list_append(&qp->server->queues, &qp->recv.link);
 	handle_lend(&qp->object.session->handles, qp->object.handle, qp->server);
-	return 0;
+
+	/* The device may have given more than was asked for. No traffic waits for that charge. */
+	servers_resume(qp->object.session);
+	return receipt_raise(&qp->object.receipt, VB__RESOURCE__MEMORY,
+			     memory_cost(pd, &qp->cap, &attr.cap));
 }
 
 int on_create_qp(struct session *session, struct call *call)
@@ -236,7 +244,7 @@ int on_create_qp(struct session *session, struct call *call)
 		r = check_one_server(&parts);
 	if (r < 0)
 		return r;
-	memory = memory_cost(&parts);
+	memory = memory_cost(parts.pd, &parts.cap, &parts.cap);
 	r = object_new(session, &qp_type, parts.pd,
 		       AMOUNTS([VB__RESOURCE__QPS] = 1, [VB__RESOURCE__MEMORY] = memory), &qp);
 	if (r < 0)

@@ -233,9 +233,8 @@ static int apply(struct change *change)
 	change->attr.rq_psn &= MAX_24_BITS;
 	change->attr.sq_psn &= MAX_24_BITS;
 
-	/* A provider may drop the QP's completions, and those of an SRQ free its tags. */
-	if (change->to == IBV_QPS_RESET && qp->srq)
-		cq_drain(qp->recv_cq);
+	if (change->to == IBV_QPS_RESET)
+		qp_leave_srq(qp);
 
 	r = ops_of(&qp->object)->modify_qp(qp->verbs, &change->attr, (int)change->mask);
 	if (r != 0)

@@ -30,6 +30,15 @@ static int check_size(const struct context *context, const struct ibv_srq_attr *
 	return 0;
 }
 
+static uint64_t memory_cost(const struct pd *pd, const struct ibv_srq_attr *own,
+			    const struct ibv_srq_attr *device)
+{
+	return queue_cost(own->max_wr) +
+	       saved_recvs_cost(pd->object.session, own->max_wr, own->max_sge) +
+	       pd_queue_cost(pd, device->max_wr,
+			     device->max_sge * (uint32_t)sizeof(struct ibv_sge));
+}
+
 static int srq_open(struct srq *srq, const struct ibv_srq_attr *size)
 {
 	struct ibv_srq_init_attr attr = { srq,
@@ -50,7 +59,11 @@ static int srq_open(struct srq *srq, const struct ibv_srq_attr *size)
 	srq->object.support = srq->pd->object.support;
 	list_append(&server->queues, &srq->queue.link);
 	handle_lend(&srq->object.session->handles, srq->object.handle, server);
-	return 0;
+
+	/* The device may have given more than was asked for. No traffic waits for that charge. */
+	servers_resume(srq->object.session);
+	return receipt_raise(&srq->object.receipt, VB__RESOURCE__MEMORY,
+			     memory_cost(srq->pd, size, &attr.attr));
 }
 
 int on_create_srq(struct session *session, struct call *call)
@@ -69,8 +82,7 @@ int on_create_srq(struct session *session, struct call *call)
 	if (r < 0)
 		return r;
 
-	memory = queue_cost(attr.max_wr) + saved_recvs_cost(session, attr.max_wr, attr.max_sge) +
-		 pd_queue_cost(pd, attr.max_wr, attr.max_sge * (uint32_t)sizeof(struct ibv_sge));
+	memory = memory_cost(pd, &attr, &attr);
 	r = object_new(session, &srq_type, pd,
 		       AMOUNTS([VB__RESOURCE__SRQS] = 1, [VB__RESOURCE__MEMORY] = memory), &srq);
 	if (r < 0)

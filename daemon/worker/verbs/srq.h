@@ -12,4 +12,8 @@ struct srq {
 	struct queue queue;
 	/* That of its QPs, while it has any. Its posts come through its domain's. */
 	struct server *server;
+	/* Of struct qp, by number: those whose sends complete on another CQ than their receives. */
+	void *split_qps;
+	/* The device has refused a receive. */
+	bool has_failed;
 };
