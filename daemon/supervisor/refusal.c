@@ -10,26 +10,28 @@
 void refusal_file_init(struct refusal_file *file, struct refusal_book *book, const char *tenant)
 {
 	*file = (struct refusal_file){ .book = book, .tenant = tenant };
-	list_init(&file->records);
+	list_init(&file->members.records);
+	list_init(&file->strangers.records);
 }
 
-static void trim(struct refusal_file *file, size_t most)
+static void trim(struct refusal_shelf *shelf, size_t most)
 {
 	struct refusal_record *record;
 
-	list_for_each(record, &file->records, in_file) {
-		if (file->n_records <= most)
+	list_for_each(record, &shelf->records, in_file) {
+		if (shelf->count <= most)
 			break;
 		list_remove(&record->in_book);
 		list_remove(&record->in_file);
-		file->n_records--;
+		shelf->count--;
 		free(record);
 	}
 }
 
 void refusal_file_clear(struct refusal_file *file)
 {
-	trim(file, 0);
+	trim(&file->members, 0);
+	trim(&file->strangers, 0);
 }
 
 static struct refusal_count *find_count(struct refusal_file *file, const char *key)
@@ -84,6 +86,7 @@ static struct refusal_record *record_new(const struct identity *peer, const stru
 void refusal_file_add(struct refusal_file *file, uint64_t session, const struct identity *peer,
 		      const struct refusal *refusal)
 {
+	struct refusal_shelf *shelf = refusal->is_of_stranger ? &file->strangers : &file->members;
 	struct refusal_count *count = find_count(file, refusal->key);
 	struct refusal_record *record = record_new(peer, refusal);
 
@@ -99,7 +102,7 @@ void refusal_file_add(struct refusal_file *file, uint64_t session, const struct 
 	record->message.session = session;
 	record->message.key = *count->key ? count->key : NULL;
 	list_append(&file->book->records, &record->in_book);
-	list_append(&file->records, &record->in_file);
-	file->n_records++;
-	trim(file, REFUSALS_KEPT);
+	list_append(&shelf->records, &record->in_file);
+	shelf->count++;
+	trim(shelf, REFUSALS_KEPT);
 }

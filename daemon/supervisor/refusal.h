@@ -14,6 +14,8 @@ struct refusal {
 	struct reason reason;
 	/* The configuration key that forbade it, or empty. */
 	char key[CONFIG_KEY_SIZE];
+	/* A provision does not let the peer in. */
+	bool is_of_stranger;
 	/* `limit` is 0 for what is neither a quota nor a rate, and `asked` for what is no quota. */
 	uint64_t limit, used, asked;
 };
@@ -24,13 +26,19 @@ struct refusal_book {
 	uint64_t last_id;
 };
 
+/* The last REFUSALS_KEPT records of a kind. */
+struct refusal_shelf {
+	struct list records;
+	size_t count;
+};
+
 /* One tenant's share of a book, which only its own refusals can push out. */
 struct refusal_file {
 	struct refusal_book *book;
 	/* NULL for the users who are in no tenant. */
 	const char *tenant;
-	struct list records;
-	size_t n_records;
+	/* Anyone can knock at a provision, so strangers push out only each other's. */
+	struct refusal_shelf members, strangers;
 
 	uint64_t total;
 	/* In the order in which each key was first seen. No key is one more. */

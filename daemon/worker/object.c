@@ -103,7 +103,7 @@ int object_get(const struct session *session, uint32_t handle, Vb__Kind kind, vo
 	if (object->context && object->context->is_lost)
 		return refuse(EIO, "%s has failed or gone; %s when it is back",
 			      context_name(object->context),
-			      session->held ? "have the provision deleted, and applied again"
+			      session->held ? "attach again, or open it again,"
 					    : "close it with its objects, and open it again");
 	*(void **)out = object;
 	return 0;

@@ -33,6 +33,8 @@ static void greet(struct session *session, int client);
 
 static void attach(struct session *session, struct frame *frame)
 {
+	int r;
+
 	if (frame->n_fds != 1) {
 		link_log(
 			LOG_ERR,
@@ -40,9 +42,13 @@ static void attach(struct session *session, struct frame *frame)
 		link_send_detached();
 		return;
 	}
+	r = held_renew_objects(session);
 	/* What was kept is for this client, until on_finish_attach(). */
 	fd_reserve_set(0);
 	greet(session, take_fd(&frame->fds[0]));
+	if (r < 0)
+		dismiss("the objects of a device that has returned cannot be made again: %s",
+			last_refusal.reason);
 }
 
 static void obey_supervisor(struct session *session)
@@ -207,6 +213,7 @@ static void on_client(evutil_socket_t client, _unused_ short what, void *argumen
 static void on_link(_unused_ evutil_socket_t fd, _unused_ short what, void *session)
 {
 	obey_supervisor(session);
+	catch_up(session);
 }
 
 static void on_hello_timeout(_unused_ evutil_socket_t fd, _unused_ short what,

@@ -72,7 +72,7 @@ static void note_loss(struct holder *holder, const char *device)
 	*holder->loss.text = '\0';
 	if (device)
 		explain(&holder->loss, 0,
-			"%.64s has failed or gone, and the held objects on it are dead; when it is back, delete the provision and apply it again",
+			"%.64s has failed or gone, and the held objects on it are dead; when it is back, the next attach makes the document's anew, once a program has polled the old messages and destroyed its own MRs there",
 			device);
 }
 

@@ -6,6 +6,7 @@
 #include <event2/event.h>
 #include <string.h>
 
+#include "daemon/supervisor/config/item.h"
 #include "daemon/supervisor/provision/ttl.h"
 #include "daemon/supervisor/systemd/manager.h"
 
@@ -109,11 +110,81 @@ static int build(struct provision *provision, struct reason *reason)
 	return r;
 }
 
+static bool is_same_list(const struct item_list *a, const struct item_list *b)
+{
+	for (size_t i = 0; i < MIN(a->count, b->count); i++)
+		if (strcmp(a->items[i].text, b->items[i].text) != 0)
+			return false;
+	return a->count == b->count && (a->count > 0 || a->word == b->word);
+}
+
+static bool lists_device(const struct item_list *list, const struct item *device)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (item_is_same_device(&list->items[i], device))
+			return true;
+	return false;
+}
+
+/* An empty list is every device, with all its ports. */
+static bool only_drops_devices(const struct item_list *old, const struct item_list *new)
+{
+	size_t kept = 0;
+
+	if (old->count == 0) {
+		while (kept < new->count &&new->items[kept].first == 0)
+			kept++;
+		return kept == new->count;
+	}
+	for (const struct item *item = old->items; item < old->items + old->count; item++) {
+		if (!lists_device(new, item))
+			continue;
+		if (kept == new->count || strcasecmp(item->text, new->items[kept++].text) != 0)
+			return false;
+	}
+	return kept > 0 && kept == new->count;
+}
+
+/* The first key whose change a held session could not follow, or NULL. It can lose a device. */
+static const char *find_fixed_key(const struct document *old, const struct document *new)
+{
+	if (old->user != new->user)
+		return "user";
+	if (!only_drops_devices(&old->settings->devices, &new->settings->devices))
+		return "devices";
+	if (!is_same_list(&old->settings->gids, &new->settings->gids))
+		return "gid";
+	return is_same_list(&old->settings->cpus, &new->settings->cpus) ? NULL : "cpus";
+}
+
+/*
+ * A held session has what its programs left in its memory, and the view that it started with. This
+ * comes just before the commit, since an attach may start the session at any time until then.
+ */
+static int check_held_session(const struct provision *provision, struct reason *reason)
+{
+	const struct document *old = provision->document;
+	const char *key;
+
+	if (!old || (old->held.n_objects == 0 && !provision->holder.session))
+		return 0;
+	key = find_fixed_key(old, provision->proposal);
+	if (!key)
+		return 0;
+	return explain(
+		reason, EINVAL,
+		"%s: it cannot change like this while the provision has a held session, which would keep its memory and its view; delete the provision first",
+		key);
+}
+
 /* A session that is starting or ending is waited for. If it fails, the proposal gets its own. */
 static int advance(struct provision *provision, struct reason *reason)
 {
 	const struct holder *holder = &provision->holder;
+	const int r = check_held_session(provision, reason);
 
+	if (r < 0)
+		return r;
 	if (provision->proposal->held.n_objects == 0 || holder_is_ready(holder))
 		return commit(provision, reason);
 	if (holder->session)

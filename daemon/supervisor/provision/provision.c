@@ -51,9 +51,6 @@ int provision_take_policy(struct provision *provision, const struct document *do
 	if (r < 0)
 		return r;
 
-	/* Another user is let in only when a proposal is in force. */
-	if (provision->document && provision->document->has_user)
-		config->users.ids[0] = provision->document->user;
 	tenant_configure(provision->tenant, TAKE_PTR(config));
 	return 0;
 }

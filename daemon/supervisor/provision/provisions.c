@@ -54,7 +54,7 @@ static int check_change(const struct provision *provision, const struct document
 	if (old->has_user != document->has_user)
 		return explain(
 			reason, EINVAL,
-			"user: it can change, but cannot be added or taken away, since that decides who can reach the directory; delete the provision first");
+			"user: it cannot be added or taken away, since that decides who can reach the directory; delete the provision first");
 
 	index = document_compare_objects(old, document);
 	if (index < 0)

@@ -62,19 +62,25 @@ static int refuse_for_want(struct tenant *tenant, const struct identity *peer, i
 /* A provision does not admit the peer. */
 static int turn_away(struct tenant *tenant, const struct identity *peer, struct reason *reason)
 {
-	struct refusal refusal = { .error = EACCES };
+	struct refusal refusal = { .error = EACCES, .is_of_stranger = true };
 
 	if (tenant->provision->is_leaving)
 		return explain(reason, ECONNRESET, "the provision has been deleted");
-	if (tenant->is_suspended)
+	if (tenant->is_suspended) {
 		explain(&refusal.reason, EACCES,
 			"provision \"%s\" is suspended, since its tenant no longer allows it; ask the operator",
 			tenant->name);
-	else
-		explain(&refusal.reason, EACCES,
-			"provision \"%s\" is for uid %u, not uid %u (as the host numbers them); run as that user, or change \"user\" in its document",
-			tenant->name, tenant->config->users.ids[0], peer->uid);
-	return admission_refuse(tenant, peer, &refusal, reason);
+		return admission_refuse(tenant, peer, &refusal, reason);
+	}
+
+	explain(&refusal.reason, EACCES,
+		"provision \"%s\" is for uid %u, not uid %u (as the host numbers them); run as that user, or change \"user\" in its document",
+		tenant->name, tenant->config->users.ids[0], peer->uid);
+	refusal_file_add(&tenant->refusals, 0, peer, &refusal);
+	/* Strangers must not use up the provision's lines in the log. */
+	log_refused_peer(&tenant->provision->supervisor->denied_log, peer, &refusal);
+	*reason = refusal.reason;
+	return -EACCES;
 }
 
 int admission_check(const struct supervisor *supervisor, struct tenant *tenant, int connection,

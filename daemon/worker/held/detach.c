@@ -145,7 +145,7 @@ static void flush_shared_receives(struct session *session)
 }
 
 /* What a named object depends on always has a user, and so stays. */
-static void sweep(struct session *session)
+void held_sweep(struct session *session)
 {
 	struct object *object;
 	bool progress;
@@ -183,7 +183,7 @@ void held_detach(struct session *session)
 	end_set_client(-1, true);
 	let_sends_finish(session);
 	flush_shared_receives(session);
-	sweep(session);
+	held_sweep(session);
 
 	servers_pause(session, NULL);
 	log_lost(saved_recvs_carry_over(session));

@@ -9,8 +9,10 @@
 #include "daemon/worker/held/held.h"
 #include "daemon/worker/held/name.h"
 #include "daemon/worker/held/placement.h"
+#include "daemon/worker/held/saved_recv.h"
 #include "daemon/worker/held/self_call.h"
 #include "daemon/worker/link.h"
+#include "daemon/worker/verbs/buffer.h"
 #include "daemon/worker/verbs/catalog.h"
 #include "daemon/worker/verbs/qp.h"
 #include "proto/convert.h"
@@ -26,15 +28,15 @@ static int make_memfd(const Vb__Link__HeldObject *wanted)
 void held_init(struct session *session, const Vb__Link__Held *document)
 {
 	struct held *held = malloc(sizeof(*held));
-	int *memfds = calloc(document->n_objects + 1, sizeof(*memfds));
+	struct held_memory *memory = calloc(document->n_objects + 1, sizeof(*memory));
 
-	if (!held || !memfds)
+	if (!held || !memory)
 		give_up("there is no memory for a held session");
 	for (size_t i = 0; i < document->n_objects; i++)
-		memfds[i] = document->objects[i]->kind == VB__KIND__KIND_MR
-				    ? make_memfd(document->objects[i])
-				    : -EBADF;
-	*held = (struct held){ .document = document, .memfds = memfds, .transfer.old_client = -1 };
+		memory[i].memfd = document->objects[i]->kind == VB__KIND__KIND_MR
+					  ? make_memfd(document->objects[i])
+					  : -EBADF;
+	*held = (struct held){ .document = document, .memory = memory, .transfer.old_client = -1 };
 	session->held = held;
 }
 
@@ -44,7 +46,8 @@ static int get_context(struct session *session, const char *name, struct context
 	struct object *object;
 
 	handles_for_each(object, &session->handles) {
-		if (object->context && strcmp(context_name(object->context), name) == 0) {
+		if (object->context && !object->context->is_lost &&
+		    strcmp(context_name(object->context), name) == 0) {
 			*out = object->context;
 			return 0;
 		}
@@ -116,26 +119,37 @@ static int get_domain(const struct context *context, const char *td_name, struct
 	return *out ? 0 : SELF_CALL(session, alloc_parent_domain, &alloc, NULL, out);
 }
 
-static int make_mr(const struct context *context, const Vb__Link__HeldObject *wanted, int *memfd,
-		   struct object **out)
+static int place_memory(struct session *session, const Vb__Link__HeldObject *wanted,
+			struct held_memory *memory)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
-	Vb__RegMr reg = VB__REG_MR__INIT;
-	struct pd *pd;
 	int r;
 
-	if (*memfd < 0) {
+	if (memory->memfd < 0) {
 		refusal_set(NULL, "the daemon cannot make a memfd of %" PRIu64 " bytes%s: %s",
-			    wanted->size, wanted->huge ? " in huge pages" : "", strerror(-*memfd));
-		return *memfd;
+			    wanted->size, wanted->huge ? " in huge pages" : "",
+			    strerror(-memory->memfd));
+		return memory->memfd;
 	}
-	frame.fds[frame.n_fds++] = take_fd(memfd);
-
-	r = get_pd(context, &pd);
+	frame.fds[frame.n_fds++] = take_fd(&memory->memfd);
+	r = held_place_buffer(session, &frame, wanted->huge, &memory->address);
 	if (r >= 0)
-		r = held_place_buffer(context->object.session, &frame, wanted->huge, &reg.address);
+		buffers_hold(session, memory->address, wanted->size);
+	return r;
+}
+
+static int make_mr(const struct context *context, const Vb__Link__HeldObject *wanted,
+		   struct held_memory *memory, struct object **out)
+{
+	Vb__RegMr reg = VB__REG_MR__INIT;
+	struct pd *pd;
+	int r = get_pd(context, &pd);
+
+	if (r >= 0 && memory->address == 0)
+		r = place_memory(context->object.session, wanted, memory);
 	if (r < 0)
 		return r;
+	reg.address = memory->address;
 	reg.pd = pd->object.handle;
 	reg.length = wanted->size;
 	reg.access = wanted->access;
@@ -191,12 +205,12 @@ static int make_qp(const struct context *context, const Vb__Link__HeldObject *wa
 	return SELF_CALL(session, create_qp, &create, NULL, out);
 }
 
-static int make(const struct context *context, const Vb__Link__HeldObject *wanted, int *memfd,
-		struct object **out)
+static int make(const struct context *context, const Vb__Link__HeldObject *wanted,
+		struct held_memory *memory, struct object **out)
 {
 	switch (wanted->kind) {
 	case VB__KIND__KIND_MR:
-		return make_mr(context, wanted, memfd, out);
+		return make_mr(context, wanted, memory, out);
 	case VB__KIND__KIND_TD:
 		return make_td(context, out);
 	case VB__KIND__KIND_CQ:
@@ -210,7 +224,8 @@ static int make(const struct context *context, const Vb__Link__HeldObject *wante
 	}
 }
 
-static int declare(struct session *session, const Vb__Link__HeldObject *wanted, int *memfd)
+static int declare(struct session *session, const Vb__Link__HeldObject *wanted,
+		   struct held_memory *memory)
 {
 	struct context *context;
 	struct object *object;
@@ -218,7 +233,7 @@ static int declare(struct session *session, const Vb__Link__HeldObject *wanted, 
 			       : get_default_context(session, &context);
 
 	if (r >= 0)
-		r = make(context, wanted, memfd, &object);
+		r = make(context, wanted, memory, &object);
 	if (r < 0)
 		return r;
 	if (!held_reserve_for_attach(session))
@@ -235,7 +250,7 @@ void held_make_objects(struct session *session)
 	struct held *held = session->held;
 
 	for (size_t i = 0; i < held->document->n_objects; i++) {
-		const int r = declare(session, held->document->objects[i], &held->memfds[i]);
+		const int r = declare(session, held->document->objects[i], &held->memory[i]);
 
 		if (r < 0) {
 			Vb__Refusal refusal = VB__REFUSAL__INIT;
@@ -246,7 +261,71 @@ void held_make_objects(struct session *session)
 			end_quietly();
 		}
 	}
-	free(TAKE_PTR(held->memfds));
 	receipts_settle();
 	link_send_ready(NULL, 0);
+}
+
+/* A program's own MR has memory that would go with it, and a receive may have a message. */
+static bool holds_data(struct object *object)
+{
+	if (object->type->kind == VB__KIND__KIND_MR)
+		return !object->is_declared;
+	return saved_recvs_have_message(object);
+}
+
+static bool can_be_renewed(const struct context *context)
+{
+	struct session *session = context->object.session;
+	bool has_declared = false;
+	struct object *object;
+	struct device device;
+
+	handles_for_each(object, &session->handles) {
+		if (object->context != context)
+			continue;
+		if (holds_data(object))
+			return false;
+		has_declared |= object->is_declared;
+	}
+	if (!has_declared ||
+	    catalog_open(session, context_name(context), &device, &(struct port_map){}) < 0)
+		return false;
+	device_close(&device);
+	return true;
+}
+
+static void forget_names(const struct context *context)
+{
+	struct object *object;
+
+	handles_for_each(object, &context->object.session->handles)
+		if (object->context == context)
+			name_clear(object);
+}
+
+int held_renew_objects(struct session *session)
+{
+	struct held *held = session->held;
+	const struct server *server;
+	int r = 0;
+
+	list_for_each(server, &session->servers, link) {
+		const struct context *context = server->context;
+
+		if (server == context->server && context->is_lost && can_be_renewed(context)) {
+			forget_names(context);
+			held->lacks_objects = true;
+		}
+	}
+	if (!held->lacks_objects)
+		return 0;
+
+	/* The old ones go first, since the quotas may have no room for both. */
+	held_sweep(session);
+	for (size_t i = 0; r >= 0 && i < held->document->n_objects; i++)
+		if (!name_find(session, held->document->objects[i]->name))
+			r = declare(session, held->document->objects[i], &held->memory[i]);
+	held->lacks_objects = r < 0;
+	receipts_settle();
+	return r;
 }

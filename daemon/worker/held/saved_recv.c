@@ -77,6 +77,19 @@ static struct queue *receive_queue_of(struct object *object)
 	return NULL;
 }
 
+bool saved_recvs_have_message(struct object *object)
+{
+	const struct queue *queue = receive_queue_of(object);
+
+	for (uint32_t tag = 0; queue && tag < queue->depth; tag++) {
+		const struct saved_recv *saved_recv = saved_recv_at(queue, tag);
+
+		if (saved_recv->cq && saved_recv->completion.status == IBV_WC_SUCCESS)
+			return true;
+	}
+	return false;
+}
+
 static bool has_its_keys(const struct queue *queue, const struct saved_recv *saved_recv)
 {
 	for (uint32_t i = 0; i < saved_recv->n_lkeys; i++)

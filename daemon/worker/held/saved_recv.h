@@ -24,6 +24,9 @@ void saved_recv_post(struct queue *queue, const struct submission *head,
 void saved_recv_complete(struct queue *queue, const struct cq *cq,
 			 const struct completion *completion);
 
+/* Between clients: whether it is a QP or an SRQ with a message that no client has polled. */
+bool saved_recvs_have_message(struct object *object);
+
 /*
  * After a detach, with the servers paused and the unnamed objects gone: gives each CQ a private
  * ring that holds the receives that were not polled. Returns how many receives have lost their MR.

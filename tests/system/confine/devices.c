@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/supervisor/device_files.h"
 #include "tests/harness/tap.h"
+#include "tests/system/confine/old_kernel.h"
 #include "tests/system/confine/trial.h"
 
 #define TIMEOUT_SECONDS 120
@@ -98,6 +100,52 @@ START_TEST(a_device_outside_the_view_cannot_be_opened)
 }
 END_TEST
 
+static int open_for_view(const char *path, const char *device)
+{
+	Vb__Link__DeviceView only = VB__LINK__DEVICE_VIEW__INIT, *devices[] = { &only };
+	Vb__Link__Policy policy = VB__LINK__POLICY__INIT;
+	Vb__Link__View view = VB__LINK__VIEW__INIT;
+
+	only.name = (char *)device;
+	view.devices = devices;
+	view.n_devices = device ? 1 : 0;
+	policy.view = &view;
+	return device_file_open(&policy, path);
+}
+
+START_TEST(the_supervisor_opens_only_the_files_of_the_view)
+{
+	static const char pkey[] = "/sys/class/infiniband/rxe0/ports/1/pkeys/0";
+	static const char *const others[] = {
+		"/dev/infiniband/rdma_cm",
+		"/dev/infiniband/uverbs0/../../null",
+		"/sys/class/infiniband/rxe0/node_desc",
+		"/sys/class/infiniband/rxe0/ports/1/pkeys/..",
+		"/sys/class/infiniband/rxe0/../rxe1/ports/1/pkeys/0",
+		"/etc/passwd",
+		"",
+	};
+
+	want("rxe0");
+	ck_assert_int_ge(open_for_view(node, "rxe0"), 0);
+	ck_assert_int_ge(open_for_view(node, NULL), 0);
+	ck_assert_int_ge(open_for_view(pkey, "rxe0"), 0);
+	ck_assert_int_eq(open_for_view(node, "rxe1"), -EACCES);
+	ck_assert_int_eq(open_for_view(pkey, "rxe1"), -EACCES);
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		ck_assert_int_eq(open_for_view(others[i], NULL), -EACCES);
+}
+END_TEST
+
+START_TEST(without_landlock_no_node_can_be_opened)
+{
+	want("rxe0");
+	remove_call(SCMP_SYS(landlock_create_ruleset));
+	ck_assert_int_eq(try_unconfined(open_node), 0);
+	ck_assert_int_eq(try_confined(open_node, NULL), ENOSYS);
+}
+END_TEST
+
 START_TEST(a_provider_can_look_up_a_neighbour)
 {
 	want("rxe0");
@@ -115,6 +163,8 @@ int main(void)
 	tcase_add_loop_test(tcase, a_device_in_the_view_works, 0, ARRAY_SIZE(names));
 	tcase_add_loop_test(tcase, a_device_outside_the_view_cannot_be_opened, 0,
 			    ARRAY_SIZE(names));
+	tcase_add_test(tcase, the_supervisor_opens_only_the_files_of_the_view);
+	tcase_add_test(tcase, without_landlock_no_node_can_be_opened);
 	tcase_add_test(tcase, a_provider_can_look_up_a_neighbour);
 	suite_add_tcase(suite, tcase);
 	return tap_run(suite);

@@ -1,5 +1,7 @@
 # The worker's confinement.
 
+noinst_HEADERS += tests/system/confine/old_kernel.h
+
 check_LTLIBRARIES += tests/system/confine/libtrial.la
 tests_system_confine_libtrial_la_SOURCES = \
 	tests/system/confine/trial.c tests/system/confine/trial.h daemon/worker/tenant/view.c
@@ -15,9 +17,10 @@ tests_system_confine_attempts_LDADD = $(confine_test_libs)
 
 # The guest runs this one.
 check_PROGRAMS += tests/system/confine/devices
-tests_system_confine_devices_CFLAGS = $(test_cflags)
+tests_system_confine_devices_CFLAGS = $(test_cflags) $(SECCOMP_CFLAGS)
 tests_system_confine_devices_LDFLAGS = $(test_ldflags)
-tests_system_confine_devices_LDADD = $(confine_test_libs)
+tests_system_confine_devices_LDADD = daemon/supervisor/libpolicy.la $(confine_test_libs) \
+	$(SECCOMP_LIBS)
 
 check_PROGRAMS += tests/system/confine/workers
 tests_system_confine_workers_CFLAGS = $(test_cflags) $(SECCOMP_CFLAGS)

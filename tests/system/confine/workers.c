@@ -2,8 +2,6 @@
 /* Real workers are confined before they answer, and nobody is left to guess when they cannot be. */
 #include <errno.h>
 #include <linux/capability.h>
-#include <seccomp.h>
-#include <sys/prctl.h>
 
 #include "base/cleanup.h"
 #include "base/landlock.h"
@@ -12,11 +10,15 @@
 #include "tests/harness/scratch.h"
 #include "tests/harness/tap.h"
 #include "tests/harness/text.h"
+#include "tests/harness/traffic.h"
+#include "tests/system/confine/old_kernel.h"
 
 #define TIMEOUT_SECONDS 120
 #define NO_LANDLOCK "Landlock is not available"
 
 static struct test_daemon *verbsd;
+/* The guest names one on the command line. */
+static const char *real_device;
 
 static void start_daemon(void)
 {
@@ -27,20 +29,6 @@ static void start_daemon(void)
 static void stop_daemon(void)
 {
 	ck_assert_int_eq(test_daemon_stop(verbsd), 0);
-}
-
-/* From now on the kernel seems to lack the call, to this test and to its daemon. */
-static void remove_call(int call)
-{
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-
-	ck_assert_int_eq(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), call, 0), 0);
-	if (call == SCMP_SYS(seccomp))
-		ck_assert_int_eq(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EINVAL), SCMP_SYS(prctl),
-						  1, SCMP_A0(SCMP_CMP_EQ, PR_SET_SECCOMP)),
-				 0);
-	ck_assert_int_eq(seccomp_load(filter), 0);
-	seccomp_release(filter);
 }
 
 static unsigned long long status_field(pid_t pid, const char *name)
@@ -95,6 +83,41 @@ START_TEST(a_kernel_without_landlock_is_logged_once)
 }
 END_TEST
 
+static void start_without_landlock(const char *config)
+{
+	const struct test_daemon_options options = { .soft = true, .config = config };
+
+	remove_call(SCMP_SYS(landlock_create_ruleset));
+	ck_assert_int_eq(test_daemon_start(&options, &verbsd), 0);
+	setenv("VERBSD_SOCKET", verbsd->socket, 1);
+}
+
+START_TEST(without_landlock_only_the_soft_device_serves)
+{
+	struct vb_context *context;
+	struct pair soft;
+
+	start_without_landlock(NULL);
+	ck_assert_int_eq(count_in_log("refuses real devices"), 1);
+	soft = PAIR(.device = "soft0");
+	check_traffic(soft);
+	ck_assert_int_eq(vb_open_device(soft.a->session, "absent0", &context), -ENODEV);
+	if (real_device)
+		expect_refusal(vb_open_device(soft.a->session, real_device, &context), EPERM,
+			       "landlock = optional");
+	peers_close();
+}
+END_TEST
+
+START_TEST(the_operator_can_do_without_landlock)
+{
+	start_without_landlock("[daemon]\nlandlock = optional\n");
+	ck_assert_int_eq(count_in_log("a worker can open whatever"), 1);
+	check_traffic(PAIR(.device = real_device ?: "soft0"));
+	peers_close();
+}
+END_TEST
+
 static void assert_worker_refuses(const char *words)
 {
 	struct raw client = raw_connect(verbsd->socket);
@@ -123,13 +146,16 @@ START_TEST(a_worker_does_not_serve_if_landlock_fails)
 }
 END_TEST
 
-int main(void)
+int main(int argc, char **argv)
 {
 	Suite *suite = suite_create("confinement");
 	TCase *tcase = tcase_create("workers");
 
+	real_device = argc > 1 ? argv[1] : NULL;
 	tcase_set_timeout(tcase, TIMEOUT_SECONDS);
 	tcase_add_checked_fixture(tcase, NULL, stop_daemon);
+	tcase_add_test(tcase, without_landlock_only_the_soft_device_serves);
+	tcase_add_test(tcase, the_operator_can_do_without_landlock);
 	tcase_add_test(tcase, a_worker_is_confined_by_its_first_reply);
 	tcase_add_test(tcase, a_kernel_without_landlock_is_logged_once);
 	tcase_add_test(tcase, a_worker_does_not_serve_without_seccomp);

@@ -42,7 +42,7 @@ static void set_port_down(void)
 }
 
 /* The kernel fills in a port's GIDs a little after it is up. */
-static void await_address(void)
+static void await_address(const char *name)
 {
 	struct patience patience = {};
 	struct vb_session *session;
@@ -50,7 +50,7 @@ static void await_address(void)
 	union ibv_gid gid = {};
 
 	expect_ok(vb_connect(NULL, &session));
-	expect_ok(vb_open_device(session, device, &context));
+	expect_ok(vb_open_device(session, name, &context));
 	while (!gid_is_ipv4(gid.raw)) {
 		const int index = vb_query_best_gid(context, 1);
 
@@ -67,7 +67,7 @@ static void restore_device(void)
 		COMMAND("rdma", "link", "add", device, "type", "rxe", "netdev", interface);
 	else
 		clear_faults();
-	await_address();
+	await_address(device);
 }
 
 static void set_port_up(void)
@@ -76,7 +76,7 @@ static void set_port_up(void)
 		COMMAND("ip", "link", "set", interface, "up");
 	else
 		clear_faults();
-	await_address();
+	await_address(device);
 }
 
 static bool is_listed(struct vb_session *session)
@@ -172,6 +172,18 @@ static void expect_atomic_write_flushed(struct peer *peer)
 	expect_ok(vb_check_session(peer->session));
 }
 
+/* On a new context of an old session. */
+static void check_traffic_in(struct vb_session *session, const char *name)
+{
+	struct peer owner = { .session = session, .type = IBV_QPT_RC };
+	__be16 pkey;
+
+	expect_ok(vb_open_device(session, name, &owner.context));
+	expect_ok(vb_query_pkey(owner.context, 1, 0, &pkey));
+	ck_assert_uint_eq(pkey, 0xffff);
+	check_traffic(PAIR(.beside = &owner));
+}
+
 /* No program does anything about it until the removal has finished, and the idle ones never. */
 START_TEST(a_device_is_removed_under_traffic_and_returns)
 {
@@ -220,6 +232,7 @@ START_TEST(a_device_is_removed_under_traffic_and_returns)
 
 	restore_device();
 	check_traffic(PAIR());
+	check_traffic_in(p.a->session, device);
 	/* The device of an old context does not come back, and the next removal is seen too. */
 	post_send(p.b, 1, 0, 8);
 	expect_flush(p.b->send_cq, 1);
@@ -227,6 +240,37 @@ START_TEST(a_device_is_removed_under_traffic_and_returns)
 	remove_device();
 	wait_event(context, IBV_EVENT_DEVICE_FATAL);
 	restore_device();
+}
+
+/* The newcomer takes the node that the device had, so the device returns under another number. */
+START_TEST(an_old_session_gets_the_new_devices_of_its_view)
+{
+	_cleanup_(freep) char *config =
+		format_string("devices = %s, other0, late0\n[device other0]\nsoft = full", device);
+	struct vb_context *context;
+	struct pair other;
+
+	rig_start(config);
+	other = PAIR(.device = "other0");
+	expect_ok(vb_open_device(other.a->session, device, &context));
+	remove_device();
+	wait_event(context, IBV_EVENT_DEVICE_FATAL);
+	expect_ok(vb_close_device(context));
+
+	COMMAND("ip", "link", "add", "late", "up", "type", "dummy");
+	COMMAND("ip", "address", "add", "203.0.113.1/24", "dev", "late");
+	COMMAND("rdma", "link", "add", "hidden0", "type", "rxe", "netdev", "late");
+	restore_device();
+	check_traffic_in(other.a->session, device);
+	expect_refusal(vb_open_device(other.a->session, "hidden0", &context), ENODEV, "hidden0");
+
+	COMMAND("rdma", "link", "delete", "hidden0");
+	COMMAND("rdma", "link", "add", "late0", "type", "rxe", "netdev", "late");
+	await_address("late0");
+	check_traffic_in(other.a->session, "late0");
+	check_traffic(other);
+	COMMAND("rdma", "link", "delete", "late0");
+	COMMAND("ip", "link", "delete", "late");
 }
 
 /* To stop a QP is free, since it can succeed only once. */
@@ -292,6 +336,24 @@ static void expect_live_objects(struct vb_session *session)
 	peers_close();
 }
 
+/* Bytes go from the old memory, under its new key, to a new peer. */
+static void expect_renewed_objects(struct vb_session *session)
+{
+	struct peer held = { .session = session, .type = IBV_QPT_RC };
+	struct peer *peer = PEER();
+
+	expect_ok(vb_find_mr(session, "mr", &held.mr));
+	expect_ok(vb_find_qp(session, "qp", &held.qp));
+	expect_ok(vb_find_cq(session, "cq", &held.send_cq));
+	held.data = vb_mr_addr(held.mr);
+	held.context = vb_context_of_pd(vb_pd_of_mr(held.mr));
+	expect_no_event(held.context);
+	pair_connect(&held, peer);
+	post_sge(&held, 1, IBV_WR_RDMA_WRITE, peer_sge(&held, 0, vb_mr_length(held.mr)));
+	expect_completion(held.send_cq, 1, IBV_WC_SUCCESS);
+	expect_pattern(peer->data, vb_mr_length(held.mr), 1);
+}
+
 START_TEST(a_held_session_outlives_one_of_its_devices)
 {
 	_cleanup_(freep) char *objects = format_string(
@@ -323,9 +385,97 @@ START_TEST(a_held_session_outlives_one_of_its_devices)
 
 	restore_device();
 	await_trouble(true);
-	expect_ok(vb_admin_delete_provision(admin, "job"));
-	provide(objects);
+	expect_ok(vb_attach(job_socket(), &session));
+	expect_renewed_objects(session);
+	expect_live_objects(session);
+	vb_disconnect(session);
 	await_trouble(false);
+}
+
+static void apply_limited_job(int max_mrs)
+{
+	_cleanup_(freep) char *document = format_string(
+		"{\"name\": \"job\", \"limits\": {\"max_mrs\": %d, \"max_contexts\": 1}, \"objects\": ["
+		"{\"name\": \"mr\", \"type\": \"mr\", \"size\": 4096}]}",
+		max_mrs);
+
+	expect_ok(vb_admin_apply_provision(admin, document, strlen(document), NULL));
+}
+
+START_TEST(a_renewal_that_fails_keeps_the_memory)
+{
+	struct vb_session *session;
+	struct vb_mr *mr;
+
+	rig_start(NULL);
+	apply_limited_job(1);
+	expect_ok(vb_attach(job_socket(), &session));
+	expect_ok(vb_find_mr(session, "mr", &mr));
+	pattern_fill(vb_mr_addr(mr), vb_mr_length(mr), 1);
+	vb_disconnect(session);
+	remove_device();
+	restore_device();
+
+	apply_limited_job(0);
+	expect_refusal(vb_attach(job_socket(), &session), EIO, "max_mrs = 0");
+	apply_limited_job(1);
+	expect_ok(vb_attach(job_socket(), &session));
+	expect_ok(vb_find_mr(session, "mr", &mr));
+	expect_pattern(vb_mr_addr(mr), vb_mr_length(mr), 1);
+	expect_no_event(vb_context_of_pd(vb_pd_of_mr(mr)));
+	vb_disconnect(session);
+}
+
+/* Returns whether the document's objects are alive. */
+static bool attach_and_find(struct vb_session **session, struct vb_mr **mr)
+{
+	expect_ok(vb_attach(job_socket(), session));
+	expect_ok(vb_find_mr(*session, "mr", mr));
+	return !is_readable(vb_async_fd(vb_context_of_pd(vb_pd_of_mr(*mr))));
+}
+
+/* What is left behind is a program's MR, and the second time a message that was not polled. */
+START_TEST(a_renewal_waits_until_it_loses_no_data)
+{
+	struct peer owner = { .type = IBV_QPT_RC };
+	struct vb_mr *mr, *own;
+	struct vb_qp *qp;
+	struct vb_cq *cq;
+	struct pair p;
+
+	rig_start(NULL);
+	provide("{'name': 'mr', 'type': 'mr', 'size': 4096, 'access': ['local_write']}");
+	ck_assert(attach_and_find(&owner.session, &mr));
+	owner.context = vb_context_of_pd(vb_pd_of_mr(mr));
+	p = PAIR(.beside = &owner);
+	expect_ok(vb_name_qp(p.b->qp, "qp"));
+	expect_ok(vb_name_cq(p.b->recv_cq, "cq"));
+	if (_i) {
+		post_recv_list(p.b, 7, NULL, 0);
+		post_send(p.a, 1, 0, 0);
+		expect_completion(p.a->send_cq, 1, IBV_WC_SUCCESS);
+	} else {
+		pattern_fill(p.b->data, p.b->size, 1);
+		expect_ok(vb_name_mr(p.b->mr, "own"));
+	}
+	vb_disconnect(owner.session);
+	remove_device();
+	restore_device();
+
+	ck_assert(!attach_and_find(&owner.session, &mr));
+	if (_i) {
+		expect_ok(vb_find_cq(owner.session, "cq", &cq));
+		expect_completion(cq, 7, IBV_WC_SUCCESS);
+	} else {
+		expect_ok(vb_find_mr(owner.session, "own", &own));
+		expect_pattern(vb_mr_addr(own), vb_mr_length(own), 1);
+		expect_ok(vb_dereg_mr(own));
+	}
+	vb_disconnect(owner.session);
+
+	ck_assert(attach_and_find(&owner.session, &mr));
+	ck_assert_int_eq(vb_find_qp(owner.session, "qp", &qp), -ENOENT);
+	vb_disconnect(owner.session);
 }
 
 START_TEST(trouble_ends_when_a_program_closes_the_lost_context)
@@ -376,8 +526,12 @@ void add_device_tests(Suite *suite)
 	tcase_add_test(tcase, a_port_goes_down_and_comes_up);
 	tcase_add_test(tcase, a_device_is_removed_under_traffic_and_returns);
 	tcase_add_test(tcase, a_held_session_outlives_one_of_its_devices);
-	if (interface)
+	if (interface) {
+		tcase_add_test(tcase, an_old_session_gets_the_new_devices_of_its_view);
 		return;
+	}
+	tcase_add_test(tcase, a_renewal_that_fails_keeps_the_memory);
+	tcase_add_loop_test(tcase, a_renewal_waits_until_it_loses_no_data, 0, 2);
 	tcase_add_test(tcase, trouble_ends_when_a_program_closes_the_lost_context);
 	tcase_add_test(tcase, requests_on_a_dead_context_are_paced);
 }

@@ -120,12 +120,87 @@ START_TEST(it_is_tried_five_times_and_then_waits_to_be_asked)
 	expect_fresh_cache();
 }
 
+/* The second time, the memory is a program's, and the document has no objects. */
+START_TEST(another_user_never_gets_the_held_memory)
+{
+	const char *objects = _i ? "" : CACHE;
+	struct vb_session *session;
+
+	stage_start(NULL);
+	expect_ok(apply(JOB(",'user':%u%s"), geteuid(), objects));
+	expect_ok(vb_attach(JOB_SOCKET, &session));
+	vb_disconnect(session);
+
+	expect_refusal(apply(JOB(",'user':%u%s"), geteuid() + 1, objects), EINVAL,
+		       "user: it cannot change");
+	expect_ok(vb_attach(JOB_SOCKET, &session));
+	ck_assert_uint_eq(vb_attach_count(session), 2);
+	vb_disconnect(session);
+
+	restart_daemon(SIGTERM);
+	expect_ok(try_job());
+	delete_job();
+	expect_ok(apply(JOB(",'user':%u%s"), geteuid() + 1, objects));
+}
+
+static const struct {
+	const char *before, *after;
+	/* NULL if the change is taken. */
+	const char *refused;
+} view_changes[] = {
+	{ "'devices':'soft0'", "'devices':'soft0, other0'", "devices: " },
+	{ "'devices':'soft0'", "'devices':'all'", "devices: " },
+	{ "'devices':'soft0'", "'devices':'soft0:1'", "devices: " },
+	{ "'devices':'all'", "'devices':'soft0:1'", "devices: " },
+	{ "'devices':'soft0:1, soft0:2'", "'devices':'soft0:2'", "devices: " },
+	{ "'gid':'all'", "'gid':'auto'", "gid: " },
+	{ "'gid':'0-1'", "'gid':'0'", "gid: " },
+	{ "'cpus':'any'", "'cpus':'0'", "cpus: " },
+	{ "'devices':'other0, soft0:1'", "'devices':'soft0:1'" },
+	{ "'devices':'all'", "'devices':'soft0'" },
+	{ "'gid':'0'", "'gid':'0','peers':'::/0'" },
+};
+
+START_TEST(a_view_changes_only_as_the_held_session_can)
+{
+	const char *before = view_changes[_i].before, *after = view_changes[_i].after;
+
+	stage_start(NULL);
+	expect_ok(apply(JOB(",%s" CACHE), before));
+	if (view_changes[_i].refused)
+		expect_refusal(apply(JOB(",%s" CACHE), after), EINVAL, view_changes[_i].refused);
+	else
+		ck_assert_int_eq(apply(JOB(",%s" CACHE), after), VB_PROVISION_UPDATED);
+	expect_fresh_cache();
+
+	delete_job();
+	expect_ok(apply(JOB(",%s"), before));
+	ck_assert_int_eq(apply(JOB(",%s"), after), VB_PROVISION_UPDATED);
+}
+
+START_TEST(strangers_push_out_only_their_own_refusals)
+{
+	const int kept = 128;
+
+	stage_start(NULL);
+	expect_ok(apply(JOB(",'user':%u,'limits':{'max_sessions':0}"), geteuid()));
+	expect_refusal(try_job(), EDQUOT, "max_sessions");
+	expect_ok(apply(JOB(",'user':%u"), geteuid() + 1));
+	for (int i = 0; i < kept + 1; i++)
+		expect_refusal(try_job(), EACCES, "is for uid");
+	ck_assert_int_eq(list_refusals("job", kept + 1)[0]->error, EDQUOT);
+}
+
 void add_object_tests(TCase *tests)
 {
 	tcase_add_test(tests, objects_are_there_when_apply_returns);
 	tcase_add_test(tests, without_objects_the_first_attach_starts_it);
 	tcase_add_loop_test(tests, an_object_that_cannot_be_made_leaves_nothing, 0,
 			    ARRAY_SIZE(failures));
+	tcase_add_loop_test(tests, another_user_never_gets_the_held_memory, 0, 2);
+	tcase_add_loop_test(tests, a_view_changes_only_as_the_held_session_can, 0,
+			    ARRAY_SIZE(view_changes));
+	tcase_add_test(tests, strangers_push_out_only_their_own_refusals);
 	tcase_add_test(tests, it_is_made_again_after_its_worker_dies);
 	tcase_add_test(tests, it_is_tried_five_times_and_then_waits_to_be_asked);
 }
