@@ -21,7 +21,7 @@ CLEANFILES =
 TESTS =
 # Those of TESTS that use rings or threads, and so are worth running under TSan.
 THREAD_TESTS =
-EXTRA_DIST = CONTRIBUTING.md LICENSE NEWS.md dev scripts .clang-format .clang-tidy \
+EXTRA_DIST = CONTRIBUTING.md LICENSE dev scripts .clang-format .clang-tidy \
 	tests/lint/includes.awk
 
 # A filter for files that name installed paths, which only make knows in full.

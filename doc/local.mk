@@ -1,4 +1,5 @@
 dist_doc_DATA = \
+	NEWS.md \
 	doc/architecture.md \
 	doc/compatibility.md \
 	doc/configuration.md \

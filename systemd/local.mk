@@ -2,10 +2,11 @@ dist_systemdsystemunit_DATA = systemd/verbsd.socket systemd/verbsd-admin.socket
 systemdsystemunit_DATA = systemd/verbsd.service
 sysusersdir = $(prefix)/lib/sysusers.d
 sysusers_DATA = systemd/sysusers.d/verbsd.conf
+udevrulesdir = $(prefix)/lib/udev/rules.d
+dist_udevrules_DATA = systemd/99-verbsd-devices.rules
 
-# Neither takes effect from here. The configuration names a group that may not exist, and the rule
-# takes the devices from programs that use them directly.
-dist_pkgdata_DATA = systemd/verbsd.conf systemd/99-verbsd.rules
+# It has no effect from here, since it names a group that may not exist.
+dist_pkgdata_DATA = systemd/verbsd.conf
 
 EXTRA_DIST += systemd/verbsd.service.in $(sysusers_DATA)
 CLEANFILES += systemd/verbsd.service

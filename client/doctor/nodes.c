@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The doctor's check of the device nodes: open to the daemon, and to nobody else. */
+/* The doctor's check of the device nodes: open to the daemon, and to few others. */
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -9,7 +9,13 @@
 #include "client/doctor/checks.h"
 #include "client/doctor/sysfs.h"
 
-#define ADVICE "give the node to the daemon's own group with mode 0660, as verbsd's udev rule does"
+/* Of verbsd's udev rule. */
+#define DIRECT_GROUP "rdma-direct"
+#define CM_NODE "/dev/infiniband/rdma_cm"
+
+#define ADVICE                                                                                                                       \
+	"put verbsd's udev rule in force, as verbsd(8) says: it leaves the nodes to the user verbsd, and to the group " DIRECT_GROUP \
+	" for direct use"
 
 static struct sentence node_path(const char *entry)
 {
@@ -32,7 +38,13 @@ static bool is_closed_to(const struct vb_daemon_info *daemon, const char *path)
 	return (status.st_mode & needed) != needed;
 }
 
-/* Who can open it without the daemon, or "" if nobody is known to. */
+static bool is_for_direct_group(const struct stat *status)
+{
+	return status->st_mode & S_IWGRP &&
+	       strcmp(group_name(status->st_gid).text, DIRECT_GROUP) == 0;
+}
+
+/* Who can open it without the daemon and was not meant to, or "" if nobody is known to. */
 static struct sentence find_intruder(const struct insight *insight, const char *path,
 				     const struct stat *status)
 {
@@ -40,7 +52,8 @@ static struct sentence find_intruder(const struct insight *insight, const char *
 
 	if (status->st_mode & S_IWOTH)
 		return sentence("everyone");
-	if (geteuid() != 0 && !is_daemon && access(path, R_OK | W_OK) == 0)
+	if (geteuid() != 0 && !is_daemon && !is_for_direct_group(status) &&
+	    access(path, R_OK | W_OK) == 0)
 		return sentence("%s", user_name(geteuid()).text);
 	for (struct vb_tenant_info **tenant = insight->tenants; tenant && *tenant; tenant++)
 		if (status->st_mode & S_IWGRP &&
@@ -77,8 +90,27 @@ static void check_node(const struct topic *topic, const struct insight *insight,
 			   SAY("%s is open to %s, who can go around every limit", node.text,
 			       intruder.text),
 			   ADVICE);
+	else if (is_for_direct_group(&status))
+		found_ok(topic,
+			 "%s is not open to everyone; \"adduser USER " DIRECT_GROUP
+			 "\" restores direct use",
+			 node.text);
 	else
-		found_ok(topic, "%s is not open to everyone", node.text);
+		found_ok(
+			topic,
+			"%s is not open to everyone; with verbsd's udev rule, the group " DIRECT_GROUP
+			" would have direct use",
+			node.text);
+}
+
+/* The daemon has no use for it, but it lets anyone take ports and connect from the host's
+ * addresses. */
+static void check_cm_node(const struct topic *topic)
+{
+	struct stat status;
+
+	if (stat(CM_NODE, &status) == 0 && status.st_mode & S_IWOTH)
+		report_add(topic, STATUS_WARNING, CM_NODE " is open to everyone", ADVICE);
 }
 
 void check_nodes(struct report *report, const struct insight *insight)
@@ -97,4 +129,5 @@ void check_nodes(struct report *report, const struct insight *insight)
 		check_node(&(struct topic){ report, "nodes", device.text }, insight,
 			   node_path(entries.gl_pathv[i]).text, if_closed);
 	}
+	check_cm_node(&(struct topic){ report, "nodes" });
 }

@@ -113,10 +113,12 @@ A QP starts in RESET, and has *td* too, and:
 
 To apply a document again changes the provision in place. Limits, *ttl*,
 *peers*, *pkeys*, *service_levels* and *traffic_classes* also bind the sessions
-that exist. *devices*, *gid*, *cpus* and another *user* are for new sessions.
+that exist. Another *user* ends the sessions of the one before.
 
 To change *tenant* or *objects*, or to add or remove *user*, delete the
-provision first.
+provision first. Do so too for *user*, *devices*, *gid* and *cpus* if the
+provision has objects or a held session, which would keep its memory and its
+view. Only whole devices can be taken from such a provision.
 
 # EXAMPLE
 

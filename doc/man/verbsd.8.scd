@@ -82,17 +82,25 @@ error.
 
 # DEVICE NODES
 
-By default anyone may open _/dev/infiniband/uverbs\*_, and so walk around the
-daemon. This closes those nodes to everyone but root and the daemon, and
-_rdma_cm_ to everyone but root:
+Whoever can open _/dev/infiniband/uverbs\*_ can walk around the daemon. The udev
+rule _99-verbsd-devices.rules_ closes those nodes to everyone but root, the user
+*verbsd* and the group *rdma-direct*. It closes _rdma_cm_ to everyone but root
+and that group. Add a user to *rdma-direct* to restore direct use, with no
+limits.
+
+The package puts the rule in force when it is installed. After *make install*,
+this does:
 
 ```
-ln -s @pkgdatadir@/99-verbsd.rules /etc/udev/rules.d/
 udevadm control --reload
 udevadm trigger --settle -s infiniband_verbs -s misc
 ```
 
-A program that has a node open keeps it.
+A program that has a node open keeps it. A file of the rule's name in
+_/etc/udev/rules.d_ replaces it, and an empty one turns it off.
+
+On a kernel without Landlock the daemon refuses real devices, unless
+*verbsd.conf*(5) has *landlock = optional*.
 
 # FILES
 

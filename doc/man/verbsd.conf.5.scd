@@ -41,6 +41,12 @@ The section *[daemon]* has:
 	which ends its session. It gets 2 seconds more for each GiB that it
 	holds. The default is *30s*, and the least *1s*.
 
+*landlock* = *required* | *optional*
+	What happens on a kernel without Landlock. By default only soft devices
+	serve. With *optional* real ones do too, and a worker that its client
+	has taken over can open whatever the daemon's user can. A change is for
+	new sessions.
+
 # DEVICE SECTIONS
 
 A real device needs no section to be used. A section *[device NAME]* has:

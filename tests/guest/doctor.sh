@@ -63,8 +63,11 @@ tap_test "doctor: no admin rights" finds by_user 0 '^skipped +memlock .*admin ri
 tap_test "doctor: a login from before the group" finds by_old_login 1 \
 	'^warning +groups .* ward, but' 'fix: log out' '^error +tenant +patient is in no tenant'
 
-chmod 666 "$node"
-tap_test "doctor: a node open to everyone" finds by_user 0 '^warning +nodes .*open to everyone'
+chmod 666 "$node" /dev/infiniband/rdma_cm
+tap_test "doctor: a node open to everyone" finds by_user 0 \
+	'^warning +nodes .*uverbs0 .*open to everyone' '^warning +nodes .*rdma_cm is open to everyone' \
+	'fix: .*group rdma-direct'
+chmod 660 /dev/infiniband/rdma_cm
 chmod 660 "$node" && chgrp ward "$node"
 tap_test "doctor: a node closed to the daemon" finds by_root 1 \
 	'^error +nodes .*root:ward, mode 0660.*closed to the daemon' '^error +data'

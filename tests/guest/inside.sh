@@ -110,6 +110,7 @@ tap_test "the kernel holds no more than at first" kernel_holds_nothing
 ip link add net1 type dummy && rdma link add rxe1 type rxe netdev net1 &&
 	"$build/tests/system/confine/devices" || tap_failed=1
 rdma link delete rxe1
+"$build/tests/system/confine/workers" rxe0 || tap_failed=1
 # Last, since it deletes rxe0 and adds it again.
 "$build/tests/system/faults/faults" rxe0 net0 || tap_failed=1
 tap_test "the kernel reports no fault" kernel_is_sound

@@ -65,11 +65,9 @@ other_commands_run() {
 		systemd-analyze security verbsd && systemctl restart verbsd && man -w 8 verbsd
 }
 
-# rule_closes_the_nodes NAME. A man page's source has no directories filled in.
-rule_closes_the_nodes() {
-	rm -f /etc/udev/rules.d/99-verbsd.rules && chmod 666 /dev/infiniband/uverbs0 &&
-		can_open "$member" uverbs0 &&
-		from_manual "$1" | sed 's|@pkgdatadir@|/usr/share/verbsd|' | bash -e &&
+nodes_are_opened_and_closed_again() {
+	follow open-nodes && can_open "$member" uverbs0 &&
+		rm /etc/udev/rules.d/99-verbsd-devices.rules && follow man-udev-rule &&
 		fails_with denied can_open "$member" uverbs0 && moves_data "$member"
 }
 
@@ -89,9 +87,9 @@ runs_without_systemd() {
 }
 
 runs_without_packages() {
-	rm -r /etc/udev/rules.d/99-verbsd.rules /run/verbsd && chmod 666 /dev/infiniband/uverbs0 &&
-		dpkg --purge verbsd libverbsd-dev libverbsd1 && userdel verbsd &&
+	rm -r /run/verbsd && dpkg --purge verbsd libverbsd-dev libverbsd1 && userdel verbsd &&
 		cp -a "$packages/local/root/usr/local" /usr && hash -r && follow without-packages &&
+		fails_with denied can_open "$member" uverbs0 &&
 		moves_data "$member" && matches /usr/local/sbin/verbsd systemctl cat verbsd
 }
 
@@ -106,8 +104,7 @@ tap_test "jq finds who has pinned memory" while_pinging jq_finds_the_process
 tap_test "show draws the manual's tree" tree_is_drawn
 tap_test "the commands outside blocks run" while_pinging other_commands_run
 tap_test "the logs can be read" matches 'Sessions: ' follow reading-logs
-tap_test "the udev rule closes the nodes" rule_closes_the_nodes udev-rule
-tap_test "so does that of verbsd(8)" rule_closes_the_nodes man-udev-rule
+tap_test "the nodes are opened to all, and closed as verbsd(8) says" nodes_are_opened_and_closed_again
 tap_test "verbsd(8) starts the daemon" socket_is_enabled_again
 tap_test "the daemon runs without systemd" runs_without_systemd
 tap_test "it runs from /usr/local, without the packages" runs_without_packages

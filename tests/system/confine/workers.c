@@ -156,10 +156,12 @@ int main(int argc, char **argv)
 	tcase_add_checked_fixture(tcase, NULL, stop_daemon);
 	tcase_add_test(tcase, without_landlock_only_the_soft_device_serves);
 	tcase_add_test(tcase, the_operator_can_do_without_landlock);
+	suite_add_tcase(suite, tcase);
+	if (real_device)
+		return tap_run(suite);
 	tcase_add_test(tcase, a_worker_is_confined_by_its_first_reply);
 	tcase_add_test(tcase, a_kernel_without_landlock_is_logged_once);
 	tcase_add_test(tcase, a_worker_does_not_serve_without_seccomp);
 	tcase_add_test(tcase, a_worker_does_not_serve_if_landlock_fails);
-	suite_add_tcase(suite, tcase);
 	return tap_run(suite);
 }
