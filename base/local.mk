@@ -8,6 +8,7 @@ noinst_HEADERS += \
 	base/lock.h \
 	base/macro.h \
 	base/memfd.h \
+	base/streams.h \
 	base/thread.h
 
 noinst_LTLIBRARIES += base/libbase.la

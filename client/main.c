@@ -7,6 +7,7 @@
 #include <string.h>
 #include <verbsd/verbsd.h>
 
+#include "base/streams.h"
 #include "client/command.h"
 
 /* What getopt_long() returns. A command's own flags follow the last. */
@@ -115,6 +116,10 @@ static int dispatch(int argc, char **argv)
 int main(int argc, char **argv)
 {
 	int status;
+
+	/* They still fail as closed ones do, and are closed for a program that `run` starts. */
+	if (!streams_fill(O_PATH | O_CLOEXEC))
+		return failure("cannot open /dev/null in the place of a closed stream: %m");
 
 	/* Not LC_NUMERIC: scripts read the numbers. */
 	setlocale(LC_CTYPE, "");

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/streams.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/nowait.h"
 #include "daemon/supervisor/supervisor.h"
@@ -177,6 +178,10 @@ int main(int argc, char **argv)
 	};
 	struct reason reason;
 
+	if (!streams_fill(O_RDWR)) {
+		perror("verbsd: cannot open /dev/null in the place of a closed stream");
+		return EXIT_FAILURE;
+	}
 	log_open();
 	if (!parse_options(argc, argv, &options)) {
 		fputs("Try \"verbsd --help\".\n", stderr);
