@@ -2,6 +2,7 @@ noinst_HEADERS += \
 	base/backoff.h \
 	base/cleanup.h \
 	base/clock.h \
+	base/device_name.h \
 	base/gid.h \
 	base/landlock.h \
 	base/list.h \
@@ -13,5 +14,6 @@ noinst_HEADERS += \
 
 noinst_LTLIBRARIES += base/libbase.la
 base_libbase_la_SOURCES = \
+	base/duration.c base/duration.h \
 	base/quantity.c base/quantity.h \
 	base/text.c base/text.h

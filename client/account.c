@@ -2,6 +2,7 @@
 /* Users and groups. There is one thread, so the C library's static results will do. */
 #include "client/account.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <limits.h>
 #include <pwd.h>
@@ -44,13 +45,16 @@ struct account_name group_name(gid_t gid)
 	return name_or_number(group ? group->gr_name : NULL, gid);
 }
 
+/* With NULL, errno is 0 if there is no such user. */
 static const struct passwd *find_user(const char *text)
 {
-	/* cppcheck-suppress getpwnamCalled */
-	const struct passwd *user = getpwnam(text);
+	const struct passwd *user;
 	const char *advice;
 	uint64_t uid;
 
+	errno = 0;
+	/* cppcheck-suppress getpwnamCalled */
+	user = getpwnam(text);
 	if (!user && quantity_parse_count(text, &uid, &advice) == 0 && uid < UINT32_MAX)
 		return user_by_id((uid_t)uid);
 	return user;
@@ -62,6 +66,10 @@ int become_user(const char *text)
 	uid_t uid;
 	gid_t gid;
 
+	if (!user && errno != 0)
+		return failure(
+			"the look-up of the user \"%s\" failed: %m; check the host's name service",
+			text);
 	if (!user)
 		return failure("there is no user \"%s\"; give a name or a uid that getent knows",
 			       text);

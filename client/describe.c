@@ -48,6 +48,19 @@ void describe_limits(struct json_object *object, const struct vb_amounts *used,
 		add_count(rate_limits, vb_rate_str(rate), vb_rate_limit(rates, rate));
 }
 
+static void add_ranges(struct json_object *object, const char *key,
+		       const struct vb_id_range *ranges, size_t count)
+{
+	struct json_object *array = add_array(object, key);
+
+	for (size_t i = 0; i < count; i++) {
+		struct json_object *range = add_object(array, NULL);
+
+		add_count(range, "first", ranges[i].first);
+		add_count(range, "last", ranges[i].last);
+	}
+}
+
 static void describe_policy(struct json_object *object, const struct vb_tenant_info *tenant)
 {
 	struct json_object *users = add_array(object, "users");
@@ -60,6 +73,8 @@ static void describe_policy(struct json_object *object, const struct vb_tenant_i
 		add_count(groups, NULL, tenant->groups[i]);
 	for (const struct vb_setting *const *setting = tenant->settings; *setting; setting++)
 		add_texts(settings, (*setting)->key, (*setting)->values);
+	add_ranges(object, "user_ranges", tenant->user_ranges, tenant->n_user_ranges);
+	add_ranges(object, "group_ranges", tenant->group_ranges, tenant->n_group_ranges);
 }
 
 void describe_tenant(struct json_object *object, const struct vb_tenant_info *tenant)

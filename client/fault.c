@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/quantity.h"
+#include "base/duration.h"
 #include "client/command.h"
 #include "client/json_output.h"
 #include "client/table.h"
@@ -34,11 +33,6 @@ static const char *const remedies[] = {
 	[VB_FAULT_VANISH] = "return",
 };
 
-static const struct {
-	const char *name;
-	uint64_t usec;
-} time_units[] = { { "s", USEC_PER_SEC }, { "ms", USEC_PER_MSEC }, { "us", 1 } };
-
 static const struct column columns[] = {
 	{ "ID", SCOLS_FL_RIGHT }, { "FAULT" }, { "DEVICE" }, { "FOR" }, { "DETAIL" },
 };
@@ -62,13 +56,8 @@ static enum vb_fault_kind find_kind(const char *word)
 
 static void row_add_detail(struct libscols_line *row, const struct vb_fault *fault)
 {
-	size_t unit = 0;
-
-	while (fault->delay_usec % time_units[unit].usec != 0)
-		unit++;
 	if (fault->delay_usec)
-		row_add(row, "%" PRIu64 "%s", fault->delay_usec / time_units[unit].usec,
-			time_units[unit].name);
+		row_add(row, "%s", duration_text(fault->delay_usec).text);
 	else if (fault->status)
 		row_add(row, "%u left, %s", fault->count, status_name(fault->status));
 	else if (fault->count)
@@ -190,16 +179,11 @@ static int read_count(const struct call *call, const char *text, uint32_t *out)
 
 static int read_delay(const struct call *call, const char *text, uint64_t *usec)
 {
-	const size_t digits = text ? strspn(text, "0123456789") : 0;
+	const char *advice;
 
-	/* With at most nine digits, nothing overflows. */
-	for (size_t i = 0; digits >= 1 && digits <= 9 && i < ARRAY_SIZE(time_units); i++) {
-		if (strcmp(text + digits + (text[digits] == ' '), time_units[i].name) == 0) {
-			*usec = strtoull(text, NULL, 10) * time_units[i].usec;
-			return EXIT_SUCCESS;
-		}
-	}
-	return wrong_call(call, "give the delay as a whole number and us, ms or s, such as 20ms");
+	if (!text || duration_parse(text, usec, &advice) < 0)
+		return wrong_call(call, "give the delay as a number and us, ms or s, such as 20ms");
+	return EXIT_SUCCESS;
 }
 
 static int read_status(const struct call *call, enum ibv_wc_status *status)

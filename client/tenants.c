@@ -42,11 +42,13 @@ static void draw_tenant(struct libscols_table *table, const struct vb_tenant *te
 				.text);
 	}
 	for (enum vb_rate rate = 0; vb_rate_str(rate); rate++) {
+		const uint64_t limit = vb_rate_limit(tenant->rates, rate);
 		struct libscols_line *row =
 			add_resource(table, tenant, is_removed, vb_rate_str(rate));
 
 		row_add(row, "-");
-		row_add(row, "%s/s", rate_text(rate, vb_rate_limit(tenant->rates, rate)).text);
+		row_add(row, "%s%s", rate_text(rate, limit).text,
+			limit == QUANTITY_MAX ? "" : "/s");
 		row_add(row, "-");
 	}
 }

@@ -25,6 +25,8 @@ static const char *const statuses[] = {
 
 struct quantity_text quota_text(enum vb_quota quota, uint64_t amount)
 {
+	if (amount == QUANTITY_MAX)
+		return (struct quantity_text){ "unlimited" };
 	return vb_quota_is_bytes(quota) ? quantity_rounded_size(amount) : quantity_count(amount);
 }
 
@@ -56,6 +58,8 @@ const char *status_name(enum ibv_wc_status status)
 
 struct quantity_text rate_text(enum vb_rate rate, uint64_t amount)
 {
+	if (amount == QUANTITY_MAX)
+		return (struct quantity_text){ "unlimited" };
 	return rate == VB_RATE_BANDWIDTH ? quantity_rounded_size(amount) : quantity_count(amount);
 }
 

@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/quantity.h"
+#include "base/duration.h"
 #include "client/command.h"
 #include "client/top/sample.h"
 #include "client/top/screen.h"
@@ -96,16 +95,22 @@ static int print_samples(struct top *top, uint64_t count, bool json)
 static int read_interval(const struct call *call, uint64_t *ns)
 {
 	const char *text = call->flags[FLAG_INTERVAL];
+	const char *advice;
 	double seconds;
+	uint64_t usec;
 	char *rest;
 
 	if (!text)
 		return EXIT_SUCCESS;
 	seconds = strtod(text, &rest);
-	if (*rest || text[strspn(text, "0123456789.")] || seconds < LEAST_SECONDS ||
-	    seconds > MOST_SECONDS)
-		return wrong_call(call, "--interval cannot be \"%s\"; write seconds, from %g to %d",
-				  text, LEAST_SECONDS, MOST_SECONDS);
+	if (*rest || text[strspn(text, "0123456789.")])
+		seconds =
+			duration_parse(text, &usec, &advice) < 0 ? 0 : (double)usec / USEC_PER_SEC;
+	if (seconds < LEAST_SECONDS || seconds > MOST_SECONDS)
+		return wrong_call(
+			call,
+			"--interval cannot be \"%s\"; write seconds, from %g to %d, or a time such as 500ms",
+			text, LEAST_SECONDS, MOST_SECONDS);
 	*ns = (uint64_t)(seconds * NSEC_PER_SEC);
 	return EXIT_SUCCESS;
 }

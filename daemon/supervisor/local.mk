@@ -7,13 +7,15 @@ daemon_supervisor_libpolicy_la_SOURCES = \
 	daemon/supervisor/reason.c daemon/supervisor/reason.h \
 	daemon/supervisor/refusal.c daemon/supervisor/refusal.h \
 	daemon/supervisor/config/config.c daemon/supervisor/config/config.h \
-	daemon/supervisor/config/duration.c daemon/supervisor/config/duration.h \
 	daemon/supervisor/config/file.c daemon/supervisor/config/file.h \
+	daemon/supervisor/config/format.c daemon/supervisor/config/format.h \
+	daemon/supervisor/config/id.c daemon/supervisor/config/id.h \
 	daemon/supervisor/config/item.c daemon/supervisor/config/item.h \
 	daemon/supervisor/config/keys.c daemon/supervisor/config/keys.h \
 	daemon/supervisor/config/list.c daemon/supervisor/config/list.h \
 	daemon/supervisor/config/rate.c daemon/supervisor/config/rate.h \
 	daemon/supervisor/config/suggest.c daemon/supervisor/config/suggest.h \
+	daemon/supervisor/config/survey.c daemon/supervisor/config/survey.h \
 	daemon/supervisor/config/value.c daemon/supervisor/config/value.h \
 	daemon/supervisor/document/document.c daemon/supervisor/document/document.h \
 	daemon/supervisor/document/field.c daemon/supervisor/document/field.h \

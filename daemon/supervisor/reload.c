@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "daemon/supervisor/admin/status.h"
 #include "daemon/supervisor/config/loader.h"
+#include "daemon/supervisor/config/survey.h"
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/provision/provisions.h"
 #include "daemon/supervisor/session/session.h"
@@ -86,7 +87,7 @@ static int take(struct supervisor *supervisor, struct config *config, struct rea
 	return r;
 }
 
-static void on_loaded(void *data, int r, struct config *config, const struct reason *reason)
+static void on_loaded(void *data, int r, void *config, const struct reason *reason)
 {
 	struct reloader *reloader = data;
 
@@ -98,6 +99,22 @@ static void on_loaded(void *data, int r, struct config *config, const struct rea
 	finish(reloader, -r);
 }
 
+static int load(const void *source, _unused_ size_t size, void **out, struct reason *reason)
+{
+	struct config *config = NULL;
+	const int r = survey_load(source, &config, reason);
+
+	*out = config;
+	return r;
+}
+
+static void discard(void *config)
+{
+	config_free(config);
+}
+
+static const struct loader_task reading = { "its configuration", load, discard, on_loaded };
+
 static void on_begin(_unused_ int fd, _unused_ short what, void *data)
 {
 	struct reloader *reloader = data;
@@ -107,8 +124,9 @@ static void on_begin(_unused_ int fd, _unused_ short what, void *data)
 	reloader->is_wanted = false;
 	list_move_all(&reloader->waiters, &reloader->next_waiters);
 	manager_say_reloading(supervisor->manager);
-	r = loader_new(supervisor->events, supervisor->source, on_loaded, reloader,
-		       &reloader->loader, &reloader->failure);
+	r = loader_new(supervisor->events, &reading, supervisor->source,
+		       sizeof(*supervisor->source), reloader, &reloader->loader,
+		       &reloader->failure);
 	if (r < 0)
 		finish(reloader, -r);
 }

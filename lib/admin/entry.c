@@ -122,6 +122,12 @@ struct vb_tenant_info *entry_of_tenant(const Vb__Admin__Tenant *from)
 		.removed = from->removed,
 		.provision = from->provision,
 		.parent = record_string(entry, from->parent),
+		.user_ranges = record_copy(entry, from->user_ranges,
+					   from->n_user_ranges * sizeof(uint32_t)),
+		.n_user_ranges = from->n_user_ranges / 2,
+		.group_ranges = record_copy(entry, from->group_ranges,
+					    from->n_group_ranges * sizeof(uint32_t)),
+		.n_group_ranges = from->n_group_ranges / 2,
 	};
 	return record_finish(entry);
 }

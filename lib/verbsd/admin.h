@@ -86,6 +86,12 @@ struct vb_refusal_count {
 	uint64_t count;
 };
 
+/* Users or groups, with both ends. Everyone is 0 to 4294967294. It has no size, and never grows. */
+struct vb_id_range {
+	uint32_t first;
+	uint32_t last;
+};
+
 struct vb_tenant_info {
 	size_t size;
 	const char *name;
@@ -108,6 +114,11 @@ struct vb_tenant_info {
 	int provision;
 	/* The tenant whose `used` and `traffic` include this provision's, or NULL. */
 	const char *parent;
+	/* Its members beside `users` and `groups`. */
+	const struct vb_id_range *user_ranges;
+	size_t n_user_ranges;
+	const struct vb_id_range *group_ranges;
+	size_t n_group_ranges;
 };
 
 /* In the order of the configuration, and then the provisions and those that were removed. */

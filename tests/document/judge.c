@@ -11,7 +11,7 @@ int main(void)
 		_cleanup_(document_freep) struct document *document = NULL;
 		struct reason reason;
 
-		if (document_parse(line, (size_t)size, &document, &reason) < 0)
+		if (document_parse_with_names(line, (size_t)size, &document, &reason) < 0)
 			printf("refused: %s\n", reason.text);
 		else
 			puts(document->text);

@@ -13,15 +13,15 @@ static int try_bytes(const char *bytes, size_t size)
 {
 	_cleanup_(document_freep) struct document *document = NULL;
 
-	return document_parse(bytes, size, &document, &reason);
+	return document_parse_with_names(bytes, size, &document, &reason);
 }
 
 static struct document *parsed(const char *text)
 {
 	struct document *document;
 
-	ck_assert_msg(document_parse(text, strlen(text), &document, &reason) == 0, "%s: %s", text,
-		      reason.text);
+	ck_assert_msg(document_parse_with_names(text, strlen(text), &document, &reason) == 0,
+		      "%s: %s", text, reason.text);
 	return document;
 }
 

@@ -25,10 +25,11 @@ VALIDATOR = Draft7Validator(SCHEMA)
 VALUES = [None, True, {}, [], [0], ["any"], ["rxe0", "rxe1:2"], ["remote_read"], ["remote_atomic"],
           -1, 0, 1, 1.5, 15, 16, 64.0, 255, 256, 1023, 1024, 2**31 - 1, 2**31, 2**32 - 2, 2**32 - 1,
           2**53, 2**53 + 1, "", "1", "0-3", "0x8001", "a b", "a/b", "all", "AUTO", "c", "t", "ud",
-          "2 KiB", "2gi", "2 GB", "10 Gbit/s", "5/s", "1h30m", "192.0.2.0/24", "fd00::1"]
+          "2 KiB", "2gi", "2 GB", "10 Gbit/s", "5/s", "1h30m", "192.0.2.0/24", "fd00::1",
+          "unlimited", "MAX", "never", "50%", "101%", "8 Gib/s", "*", "mlx5_*", "[fd00::1]", "root"]
 
-# Refusals that the schema leaves to the daemon: of references, and of what is inside a list's items.
-BEYOND = re.compile(r"no earlier|is named .* too|has another \"device\"|"
+# Refusals that the schema leaves to the daemon: of references, of names, and of what is inside a list.
+BEYOND = re.compile(r"no earlier|there is no user|is named .* too|has another \"device\"|"
                     r"(devices|gid|cpus|peers|service_levels|traffic_classes)(\[\d\])?: cannot take")
 
 

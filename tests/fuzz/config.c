@@ -18,18 +18,20 @@ static int file;
 static char path[32];
 
 /* These replace the C library's, which might ask a directory server about every input. */
-struct passwd *getpwnam(const char *name)
+int getpwnam_r(const char *name, struct passwd *user, _unused_ char *buffer, _unused_ size_t size,
+	       struct passwd **found)
 {
-	static struct passwd user = { .pw_uid = 2001 };
-
-	return strcmp(name, "mlops") == 0 ? &user : NULL;
+	user->pw_uid = 2001;
+	*found = strcmp(name, "mlops") == 0 ? user : NULL;
+	return 0;
 }
 
-struct group *getgrnam(const char *name)
+int getgrnam_r(const char *name, struct group *group, _unused_ char *buffer, _unused_ size_t size,
+	       struct group **found)
 {
-	static struct group group = { .gr_gid = 3001 };
-
-	return strcmp(name, "rdma") == 0 ? &group : NULL;
+	group->gr_gid = 3001;
+	*found = strcmp(name, "rdma") == 0 ? group : NULL;
+	return 0;
 }
 
 void fuzz_start(void)
@@ -111,6 +113,9 @@ void fuzz_seeds(seed_fn *take)
 		{ "quotas", "[tenant a]\nmax_qps = 1024\nmax_pinned = 1.25 GiB\nmax_odp = 16k\n" },
 		{ "rates", "[tenant a]\nmax_bandwidth = 2.5 Gbit/s\nmax_message_rate = 10/s\n"
 			   "[tenant b]\nmax_bandwidth = 3 MiB/s\nmax_request_rate = 5\n" },
+		{ "spellings", "[tenant a]\nusers = 1-9, *\ngroups = \"rdma, 7\" ; why\n"
+			       "devices = [mlx5_*:1]\npeers = [fd00::]/8\nmax_odp = 12.5%\n"
+			       "max_qps = unlimited\nmax_bandwidth = 1 Gib/s\n" },
 		{ "drop-in", "[tenant a]\ngid = 1\ncpus = any\n\f[Tenant A]\ngid = auto\n" },
 	};
 

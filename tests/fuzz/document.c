@@ -83,7 +83,8 @@ void fuzz_one(const uint8_t *data, size_t size)
 	if (r == 0)
 		check_accepted(document);
 	else
-		REQUIRE((r == -EINVAL || r == -E2BIG) && *reason.text && !document,
+		REQUIRE((r == -EINVAL || r == -E2BIG || r == -EWOULDBLOCK) && *reason.text &&
+				!document,
 			"a bad refusal, %d: %s", r, reason.text);
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The configuration: as people type it, its errors, and whom it admits. */
 #include <errno.h>
+#include <grp.h>
+#include <pwd.h>
 #include <sys/stat.h>
 
 #include "daemon/supervisor/config/file.h"
@@ -12,6 +14,54 @@ static char *directory;
 static struct config_source source;
 static struct config *config;
 static struct reason reason;
+
+/* The host's name service. The look-up of `failing.name` gives `failing.error`. */
+static struct {
+	const char *name;
+	int error;
+} failing = { "" };
+
+static int look_up(const char *name, size_t size, id_t *id)
+{
+	static const struct {
+		const char *name;
+		id_t id;
+		size_t size;
+	} known[] = {
+		{ "root", 0 },	  { "ann", 2001 },	   { "domain", 512 },
+		{ "users", 100 }, { "domain users", 513 }, { "crowd", 514, 3 * MIB },
+	};
+
+	*id = (id_t)-1;
+	if (strcmp(name, failing.name) == 0)
+		return failing.error;
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (strcmp(name, known[i].name) != 0)
+			continue;
+		if (size < known[i].size)
+			return ERANGE;
+		*id = known[i].id;
+	}
+	return 0;
+}
+
+int getpwnam_r(const char *name, struct passwd *user, _unused_ char *buffer, size_t size,
+	       struct passwd **found)
+{
+	const int error = look_up(name, size, &user->pw_uid);
+
+	*found = user->pw_uid == (id_t)-1 ? NULL : user;
+	return error;
+}
+
+int getgrnam_r(const char *name, struct group *group, _unused_ char *buffer, size_t size,
+	       struct group **found)
+{
+	const int error = look_up(name, size, &group->gr_gid);
+
+	*found = group->gr_gid == (id_t)-1 ? NULL : group;
+	return error;
+}
 
 static void enter_scratch(void)
 {
@@ -77,7 +127,7 @@ static const char *const spellings[] = {
 	"[daemon]\rpoll = busy\r[tenant ml]\rusers = 7, root\rmax_pinned = 16gib\r",
 	"[DAEMON]\nPoll = BUSY\n[Tenant ml]\nUSERS = 7, Root\n[TENANT ML]\nMax_Pinned = 16 GIB\n",
 	"\t[ daemon ]\n\tpoll\t=\tbusy\t\n[tenant\tml]\n  users=7 root\n    max_pinned: 16g\n",
-	"# a\n[daemon]; b\npoll = busy # c\n[tenant ml] #\nusers = 7,root ; 8\nmax_pinned = 16G\t;\n",
+	"# a\n[daemon]; b\npoll = busy # c\n[tenant ml] #\nusers = 7,root ; 8 has left\nmax_pinned = 16G\t;\n",
 	"[daemon]\npoll = 'busy'\n[tenant \"ml\"]\nusers = \"7\", \"root\"\nmax_pinned = \"16 G\"\n",
 	"[daemon]\npoll = busy\n[tenant ml]\nusers =\n  7, # x\n\n\troot, 7,\nmax_pinned = 16\u00a0G\n",
 };
@@ -119,7 +169,7 @@ static const struct {
 	{ "[daemon]\npoll = bussy\n",
 	  ":2: poll: \"bussy\" is not a choice; did you mean \"busy\"?" },
 	{ "[daemon]\nworker_timeout = 999ms\n", ":2: worker_timeout: cannot take \"999ms\" as a" },
-	{ "[daemon]\nworker_timeout = 30\n", ":2: worker_timeout: cannot take \"30\" as a" },
+	{ "[daemon]\nworker_timeout = 0\n", ":2: worker_timeout: cannot take \"0\" as a" },
 	{ "[daemon]\npoll =\n", ":2: poll: \"\" is not a choice; write one of adaptive, busy" },
 	{ "[tenant a]\nmax_qps = 1\nMAX_QPS = 2\n", ":3: MAX_QPS is already set on line 2" },
 	{ "[tenant a]\nmax_qps = 1\n  2\n", ":2: max_qps: cannot take \"1 2\" as a count" },
@@ -133,6 +183,26 @@ static const struct {
 	{ "[tenant a]\nusers = 1,000\n", ":2: users: \"000\" starts with 0" },
 	{ "[tenant a]\nusers = 4294967296\n", ":2: users: there is no user \"4294967296\"" },
 	{ "[tenant a]\ngroups = 1;2\n", ":2: groups: there is no group \"1;2\"" },
+	{ "[tenant a]\nusers = 2010-2001\n", ":2: users: 2010-2001 ends before it starts" },
+	{ "[tenant a]\nusers = 1,000-2,000\n", ":2: users: \"000-2\" starts with 0" },
+	{ "[tenant a]\nusers = 1-4294967295\n", "write ids from 0 to 4294967294" },
+	{ "[tenant a]\nusers = 2001 - 2010\n", "ranges such as 2001-2010" },
+	{ "[tenant a]\nusers = all\n", "* for everyone" },
+	{ "[tenant a]\nusers = @domain\n", "a group goes in groups" },
+	{ "[tenant a]\ngroups = \"domain admins\"\n", "there is no group \"domain admins\"" },
+	{ "[tenant a]\ngroups = \"domain users\n", "has no closing quote" },
+	{ "[tenant a]\nusers = 1,\n 2 ; ann\n 3\n",
+	  ":3: users: \";\" starts a comment, but \"ann\"" },
+	{ "[tenant a]\nusers = 1 ; 5-9 # students\n", ":2: users: \";\" starts a comment" },
+	{ "[tenant a]\nuid = 1\n", "did you mean \"users\"?" },
+	{ "[tenant a]\nqps = 1\n", "did you mean \"max_qps\"?" },
+	{ "[tenant a]\nmax_memlock = 1\n", "did you mean \"max_pinned\"?" },
+	{ "# Ours\ntenants:\n  a:\n    users: [1]\n", ":2: the file looks like YAML" },
+	{ "---\ndaemon:\n  poll: busy\n", ":1: the file looks like YAML" },
+	{ "{\n  \"name\": \"a\"\n}\n", ":1: the file looks like JSON" },
+	{ "<verbsd/>\n", ":1: the file looks like XML" },
+	{ "[daemon]\n[tenant.a]\n", ":2: that heading is TOML's" },
+	{ "[[tenant]]\nname = \"a\"\n", ":1: that heading is TOML's" },
 };
 
 START_TEST(a_mistake_is_named_with_its_line)
@@ -229,6 +299,94 @@ START_TEST(a_user_beats_a_group_and_then_order_decides)
 }
 END_TEST
 
+START_TEST(a_range_has_both_ends_and_any_size)
+{
+	must_load("[tenant a]\nusers = 2001-2010, 100000-4294967294\n[tenant b]\ngroups = 5-6\n");
+	ck_assert_str_eq(tenant_of(2000, 4, 7), "(none)");
+	ck_assert_str_eq(tenant_of(2001, 5, 5), "a");
+	ck_assert_str_eq(tenant_of(2010, 0, 0), "a");
+	ck_assert_str_eq(tenant_of(2011, 0, 6), "b");
+	ck_assert_str_eq(tenant_of(MAX_ID, 0, 0), "a");
+}
+END_TEST
+
+START_TEST(a_star_takes_whom_nobody_names)
+{
+	must_load("[tenant rest]\nusers = *\n[tenant a]\nusers = 1\n[tenant b]\ngroups = 10\n");
+	ck_assert_str_eq(tenant_of(0, 0, 0), "rest");
+	ck_assert_str_eq(tenant_of(MAX_ID, 0, 0), "rest");
+	ck_assert_str_eq(tenant_of(1, 0, 0), "a");
+	ck_assert_str_eq(tenant_of(2, 0, 10), "b");
+}
+END_TEST
+
+static const struct {
+	const char *typed, *meant;
+} members[] = {
+	{ "groups = \"domain users\"", "groups = 513\n" },
+	{ "groups = 7 'Domain Users', domain", "groups = 7, 513, 512\n" },
+	{ "groups = \"domain users, users\"", "groups = 513, 100\n" },
+	{ "groups = domain users", "groups = 512, 100\n" },
+	{ "groups = crowd", "groups = 514\n" },
+	{ "groups = *", "groups = *\n" },
+	{ "users = \"1 2, 5-9\"", "users = 1, 2, 5-9\n" },
+	{ "users = [\"ann\", 7]", "users = 2001, 7\n" },
+	{ "users = 2001 ; ann", "users = 2001\n" },
+	{ "users = 7 ; ann and her team", "users = 7\n" },
+	{ "users = 7,\n  ; 8\n  9 # 10", "users = 7, 9\n" },
+};
+
+START_TEST(members_are_those_that_were_meant)
+{
+	_cleanup_(freep) char *file = format_string("[tenant a]\n%s\n", members[_i].typed);
+	_cleanup_(freep) char *text = NULL;
+
+	must_load(file);
+	text = printed();
+	assert_contains(text, members[_i].meant);
+}
+END_TEST
+
+static const struct {
+	const char *line, *name;
+	int error;
+} outages[] = {
+	{ "users = ann", "ann", EIO },
+	{ "groups = users", "users", ENOENT },
+	/* The name in lower case may be somebody else's. */
+	{ "users = Ann", "Ann", EAGAIN },
+	{ "users = Ann", "ann", ETIMEDOUT },
+	{ "users = 7 ; ann", "ann", EIO },
+};
+
+START_TEST(a_failed_look_up_says_so)
+{
+	_cleanup_(freep) char *file = format_string("[tenant a]\n%s\n", outages[_i].line);
+	int r;
+
+	failing.name = outages[_i].name;
+	failing.error = outages[_i].error;
+	r = load(file);
+	failing.name = "";
+	ck_assert_int_eq(r, -EIO);
+	assert_contains(reason.text, "the look-up of the ");
+	assert_contains(reason.text, strerror(outages[_i].error));
+}
+END_TEST
+
+START_TEST(sizes_follow_the_hosts_memory)
+{
+	const uint64_t page = (uint64_t)getpagesize(), pages = (uint64_t)sysconf(_SC_PHYS_PAGES);
+	const uint64_t *given;
+
+	must_load("[tenant a]\nmax_pinned = 50%\nmax_memory = 100 %\nmax_odp = 12.5%\n");
+	given = config_tenant(config, "a")->limits.of;
+	ck_assert_uint_eq(given[VB__RESOURCE__PINNED], pages / 2 * page);
+	ck_assert_uint_eq(given[VB__RESOURCE__MEMORY], pages * page);
+	ck_assert_uint_eq(given[VB__RESOURCE__ODP], pages / 8 * page);
+}
+END_TEST
+
 START_TEST(later_files_replace_keys)
 {
 	ck_assert_int_eq(mkdir("conf.d", 0700), 0);
@@ -293,6 +451,11 @@ int main(void)
 	tcase_add_test(tests, a_file_is_text_of_a_limited_size);
 	tcase_add_test(tests, only_the_default_file_may_be_missing);
 	tcase_add_test(tests, a_user_beats_a_group_and_then_order_decides);
+	tcase_add_test(tests, a_range_has_both_ends_and_any_size);
+	tcase_add_test(tests, a_star_takes_whom_nobody_names);
+	tcase_add_loop_test(tests, members_are_those_that_were_meant, 0, ARRAY_SIZE(members));
+	tcase_add_loop_test(tests, a_failed_look_up_says_so, 0, ARRAY_SIZE(outages));
+	tcase_add_test(tests, sizes_follow_the_hosts_memory);
 	tcase_add_test(tests, later_files_replace_keys);
 	tcase_add_test(tests, the_soft_flag_keeps_a_profile);
 	tcase_add_test(tests, what_is_printed_reads_back);

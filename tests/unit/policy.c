@@ -67,15 +67,39 @@ static const struct {
 	{ "max_bandwidth = 64 kbits per second", "max_bandwidth = 64 kbit/s" },
 	{ "max_bandwidth = 1.5gib/s", "max_bandwidth = 1536 MiB/s" },
 	{ "max_bandwidth = 8 bit/s", "max_bandwidth = 1 B/s" },
-	{ "max_bandwidth = 8 PiB/s", "max_bandwidth = 8 PiB/s" },
+	{ "max_bandwidth = 8 PiB/s", "max_bandwidth = unlimited" },
+	{ "max_bandwidth = 10 Gib/s", "max_bandwidth = 1280 MiB/s" },
+	{ "max_bandwidth = 8 Mibps", "max_bandwidth = 1 MiB/s" },
+	{ "max_bandwidth = 8gibit", "max_bandwidth = 1 GiB/s" },
+	{ "max_bandwidth = 8 KiBps", "max_bandwidth = 8 KiB/s" },
+	{ "max_qps = Unlimited", "max_qps = unlimited" },
+	{ "max_pinned = infinity", "max_pinned = unlimited" },
+	{ "max_request_rate = max", "max_request_rate = unlimited" },
+	{ "[daemon]\nworker_timeout = 90", "worker_timeout = 90s" },
+	{ "[daemon]\nworker_timeout = 2 Minutes", "worker_timeout = 2min" },
+	{ "[daemon]\nworker_timeout = infinity", "worker_timeout = never" },
+	{ "devices = mlx5_*:1, rxe*, rxe0", "devices = mlx5_*:1, rxe*, rxe0" },
+	{ "devices = *", "devices = all" },
+	{ "devices = [\"rxe0\", \"rxe1\"]", "devices = rxe0, rxe1" },
+	{ "devices = rxe0 ; the fast one", "devices = rxe0" },
+	{ "devices = rxe0 ; ConnectX-6", "devices = rxe0" },
+	{ "peers = [fd00::1]", "peers = fd00::1" },
+	{ "peers = [fd00::]/64,\n  [fd01::/64]", "peers = fd00::/64, fd01::/64" },
+	{ "peers = 192.0.2.0/255.255.255.0", "peers = 192.0.2.0/24" },
+	{ "peers = 192.0.2.1 ; 192.0.2.2 has gone", "peers = 192.0.2.1" },
+	{ "peers = 192.0.2.1 # 192.0.2.2", "peers = 192.0.2.1" },
+	{ "max_qps = 4 ; 8", "max_qps = 4" },
 	{ "max_message_rate = 100000", "max_message_rate = 100000/s" },
 	{ "max_request_rate = 1 / Sec", "max_request_rate = 1/s" },
 };
 
 START_TEST(a_value_means_what_it_looks_like_and_reads_back)
 {
+	_cleanup_(freep) char *again = format_string(
+		"%s%s", *spellings[_i].typed == '[' ? "[daemon]\n" : "", spellings[_i].meant);
+
 	expect_printed(spellings[_i].typed, spellings[_i].meant);
-	expect_printed(spellings[_i].meant, spellings[_i].meant);
+	expect_printed(again, spellings[_i].meant);
 }
 END_TEST
 
@@ -112,6 +136,26 @@ static const struct {
 	{ "cpus = 3-1", "ranges" },
 	{ "cpus = 1024", "from 0 to 1023" },
 	{ "cpus = 0 - 3", "no blanks" },
+	{ "cpus = 0xff", "that is a mask" },
+	{ "cpus = 00000000,00000003", "that is a mask" },
+	{ "max_bandwidth = 10 Gib", "bits or bytes" },
+	{ "max_qps = -1", "or write \"unlimited\"" },
+	{ "max_qps = none", "or write \"unlimited\"" },
+	{ "max_qps = 50%", "digits alone" },
+	{ "max_pinned = 100.01%", "from 0% to 100%" },
+	{ "max_pinned = 18446744073709551666%", "from 0% to 100%" },
+	{ "max_pinned = 12,5%", "after a point" },
+	{ "peers = 192.0.2.0/24 ; 198.51.100.0/24", "reads as more of the list" },
+	{ "peers = [fd00::1];[fd00::2] ; two", "reads as more of the list" },
+	{ "devices = mlx5_0 ; mlx5_1", "reads as more of the list" },
+	{ "cpus = 0-3 ;8-11", "reads as more of the list" },
+	{ "peers = ::ffff:192.0.2.0/24", "so write 192.0.2.0/24;" },
+	{ "gid = ::ffff:c000:207/24", "so write 192.0.2.0/24;" },
+	{ "peers = 192.0.2.0/0.0.0.255", "addresses or prefixes" },
+	{ "peers = [fd00::1]:4791", "no port or interface" },
+	{ "devices = *_0", "with * at its end" },
+	{ "devices = mlx5_[01]", "with * at its end" },
+	{ "devices = mlx5_*:1, mlx5_0:2", "overlap" },
 	{ "pkeys = 8001", "with their 0x" },
 	{ "pkeys = 0x8000", "from 0x0001" },
 	{ "service_levels = 16", "from 0 to 15" },

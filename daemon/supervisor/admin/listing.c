@@ -106,6 +106,10 @@ static const ProtobufCMessage *describe_tenant(struct tenant *tenant, struct ten
 	message->traffic = &tenant->traffic;
 	message->users = tenant->config->users.ids;
 	message->n_users = tenant->config->users.count;
+	message->user_ranges = tenant->config->users.bounds;
+	message->n_user_ranges = tenant->config->users.n_bounds;
+	message->group_ranges = tenant->config->groups.bounds;
+	message->n_group_ranges = tenant->config->groups.n_bounds;
 	message->groups = tenant->config->groups.ids;
 	message->n_groups = tenant->config->groups.count;
 	/* A provision's tenant also has `is_removed` until it gets its first policy. */

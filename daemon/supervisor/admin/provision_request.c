@@ -7,12 +7,16 @@
 #include "daemon/supervisor/admin/pending.h"
 #include "daemon/supervisor/admin/provision_listing.h"
 #include "daemon/supervisor/admin/reply.h"
+#include "daemon/supervisor/config/loader.h"
+#include "daemon/supervisor/config/survey.h"
 #include "daemon/supervisor/provision/proposal.h"
 #include "daemon/supervisor/provision/provisions.h"
 
 void provision_request_cancel(struct provision_request *request)
 {
 	list_remove(&request->waiter.link);
+	if (request->loader)
+		loader_free(TAKE_PTR(request->loader));
 	if (request->document)
 		document_free(TAKE_PTR(request->document));
 	if (request->provision)
@@ -72,16 +76,19 @@ static void on_apply_due(struct provision_waiter *waiter, const struct provision
 		pending_finish(pending, r);
 }
 
-int provision_request_apply(struct pending *pending, const Vb__Admin__ApplyProvision *apply)
+/* It takes `document`. */
+static int begin_apply(struct pending *pending, struct document *document)
 {
 	struct provision_request *request = &pending->provision_request;
 	struct reason reason;
-	int r = document_parse(apply->document.data, apply->document.len, &request->document,
-			       &reason);
+	int r = survey_check_cpus(document->settings, &reason);
 
-	if (r < 0)
+	if (r < 0) {
+		document_free(document);
 		return reply_refusal(pending->connection, -r, "%s", reason.text);
-	memcpy(request->name, request->document->name, sizeof(request->name));
+	}
+	request->document = document;
+	memcpy(request->name, document->name, sizeof(request->name));
 	request->waiter.finish = on_apply_due;
 	r = take_turn(pending);
 	if (r != ANSWER_PENDING)
@@ -89,6 +96,51 @@ int provision_request_apply(struct pending *pending, const Vb__Admin__ApplyProvi
 	return pending_wait(
 		pending, 600,
 		"the provision was not ready after 10 minutes, so nothing has changed; look for a stuck device in the kernel's log");
+}
+
+static int load(const void *bytes, size_t size, void **out, struct reason *reason)
+{
+	struct document *document = NULL;
+	const int r = document_parse_with_names(bytes, size, &document, reason);
+
+	*out = document;
+	return r;
+}
+
+static void discard(void *document)
+{
+	document_free(document);
+}
+
+static void on_loaded(void *data, int r, void *document, const struct reason *reason)
+{
+	struct pending *pending = data;
+
+	loader_free(TAKE_PTR(pending->provision_request.loader));
+	r = r < 0 ? reply_refusal(pending->connection, -r, "%s", reason->text)
+		  : begin_apply(pending, document);
+	if (r != ANSWER_PENDING)
+		pending_finish(pending, r);
+}
+
+int provision_request_apply(struct pending *pending, const Vb__Admin__ApplyProvision *apply)
+{
+	static const struct loader_task reading = { "the document", load, discard, on_loaded };
+	const ProtobufCBinaryData text = apply->document;
+	struct document *document;
+	struct reason reason;
+	int r = document_parse(text.data, text.len, &document, &reason);
+
+	if (r == 0)
+		return begin_apply(pending, document);
+	if (r == -EWOULDBLOCK)
+		r = loader_new(pending->supervisor->events, &reading, text.data, text.len, pending,
+			       &pending->provision_request.loader, &reason);
+	if (r < 0)
+		return reply_refusal(pending->connection, -r, "%s", reason.text);
+	return pending_wait(
+		pending, 20,
+		"user: the look-up of this name has not ended after 20 seconds, so nothing has changed; check the host's name service, or write a numeric id");
 }
 
 static int reply_deleted(const struct pending *pending, bool existed)

@@ -4,12 +4,15 @@
 
 #include "daemon/supervisor/provision/provision.h"
 
+struct loader;
 struct pending;
 
 /* Part of struct pending. */
 struct provision_request {
 	struct provision_waiter waiter;
 	char name[CONFIG_NAME_SIZE];
+	/* Of an apply whose user's name is being looked up. It has no place in line yet. */
+	struct loader *loader;
 	/* Of an apply that waits for its turn. */
 	struct document *document;
 	/* Of one whose turn has come: its document is this provision's proposal. */

@@ -12,6 +12,7 @@
 #include "base/landlock.h"
 #include "base/quantity.h"
 #include "daemon/supervisor/admin/reply.h"
+#include "daemon/supervisor/config/survey.h"
 #include "daemon/supervisor/injector.h"
 #include "daemon/supervisor/provision/provision.h"
 #include "daemon/supervisor/reload.h"
@@ -75,7 +76,8 @@ static bool warn_of_memlock(const struct supervisor *supervisor, struct reason *
 
 	explain(warning, 0,
 		"tenant \"%s\" has max_pinned = %s, but the daemon's memlock limit lets a session pin only %s; raise LimitMEMLOCK (ulimit -l), or lower max_pinned",
-		largest->name, quantity_size(max_pinned(largest)).text, quantity_size(limit).text);
+		largest->name, value_show(&value_size_limit, max_pinned(largest)).text,
+		quantity_size(limit).text);
 	return true;
 }
 
@@ -142,9 +144,33 @@ static bool warn_of_faults(const struct supervisor *supervisor, struct reason *w
 	return selection.count > 0;
 }
 
+static bool warn_of_lack(const struct supervisor *supervisor,
+			 bool (*warn)(const struct survey *survey, struct reason *warning),
+			 struct reason *warning)
+{
+	_cleanup_(survey_end) struct survey survey;
+	const struct provision *provision;
+
+	survey_begin(&survey, supervisor->config);
+	list_for_each(provision, &supervisor->provisions, link)
+		if (provision->document)
+			survey_add(&survey, provision->document->settings);
+	return warn(&survey, warning);
+}
+
+static bool warn_of_lacking_devices(const struct supervisor *supervisor, struct reason *warning)
+{
+	return warn_of_lack(supervisor, survey_warn_of_devices, warning);
+}
+
+static bool warn_of_lacking_cpus(const struct supervisor *supervisor, struct reason *warning)
+{
+	return warn_of_lack(supervisor, survey_warn_of_cpus, warning);
+}
+
 static bool (*const checks[])(const struct supervisor *supervisor, struct reason *warning) = {
-	warn_of_memlock,    warn_of_stale_sessions, warn_of_failed_reload,
-	warn_of_provisions, warn_of_faults,	    warn_of_landlock,
+	warn_of_memlock, warn_of_stale_sessions,  warn_of_failed_reload, warn_of_provisions,
+	warn_of_faults,	 warn_of_lacking_devices, warn_of_lacking_cpus,	 warn_of_landlock,
 };
 
 void status_log_warnings(const struct supervisor *supervisor)

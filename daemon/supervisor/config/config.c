@@ -43,28 +43,6 @@ bool config_is_name(const char *text, size_t length)
 	       length < CONFIG_NAME_SIZE;
 }
 
-static bool id_list_has(const struct id_list *list, id_t id)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (list->ids[i] == id)
-			return true;
-	return false;
-}
-
-int id_list_add(struct id_list *list, id_t id)
-{
-	id_t *ids;
-
-	if (id_list_has(list, id))
-		return 0;
-	ids = reallocarray(list->ids, list->count + 1, sizeof(*ids));
-	if (!ids)
-		return -ENOMEM;
-	ids[list->count++] = id;
-	list->ids = ids;
-	return 0;
-}
-
 struct device_config *config_device(struct config *config, const char *name)
 {
 	struct device_config *device;
@@ -196,8 +174,8 @@ int config_load(const struct config_source *source, struct config **out, struct 
 void tenant_config_free(struct tenant_config *tenant)
 {
 	list_remove(&tenant->link);
-	free(tenant->users.ids);
-	free(tenant->groups.ids);
+	id_list_clear(&tenant->users);
+	id_list_clear(&tenant->groups);
 	free(tenant->devices.items);
 	free(tenant->gids.items);
 	free(tenant->cpus.items);
@@ -230,12 +208,16 @@ const struct tenant_config *config_match(const struct config *config, const stru
 	const struct tenant_config *tenant;
 
 	list_for_each(tenant, &config->tenants, link)
-		if (id_list_has(&tenant->users, peer->uid))
+		if (id_list_names(&tenant->users, peer->uid))
 			return tenant;
 
 	list_for_each(tenant, &config->tenants, link)
 		for (size_t i = 0; i < peer->n_groups; i++)
-			if (id_list_has(&tenant->groups, peer->groups[i]))
+			if (id_list_names(&tenant->groups, peer->groups[i]))
 				return tenant;
+
+	list_for_each(tenant, &config->tenants, link)
+		if (id_list_has_everyone(&tenant->users) || id_list_has_everyone(&tenant->groups))
+			return tenant;
 	return NULL;
 }

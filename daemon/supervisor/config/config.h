@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/list.h"
+#include "daemon/supervisor/config/id.h"
 #include "daemon/supervisor/config/list.h"
 #include "daemon/supervisor/identity.h"
 #include "daemon/supervisor/reason.h"
@@ -18,14 +19,6 @@
 /* A worker is told of them all in one frame. */
 #define CONFIG_MAX_DEVICES 256
 #define CONFIG_MAX_TENANTS 4096
-/* An admin is told of a tenant's in one frame. */
-#define CONFIG_MAX_USERS 4096
-#define CONFIG_MAX_GROUPS 1024
-
-struct id_list {
-	id_t *ids;
-	size_t count;
-};
 
 struct device_config {
 	char name[CONFIG_NAME_SIZE];
@@ -87,5 +80,3 @@ struct tenant_config *config_tenant(struct config *config, const char *name);
 
 /* Whether the first `length` bytes can name a tenant or a device. */
 bool config_is_name(const char *text, size_t length);
-
-int id_list_add(struct id_list *list, id_t id);

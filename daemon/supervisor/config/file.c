@@ -12,6 +12,7 @@
 #include <ini.h>
 #include <string.h>
 
+#include "daemon/supervisor/config/format.h"
 #include "daemon/supervisor/config/keys.h"
 
 #define BLANKS " \t"
@@ -25,6 +26,13 @@ struct assignment {
 	char key[];
 };
 
+/* What follows a ";" on a line of a value, up to the next sign of a comment. */
+struct remark {
+	struct list link;
+	unsigned int line;
+	const char *text;
+};
+
 struct reader {
 	struct config *config;
 	struct reason *reason;
@@ -32,6 +40,8 @@ struct reader {
 	unsigned int line;
 
 	char *unread;
+	/* Of the current line, until inih has said whose it is. */
+	const char *remark;
 	/* What inih has yet to be given of the current line. */
 	const char *rest;
 	/* Of the piece that it was last given. */
@@ -41,6 +51,8 @@ struct reader {
 	struct list assignments;
 	/* The last one, while more lines may add to its value. */
 	struct assignment *open;
+	/* Those of `open`. */
+	struct list remarks;
 };
 
 static int load_text(const char *path, char **out, struct reason *reason)
@@ -76,15 +88,23 @@ static void blank_invisibles(char *text)
 			memset(at, ' ', strlen(invisibles[i]));
 }
 
-static void cut_comment(char *line)
+/* Returns the line's remark, or NULL. */
+static const char *cut_comment(char *line)
 {
-	char *end = line;
+	char *end = line, *remark = NULL;
 
 	while (*end && !(strchr("#;", *end) && (end == line || strchr(BLANKS "]", end[-1]))))
 		end++;
+	if (*end == ';') {
+		remark = end + 1 + strspn(end + 1, BLANKS);
+		remark[strcspn(remark, "#;")] = '\0';
+		for (size_t n = strlen(remark); n > 0 && strchr(BLANKS, remark[n - 1]);)
+			remark[--n] = '\0';
+	}
 	while (end > line && strchr(BLANKS, end[-1]))
 		end--;
 	*end = '\0';
+	return remark;
 }
 
 static char *next_line(struct reader *reader)
@@ -96,8 +116,46 @@ static char *next_line(struct reader *reader)
 	reader->unread = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
 	reader->line++;
 	*end = '\0';
-	cut_comment(line);
+	reader->remark = cut_comment(line);
 	return line;
+}
+
+static int keep_remark(struct reader *reader)
+{
+	struct remark *remark = malloc(sizeof(*remark));
+
+	if (!remark)
+		return explain_no_memory(reader->reason);
+	remark->line = reader->line;
+	remark->text = TAKE_PTR(reader->remark);
+	list_append(&reader->remarks, &remark->link);
+	return 0;
+}
+
+static void forget_remarks(struct reader *reader)
+{
+	struct remark *remark;
+
+	list_for_each(remark, &reader->remarks, link)
+		free(remark);
+	list_init(&reader->remarks);
+}
+
+static int check_remarks(struct reader *reader, const char *key)
+{
+	const struct remark *remark;
+
+	list_for_each(remark, &reader->remarks, link) {
+		const int r =
+			section_check_remark(&reader->section, key, remark->text, reader->reason);
+
+		if (r < 0) {
+			reader->line = remark->line;
+			return r;
+		}
+	}
+	forget_remarks(reader);
+	return 0;
 }
 
 static int close_assignment(struct reader *reader)
@@ -110,7 +168,7 @@ static int close_assignment(struct reader *reader)
 	r = section_set(&reader->section, assignment->key, assignment->value, reader->reason);
 	if (r < 0)
 		reader->line = assignment->line;
-	return r;
+	return r < 0 ? r : check_remarks(reader, assignment->key);
 }
 
 static int open_assignment(struct reader *reader, const char *key, const char *value)
@@ -157,6 +215,8 @@ static int on_setting(void *data, _unused_ const char *section, const char *key,
 	reader->awaits_handler = false;
 	reader->error = reader->is_continuation ? extend_assignment(reader, value)
 						: open_assignment(reader, key, value);
+	if (reader->error == 0 && reader->remark)
+		reader->error = keep_remark(reader);
 	return reader->error == 0;
 }
 
@@ -170,6 +230,12 @@ static bool is_setting(const char *text)
 	       (*colon == ':' && (colon[1] == ' ' || config_is_key(text, length)));
 }
 
+/* An address in square brackets may continue a list. No heading starts as one does. */
+static bool is_heading(const char *text)
+{
+	return *text == '[' && text[1 + strspn(text + 1, "0123456789abcdefABCDEF")] != ':';
+}
+
 /* Moves on to the next line that holds a setting. Returns 1, or 0 at the end of the file. */
 static int find_setting(struct reader *reader)
 {
@@ -179,7 +245,7 @@ static int find_setting(struct reader *reader)
 
 		if (!*text)
 			continue;
-		if (*text != '[') {
+		if (!is_heading(text) && (*text != '[' || (reader->open && text > line))) {
 			reader->is_continuation = reader->open && text > line && !is_setting(text);
 			reader->rest = text;
 			return 1;
@@ -243,19 +309,28 @@ int config_file_read(struct config *config, const char *path, struct reason *rea
 	struct reader reader = { .config = config, .reason = reason, .rest = "" };
 	_cleanup_(freep) char *text = NULL;
 	struct assignment *assignment;
+	enum format format;
 	int r = load_text(path, &text, reason);
 
 	if (!text)
 		return r;
 	blank_invisibles(text);
 	reader.unread = text;
+	format = format_guess(text);
 	list_init(&reader.assignments);
+	list_init(&reader.remarks);
 
 	r = ini_parse_stream(feed, &reader, on_setting, &reader);
 	list_for_each(assignment, &reader.assignments, link) {
 		free(assignment->value);
 		free(assignment);
 	}
+	forget_remarks(&reader);
+	if (reader.error && format != FORMAT_INI && format != FORMAT_UNKNOWN)
+		return explain(
+			reason, EINVAL,
+			"%s:%u: the file looks like %s; write INI, with headings such as [tenant NAME] and lines of \"key = value\" under them",
+			path, reader.line, format_name(format));
 	if (reader.error)
 		return explain(reason, -reader.error, "%s:%u: %s", path, reader.line, reason->text);
 	return r < 0 ? explain_no_memory(reason) : 0;

@@ -66,7 +66,7 @@ static struct config_key key_at(size_t index)
 
 	resource = (Vb__Resource)(index - ARRAY_SIZE(keys));
 	snprintf(key.name, sizeof(key.name), "max_%s", resource_name(resource));
-	key.type = resource_is_bytes(resource) ? &value_size : &value_count;
+	key.type = resource_is_bytes(resource) ? &value_size_limit : &value_count_limit;
 	key.offset = offsetof(struct tenant_config, limits.of) + resource * sizeof(uint64_t);
 	return key;
 }
@@ -136,6 +136,10 @@ int section_open(struct config *config, char *heading, struct section *section,
 	char *end = strchr(heading, ']'), *name;
 	int r;
 
+	if (heading[1] == '[' || heading[strcspn(heading, " \t.")] == '.')
+		return explain(
+			reason, EINVAL,
+			"that heading is TOML's, and this file is INI; write [tenant NAME], [device NAME] or [daemon]");
 	if (!end || end[1])
 		return explain(
 			reason, EINVAL,
@@ -154,33 +158,57 @@ int section_open(struct config *config, char *heading, struct section *section,
 	return 0;
 }
 
-static int set_key(const struct section *section, const struct config_key *key, char *value,
-		   struct reason *reason)
-{
-	int r;
-
-	if (key->kind != section->kind)
-		return explain(reason, EINVAL, "%s is in the wrong place; put it under %s",
-			       key->name, key->kind->heading);
-	r = key->type->parse(key->type, value_unwrap(value), (char *)section->object + key->offset,
-			     reason);
-	return r < 0 ? explain(reason, -r, "%s: %s", key->name, reason->text) : 0;
-}
-
-int section_set(const struct section *section, const char *name, char *value, struct reason *reason)
+static int find_key(const struct section *section, const char *name, struct config_key *key,
+		    struct reason *reason)
 {
 	struct suggestion suggestion = { .typed = name };
 
 	for (size_t i = 0; i < KEY_COUNT; i++) {
-		const struct config_key key = key_at(i);
-
-		if (strcasecmp(name, key.name) == 0)
-			return set_key(section, &key, value, reason);
-		if (!section->kind || key.kind == section->kind)
-			suggestion_offer(&suggestion, key.name);
+		*key = key_at(i);
+		if (strcasecmp(name, key->name) == 0)
+			return key->kind == section->kind
+				       ? 0
+				       : explain(reason, EINVAL,
+						 "%s is in the wrong place; put it under %s",
+						 key->name, key->kind->heading);
+		if (!section->kind || key->kind == section->kind)
+			suggestion_offer(&suggestion, key->name);
 	}
 	return explain(reason, EINVAL, "\"%s\" is not a key; %s", name,
 		       suggestion_text(&suggestion));
+}
+
+int section_set(const struct section *section, const char *name, char *value, struct reason *reason)
+{
+	struct config_key key;
+	int r = find_key(section, name, &key, reason);
+
+	if (r < 0)
+		return r;
+	r = key.type->parse(key.type, key.type->reads_quotes ? value : value_unwrap(value),
+			    (char *)section->object + key.offset, reason);
+	return r < 0 ? explain(reason, -r, "%s: %s", key.name, reason->text) : 0;
+}
+
+int section_check_remark(const struct section *section, const char *name, const char *remark,
+			 struct reason *reason)
+{
+	_cleanup_(freep) char *copy = NULL;
+	struct config_key key;
+	int r = find_key(section, name, &key, reason);
+
+	if (r < 0 || !key.type->is_more)
+		return r;
+	copy = strdup(remark);
+	if (!copy)
+		return explain_no_memory(reason);
+	r = key.type->is_more(key.type, copy, (char *)section->object + key.offset, reason);
+	if (r <= 0)
+		return r < 0 ? explain(reason, -r, "%s: %s", key.name, reason->text) : 0;
+	return explain(
+		reason, EINVAL,
+		"%s: \";\" starts a comment, but \"%.80s\" reads as more of the list; write \",\" to add it, or \"#\" to leave it out",
+		key.name, remark);
 }
 
 static void print_keys(const struct section_kind *kind, const void *object, FILE *stream)

@@ -2,6 +2,7 @@
 /* The lists that make up a tenant's view and reach. */
 #include "daemon/supervisor/config/list.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,8 @@ struct list_kind {
 
 static bool means_everything(const char *word)
 {
-	return strcasecmp(word, "all") == 0 || strcasecmp(word, "any") == 0;
+	return strcasecmp(word, "all") == 0 || strcasecmp(word, "any") == 0 ||
+	       strcmp(word, "*") == 0;
 }
 
 /* Returns its index, or -1. */
@@ -30,20 +32,37 @@ static int find_word(const struct list_kind *kind, const char *text)
 	return -1;
 }
 
+static bool has_item(const struct item_list *list, const struct item *item)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (strcasecmp(list->items[i].text, item->text) == 0)
+			return true;
+	return false;
+}
+
+/* A worker takes a device's ports from the first name or pattern that it matches. */
+static bool disagree_on_ports(const struct item *a, const struct item *b)
+{
+	if (item_is_same_device(a, b))
+		return !a->first || !b->first;
+	return (item_covers_devices(a, b) || item_covers_devices(b, a)) && (a->first || b->first);
+}
+
 static int add_item(const struct list_kind *kind, struct item_list *list, const struct item *item,
 		    struct reason *reason)
 {
 	struct item *items;
 
+	if (has_item(list, item))
+		return 0;
 	for (size_t i = 0; i < list->count; i++) {
 		const struct item *other = &list->items[i];
 
-		if (strcasecmp(other->text, item->text) == 0)
-			return 0;
-		if (item_is_same_device(other, item) && (!other->first || !item->first))
-			return explain(reason, EINVAL,
-				       "%s and %s overlap; name the whole device, or its ports",
-				       other->text, item->text);
+		if (disagree_on_ports(other, item))
+			return explain(
+				reason, EINVAL,
+				"%s and %s overlap; name each device in one way, whole or by its ports",
+				other->text, item->text);
 	}
 	if (list->count == kind->most)
 		return explain(reason, E2BIG, "there are more than %zu items; merge or remove some",
@@ -78,6 +97,7 @@ static int parse_list(const struct value_type *type, char *text, void *field, st
 	int word = -1, r = 0;
 
 	list->count = 0;
+	text = value_unbracket(text);
 	for (const char *part; r == 0 && (part = value_next_item(&text)); n_parts++)
 		if (find_word(kind, part) >= 0)
 			word = find_word(kind, part);
@@ -95,6 +115,32 @@ static int parse_list(const struct value_type *type, char *text, void *field, st
 			       kind->words[word]);
 	list->word = (unsigned int)MAX(word, 0);
 	return 0;
+}
+
+/* Any word could name a device, but those of a sentence are not like "mlx5_0" or "rxe*". */
+static bool is_like_a_device(const struct item *item)
+{
+	return islower((unsigned char)*item->text) && !strchr(item->text, '-') &&
+	       strpbrk(item_device_name(item).text, "0123456789*");
+}
+
+static int is_more_items(const struct value_type *type, char *text, const void *field,
+			 struct reason *reason)
+{
+	const struct list_kind *kind = type->data;
+	const struct item_list *list = field;
+	bool has_news = false;
+
+	for (const char *part; (part = value_next_item(&text));) {
+		struct item item = {};
+
+		if (kind->parse(part, &item, reason) < 0 ||
+		    (item.name_length > 0 && !is_like_a_device(&item)))
+			return 0;
+		has_news |= !has_item(list, &item);
+	}
+	/* No item can follow a word such as "any". */
+	return has_news && list->count > 0;
 }
 
 size_t item_list_texts(const struct value_type *type, const struct item_list *list,
@@ -125,12 +171,9 @@ bool value_is_item_list(const struct value_type *type)
 	return type->parse == parse_list;
 }
 
-#define LIST_OF(...)                                              \
-	{                                                         \
-		parse_list, print_list, &(const struct list_kind) \
-		{                                                 \
-			__VA_ARGS__                               \
-		}                                                 \
+#define LIST_OF(...)                                                                            \
+	{                                                                                       \
+		parse_list, print_list, &(const struct list_kind){ __VA_ARGS__ }, is_more_items \
 	}
 
 const struct value_type value_devices = LIST_OF(item_parse_device, LIST_MAX_ITEMS, { "all" });

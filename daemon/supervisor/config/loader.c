@@ -1,30 +1,35 @@
 /* SPDX-License-Identifier: MIT */
-/* config_load() in a thread. */
+/* Reading in a thread. */
 #include "daemon/supervisor/config/loader.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdalign.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/cleanup.h"
 #include "base/thread.h"
 #include "daemon/supervisor/events.h"
 
 struct loader {
 	/* The event loop and the thread. The last to let go frees it. */
 	atomic_int owners;
-	struct config_source source;
+	const struct loader_task *task;
 	int done_fd;
 
 	/* The event loop's. */
 	struct event *done;
-	loader_callback *callback;
 	void *data;
 
 	/* The thread's, until it has set `result`. */
-	struct config *config;
+	void *loaded;
 	struct reason reason;
 	atomic_int result;
+
+	size_t size;
+	alignas(max_align_t) char input[];
 };
 
 DEFINE_CLEANUP(struct loader *, loader_free)
@@ -33,8 +38,8 @@ static void let_go(struct loader *loader)
 {
 	if (atomic_fetch_sub(&loader->owners, 1) > 1)
 		return;
-	if (loader->config)
-		config_free(loader->config);
+	if (loader->loaded)
+		loader->task->discard(loader->loaded);
 	closep(&loader->done_fd);
 	free(loader);
 }
@@ -43,7 +48,8 @@ static void *load(void *data)
 {
 	struct loader *loader = data;
 
-	loader->result = config_load(&loader->source, &loader->config, &loader->reason);
+	loader->result =
+		loader->task->load(loader->input, loader->size, &loader->loaded, &loader->reason);
 	eventfd_write(loader->done_fd, 1);
 	let_go(loader);
 	return NULL;
@@ -53,10 +59,10 @@ static void on_done(_unused_ int fd, _unused_ short what, void *data)
 {
 	struct loader *loader = data;
 	const int result = loader->result;
-	/* The callback may free the loader. */
+	/* That may free the loader. */
 	const struct reason reason = loader->reason;
 
-	loader->callback(loader->data, result, TAKE_PTR(loader->config), &reason);
+	loader->task->finish(loader->data, result, TAKE_PTR(loader->loaded), &reason);
 }
 
 static int start(struct loader *loader, struct event_base *events)
@@ -76,23 +82,22 @@ static int start(struct loader *loader, struct event_base *events)
 	return r;
 }
 
-int loader_new(struct event_base *events, const struct config_source *source,
-	       loader_callback *callback, void *data, struct loader **out, struct reason *reason)
+int loader_new(struct event_base *events, const struct loader_task *task, const void *input,
+	       size_t size, void *data, struct loader **out, struct reason *reason)
 {
-	_cleanup_(loader_freep) struct loader *loader = malloc(sizeof(*loader));
+	_cleanup_(loader_freep) struct loader *loader = malloc(sizeof(*loader) + size);
 	int r;
 
 	if (!loader)
 		return explain_no_memory(reason);
-	*loader = (struct loader){
-		.owners = 1, .source = *source, .callback = callback, .data = data
-	};
+	*loader = (struct loader){ .owners = 1, .task = task, .data = data, .size = size };
+	memcpy(loader->input, input, size);
 	r = start(loader, events);
 	if (r < 0)
 		return explain(
 			reason, -r,
 			"verbsd cannot start a thread to read %s: %s; raise its limits on tasks and descriptors",
-			source->path, strerror(-r));
+			task->noun, strerror(-r));
 	*out = TAKE_PTR(loader);
 	return 0;
 }

@@ -60,31 +60,37 @@ static bool split(const char *text, struct rate_text *rate)
 }
 
 /*
- * The bits in a unit that counts them, or 0. "Gb/s" and "Gbps" are bits only in just that letter
- * case: "GB/s" is bytes, and so is "gbps" to tc(8).
+ * The bits in a unit that counts them, or 0. "Gb/s", "Gbps" and "Gib/s" are bits only in just that
+ * letter case: "GB/s" is bytes, and so is "gbps" to tc(8).
  */
 static uint64_t bits_in(const struct rate_text *rate)
 {
-	uint64_t bits = 1;
+	uint64_t decimal = 1, binary = 1;
 
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++, bits *= 1000) {
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++, decimal *= 1000, binary *= KIB) {
 		const size_t length = strlen(prefixes[i]);
 		const char *noun = rate->unit + length;
+		bool is_binary;
 
 		if (strncasecmp(rate->unit, prefixes[i], length) != 0)
 			continue;
+		is_binary = length > 0 && tolower((unsigned char)*noun) == 'i';
+		noun += is_binary;
 		if (strcasecmp(noun, "bit") == 0 || strcasecmp(noun, "bits") == 0 ||
 		    (rate->said_per_second && isupper((unsigned char)*rate->unit) &&
 		     strcmp(noun, "b") == 0))
-			return bits;
+			return is_binary ? binary : decimal;
 	}
 	return 0;
 }
 
+/* In "gib/s" no letter has its case, so the "b" does not say bits, as it does in "Gib/s". */
 static bool counts_bytes(const char *unit)
 {
+	if (*unit && strcasecmp(unit + 1, "iB") == 0)
+		return unit[2] == 'B' || islower((unsigned char)*unit);
 	return strcmp(unit, "B") == 0 || strcasecmp(unit, "byte") == 0 ||
-	       strcasecmp(unit, "bytes") == 0 || (*unit && strcasecmp(unit + 1, "iB") == 0);
+	       strcasecmp(unit, "bytes") == 0;
 }
 
 static int parse_bits(struct rate_text *rate, uint64_t scale, uint64_t *bytes, const char **advice)
@@ -126,7 +132,7 @@ int rate_parse_bandwidth(const char *text, uint64_t *bytes, const char **advice)
 	if (r < 0)
 		return r;
 	if (value == 0)
-		return advise(advice, "write at least 1 B/s, or leave the key out for the default");
+		return advise(advice, "write at least 1 B/s, or \"unlimited\"");
 	*bytes = value;
 	return 0;
 }
@@ -141,7 +147,7 @@ int rate_parse_frequency(const char *text, uint64_t *count, const char **advice)
 	if (quantity_parse_count(rate.amount, &value, advice) < 0)
 		return -EINVAL;
 	if (value == 0)
-		return advise(advice, "write at least 1/s, or leave the key out for the default");
+		return advise(advice, "write at least 1/s, or \"unlimited\"");
 	*count = value;
 	return 0;
 }

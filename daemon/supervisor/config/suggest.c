@@ -3,6 +3,7 @@
 #include "daemon/supervisor/config/suggest.h"
 
 #include <ctype.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -33,15 +34,50 @@ static size_t edit_distance(const char *typed, const char *known)
 	return row[length];
 }
 
+/* What other programs call our keys. Those that start with "max_" are here without it. */
+static const struct {
+	const char *typed, *known;
+} synonyms[] = {
+	{ "uid", "user" },	     { "uid", "users" },	 { "uids", "user" },
+	{ "uids", "users" },	     { "username", "user" },	 { "username", "users" },
+	{ "owner", "user" },	     { "members", "users" },	 { "parent", "tenant" },
+	{ "expires", "ttl" },	     { "timeout", "ttl" },	 { "lifetime", "ttl" },
+	{ "quotas", "limits" },	     { "resources", "limits" },	 { "timeout", "worker_timeout" },
+	{ "cpuset", "cpus" },	     { "affinity", "cpus" },	 { "cores", "cpus" },
+	{ "nic", "devices" },	     { "nics", "devices" },	 { "hca", "devices" },
+	{ "gid_index", "gid" },	     { "sl", "service_levels" }, { "tos", "traffic_classes" },
+	{ "tc", "traffic_classes" }, { "memlock", "pinned" },	 { "mem", "memory" },
+	{ "bw", "bandwidth" },
+};
+
+static const char *without_max(const char *key)
+{
+	return strncasecmp(key, "max_", 4) == 0 ? key + 4 : key;
+}
+
+static bool is_synonym(const char *typed, const char *known)
+{
+	typed = without_max(typed);
+	known = without_max(known);
+	for (size_t i = 0; i < ARRAY_SIZE(synonyms); i++)
+		if (strcasecmp(typed, synonyms[i].typed) == 0 &&
+		    strcmp(known, synonyms[i].known) == 0)
+			return true;
+	return strcasecmp(typed, known) == 0;
+}
+
 void suggestion_offer(struct suggestion *suggestion, const char *known)
 {
-	const size_t distance = edit_distance(suggestion->typed, known);
+	const size_t distance =
+		is_synonym(suggestion->typed, known) ? 0 : edit_distance(suggestion->typed, known);
+	/* With two letters changed, a short word is any other. */
+	const size_t farthest = strlen(suggestion->typed) > 4 ? 2 : 1;
 	const size_t used = strlen(suggestion->all);
 
 	snprintf(suggestion->all + used, sizeof(suggestion->all) - used, "%s%s",
 		 used ? ", " : "write one of ", known);
 
-	if (distance > 2 || (*suggestion->nearest && distance >= suggestion->distance))
+	if (distance > farthest || (*suggestion->nearest && distance >= suggestion->distance))
 		return;
 	suggestion->distance = distance;
 	snprintf(suggestion->nearest, sizeof(suggestion->nearest), "did you mean \"%s\"?", known);

@@ -4,14 +4,18 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <grp.h>
-#include <pwd.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "daemon/supervisor/config/config.h"
-#include "daemon/supervisor/config/duration.h"
+#include "base/duration.h"
 #include "daemon/supervisor/config/rate.h"
 #include "daemon/supervisor/config/suggest.h"
+#include "proto/link.pb-c.h"
+
+#define DIGITS "0123456789"
+/* In hundredths of a percent. */
+#define WHOLE_MEMORY UINT64_C(10000)
 
 char *value_unwrap(char *text)
 {
@@ -27,6 +31,16 @@ char *value_unwrap(char *text)
 	return text + 1;
 }
 
+char *value_unbracket(char *text)
+{
+	char *end = strchr(text, ']');
+
+	if (*text != '[' || !end || end[1])
+		return text;
+	*end = '\0';
+	return text + 1;
+}
+
 char *value_next_item(char **text)
 {
 	for (char *item; (item = strsep(text, ", \t"));)
@@ -35,10 +49,46 @@ char *value_next_item(char **text)
 	return NULL;
 }
 
+bool value_means_no_limit(const char *text)
+{
+	/* Those of ulimit, systemd, cgroups and tc. */
+	static const char *const words[] = { "unlimited", "infinity", "max", "inf", "infinite" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (strcasecmp(text, words[i]) == 0)
+			return true;
+	return false;
+}
+
+static int parse_size_or_share(const char *text, uint64_t *bytes, const char **advice)
+{
+	const char *rest = text + strspn(text, DIGITS);
+	const size_t decimals = *rest == '.' ? strspn(rest + 1, DIGITS) : 0;
+	/* Whatever is too large stays so, and does not overflow. */
+	uint64_t share = MIN(strtoull(text, NULL, 10), WHOLE_MEMORY) * 100;
+
+	if (!strchr(text, '%'))
+		return quantity_parse_size(text, bytes, advice);
+	if (decimals == 1 || decimals == 2) {
+		share += strtoull(rest + 1, NULL, 10) * (decimals == 1 ? 10 : 1);
+		rest += 1 + decimals;
+	}
+	if (!isdigit((unsigned char)*text) || strcmp(rest + strspn(rest, " \t"), "%") != 0 ||
+	    share > WHOLE_MEMORY) {
+		*advice =
+			"write a share of the host's memory from 0% to 100%, with at most two decimals after a point, such as 12.5%";
+		return -EINVAL;
+	}
+	*bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * share / WHOLE_MEMORY * (uint64_t)getpagesize();
+	return 0;
+}
+
 struct quantity_kind {
 	const char *noun;
 	int (*parse)(const char *text, uint64_t *value, const char **advice);
 	struct quantity_text (*show)(uint64_t value);
+	/* QUANTITY_MAX is "unlimited". */
+	bool is_limit;
 };
 
 static int parse_quantity(const struct value_type *type, char *text, void *field,
@@ -47,16 +97,24 @@ static int parse_quantity(const struct value_type *type, char *text, void *field
 	const struct quantity_kind *kind = type->data;
 	const char *advice;
 
-	if (kind->parse(text, field, &advice) < 0)
-		return explain(reason, EINVAL, "cannot take \"%.80s\" as a %s; %s", text,
-			       kind->noun, advice);
-	return 0;
+	if (kind->is_limit && value_means_no_limit(text)) {
+		*(uint64_t *)field = QUANTITY_MAX;
+		return 0;
+	}
+	if (kind->parse(text, field, &advice) == 0)
+		return 0;
+	/* "none" and "off" could mean nothing or everything, and -1 may be a template's slip. */
+	return explain(
+		reason, EINVAL, "cannot take \"%.80s\" as a %s; %s%s", text, kind->noun, advice,
+		kind->is_limit && !isdigit((unsigned char)*text) ? "; or write \"unlimited\"" : "");
 }
 
 struct quantity_text value_show(const struct value_type *type, uint64_t value)
 {
 	const struct quantity_kind *kind = type->data;
 
+	if (kind->is_limit && value == QUANTITY_MAX)
+		return (struct quantity_text){ "unlimited" };
 	return kind->show(value);
 }
 
@@ -66,34 +124,49 @@ static void print_quantity(const struct value_type *type, const char *key, const
 	fprintf(stream, "%s = %s\n", key, value_show(type, *(const uint64_t *)field).text);
 }
 
+bool value_means_never(const char *text)
+{
+	return strcasecmp(text, "never") == 0 || value_means_no_limit(text);
+}
+
 static int parse_timeout(const char *text, uint64_t *milliseconds, const char **advice)
 {
-	*milliseconds = 0;
-	if (strcasecmp(text, "never") == 0)
-		return 0;
-	if (duration_parse(text, milliseconds, advice) == 0 && *milliseconds >= 1000)
-		return 0;
-	*advice = "write 1s or more, such as \"30s\" or \"2min\", or \"never\"";
-	return -EINVAL;
+	uint64_t usec = 0;
+
+	if (!value_means_never(text) &&
+	    (duration_parse_seconds(text, &usec, advice) < 0 || usec < USEC_PER_SEC)) {
+		*advice = "write 1s or more, such as \"30s\" or \"2min\", or \"never\"";
+		return -EINVAL;
+	}
+	*milliseconds = usec / USEC_PER_MSEC;
+	return 0;
 }
 
 static struct quantity_text show_timeout(uint64_t milliseconds)
 {
-	return milliseconds ? duration_text(milliseconds) : (struct quantity_text){ "never" };
+	return milliseconds ? duration_text(milliseconds * USEC_PER_MSEC)
+			    : (struct quantity_text){ "never" };
 }
 
-static const struct quantity_kind timeouts = { "timeout", parse_timeout, show_timeout };
-static const struct quantity_kind counts = { "count", quantity_parse_count, quantity_count };
-static const struct quantity_kind sizes = { "size", quantity_parse_size, quantity_size };
-static const struct quantity_kind bandwidths = { "bandwidth", rate_parse_bandwidth,
-						 rate_bandwidth };
-static const struct quantity_kind frequencies = { "rate", rate_parse_frequency, rate_frequency };
+#define QUANTITY_OF(...)                                                      \
+	{                                                                     \
+		parse_quantity, print_quantity, &(const struct quantity_kind) \
+		{                                                             \
+			__VA_ARGS__                                           \
+		}                                                             \
+	}
 
-const struct value_type value_timeout = { parse_quantity, print_quantity, &timeouts };
-const struct value_type value_count = { parse_quantity, print_quantity, &counts };
-const struct value_type value_size = { parse_quantity, print_quantity, &sizes };
-const struct value_type value_bandwidth = { parse_quantity, print_quantity, &bandwidths };
-const struct value_type value_frequency = { parse_quantity, print_quantity, &frequencies };
+const struct value_type value_timeout = QUANTITY_OF("timeout", parse_timeout, show_timeout);
+const struct value_type value_count = QUANTITY_OF("count", quantity_parse_count, quantity_count);
+const struct value_type value_size = QUANTITY_OF("size", parse_size_or_share, quantity_size);
+const struct value_type value_count_limit =
+	QUANTITY_OF("count", quantity_parse_count, quantity_count, true);
+const struct value_type value_size_limit =
+	QUANTITY_OF("size", parse_size_or_share, quantity_size, true);
+const struct value_type value_bandwidth =
+	QUANTITY_OF("bandwidth", rate_parse_bandwidth, rate_bandwidth, true);
+const struct value_type value_frequency =
+	QUANTITY_OF("rate", rate_parse_frequency, rate_frequency, true);
 
 /* A list of them ends with zeroes. protobuf-c makes each of its enums an int. */
 struct choice {
@@ -155,95 +228,3 @@ const struct value_type value_poll = { parse_choice, print_choice, poll_modes };
 const struct value_type value_landlock = { parse_choice, print_choice, landlock_modes };
 const struct value_type value_odp = { parse_choice, print_choice, odp_modes };
 const struct value_type value_soft = { parse_choice, print_choice, soft_profiles };
-
-#define NO_ID ((id_t)-1)
-
-struct id_kind {
-	const char *noun;
-	id_t (*find)(const char *name);
-	size_t most;
-};
-
-static id_t find_user(const char *name)
-{
-	/* cppcheck-suppress getpwnamCalled ; one thread at a time reads a configuration */
-	const struct passwd *user = getpwnam(name);
-
-	return user ? user->pw_uid : NO_ID;
-}
-
-static id_t find_group(const char *name)
-{
-	/* cppcheck-suppress getgrnamCalled ; one thread at a time reads a configuration */
-	const struct group *group = getgrnam(name);
-
-	return group ? group->gr_gid : NO_ID;
-}
-
-/* The name as it was typed comes first, since the system may tell "Ann" from "ann". */
-static id_t find_id(const struct id_kind *kind, const char *name)
-{
-	char lower[LOGIN_NAME_MAX] = "";
-	const char *advice;
-	uint64_t number;
-	id_t id;
-
-	if (quantity_parse_count(name, &number, &advice) == 0)
-		return (id_t)MIN(number, NO_ID);
-	id = kind->find(name);
-	if (id != NO_ID || strlen(name) >= sizeof(lower))
-		return id;
-
-	for (size_t i = 0; name[i]; i++)
-		lower[i] = (char)tolower((unsigned char)name[i]);
-	return kind->find(lower);
-}
-
-static int parse_ids(const struct value_type *type, char *text, void *field, struct reason *reason)
-{
-	const struct id_kind *kind = type->data;
-	struct id_list *list = field;
-
-	list->count = 0;
-	for (const char *word; (word = value_next_item(&text));) {
-		const id_t id = find_id(kind, word);
-
-		/* "1,000" would let in root. */
-		if (word[0] == '0' && word[1] && !word[strspn(word, "0123456789")])
-			return explain(
-				reason, EINVAL,
-				"\"%.80s\" starts with 0; write each id as plain digits, with no comma inside it",
-				word);
-		if (id == NO_ID)
-			return explain(
-				reason, EINVAL,
-				"there is no %s \"%.80s\"; write names that this host knows, or numeric ids, with commas between them",
-				kind->noun, word);
-		if (id_list_add(list, id) < 0)
-			return explain_no_memory(reason);
-		if (list->count > kind->most)
-			return explain(reason, E2BIG,
-				       "there are more than %zu; put the users into one group",
-				       kind->most);
-	}
-	return 0;
-}
-
-static void print_ids(_unused_ const struct value_type *type, const char *key, const void *field,
-		      FILE *stream)
-{
-	const struct id_list *list = field;
-
-	if (list->count == 0)
-		return;
-	fprintf(stream, "%s = %u", key, list->ids[0]);
-	for (size_t i = 1; i < list->count; i++)
-		fprintf(stream, ", %u", list->ids[i]);
-	fputc('\n', stream);
-}
-
-static const struct id_kind users = { "user", find_user, CONFIG_MAX_USERS };
-static const struct id_kind groups = { "group", find_group, CONFIG_MAX_GROUPS };
-
-const struct value_type value_users = { parse_ids, print_ids, &users };
-const struct value_type value_groups = { parse_ids, print_ids, &groups };

@@ -6,14 +6,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "daemon/supervisor/config/duration.h"
+#include "base/duration.h"
 #include "daemon/supervisor/document/json.h"
 #include "daemon/supervisor/document/objects.h"
 #include "daemon/supervisor/document/settings.h"
-
-/* The one above means "no user" to the kernel. */
-#define MAX_UID (UINT32_MAX - 1)
 
 static int read_version(_unused_ struct document *document, const struct field *field,
 			struct reason *reason)
@@ -51,43 +47,75 @@ static int read_tenant(struct document *document, const struct field *field, str
 	return field_read_name(field, document->tenant, reason);
 }
 
+/* The text of a string that has a letter or "_", as every user's name does. Otherwise NULL. */
+static const char *name_in(const struct field *field)
+{
+	const char *text = json_object_is_type(field->value, json_type_string)
+				   ? json_object_get_string(field->value)
+				   : "";
+
+	for (const char *c = text; *c; c++)
+		if (isalpha((unsigned char)*c) || *c == '_')
+			return text;
+	return NULL;
+}
+
+/* A name is left for find_user(). */
 static int read_user(struct document *document, const struct field *field, struct reason *reason)
 {
-	uint64_t uid;
-	const int r = field_read(field, &value_count, &uid, reason);
+	uint64_t uid = 0;
+	const int r = name_in(field) ? 0 : field_read(field, &value_count, &uid, reason);
 
 	if (r == -ENOMEM)
 		return r;
-	if (r < 0 || uid > MAX_UID)
+	if (r < 0 || uid > MAX_ID)
 		return field_refuse(
 			field, reason,
-			"this is not a uid; write the number from 0 to %u that `id -u NAME` prints on the host",
-			MAX_UID);
+			"this is not a uid; write one user of the host, as a name or a number from 0 to %u",
+			MAX_ID);
 	document->has_user = true;
 	document->user = (uid_t)uid;
 	return 0;
 }
 
+static int find_user(struct document *document, const struct field *top, bool may_block,
+		     struct reason *reason)
+{
+	struct field member;
+	int r;
+
+	if (!field_member(top, "user", &member) || !name_in(&member))
+		return 0;
+	if (!may_block)
+		return explain(reason, EWOULDBLOCK, "user: this is a name; write its numeric id");
+	r = id_find_user(name_in(&member), &document->user, reason);
+	return r < 0 ? explain(reason, -r, "user: %s", reason->text) : 0;
+}
+
+static int parse_ttl(_unused_ const struct value_type *type, char *text, void *field,
+		     struct reason *reason)
+{
+	const char *advice;
+	uint64_t usec;
+
+	if (value_means_never(text))
+		return 0;
+	if (duration_parse_seconds(text, &usec, &advice) < 0)
+		return explain(reason, EINVAL, "cannot take \"%.80s\" as a time; %s", text, advice);
+	if (usec < USEC_PER_MSEC || usec > DOCUMENT_MAX_TTL_DAYS * USEC_PER_DAY)
+		return explain(
+			reason, EINVAL,
+			"\"%.80s\" is out of range; write 1ms to %dd, or \"never\" to keep the provision until it is deleted",
+			text, DOCUMENT_MAX_TTL_DAYS);
+	*(uint64_t *)field = usec / USEC_PER_MSEC * NSEC_PER_MSEC;
+	return 0;
+}
+
 static int read_ttl(struct document *document, const struct field *field, struct reason *reason)
 {
-	const int r = field_expect(field, json_type_string,
-				   "a time with its unit, such as \"10min\"", reason);
-	const char *text, *advice;
-	uint64_t milliseconds;
+	static const struct value_type ttl = { parse_ttl };
 
-	if (r < 0)
-		return r;
-	text = json_object_get_string(field->value);
-	if (duration_parse(text, &milliseconds, &advice) < 0)
-		return field_refuse(field, reason, "cannot take \"%.80s\" as a time; %s", text,
-				    advice);
-	if (milliseconds == 0 || milliseconds > DOCUMENT_MAX_TTL_DAYS * MSEC_PER_DAY)
-		return field_refuse(
-			field, reason,
-			"\"%.80s\" is out of range; write 1ms to %dd, or leave the key out to keep the provision until it is deleted",
-			text, DOCUMENT_MAX_TTL_DAYS);
-	document->ttl = milliseconds * NSEC_PER_MSEC;
-	return 0;
+	return field_read(field, &ttl, &document->ttl, reason);
 }
 
 static int read_objects(struct document *document, const struct field *field, struct reason *reason)
@@ -157,7 +185,7 @@ static int make_text(struct document *document, struct reason *reason)
 		fprintf(stream, ",\"user\":%u", document->user);
 	if (document->ttl)
 		fprintf(stream, ",\"ttl\":\"%s\"",
-			duration_text(document->ttl / NSEC_PER_MSEC).text);
+			duration_text(document->ttl / NSEC_PER_USEC).text);
 	settings_print(document, stream);
 	if (document->held.n_objects) {
 		fputs(",\"objects\":", stream);
@@ -176,7 +204,8 @@ static int make_text(struct document *document, struct reason *reason)
 	return 0;
 }
 
-int document_parse(const void *bytes, size_t size, struct document **out, struct reason *reason)
+static int parse(const void *bytes, size_t size, bool may_block, struct document **out,
+		 struct reason *reason)
 {
 	_cleanup_(document_freep) struct document *document = calloc(1, sizeof(*document));
 	_cleanup_(json_object_putp) struct json_object *tree = NULL;
@@ -193,6 +222,8 @@ int document_parse(const void *bytes, size_t size, struct document **out, struct
 	if (r == 0)
 		r = read_top(document, &(struct field){ .value = tree }, reason);
 	if (r == 0)
+		r = find_user(document, &(struct field){ .value = tree }, may_block, reason);
+	if (r == 0)
 		r = make_text(document, reason);
 	if (r < 0)
 		return r;
@@ -200,6 +231,17 @@ int document_parse(const void *bytes, size_t size, struct document **out, struct
 	memcpy(document->settings->name, document->name, sizeof(document->name));
 	*out = TAKE_PTR(document);
 	return 0;
+}
+
+int document_parse(const void *bytes, size_t size, struct document **out, struct reason *reason)
+{
+	return parse(bytes, size, false, out, reason);
+}
+
+int document_parse_with_names(const void *bytes, size_t size, struct document **out,
+			      struct reason *reason)
+{
+	return parse(bytes, size, true, out, reason);
 }
 
 void document_free(struct document *document)

@@ -39,9 +39,13 @@ struct document {
 
 /*
  * Looks nothing up, and so never blocks. A refusal is -EINVAL, -E2BIG or -ENOMEM, and starts with
- * the path of the field that caused it, if one did. It may quote the document, unescaped.
+ * the path of the field that caused it, if one did. It may quote the document, unescaped. A
+ * document that is good, but whose user is a name, gives -EWOULDBLOCK.
  */
 int document_parse(const void *bytes, size_t size, struct document **out, struct reason *reason);
+/* It looks such a name up, and may also give -EIO. The canonical form has the number. */
+int document_parse_with_names(const void *bytes, size_t size, struct document **out,
+			      struct reason *reason);
 void document_free(struct document *document);
 DEFINE_CLEANUP(struct document *, document_free)
 

@@ -127,7 +127,7 @@ static int scalar_text(const struct field *field, struct quantity_text *digits, 
 		if (!is_whole(field->value))
 			return field_refuse(
 				field, reason,
-				"the number is negative, too large or not whole; write one from 0 to %s",
+				"the number is negative, too large or not whole; write one from 0 to %s, or a string such as \"1.5 GiB\", \"1.5s\" or \"unlimited\"",
 				quantity_count(QUANTITY_MAX).text);
 		*digits = quantity_count(json_object_get_uint64(field->value));
 		*text = digits->text;

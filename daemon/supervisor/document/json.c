@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "daemon/supervisor/config/format.h"
 #include "daemon/supervisor/document/document.h"
 
 #define BLANKS " \t\r\n"
@@ -160,6 +161,19 @@ static int scan_value(struct scan *scan, struct field field, int depth)
 	return 0;
 }
 
+static int check_format(const struct scan *scan)
+{
+	const enum format format = format_guess(scan->text);
+
+	if (format == FORMAT_UNKNOWN || format == FORMAT_JSON)
+		return 0;
+	return explain(
+		scan->reason, EINVAL,
+		"the document looks like %s; write it as JSON, such as {\"name\": \"NAME\"}%s",
+		format_name(format),
+		format == FORMAT_YAML ? ", or convert it with a program such as yq" : "");
+}
+
 static int read_text(struct scan *scan, struct json_object **out)
 {
 	_cleanup_(json_object_putp) struct json_object *tree = NULL;
@@ -168,7 +182,9 @@ static int read_text(struct scan *scan, struct json_object **out)
 	if (!peek(scan))
 		return explain(scan->reason, EINVAL,
 			       "the document is empty; write at least {\"name\": \"NAME\"}");
-	r = take_value(scan, &tree);
+	r = check_format(scan);
+	if (r == 0)
+		r = take_value(scan, &tree);
 	if (r < 0)
 		return r;
 	if (peek(scan))

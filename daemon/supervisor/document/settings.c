@@ -94,11 +94,12 @@ void settings_print(const struct document *document, FILE *stream)
 			print_list(&key, setting_of(document->settings, &key), stream);
 
 	for (size_t i = 0; config_policy_key(i, &key); i++) {
-		const char *quote = key.type == &value_count ? "" : "\"";
 		const uint64_t *value = setting_of(document->settings, &key);
+		const char *quote;
 
 		if (!is_given(document, i) || !is_limit(&key))
 			continue;
+		quote = key.type == &value_count_limit && *value < QUANTITY_MAX ? "" : "\"";
 		fprintf(stream, "%s\"%s\":%s%s%s", has_limits ? "," : ",\"limits\":{", key.name,
 			quote, value_show(key.type, *value).text, quote);
 		has_limits = true;

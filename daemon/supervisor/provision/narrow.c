@@ -46,7 +46,7 @@ static bool is_inside(const struct item *item, const struct item *outer)
 		return item->is_prefix && outer->is_prefix && is_inside_prefix(item, outer);
 	if (is_range(item))
 		return item->first >= outer->first && item->last <= outer->last;
-	return item_is_same_device(item, outer) && (!outer->first || item->first == outer->first);
+	return item_covers_devices(outer, item) && (!outer->first || item->first == outer->first);
 }
 
 static bool is_inside_any(const struct item *item, const struct item_list *list)
@@ -68,6 +68,17 @@ static bool is_covered(const struct item *item, const struct item_list *list)
 	return true;
 }
 
+/* The devices of `named` on the port of `ported`: "mlx5_0" and "mlx5_*:1" share "mlx5_0:1". */
+static bool find_port_overlap(const struct item *named, const struct item *ported,
+			      struct item *overlap)
+{
+	if (named->first || !item_covers_devices(ported, named))
+		return false;
+	*overlap = (struct item){ .first = ported->first };
+	item_name_device(overlap, named->text, named->name_length);
+	return true;
+}
+
 static bool find_overlap(const struct item *a, const struct item *b, struct item *overlap)
 {
 	if (is_inside(a, b) || is_inside(b, a)) {
@@ -75,7 +86,7 @@ static bool find_overlap(const struct item *a, const struct item *b, struct item
 		return true;
 	}
 	if (!is_range(a) || !is_range(b))
-		return false;
+		return find_port_overlap(a, b, overlap) || find_port_overlap(b, a, overlap);
 
 	*overlap = (struct item){ .first = MAX(a->first, b->first), .last = MIN(a->last, b->last) };
 	item_name_range(overlap);

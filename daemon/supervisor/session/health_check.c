@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "daemon/supervisor/config/duration.h"
+#include "base/duration.h"
 #include "daemon/supervisor/device_nodes.h"
 #include "daemon/supervisor/events.h"
 #include "daemon/supervisor/injector.h"
@@ -200,7 +200,7 @@ static void visit(struct session *session, uint64_t round_ms)
 			health_check_demand(session);
 	} else if (is_watched && health_check->waited_ms >= patience_ms(session)) {
 		explain(&offence, ETIMEDOUT, "it was stuck, and did not answer within %s",
-			duration_text(patience_ms(session)).text);
+			duration_text(patience_ms(session) * USEC_PER_MSEC).text);
 		session_kill(session, offence.text);
 		return;
 	}

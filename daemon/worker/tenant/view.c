@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/device_name.h"
 #include "daemon/device/gid.h"
 
 bool numbers_contain(const uint32_t *numbers, size_t count, uint32_t number)
@@ -36,7 +37,7 @@ static const Vb__Link__DeviceView *find_device(const Vb__Link__View *view, const
 	static const Vb__Link__DeviceView whole = VB__LINK__DEVICE_VIEW__INIT;
 
 	for (size_t i = 0; i < view->n_devices; i++)
-		if (strcasecmp(view->devices[i]->name, name) == 0)
+		if (device_name_matches(view->devices[i]->name, name))
 			return view->devices[i];
 	return view->n_devices == 0 ? &whole : NULL;
 }

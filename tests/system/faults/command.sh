@@ -28,7 +28,7 @@ breaks_ping() {
 }
 
 lists_everything() {
-	says 0 '{ "id": ? }' fault delay 1500us --json &&
+	says 0 '{ "id": ? }' fault delay 1.5ms --json &&
 		says 0 '' fault fail-completions 3 --status ibv_wc_retry_exc_err --tenant blue &&
 		says 0 '' fault fail-registrations --device soft0 &&
 		says 0 'delay soft0 all 1500us * fail-completions soft0 tenant blue 3 left, RETRY_EXC_ERR * fail-registrations soft0 all 1 left' fault list &&
@@ -66,7 +66,7 @@ done <<'END'
 melt
 delay
 delay 20
-delay 1.5ms
+delay 1,5ms
 vanish 3
 fail-completions 0
 fail-registrations 4294967296

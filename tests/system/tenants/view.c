@@ -43,6 +43,8 @@ static const struct {
 } device_views[] = {
 	{ "devices = soft0", "soft0", "other0", "OTHER0" },
 	{ "devices = other0", "other0", "soft0", "SOFT0" },
+	{ "devices = OTH*", "other0", "soft0", "SOFT0" },
+	{ "devices = other*:1, mlx5_*", "other0", "soft0", "SOFT0" },
 	{ "devices = absent0, other0:1", "other0", "soft0", "SOFT0" },
 };
 

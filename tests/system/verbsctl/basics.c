@@ -61,6 +61,7 @@ static const struct {
 	{ { "revoke", "1", "2" }, "unexpected argument \"2\"" },
 	{ { "top", "--interval", "0.09" }, "from 0.1 to 3600" },
 	{ { "top", "--interval", "3601" }, "from 0.1 to 3600" },
+	{ { "top", "--interval", "61min" }, "from 0.1 to 3600" },
 	{ { "top", "--interval", "nan" }, "from 0.1 to 3600" },
 	{ { "top", "--interval", "1.2.3" }, "from 0.1 to 3600" },
 	{ { "top", "--count", "-1" }, "digits alone" },
