@@ -14,30 +14,43 @@
 
 #define WATCH_INTERVAL_NS (10 * NSEC_PER_MSEC)
 
-/* Long enough for a worker to unpin terabytes. */
-#define HANG_UP_TIMEOUT_MS 30000
-
 #define REASON_UNKNOWN "the daemon hung up; its log may say why"
 
-/* Waits until the daemon has released everything. Its last words are kept if we have none. */
-static void await_hang_up(struct vb_session *session)
+/* An event loop that watches vb_session_fd() may have made it non-blocking. */
+static int receive_reply(const struct vb_session *session, struct frame *frame)
 {
 	struct pollfd readable = { .fd = session->fd, .events = POLLIN };
+	int r;
 
+	while ((r = frame_receive(session->fd, &vb__reply__descriptor, frame, 0)) == -EAGAIN)
+		if (poll(&readable, 1, -1) < 0 && errno != EINTR)
+			return -errno;
+	return r;
+}
+
+/* Any other error is the hang-up, or says that the program has closed the descriptor. */
+static bool leaves_connection_open(int error)
+{
+	return error == -EBADMSG || error == -EMSGSIZE || error == -EMFILE || error == -ENOMEM;
+}
+
+/*
+ * Waits until the daemon has released everything. Its last words are kept if we have none.
+ *
+ * Until the hang-up a device may write to the program's memory, so neither time nor a bad packet
+ * ends the wait. It is the supervisor that kills a stuck worker.
+ */
+static void await_hang_up(struct vb_session *session)
+{
 	shutdown(session->fd, SHUT_WR);
 	for (;;) {
 		_cleanup_(frame_clear) struct frame frame = {};
-		const int ready = poll(&readable, 1, HANG_UP_TIMEOUT_MS);
-		const Vb__Reply *reply;
+		const int r = receive_reply(session, &frame);
+		const Vb__Reply *reply = frame.message;
 
-		if (ready < 0 && errno == EINTR)
-			continue;
-		if (ready <= 0 ||
-		    frame_receive(session->fd, &vb__reply__descriptor, &frame, MSG_DONTWAIT) < 0)
+		if (r < 0 && !leaves_connection_open(r))
 			return;
-
-		reply = frame.message;
-		if (reply->farewell && reply->refusal && !session->end_reason[0])
+		if (r >= 0 && reply->farewell && reply->refusal && !session->end_reason[0])
 			(void)snprintf(session->end_reason, sizeof(session->end_reason), "%s",
 				       reply->refusal->reason);
 	}
@@ -78,18 +91,6 @@ int session_end(struct vb_session *session, const char *reason)
 static int fail_refused(const Vb__Refusal *refusal)
 {
 	return fail((int)refusal->error, "%s", refusal->reason);
-}
-
-/* An event loop that watches vb_session_fd() may have made it non-blocking. */
-static int receive_reply(const struct vb_session *session, struct frame *frame)
-{
-	struct pollfd readable = { .fd = session->fd, .events = POLLIN };
-	int r;
-
-	while ((r = frame_receive(session->fd, &vb__reply__descriptor, frame, 0)) == -EAGAIN)
-		if (poll(&readable, 1, -1) < 0 && errno != EINTR)
-			return -errno;
-	return r;
 }
 
 static int exchange(struct vb_session *session, struct call *call)

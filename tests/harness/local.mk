@@ -28,5 +28,6 @@ coverage_ldflags = -Wl,--wrap=confine
 endif
 daemon_verbsd_worker_LDFLAGS = $(AM_LDFLAGS) $(coverage_ldflags)
 
-noinst_HEADERS += tests/harness/reader.h
-EXTRA_DIST += tests/harness/container.sh tests/harness/manual.sh tests/harness/tap.sh
+noinst_HEADERS += tests/harness/closed_streams.h tests/harness/reader.h
+EXTRA_DIST += tests/harness/conda.sh tests/harness/container.sh tests/harness/manual.sh \
+	tests/harness/tap.sh

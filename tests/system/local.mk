@@ -1,4 +1,4 @@
-# Bad input, and a worker's death.
+# Bad input, a worker's death, a session's end, and closed streams.
 
 check_LTLIBRARIES += tests/system/libscene.la
 tests_system_libscene_la_SOURCES = \
@@ -53,3 +53,15 @@ tests_system_bad_submissions_LDADD = $(scene_libs)
 tests_system_worker_death_CFLAGS = $(test_cflags)
 tests_system_worker_death_LDFLAGS = $(test_ldflags)
 tests_system_worker_death_LDADD = $(scene_libs)
+
+check_PROGRAMS += tests/system/hang_up tests/system/streams
+TESTS += tests/system/hang_up tests/system/streams
+
+tests_system_hang_up_CFLAGS = $(test_cflags)
+tests_system_hang_up_LDFLAGS = $(test_ldflags)
+tests_system_hang_up_LDADD = proto/libproto.la $(peer_libs)
+
+tests_system_streams_CPPFLAGS = $(AM_CPPFLAGS) -DBUILD='"$(abs_top_builddir)"'
+tests_system_streams_CFLAGS = $(test_cflags)
+tests_system_streams_LDFLAGS = $(test_ldflags)
+tests_system_streams_LDADD = $(peer_libs)
