@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# For ./dev: the Debian packages that its commands need, and installing them.
+# For ./dev: the packages that its commands need, and installing them.
 # shellcheck shell=bash disable=SC2034,SC2154 # The parts of ./dev share variables.
 
 build_packages=(gcc libc6-dev make autoconf automake libtool pkgconf protobuf-c-compiler check
@@ -55,4 +55,19 @@ unpack_promtool() {
 	(cd "$tools" && quietly apt-get -qq download prometheus &&
 		dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool &&
 		rm prometheus_*.deb) || say "That failed, so the test of the metrics will be skipped"
+}
+
+# Programs in containers bring a newer libibverbs than Debian's. tests/harness/conda.sh finds it.
+install_newer_rdma_core() {
+	local prefix=$top/build/rdma-core version=65
+
+	! compgen -G "$prefix/conda-meta/rdma-core-$version.*" >/dev/null || return 0
+	if ! command -v micromamba >/dev/null; then
+		say "There is no micromamba, so the tests with conda-forge's rdma-core will be skipped"
+		return
+	fi
+	say "Installing conda-forge's rdma-core $version in build/rdma-core"
+	rm -rf "$prefix"
+	quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge \
+		"rdma-core=$version"
 }

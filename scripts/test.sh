@@ -119,6 +119,7 @@ run_test() {
 		test_packages+=("${deb_packages[@]}" adduser dbus jq lintian udev)
 	install_packages "${build_packages[@]}" "${test_packages[@]}"
 	unpack_promtool
+	install_newer_rdma_core
 
 	# Two stages at a time, since a guest keeps only one CPU busy. They must not both remake these.
 	configure plain && quietly make_in plain Makefile

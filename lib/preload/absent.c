@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The verbs that verbsd lacks. Where one would make an object, the calls on that object need no
- * entry, since the program can never have one.
+ * The verbs that verbsd lacks. Where one would make an object, the inline calls on that object need
+ * no entry, since the program can never have one.
  */
+#include <string.h>
+
+#include "lib/preload/newer.h"
 #include "lib/preload/ops.h"
 #include "lib/preload/report.h"
 
@@ -14,6 +17,8 @@
 #define DEVICE_MEMORY "device memory"
 #define MULTICAST "multicast"
 #define ECE "enhanced connection establishment"
+#define DMA_HANDLES "DMA handles"
+#define COUNTERS "completion counters"
 #define XRC "XRC"
 #define FLOWS "flow steering"
 #define WORK_QUEUES "work queues for RSS"
@@ -94,6 +99,81 @@ int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr 
 				uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
 {
 	return -lacks(__func__, "look-up of Ethernet addresses");
+}
+
+int ibv_dm_export_dmabuf_fd(struct ibv_dm *dm)
+{
+	return minus_one_if(lacks(__func__, DEVICE_MEMORY));
+}
+
+struct ibv_dmah *ibv_alloc_dmah(struct ibv_context *context, struct ibv_dmah_init_attr *attr)
+{
+	return lacks_object(__func__, DMA_HANDLES);
+}
+
+int ibv_dealloc_dmah(struct ibv_dmah *dmah)
+{
+	return lacks(__func__, DMA_HANDLES);
+}
+
+/* Programs that describe a device ask these two as a matter of course, so they print nothing. */
+int ibv_query_port_speed(struct ibv_context *context, uint32_t port_num, uint64_t *port_speed)
+{
+	return errno = EOPNOTSUPP;
+}
+
+int _ibv_query_comp_cntr_caps(struct ibv_context *context, struct ibv_comp_cntr_caps *caps,
+			      size_t caps_size)
+{
+	memset(caps, 0, caps_size);
+	return errno = EOPNOTSUPP;
+}
+
+struct ibv_comp_cntr *ibv_create_comp_cntr(struct ibv_context *context,
+					   struct ibv_comp_cntr_init_attr *cc_attr)
+{
+	return lacks_object(__func__, COUNTERS);
+}
+
+int ibv_destroy_comp_cntr(struct ibv_comp_cntr *comp_cntr)
+{
+	return lacks(__func__, COUNTERS);
+}
+
+int ibv_set_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t value)
+{
+	return lacks(__func__, COUNTERS);
+}
+
+int ibv_set_err_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t value)
+{
+	return lacks(__func__, COUNTERS);
+}
+
+int ibv_inc_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t amount)
+{
+	return lacks(__func__, COUNTERS);
+}
+
+int ibv_inc_err_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t amount)
+{
+	return lacks(__func__, COUNTERS);
+}
+
+int ibv_read_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t *value)
+{
+	return lacks(__func__, COUNTERS);
+}
+
+int ibv_read_err_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t *value)
+{
+	return lacks(__func__, COUNTERS);
+}
+
+int ibv_qp_attach_comp_cntr(struct ibv_qp *qp, struct ibv_comp_cntr *comp_cntr,
+			    struct ibv_qp_attach_comp_cntr_attr *attr)
+{
+	return lacks(__func__, COUNTERS);
 }
 
 static int get_srq_num(struct ibv_srq *srq, uint32_t *srq_num)

@@ -11,8 +11,15 @@
 
 struct device {
 	struct ibv_device verbs;
-	/* A provider's calls, such as mlx5dv_is_supported(), look here for one of its devices. */
-	void *zeroes[32];
+	/*
+	 * The rest of libibverbs' struct verbs_device. A provider's calls, such as
+	 * mlx5dv_is_supported(), look here for one of its devices, and a verb that the drop-in does
+	 * not know may follow `sysfs`.
+	 */
+	struct {
+		void *before[4], *sysfs, *after[27];
+		uint64_t blank_sysfs[256];
+	} zeroes;
 	__be64 guid;
 	struct device *next;
 };
@@ -26,6 +33,7 @@ static struct device *device_new(const struct vb_device *from)
 
 	if (!device)
 		return NULL;
+	device->zeroes.sysfs = device->zeroes.blank_sysfs;
 	device->guid = vb_device_guid(from);
 	device->verbs.node_type = IBV_NODE_CA;
 	device->verbs.transport_type = IBV_TRANSPORT_IB;
@@ -132,6 +140,7 @@ static struct ibv_context *fill_in_context(struct context *context, struct ibv_d
 	qp_set_ops(verbs);
 	query_set_ops(verbs);
 	srq_set_ops(verbs);
+	unknown_set_ops(verbs);
 	return &verbs->context;
 }
 
@@ -169,15 +178,19 @@ int ibv_close_device(struct ibv_context *verbs)
 {
 	struct context *context = context_of(verbs);
 	struct object *object;
+	int r;
 
 	PAUSE_EVICTION();
-	context_forbid_eviction(context);
 	set_closing(context, true);
-	if (report(__func__, unless_ended(vb_close_device(context->inner)))) {
+	r = context_dereg_evictable(context);
+	if (r >= 0)
+		r = vb_close_device(context->inner);
+	if (report(__func__, unless_ended(r))) {
 		set_closing(context, false);
 		return -1;
 	}
 
+	context_forbid_eviction(context);
 	list_for_each_reverse(object, &context->objects, link)
 		object_free(object);
 	context_put(context);

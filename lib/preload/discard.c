@@ -15,6 +15,7 @@
 
 #include "base/list.h"
 #include "base/lock.h"
+#include "lib/preload/stderr.h"
 
 /* Linux 5.18 has it, and older headers do not. */
 #ifndef MADV_DONTNEED_LOCKED
@@ -120,9 +121,8 @@ static void explain_once(void)
 		"verbsd: madvise: registered pages cannot be discarded, so they keep their bytes; deregister them first\n";
 	static atomic_flag explained = ATOMIC_FLAG_INIT;
 
-	SHIELD();
 	if (!atomic_flag_test_and_set(&explained))
-		(void)!write(STDERR_FILENO, sentence, sizeof(sentence) - 1);
+		stderr_write(sentence, sizeof(sentence) - 1);
 }
 
 int madvise(void *address, size_t length, int advice)

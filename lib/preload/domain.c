@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Protection, thread and parent domains. */
 #include "base/cleanup.h"
+#include "lib/preload/newer.h"
 #include "lib/preload/object.h"
 #include "lib/preload/ops.h"
 
@@ -99,11 +100,13 @@ static int read_parent(const char *verb, const struct ibv_context *context,
 		       const struct ibv_parent_domain_init_attr *given,
 		       struct ibv_parent_domain_init_attr *parent)
 {
+	/* The last only allows something, and the queues that a device reads are the worker's. */
 	const uint32_t unknown = given->comp_mask & ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
-						      IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT);
+						      IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT |
+						      PARENT_MASK_ALLOW_UNPROTECTED);
 
 	if (unknown)
-		return refuse(verb, EINVAL, "0x%x are not bits of comp_mask", unknown);
+		return refuse(verb, EOPNOTSUPP, "verbsd lacks the bits 0x%x of comp_mask", unknown);
 	if (!given->pd || given->pd->context != context ||
 	    (given->td && given->td->context != context))
 		return refuse(verb, EINVAL, "it needs a pd, and pd and td must be of this context");

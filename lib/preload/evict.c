@@ -68,6 +68,30 @@ void mr_forbid_eviction(struct mr *mr)
 		list_remove(&mr->evictable_link);
 }
 
+int mr_dereg_inner(struct mr *mr)
+{
+	const int r = mr->object.inner ? vb_dereg_mr(mr->object.inner) : 0;
+
+	if (r >= 0)
+		mr->object.inner = NULL;
+	return r;
+}
+
+int context_dereg_evictable(const struct context *context)
+{
+	struct mr *mr;
+
+	HOLD(&lock);
+
+	list_for_each_reverse(mr, &evictable, evictable_link) {
+		const int r = mr->object.context == context ? mr_dereg_inner(mr) : 0;
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
 void context_forbid_eviction(const struct context *context)
 {
 	struct mr *mr;
@@ -93,9 +117,8 @@ static void evict_if_freed(struct mr *mr)
 {
 	struct session *session = mr->object.context->session;
 
-	if (!is_freed(session->inner, &mr->region) || vb_dereg_mr(mr->object.inner) < 0)
+	if (!is_freed(session->inner, &mr->region) || mr_dereg_inner(mr) < 0)
 		return;
-	mr->object.inner = NULL;
 	list_remove(&mr->evictable_link);
 	unshare_region("ibv_reg_mr", session, &mr->region);
 	mr->region.length = 0;

@@ -12,6 +12,7 @@
 #include <verbsd/verbsd.h>
 
 #include "lib/preload/report.h"
+#include "lib/preload/stderr.h"
 
 /* vb_fork() calls fork() in turn. */
 static _Thread_local enum {
@@ -85,6 +86,7 @@ int forkpty(int *amaster, char *name, const struct termios *termp, const struct 
 		close(master);
 		if (login_tty(slave) < 0)
 			_exit(1);
+		stderr_adopt();
 		return 0;
 	}
 

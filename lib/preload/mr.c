@@ -2,7 +2,10 @@
 /* Memory regions. The program's own pages are shared with the daemon while they are registered. */
 #include "lib/preload/mr.h"
 
+#include <inttypes.h>
+
 #include "base/cleanup.h"
+#include "lib/preload/buf.h"
 #include "lib/preload/discard.h"
 #include "lib/preload/ops.h"
 
@@ -42,8 +45,12 @@ void unshare_region(const char *verb, struct session *session, const struct regi
 static int register_region(const char *verb, const struct region *region, struct vb_mr **inner)
 {
 	struct session *session = context_of(region->pd->context)->session;
-	int error = share_region(verb, session, region);
+	int error;
 
+	if (region->access & ACCESS_FLUSH)
+		return refuse(verb, EOPNOTSUPP,
+			      "verbsd has no flushes; leave out IBV_ACCESS_FLUSH_*");
+	error = share_region(verb, session, region);
 	if (error)
 		return error;
 
@@ -70,9 +77,8 @@ static void mr_release(struct object *object)
 	unshare_region("ibv_dereg_mr", object->context->session, &((struct mr *)object)->region);
 }
 
-static struct ibv_mr *reg_mr(const struct region *region, uint64_t iova)
+static struct ibv_mr *reg_mr(const char *verb, const struct region *region, uint64_t iova)
 {
-	static const char verb[] = "ibv_reg_mr";
 	_cleanup_(freep) struct mr *mr = NULL;
 	struct vb_mr *inner;
 
@@ -92,24 +98,75 @@ static struct ibv_mr *reg_mr(const struct region *region, uint64_t iova)
 
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
-	return reg_mr(&(struct region){ pd, addr, length, (unsigned int)access }, (uintptr_t)addr);
+	return reg_mr("ibv_reg_mr", &(struct region){ pd, addr, length, (unsigned int)access },
+		      (uintptr_t)addr);
 }
 
 struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 			       int access)
 {
-	return reg_mr(&(struct region){ pd, addr, length, (unsigned int)access }, iova);
+	return reg_mr("ibv_reg_mr", &(struct region){ pd, addr, length, (unsigned int)access },
+		      iova);
 }
 
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 				unsigned int access)
 {
-	return reg_mr(&(struct region){ pd, addr, length, access }, iova);
+	return reg_mr("ibv_reg_mr", &(struct region){ pd, addr, length, access }, iova);
 }
 
-static int dereg_inner(const struct mr *mr)
+static int check_init_attr(const char *verb, const struct ibv_pd *pd,
+			   const struct mr_init_attr *attr)
 {
-	return mr->object.inner ? vb_dereg_mr(mr->object.inner) : 0;
+	const uint64_t lacking =
+		attr->comp_mask & ~(uint64_t)(MR_MASK_IOVA | MR_MASK_ADDR | MR_MASK_BUF);
+
+	if (lacking)
+		return refuse(
+			verb, EOPNOTSUPP,
+			"verbsd lacks the bits 0x%" PRIx64
+			" of comp_mask, having no dma-buf MRs or DMA handles; register an address",
+			lacking);
+	if (!(attr->comp_mask & MR_MASK_ADDR))
+		return refuse(verb, EINVAL, "an MR needs an addr, and IBV_REG_MR_MASK_ADDR");
+	if (!(attr->comp_mask & MR_MASK_BUF))
+		return 0;
+
+	if (!attr->buf || attr->buf->pd != pd)
+		return refuse(verb, EINVAL,
+			      "the buffer must be one that ibv_alloc_buf() gave for this PD");
+	if (!range_within((uintptr_t)attr->addr, attr->length, (uintptr_t)attr->buf->addr,
+			  attr->buf->size))
+		return refuse(verb, EINVAL, "the range must lie in the buffer's %zu bytes at %p",
+			      attr->buf->size, attr->buf->addr);
+	return 0;
+}
+
+static struct ibv_mr *reg_mr_ex(const char *verb, struct ibv_pd *pd,
+				const struct mr_init_attr *attr)
+{
+	if (check_init_attr(verb, pd, attr))
+		return NULL;
+	return reg_mr(verb,
+		      &(struct region){ pd, attr->addr, attr->length, (unsigned int)attr->access },
+		      attr->comp_mask & MR_MASK_IOVA ? attr->iova : (uintptr_t)attr->addr);
+}
+
+struct ibv_mr *ibv_reg_mr_ex(struct ibv_pd *pd, struct ibv_mr_init_attr *mr_init_attr)
+{
+	return reg_mr_ex(__func__, pd, (const struct mr_init_attr *)mr_init_attr);
+}
+
+struct ibv_mr *ibv_reg_buf_mr(struct ibv_pd *pd, struct ibv_buf *buf, void *addr, size_t length,
+			      int access)
+{
+	const struct mr_init_attr attr = { .length = length,
+					   .access = access,
+					   .comp_mask = MR_MASK_ADDR | MR_MASK_BUF,
+					   .addr = addr,
+					   .buf = buf };
+
+	return reg_mr_ex(__func__, pd, &attr);
 }
 
 int ibv_dereg_mr(struct ibv_mr *mr)
@@ -119,7 +176,7 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 
 	PAUSE_EVICTION();
 	mr_forbid_eviction(ours);
-	r = dereg_inner(ours);
+	r = mr_dereg_inner(ours);
 	if (unless_ended(r) < 0)
 		mr_allow_eviction(ours);
 	return object_destroyed(__func__, &ours->object, r);
@@ -162,7 +219,7 @@ static int replace(const char *verb, struct mr *mr, const struct region *region,
 		   struct vb_mr *inner)
 {
 	PAUSE_EVICTION();
-	const int error = report(verb, dereg_inner(mr));
+	const int error = report(verb, mr_dereg_inner(mr));
 
 	if (error)
 		return error;
@@ -182,15 +239,18 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 	struct mr *ours = mr_of(mr);
 	struct region region = region_of(ours);
 	struct vb_mr *inner;
+	int error;
 
 	if (apply_changes(__func__, &region, flags, &changes) ||
 	    register_region(__func__, &region, &inner))
 		return IBV_REREG_MR_ERR_INPUT;
-	if (replace(__func__, ours, &region, inner) == 0)
+	error = replace(__func__, ours, &region, inner);
+	if (!error)
 		return 0;
 
 	(void)vb_dereg_mr(inner);
 	unshare_region(__func__, ours->object.context->session, &region);
+	errno = error;
 	return IBV_REREG_MR_ERR_INPUT;
 }
 

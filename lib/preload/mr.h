@@ -43,6 +43,14 @@ void mr_allow_eviction(struct mr *mr);
 void mr_forbid_eviction(struct mr *mr);
 void context_forbid_eviction(const struct context *context);
 
+/* vb_dereg_mr(), unless that has been done. The pages stay shared. */
+int mr_dereg_inner(struct mr *mr);
+/*
+ * The same for each MR that may be evicted, before vb_close_device(). That call may fail half way,
+ * and would not say which of them it has freed.
+ */
+int context_dereg_evictable(const struct context *context);
+
 #pragma GCC visibility pop
 
 /* An implicit MR has none, and an empty one is libverbsd's to refuse. */

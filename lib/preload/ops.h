@@ -13,5 +13,6 @@ void mr_set_ops(struct verbs_context *verbs);
 void qp_set_ops(struct verbs_context *verbs);
 void query_set_ops(struct verbs_context *verbs);
 void srq_set_ops(struct verbs_context *verbs);
+void unknown_set_ops(struct verbs_context *verbs);
 
 #pragma GCC visibility pop

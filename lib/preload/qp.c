@@ -2,12 +2,13 @@
 /* Queue pairs. */
 #include "base/cleanup.h"
 #include "lib/preload/batch.h"
+#include "lib/preload/newer.h"
 #include "lib/preload/ops.h"
 
 /* Programs give a QP the same flags as their MRs, and the kernel ignores these. */
 #define MR_ONLY_ACCESS                                                                            \
 	(IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | \
-	 IBV_ACCESS_OPTIONAL_RANGE)
+	 IBV_ACCESS_OPTIONAL_RANGE | ACCESS_FLUSH)
 
 static void qp_release(struct object *object)
 {
@@ -186,9 +187,14 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
 /* It cannot fail. 0 promises nothing. */
 int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)
 {
-	const int r = vb_query_qp_data_in_order(INNER(qp, qp), op, flags);
+	int r;
 
-	return report(__func__, r) ? 0 : r;
+	if (flags & ~(uint32_t)(IN_ORDER_RETURN_CAPS | IN_ORDER_DEVICE_ONLY))
+		return 0;
+	r = vb_query_qp_data_in_order(INNER(qp, qp), op, 0);
+	if (report(__func__, r) || r == 0)
+		return 0;
+	return flags & IN_ORDER_RETURN_CAPS ? IN_ORDER_WHOLE_MESSAGE | IN_ORDER_128_BYTES : 1;
 }
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)

@@ -3,23 +3,22 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <string.h>
 #include <verbsd/verbsd.h>
 
-#include "base/lock.h"
+#include "lib/preload/stderr.h"
 
 int refuse(const char *verb, int error, const char *format, ...)
 {
-	SHIELD();
-	char sentence[1024];
+	char sentence[1024], line[sizeof(sentence) + 64];
 	va_list arguments;
 
 	va_start(arguments, format);
 	(void)vsnprintf(sentence, sizeof(sentence), format, arguments);
 	va_end(arguments);
 
-	/* One write, and none through the program's own stream. */
-	(void)dprintf(STDERR_FILENO, "verbsd: %s: %s\n", verb, sentence);
+	(void)snprintf(line, sizeof(line), "verbsd: %s: %s\n", verb, sentence);
+	stderr_write(line, strlen(line));
 	errno = error;
 	return error;
 }

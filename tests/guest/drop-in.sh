@@ -5,6 +5,7 @@
 # shellcheck disable=SC2317 # The tests call the functions.
 set -uo pipefail
 . "${abs_top_srcdir:?}/tests/harness/tap.sh"
+. "$abs_top_srcdir/tests/harness/conda.sh"
 . "$abs_top_srcdir/tests/preload/stock.sh"
 client_id=$1 gid_index=1
 
@@ -59,6 +60,13 @@ else
 	tap_skip "stock programs on rxe0" "ibverbs-utils or perftest is not installed"
 fi
 
+# They find their libraries beside themselves.
+if has_conda "conda-forge's programs on rxe0"; then
+	install -Dt conda/bin "$conda"/bin/ibv_{devinfo,rc_pingpong} &&
+		install -Dt conda/lib "$conda"/lib/lib{ibverbs.so.1,nl-3.so.200,nl-route-3.so.200} || exit
+	test_conda_programs "$work/conda" rxe0 $gid_index
+fi
+
 test_pyverbs rxe0 $gid_index ./pyverbs.py
-"$abs_top_builddir/tests/preload/verbs" rxe0 || tap_failed=1
+"$abs_top_builddir/tests/preload/verbs" rxe0 net0 || tap_failed=1
 tap_finish

@@ -5,9 +5,6 @@
 
 #include "tests/preload/rig.h"
 
-#define expect_no_object(call, words) expect_null(call, EOPNOTSUPP, words)
-#define expect_no_verb(call, words) expect_errno(call, EOPNOTSUPP, words)
-
 /* Each pointer from `start` to `end` is set, but for those at `empty`. */
 static void expect_filled(const void *table, size_t start, size_t end, const size_t *empty,
 			  size_t n_empty)
@@ -40,7 +37,6 @@ START_TEST(the_context_has_each_op_of_the_header)
 		AT(destroy_rwq_ind_table),
 		AT(destroy_wq),
 		AT(modify_wq),
-		AT(priv),
 		AT(ibv_destroy_flow),
 		AT(ABI_placeholder2),
 		AT(ABI_placeholder1),
@@ -72,12 +68,13 @@ START_TEST(the_context_has_each_op_of_the_header)
 	};
 	const struct verbs_context *verbs = verbs_get_ctx(rig.context);
 
-	expect_filled(verbs, 0, AT(close_xrcd), empty, ARRAY_SIZE(empty));
+	/* The header calls none of the later ones: they have exported functions. */
+	expect_filled(verbs, AT(query_port), AT(close_xrcd), empty, ARRAY_SIZE(empty));
 	expect_filled(verbs, AT(context.ops), AT(context.cmd_fd), empty, ARRAY_SIZE(empty));
 #undef AT
 }
 
-/* These need a flag that is refused at the creation. */
+/* These need a flag that is refused at the creation, and so do those of later headers. */
 START_TEST(extended_queues_have_each_op_of_the_header)
 {
 #define QP(member) offsetof(struct ibv_qp_ex, wr_##member)
@@ -87,8 +84,8 @@ START_TEST(extended_queues_have_each_op_of_the_header)
 	static const size_t of_cq[] = { CQ(read_completion_ts), CQ(read_cvlan), CQ(read_flow_tag),
 					CQ(read_tm_info), CQ(read_completion_wallclock_ns) };
 
-	expect_filled(ibv_qp_to_qp_ex(rig.sender), QP(atomic_cmp_swp), sizeof(struct ibv_qp_ex),
-		      of_qp, ARRAY_SIZE(of_qp));
+	expect_filled(ibv_qp_to_qp_ex(rig.sender), QP(atomic_cmp_swp),
+		      QP(atomic_write) + sizeof(void *), of_qp, ARRAY_SIZE(of_qp));
 	expect_filled(ibv_create_cq_ex(rig.context, &(struct ibv_cq_init_attr_ex){ .cqe = 1 }),
 		      CQ(start_poll), sizeof(struct ibv_cq_ex), of_cq, ARRAY_SIZE(of_cq));
 }

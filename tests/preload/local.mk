@@ -4,15 +4,18 @@ tests_preload_verbs_SOURCES = \
 	tests/preload/absent.c \
 	tests/preload/batches.c \
 	tests/preload/events.c \
+	tests/preload/habits.c \
+	tests/preload/newer.c \
 	tests/preload/objects.c \
 	tests/preload/rig.c tests/preload/rig.h \
 	tests/preload/sharing.c \
+	tests/preload/streams.c \
 	tests/share/memory.c tests/share/memory.h
 tests_preload_verbs_CFLAGS = $(test_cflags)
 tests_preload_verbs_LDFLAGS = $(test_ldflags)
 tests_preload_verbs_LDADD = lib/preload/libverbsd-preload.la $(harness_libs)
 
-preload_scripts = tests/preload/programs.sh tests/preload/symbols.sh
+preload_scripts = tests/preload/conda.sh tests/preload/programs.sh tests/preload/symbols.sh
 TESTS += tests/preload/verbs $(preload_scripts)
 EXTRA_DIST += $(preload_scripts) tests/preload/pyverbs.py tests/preload/pyverbs.txt \
 	tests/preload/stock.sh

@@ -11,12 +11,7 @@ set -uo pipefail
 
 through() { "$abs_top_builddir/client/verbsctl" run -- "$@"; }
 
-if [[ $(nm -Du "$abs_top_builddir/lib/preload/.libs/libverbsd-preload.so") == *__[at]san_init* ]]; then
-	tap_skip "unmodified programs on soft0" \
-		"a sanitized drop-in gives them a heap at the addresses of the worker's own"
-	tap_finish
-fi
-
+can_run_programs "unmodified programs on soft0" || tap_finish
 work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT && cd "$work" || exit
 test_pyverbs soft0 0 "$abs_top_srcdir/tests/preload/pyverbs.py"
 if has_stock_programs; then

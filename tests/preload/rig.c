@@ -80,7 +80,8 @@ static void connect_qp(struct ibv_qp *qp, uint32_t peer)
 void connect_qps(struct ibv_qp *a, struct ibv_qp *b)
 {
 	connect_qp(a, b->qp_num);
-	connect_qp(b, a->qp_num);
+	if (b != a)
+		connect_qp(b, a->qp_num);
 }
 
 struct ibv_sge sge_at(size_t offset, uint32_t length)
@@ -248,17 +249,22 @@ TCase *rig_add_case(Suite *suite, const char *name)
 	return tcase;
 }
 
-/* verbs [DEVICE] */
+/* verbs [DEVICE [INTERFACE]] */
 int main(int argc, char **argv)
 {
 	Suite *suite = suite_create("drop-in");
 
 	if (argc > 1)
 		rig.device = argv[1];
+	if (argc > 2)
+		rig.interface = argv[2];
 	add_object_tests(suite);
 	add_batch_tests(suite);
 	add_event_tests(suite);
 	add_absent_tests(suite);
+	add_newer_tests(suite);
 	add_sharing_tests(suite);
+	add_stream_tests(suite);
+	add_habit_tests(suite);
 	return tap_run(suite);
 }

@@ -19,6 +19,8 @@
 /* A connected pair of RC QPs. `sender` is extended, and each has a CQ of its own. */
 extern struct rig {
 	const char *device;
+	/* The device's, if the tests may give it another address. */
+	const char *interface;
 	struct ibv_context *context;
 	struct ibv_ah_attr address;
 	struct ibv_pd *pd;
@@ -39,7 +41,7 @@ char *map_pages(size_t length);
 
 struct ibv_qp_init_attr_ex qp_attr(struct ibv_pd *pd, struct ibv_cq *cq, enum ibv_qp_type type);
 struct ibv_qp *create_qp(struct ibv_qp_init_attr_ex attr);
-/* Takes both to RTS. */
+/* Takes both to RTS. They may be the same. */
 void connect_qps(struct ibv_qp *a, struct ibv_qp *b);
 
 struct ibv_sge sge_at(size_t offset, uint32_t length);
@@ -68,10 +70,15 @@ void expect_said_at(const char *file, int line, const char *words);
 	} while (0)
 #define expect_errno(call, error, words) expect_failure(call, error, error, words)
 #define expect_null(call, error, words) expect_failure(call, NULL, error, words)
+#define expect_no_object(call, words) expect_null(call, EOPNOTSUPP, words)
+#define expect_no_verb(call, words) expect_errno(call, EOPNOTSUPP, words)
 #define expect_zero(call) ck_assert_int_eq(call, 0)
 
 void add_absent_tests(Suite *suite);
 void add_batch_tests(Suite *suite);
 void add_event_tests(Suite *suite);
+void add_habit_tests(Suite *suite);
+void add_newer_tests(Suite *suite);
 void add_object_tests(Suite *suite);
 void add_sharing_tests(Suite *suite);
+void add_stream_tests(Suite *suite);

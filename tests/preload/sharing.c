@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -138,6 +139,36 @@ START_TEST(an_address_is_registered_again_before_its_freed_mr_goes)
 	ck_assert_uint_eq(pattern_match(memory + 2 * PAGE, 200, 3), 200);
 	ck_assert_uint_eq(count_shared(memory, 4 * PAGE), 0);
 	expect_said(NULL);
+}
+
+static int sends_until_failure;
+
+/* In the place of the C library's, for libverbsd. */
+ssize_t send(int fd, const void *buf, size_t n, int flags)
+{
+	if (sends_until_failure > 0 && --sends_until_failure == 0) {
+		errno = ENOBUFS;
+		return -1;
+	}
+	return sendto(fd, buf, n, flags, NULL, 0);
+}
+
+/* _i says which of its requests fails: that for the MR, the PD or the context. */
+START_TEST(a_freed_mr_still_makes_room_after_its_device_has_failed_to_close)
+{
+	struct ibv_context *other = ibv_open_device(rig.context->device);
+	uint8_t *memory = map_guarded(1);
+	struct ibv_mr *stale = ibv_reg_mr(ibv_alloc_pd(other), memory, PAGE, ALL_ACCESS);
+
+	ck_assert_ptr_nonnull(stale);
+	sends_until_failure = _i;
+	expect_failure(ibv_close_device(other), -1, ENOBUFS, "ibv_close_device: ");
+	ck_assert_ptr_eq(mmap(memory, PAGE, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+			 memory);
+	check_write(reg(memory, 200), 1);
+	expect_zero(ibv_dereg_mr(stale));
+	expect_zero(ibv_close_device(other));
 }
 
 struct stale {
@@ -406,6 +437,8 @@ void add_sharing_tests(Suite *suite)
 	tcase_add_loop_test(
 		tcase, an_address_is_registered_again_while_another_thread_gives_up_its_freed_mr, 0,
 		3);
+	tcase_add_loop_test(tcase, a_freed_mr_still_makes_room_after_its_device_has_failed_to_close,
+			    1, 4);
 	tcase_add_test(tcase, a_block_that_realloc_moved_is_registered_before_its_old_mr_goes);
 	tcase_add_test(tcase, registered_pages_refuse_to_be_discarded);
 	tcase_add_test(tcase, a_signal_handler_may_call_madvise_in_the_middle_of_another);

@@ -1,10 +1,19 @@
 # SPDX-License-Identifier: MIT
-# Debian's own RDMA programs, unmodified. The script that sources this defines `through`, which runs
-# a command under the drop-in, and works in a scratch directory.
+# Debian's and conda-forge's RDMA programs, unmodified. The script that sources this defines
+# `through`, which runs a command under the drop-in, and works in a scratch directory.
 # shellcheck shell=bash
 
 has_stock_programs() {
 	command -v ibv_rc_pingpong >/dev/null && command -v ib_send_bw >/dev/null
+}
+
+# can_run_programs NAME is true unless the build is sanitized. Then it reports NAME as skipped.
+can_run_programs() {
+	local drop_in=${abs_top_builddir:?}/lib/preload/.libs/libverbsd-preload.so
+
+	[[ $(nm -Du "$drop_in") == *__[at]san_init* ]] || return 0
+	tap_skip "$1" "a sanitized drop-in gives them a heap at the addresses of the worker's own"
+	return 1
 }
 
 # uses_port PORT [STATE]. Neither this nor pause starts a process, which is dear in the guest.
@@ -98,6 +107,14 @@ test_stock_programs() {
 	else
 		tap_skip "ucx_perftest on $1" "ucx-utils is not installed"
 	fi
+}
+
+# test_conda_programs PREFIX DEVICE GID_INDEX
+test_conda_programs() {
+	tap_test "conda-forge's ibv_devinfo -v describes $2" \
+		prints "hca_id:.$2.*PORT_ACTIVE.*RoCE v2" "$1/bin/ibv_devinfo" -v -d "$2"
+	tap_test "conda-forge's ibv_rc_pingpong -c on $2" \
+		pair through through '^50 iters in ' "$1/bin/ibv_rc_pingpong" -d "$2" -g "$3" -n 50 -c
 }
 
 # test_pyverbs DEVICE GID_INDEX RUNNER: counts the runner's results as this script's own.

@@ -1,23 +1,26 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Each symbol of the installed libibverbs and librdmacm is the drop-in's too, or is harmless for a
-# reason given here. A newer library fails this until its new calls have been looked at.
+# Each symbol of libibverbs and librdmacm, the installed ones and conda-forge's, is the drop-in's
+# too, or is harmless for a reason given here. A newer library fails this until its new calls have
+# been looked at.
 # shellcheck disable=SC2317 # tap_test calls the functions.
 set -uo pipefail
 . "${abs_top_srcdir:?}/tests/harness/tap.sh"
+. "$abs_top_srcdir/tests/harness/conda.sh"
 export LC_ALL=C
 
 # They take no object of ours.
 harmless='ibv_copy_(ah_attr|qp_attr|path_rec)_(from|to)_kern|ibv_(get_sysfs_path|read_sysfs_file)'
 harmless+='|ibv_rate_to_(mult|mbps)|(mult|mbps)_to_ibv_rate|ibv_do(nt)?fork_range'
 harmless+='|ibv_(event_type|node_type|port_state|wc_status)_str|ibv_register_driver'
-harmless+='|rdma_(event_str|free_devices|freeaddrinfo)|rpoll|rselect'
+harmless+='|rdma_(event_str|free_devices|freeaddrinfo)|rpoll|rselect|repoll_(create|ctl|wait)'
 
 # They need a channel, an id or an rsocket, and the drop-in lets none be made.
 unreachable='rdma_(accept|ack_cm_event|bind_addr|connect|create_(qp|srq)(_ex)?|disconnect|establish'
 unreachable+='|destroy_(ep|event_channel|id|qp|srq)|get_(cm_event|(dst|src)_port|remote_ece|request)'
 unreachable+='|init_qp_attr|join_multicast(_ex)?|leave_multicast|listen|migrate_id|notify'
 unreachable+='|reject(_ece)?|resolve_(addr|route)|set_(local_ece|option))'
+unreachable+='|rdma_((query|resolve)_addrinfo|write_cm_event)'
 unreachable+='|r(accept|bind|close|connect|fcntl|get(peername|sockname|sockopt)|io(map|unmap|write)'
 unreachable+='|listen|readv?|recv(from|msg)?|send(msg|to)?|setsockopt|shutdown|writev?)'
 
@@ -31,7 +34,6 @@ functions_of() {
 }
 
 ours=$(functions_of "${abs_top_builddir:?}/lib/preload/.libs/libverbsd-preload.so")
-ibverbs=$(cc -print-file-name=libibverbs.so.1) rdmacm=$(cc -print-file-name=librdmacm.so.1)
 
 # Prints its input, and fails if there is any.
 nothing() { ! grep .; }
@@ -58,10 +60,14 @@ has_private_symbols() {
 	done
 }
 
+# It has versions that an older library lacks.
 exports_nothing_else() {
-	comm -23 <(echo "$ours") <({
+	local versions
+	versions=$(functions_of "$ibverbs" | sed -nE 's/.*@IBVERBS_1\.([0-9]+)$/\1/p' | sort -n)
+	comm -23 <(awk -F '@IBVERBS_1[.]' -v last="${versions##*$'\n'}" '$2 + 0 <= last' <<<"$ours") <({
 		functions_of "$ibverbs" && functions_of "$rdmacm" &&
-			printf '%s\n' access daemon fork forkpty madvise stat "${private[@]}"
+			printf '%s\n' access daemon dup2 dup3 fork forkpty freopen freopen64 madvise stat \
+				"${private[@]}"
 	} | sort) | nothing
 }
 
@@ -70,14 +76,24 @@ calls_no_real_verb() {
 		sed -nE '/ (_?ibv|rdma|verbs)_/p' | nothing
 }
 
-tap_test "the drop-in has each symbol of libibverbs, in its version" covers "$ibverbs"
-tap_test "it closes the ABI of libibverbs 1.0, and there is no other" closes_the_old_abi
-tap_test "it has the private symbols, in any version" has_private_symbols
-tap_test "it calls nothing in the real libraries" calls_no_real_verb
-if [[ -e $rdmacm ]]; then
-	tap_test "it has each entry point of librdmacm, in its version" covers "$rdmacm"
-	tap_test "it exports nothing else" exports_nothing_else
-else
-	tap_skip "the comparison with librdmacm" "librdmacm1 is not installed"
+# compare NAME LIBIBVERBS LIBRDMACM
+compare() {
+	local ibverbs=$2 rdmacm=$3
+
+	tap_test "$1: the drop-in has each symbol of libibverbs, in its version" covers "$ibverbs"
+	tap_test "$1: it closes the ABI of libibverbs 1.0, and there is no other" closes_the_old_abi
+	tap_test "$1: it has the private symbols, in any version" has_private_symbols
+	if [[ -e $rdmacm ]]; then
+		tap_test "$1: it has each entry point of librdmacm, in its version" covers "$rdmacm"
+		tap_test "$1: it exports nothing else" exports_nothing_else
+	else
+		tap_skip "$1: the comparison with librdmacm" "librdmacm1 is not installed"
+	fi
+}
+
+tap_test "the drop-in is linked with nothing in the real libraries" calls_no_real_verb
+compare installed "$(cc -print-file-name=libibverbs.so.1)" "$(cc -print-file-name=librdmacm.so.1)"
+if has_conda "the comparison with a newer rdma-core"; then
+	compare conda-forge "$conda"/lib/lib{ibverbs,rdmacm}.so.1
 fi
 tap_finish

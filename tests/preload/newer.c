@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: MIT */
+/* The verbs of a libibverbs that is newer than the build's, or than the drop-in. */
+#include "lib/preload/newer.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "tests/preload/rig.h"
+#include "tests/share/memory.h"
+
+#define REG_MR_EX(...)                                                           \
+	ibv_reg_mr_ex(rig.pd, (struct ibv_mr_init_attr *)&(struct mr_init_attr){ \
+				      .access = ALL_ACCESS, __VA_ARGS__ })
+
+static void check_and_deregister(struct ibv_mr *mr, const char *address, uint32_t length)
+{
+	ck_assert(mr && mr->addr == address && mr->length == length && mr->pd == rig.pd);
+	pattern_fill(rig.data, length, length);
+	post_write(rig.sender, 1, sge_at(0, length), mr);
+	expect_wc(rig.send_cq, 1, IBV_WC_SUCCESS);
+	expect_zero(ibv_dereg_mr(mr));
+	ck_assert_uint_eq(pattern_match(address, length, length), length);
+}
+
+START_TEST(reg_mr_ex_registers_an_address)
+{
+	char *data = map_pages(PAGE) + 5;
+
+	check_and_deregister(REG_MR_EX(.comp_mask = MR_MASK_ADDR, .addr = data, .length = 100,
+				       .iova = 1, .fd = 1),
+			     data, 100);
+	check_and_deregister(REG_MR_EX(.comp_mask = MR_MASK_ADDR | MR_MASK_IOVA, .addr = data,
+				       .length = 200, .iova = (uintptr_t)data),
+			     data, 200);
+
+	expect_null(REG_MR_EX(.addr = data, .length = 1), EINVAL, "IBV_REG_MR_MASK_ADDR");
+	expect_no_object(
+		REG_MR_EX(.comp_mask = MR_MASK_ADDR | MR_MASK_IOVA, .addr = data, .length = 1),
+		"iova");
+	expect_no_object(REG_MR_EX(.comp_mask = MR_MASK_FD | MR_MASK_FD_OFFSET | MR_MASK_IOVA),
+			 "dma-buf");
+	expect_no_object(REG_MR_EX(.comp_mask = MR_MASK_ADDR | MR_MASK_DMAH), "DMA handles");
+	expect_no_object(REG_MR_EX(.comp_mask = MR_MASK_ADDR | UINT64_C(1) << 40), "0x10000000000");
+}
+
+START_TEST(a_buffer_is_allocated_registered_and_freed)
+{
+	const size_t size = PAGE + 100;
+	struct ibv_buf *buf;
+	char *data = ibv_alloc_buf(rig.pd, size, &buf);
+
+	ck_assert(data && (uintptr_t)data % PAGE == 0);
+	check_and_deregister(ibv_reg_buf_mr(rig.pd, buf, data, size, ALL_ACCESS), data, size);
+	check_and_deregister(REG_MR_EX(.comp_mask = MR_MASK_ADDR | MR_MASK_BUF, .buf = buf,
+				       .addr = data + PAGE, .length = 100),
+			     data + PAGE, 100);
+
+	expect_null(ibv_reg_buf_mr(rig.pd, buf, data + PAGE, 101, 0), EINVAL, "must lie in");
+	expect_null(ibv_reg_buf_mr(rig.pd, buf, data - 1, 2, 0), EINVAL, "must lie in");
+	expect_null(ibv_reg_buf_mr(ibv_alloc_pd(rig.context), buf, data, 1, 0), EINVAL, "this PD");
+	expect_failure(ibv_export_buf_dmabuf_fd(buf), -1, ENODATA, NULL);
+	ibv_free_buf(buf);
+	expect_null(ibv_reg_mr(rig.pd, data, 1, 0), EFAULT, "ibv_reg_mr: ");
+
+	expect_null(ibv_alloc_buf(rig.pd, SIZE_MAX, &buf), ENOMEM, "no room");
+}
+
+START_TEST(newer_flags_work_or_are_refused)
+{
+	const bool soft = strcmp(rig.device, "soft0") == 0;
+	struct ibv_parent_domain_init_attr parent = { rig.pd, NULL, PARENT_MASK_ALLOW_UNPROTECTED };
+	struct ibv_qp_attr attr = { .qp_access_flags = ALL_ACCESS | ACCESS_FLUSH };
+
+	ck_assert_int_eq(
+		ibv_query_qp_data_in_order(rig.receiver, IBV_WR_SEND, IN_ORDER_RETURN_CAPS),
+		soft ? IN_ORDER_WHOLE_MESSAGE | IN_ORDER_128_BYTES : 0);
+	ck_assert_int_eq(
+		ibv_query_qp_data_in_order(rig.receiver, IBV_WR_SEND, IN_ORDER_DEVICE_ONLY), soft);
+	expect_zero(ibv_query_qp_data_in_order(rig.receiver, IBV_WR_SEND, 1 << 9));
+	expect_zero(ibv_modify_qp(rig.receiver, &attr, IBV_QP_ACCESS_FLAGS));
+	ck_assert(ibv_alloc_parent_domain(rig.context, &parent));
+	expect_said(NULL);
+
+	parent.comp_mask = 1 << 9;
+	expect_no_object(ibv_alloc_parent_domain(rig.context, &parent), "0x200");
+	expect_no_object(ibv_reg_mr(rig.pd, rig.data, 1, ACCESS_FLUSH), "no flushes");
+}
+
+START_TEST(newer_verbs_that_verbsd_lacks_are_refused)
+{
+	static const char words[] = "no completion counters";
+	uint64_t value = 1;
+
+	expect_no_object(ibv_alloc_dmah(rig.context, NULL), "no DMA handles");
+	expect_no_verb(ibv_dealloc_dmah(NULL), "no DMA handles");
+	expect_failure(ibv_dm_export_dmabuf_fd(NULL), -1, EOPNOTSUPP, "no device memory");
+	expect_no_object(ibv_create_comp_cntr(rig.context, NULL), words);
+	expect_no_verb(ibv_qp_attach_comp_cntr(rig.sender, NULL, NULL), words);
+	expect_no_verb(ibv_set_comp_cntr(NULL, 0), words);
+	expect_no_verb(ibv_set_err_comp_cntr(NULL, 0), words);
+	expect_no_verb(ibv_inc_comp_cntr(NULL, 0), words);
+	expect_no_verb(ibv_inc_err_comp_cntr(NULL, 0), words);
+	expect_no_verb(ibv_read_comp_cntr(NULL, &value), words);
+	expect_no_verb(ibv_read_err_comp_cntr(NULL, &value), words);
+	expect_no_verb(ibv_destroy_comp_cntr(NULL), words);
+
+	expect_no_verb(ibv_query_port_speed(rig.context, 1, &value), NULL);
+	expect_no_verb(_ibv_query_comp_cntr_caps(rig.context, (void *)&value, sizeof(value)), NULL);
+	ck_assert_uint_eq(value, 0);
+}
+
+/* To call the real library's own is to call a verb that the drop-in does not know. */
+#define REAL(verb) ((__typeof__(&(verb)))real_verb(#verb))
+#define UNKNOWN "does not know"
+
+static void *real_verb(const char *name)
+{
+	void *library = dlopen("libibverbs.so.1", RTLD_NOW);
+
+	ck_assert_ptr_nonnull(library);
+	return dlsym(library, name);
+}
+
+START_TEST(an_unknown_verb_fails_as_its_type_requires)
+{
+	const union ibv_gid group = { .raw = { 0xff } };
+	__be16 pkey;
+
+	expect_no_verb(REAL(ibv_query_ece)(rig.sender, &(struct ibv_ece){}), UNKNOWN);
+	expect_no_verb(REAL(ibv_attach_mcast)(rig.sender, &group, 0), UNKNOWN);
+	expect_no_object(REAL(ibv_import_pd)(rig.context, 1), UNKNOWN);
+	expect_no_object(REAL(ibv_reg_dmabuf_mr)(rig.pd, 0, 1, 0, -1, 0), UNKNOWN);
+
+	/* These look at the device's entry in sysfs. */
+	ck_assert_int_eq(REAL(ibv_query_pkey)(rig.context, 1, 0, &pkey), -1);
+	expect_zero(REAL(ibv_get_device_guid)(rig.context->device));
+}
+
+START_TEST(so_does_one_of_the_newest_library)
+{
+	struct mr_init_attr attr = { .comp_mask = MR_MASK_ADDR, .addr = rig.data, .length = 1 };
+	struct ibv_dm memory = { .context = rig.context };
+	struct ibv_buf *buf;
+	uint64_t speed;
+
+	if (!REAL(ibv_create_comp_cntr))
+		tap_skip("this libibverbs is too old; conda.sh runs it with a newer one");
+	expect_no_verb(REAL(ibv_query_port_speed)(rig.context, 1, &speed), UNKNOWN);
+	expect_no_verb(REAL(ibv_qp_attach_comp_cntr)(rig.sender, NULL, NULL), UNKNOWN);
+	expect_no_object(REAL(ibv_create_comp_cntr)(rig.context, NULL), UNKNOWN);
+	expect_no_object(REAL(ibv_alloc_dmah)(rig.context, NULL), UNKNOWN);
+	expect_no_object(REAL(ibv_reg_mr_ex)(rig.pd, (struct ibv_mr_init_attr *)&attr), UNKNOWN);
+	expect_failure(REAL(ibv_dm_export_dmabuf_fd)(&memory), -1, EOPNOTSUPP, UNKNOWN);
+
+	/* What the library can do without a provider works. */
+	ck_assert(REAL(ibv_alloc_buf)(rig.pd, 1, &buf));
+	REAL(ibv_free_buf)(buf);
+}
+
+void add_newer_tests(Suite *suite)
+{
+	TCase *tcase = rig_add_case(suite, "newer");
+
+	tcase_add_test(tcase, reg_mr_ex_registers_an_address);
+	tcase_add_test(tcase, a_buffer_is_allocated_registered_and_freed);
+	tcase_add_test(tcase, newer_flags_work_or_are_refused);
+	tcase_add_test(tcase, newer_verbs_that_verbsd_lacks_are_refused);
+	tcase_add_test(tcase, an_unknown_verb_fails_as_its_type_requires);
+	tcase_add_test(tcase, so_does_one_of_the_newest_library);
+}
