@@ -44,6 +44,14 @@ static bool is_for_direct_group(const struct stat *status)
 	       strcmp(group_name(status->st_gid).text, DIRECT_GROUP) == 0;
 }
 
+static bool names_group(const struct vb_tenant_info *tenant, gid_t gid)
+{
+	for (size_t i = 0; i < tenant->n_group_ranges; i++)
+		if (tenant->group_ranges[i].first <= gid && gid <= tenant->group_ranges[i].last)
+			return true;
+	return has_group(tenant->groups, tenant->n_groups, gid);
+}
+
 /* Who can open it without the daemon and was not meant to, or "" if nobody is known to. */
 static struct sentence find_intruder(const struct insight *insight, const char *path,
 				     const struct stat *status)
@@ -56,8 +64,7 @@ static struct sentence find_intruder(const struct insight *insight, const char *
 	    access(path, R_OK | W_OK) == 0)
 		return sentence("%s", user_name(geteuid()).text);
 	for (struct vb_tenant_info **tenant = insight->tenants; tenant && *tenant; tenant++)
-		if (status->st_mode & S_IWGRP &&
-		    has_group((*tenant)->groups, (*tenant)->n_groups, status->st_gid))
+		if (status->st_mode & S_IWGRP && names_group(*tenant, status->st_gid))
 			return sentence("members of the tenant %s", (*tenant)->name);
 	return (struct sentence){};
 }

@@ -31,6 +31,10 @@ are _groups_. An entry has:
 _name_, _users_, _n_users_, _groups_, _n_groups_
 	The tenant and its members.
 
+_user_ranges_, _n_user_ranges_, _group_ranges_, _n_group_ranges_
+	More members: the _first_ and the _last_ id of each range. Everyone is 0
+	to 4294967294. An older library lacks these, which _size_ tells.
+
 _limits_, _used_, _rates_
 	For *vb_amount*(3) and *vb_rate_limit*(3).
 

@@ -29,22 +29,25 @@ changes nothing. A number may also be written as a string of digits.
 	and the provision never gets more than it has.
 
 *user*
-	The uid, on the host, of the only user who is let in. Without it, whoever
+	The only user who is let in, as a name or a uid of the host. A name is
+	looked up at each apply, and the uid is what is kept. Without it, whoever
 	reaches the socket is let in, and only root and the daemon's user can
 	reach or mount the directory.
 
 *ttl*
 	Delete the provision after this long with no client, from 1ms to 365d:
-	"90s", "10min", "1h30m". The time starts again at each apply, and when
-	the last client leaves. Without it, the provision stays until it is
-	deleted or the host restarts.
+	"90s", "10min", "1h30m", or a number of seconds. The time starts again at
+	each apply, and when the last client leaves. Without it, or with "never",
+	the provision stays until it is deleted or the host restarts.
 
 *devices*, *gid*, *cpus*, *peers*, *pkeys*, *service_levels*, *traffic_classes*
 	As in *verbsd.conf*(5): an array of items, or the value as a string.
 
 *limits*
 	An object with any of the keys of *verbsd.conf*(5) that start with
-	"max\_". A size is a number of bytes, or a string such as "4 GiB".
+	"max\_". A size is a number of bytes, or a string such as "4 GiB" or "50%".
+	A share of the host's memory is kept as the size that it is at the apply.
+	Any limit can be "unlimited", which leaves that of *tenant*.
 
 *objects*
 	An array of up to 256 objects. See below.

@@ -18,14 +18,19 @@ The files have [sections], and lines of _key_ = _value_. Those in _conf.d_ are
 read last, in the order of their names. A later file can add sections, or open
 an earlier one and replace its keys.
 
-Letter case does not matter, except in "Gb/s", "Gbps" and their like. "#" or ";"
-starts a comment, at the start of a line or after a blank. Commas or blanks
-separate the items of a list, which can go on over indented lines. In a size, K,
-M, G, T and P count in 1024s: "16G", "16 GiB" and "16gib" are the same.
+Letter case does not matter, except in "Gb/s", "Gbps", "Gib/s" and their like,
+which count bits. "#" or ";" starts a comment, at the start of a line or after a
+blank. Commas or blanks separate the items of a list, which can go on over
+indented lines.
+
+In a size, K, M, G, T and P count in 1024s: "16G", "16 GiB" and "16gib" are the
+same. "50%" is that share of the host's memory. A time has a unit, as in "2min",
+or is a number of seconds. Any quota or rate can be *unlimited*, which may also
+be written *infinity* or *max*.
 
 Anything unknown is an error. So is a key that one file sets twice, and anything
-with two readings, such as "16 GB". *verbsd --check-config* finds errors without
-starting the daemon.
+with two readings, such as "16 GB", or a list whose ";" is followed only by more
+items. *verbsd --check-config* finds errors without starting the daemon.
 
 # DAEMON SECTION
 
@@ -67,16 +72,18 @@ a tenant called *default*, for root and the daemon's own user.
 ## Members
 
 *users*, *groups*
-	Lists of names or numbers. A match in *users* beats a match in *groups*,
-	where supplementary groups count; after that the first tenant wins.
-	Anyone else is refused, root included. Names are looked up when the file
-	is read.
+	Lists of names, numbers and ranges such as "2001-2010". A name with a
+	blank needs quotes. "\*" is everyone. A match in *users* beats a match in
+	*groups*, where supplementary groups count, and both beat "\*"; after
+	that the first tenant wins. Anyone else is refused, root included. Names
+	are looked up when the file is read, and a look-up that fails is an error.
 
 ## View
 
 *devices* = *all* | _LIST_
 	The devices that exist for the tenant. _NAME_:_PORT_ picks ports, which
-	are renumbered from 1.
+	are renumbered from 1. A name that ends with "\*", such as "mlx5\_\*", is
+	every device whose name starts so.
 
 *gid* = *all* | *auto* | _LIST_
 	Its GIDs: all as the device has them, the best one alone, or those that
@@ -85,10 +92,11 @@ a tenant called *default*, for root and the daemon's own user.
 
 *cpus* = *auto* | *any* | _LIST_
 	Where its serving threads run: on their device's NUMA node, or anywhere.
-	A list such as "0-3, 8" binds the whole worker.
+	A list such as "0-3, 8" binds the whole worker. Masks are refused.
 
 The first value of each is the default. A device outside the view is *ENODEV*,
-and a port or GID is *EINVAL*.
+and a port or GID is *EINVAL*. A device or a CPU that the host lacks gives a
+warning. If it has none of a tenant's *cpus*, that is an error.
 
 ## Reach
 
@@ -145,7 +153,8 @@ Each is on the sum of the tenant's sessions. A request past one fails with
 	Bytes of buffers, rings and queues.
 
 *max_pinned* = 4 GiB
-	Bytes under pinned MRs, in whole pages.
+	Bytes under pinned MRs, in whole pages, once for each MR. Most training
+	and MPI jobs need more than the default.
 
 *max_odp* = 64 GiB
 	Bytes under native on-demand MRs, in whole pages.

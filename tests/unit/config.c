@@ -356,7 +356,6 @@ static const struct {
 	/* The name in lower case may be somebody else's. */
 	{ "users = Ann", "Ann", EAGAIN },
 	{ "users = Ann", "ann", ETIMEDOUT },
-	{ "users = 7 ; ann", "ann", EIO },
 };
 
 START_TEST(a_failed_look_up_says_so)
@@ -371,6 +370,18 @@ START_TEST(a_failed_look_up_says_so)
 	ck_assert_int_eq(r, -EIO);
 	assert_contains(reason.text, "the look-up of the ");
 	assert_contains(reason.text, strerror(outages[_i].error));
+}
+END_TEST
+
+START_TEST(numbers_need_no_name_service)
+{
+	int r;
+
+	failing.name = "students";
+	failing.error = EIO;
+	r = load("[tenant a]\nusers = 7-9 ; students\n");
+	failing.name = "";
+	ck_assert_int_eq(r, 0);
 }
 END_TEST
 
@@ -455,6 +466,7 @@ int main(void)
 	tcase_add_test(tests, a_star_takes_whom_nobody_names);
 	tcase_add_loop_test(tests, members_are_those_that_were_meant, 0, ARRAY_SIZE(members));
 	tcase_add_loop_test(tests, a_failed_look_up_says_so, 0, ARRAY_SIZE(outages));
+	tcase_add_test(tests, numbers_need_no_name_service);
 	tcase_add_test(tests, sizes_follow_the_hosts_memory);
 	tcase_add_test(tests, later_files_replace_keys);
 	tcase_add_test(tests, the_soft_flag_keeps_a_profile);

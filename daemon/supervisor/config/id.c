@@ -268,8 +268,9 @@ static int is_more_ids(const struct value_type *type, char *text, const void *fi
 	_cleanup_(id_list_clear) struct id_list more = {};
 	const int r = parse_ids(type, text, &more, reason);
 
+	/* A comment must not make a list of numbers depend on the name service. */
 	if (r < 0)
-		return r == -EINVAL ? 0 : r;
+		return r == -ENOMEM ? r : 0;
 	for (size_t i = 0; i < more.count; i++)
 		if (!id_list_names(field, more.ids[i]))
 			return 1;
