@@ -57,10 +57,11 @@ static int check_atomic(const struct vb_qp *qp, const struct ibv_send_wr *wr)
 
 	if (context->attr.atomic_cap == IBV_ATOMIC_NONE)
 		return fail(EOPNOTSUPP, "%s has no atomics", context->device.name);
-	if (total_length(wr) != sizeof(uint64_t) || wr->wr.atomic.remote_addr % sizeof(uint64_t))
+	if (wr->num_sge != 1 || wr->sg_list->length != sizeof(uint64_t) ||
+	    wr->wr.atomic.remote_addr % sizeof(uint64_t))
 		return fail(
 			EINVAL,
-			"an atomic needs 8 local bytes, and a remote address that is a multiple of 8");
+			"an atomic needs 8 local bytes in one SGE, and a remote address that is a multiple of 8");
 	return 0;
 }
 

@@ -99,6 +99,17 @@ START_TEST(a_misshapen_atomic)
 	expect_refused_in_chain(p, wr, "multiple of 8");
 }
 
+/* A provider may take each SGE of an atomic for 8 bytes. */
+START_TEST(an_atomic_in_two_sges)
+{
+	const struct pair p = PAIR(.cap.max_send_sge = 2);
+	struct ibv_sge sges[] = { peer_sge(p.a, 0, _i), peer_sge(p.a, 8, 8 - _i) };
+	struct ibv_send_wr wr = peer_wr(p.a, 2, IBV_WR_ATOMIC_FETCH_AND_ADD, sges);
+
+	wr.num_sge = ARRAY_SIZE(sges);
+	expect_refused_in_chain(p, wr, "one SGE");
+}
+
 START_TEST(an_unknown_flag)
 {
 	const struct pair p = PAIR();
@@ -251,6 +262,7 @@ void add_posting_tests(TCase *tcase)
 	tcase_add_test(tcase, inline_lengths_that_wrap_in_32_bits);
 	tcase_add_test(tcase, an_inline_read);
 	tcase_add_test(tcase, a_misshapen_atomic);
+	tcase_add_loop_test(tcase, an_atomic_in_two_sges, 0, 2);
 	tcase_add_test(tcase, an_unknown_flag);
 	tcase_add_test(tcase, a_datagram_without_an_address);
 	tcase_add_test(tcase, a_send_before_rts);

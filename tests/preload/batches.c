@@ -128,6 +128,21 @@ START_TEST(a_batch_with_a_bad_last_request_posts_nothing)
 	expect_nothing_posted();
 }
 
+START_TEST(an_atomic_takes_one_sge)
+{
+	const struct ibv_sge sges[] = { sge_at(0, 1), sge_at(8, 7) };
+	struct ibv_qp_init_attr_ex attr = qp_attr(rig.pd, rig.send_cq, IBV_QPT_RC);
+	struct ibv_qp_ex *qp;
+
+	attr.send_ops_flags = IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+	qp = ibv_qp_to_qp_ex(create_qp(attr));
+	connect_qps(&qp->qp_base, create_qp(qp_attr(rig.pd, rig.recv_cq, IBV_QPT_RC)));
+	ibv_wr_start(qp);
+	ibv_wr_atomic_fetch_add(qp, rig.mr->rkey, (uintptr_t)rig.data + TARGET, 1);
+	ibv_wr_set_sge_list(qp, ARRAY_SIZE(sges), sges);
+	expect_errno(ibv_wr_complete(qp), EINVAL, "one SGE");
+}
+
 START_TEST(a_batch_fits_the_queue_whole_or_not_at_all)
 {
 	struct ibv_qp_ex *qp;
@@ -335,6 +350,7 @@ void add_batch_tests(Suite *suite)
 	tcase_add_test(tcase, an_aborted_or_empty_batch_posts_nothing);
 	tcase_add_test(tcase, a_batch_past_a_limit_posts_nothing);
 	tcase_add_test(tcase, a_batch_with_a_bad_last_request_posts_nothing);
+	tcase_add_test(tcase, an_atomic_takes_one_sge);
 	tcase_add_test(tcase, a_batch_fits_the_queue_whole_or_not_at_all);
 	tcase_add_test(tcase, an_atomic_write_keeps_its_place_where_the_device_has_them);
 	tcase_add_test(tcase, a_datagram_is_read_from_an_extended_cq_and_answered);

@@ -206,6 +206,25 @@ START_TEST(bad_sge_fails_as_on_hardware)
 }
 END_TEST
 
+/* The last byte of the MR would be the first of 8 to a provider that widens SGEs. */
+START_TEST(atomic_in_two_sges_does_not_reach_the_device)
+{
+	struct submission head;
+	struct ibv_sge sges[2];
+
+	scene_enter();
+	sges[0] = (struct ibv_sge){ MR_END - 1, _i, objects.lkey };
+	sges[1] = (struct ibv_sge){ RAW_ADDRESS, 8 - _i, objects.lkey };
+	head = good_write(&objects.rc);
+	head.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD;
+	head.count = ARRAY_SIZE(sges);
+
+	raw_submit(&objects.ring, &head, sges, sizeof(sges));
+	ck_assert_int_eq(raw_reap(&client, &objects.cq).status, IBV_WC_LOC_LEN_ERR);
+	assert_qp_has_failed();
+}
+END_TEST
+
 /* Each SGE lies in its MR, and their lengths add up to 8 in 32 bits. */
 START_TEST(lengths_that_overflow_32_bits_are_not_cut)
 {
@@ -264,6 +283,7 @@ int main(void)
 	tcase_add_loop_test(tcase, datagram_to_a_management_qp_ends_the_session, 0, 2);
 	tcase_add_test(tcase, work_for_a_destroyed_qp_ends_the_session);
 	tcase_add_loop_test(tcase, bad_sge_fails_as_on_hardware, 0, ARRAY_SIZE(bad_sges));
+	tcase_add_loop_test(tcase, atomic_in_two_sges_does_not_reach_the_device, 0, 2);
 	tcase_add_test(tcase, lengths_that_overflow_32_bits_are_not_cut);
 	tcase_add_test(tcase, receive_outside_its_mr_writes_nothing);
 	return scene_run(tcase);

@@ -1,6 +1,9 @@
-worker_tests = tests/unit/rate tests/unit/view
+worker_tests = tests/unit/handles tests/unit/rate tests/unit/view
 check_PROGRAMS += $(worker_tests)
 TESTS += $(worker_tests)
+
+tests_unit_handles_CFLAGS = $(test_cflags)
+tests_unit_handles_LDADD = $(tap_libs)
 
 tests_unit_rate_SOURCES = tests/unit/rate.c daemon/worker/tenant/rate.c
 tests_unit_rate_CFLAGS = $(test_cflags)

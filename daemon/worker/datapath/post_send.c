@@ -112,6 +112,9 @@ static enum ibv_wc_status set_sges(const struct qp *qp, const struct submission 
 	wr->num_sge = scatter.count;
 	if (unlikely(!scatter.valid))
 		return IBV_WC_LOC_PROT_ERR;
+	/* A provider may widen each SGE of an atomic to 8 bytes, past what has been checked. */
+	if (unlikely(opcode_is_atomic(head->opcode) && head->count != 1))
+		return IBV_WC_LOC_LEN_ERR;
 	return scatter.length > RING_MAX_MESSAGE ? IBV_WC_LOC_LEN_ERR : IBV_WC_SUCCESS;
 }
 
