@@ -8,6 +8,7 @@
 #include "base/lock.h"
 #include "lib/descriptor.h"
 #include "lib/session.h"
+#include "proto/fence.h"
 
 /* A worker that takes longer than this is asleep or has lost its core. */
 #define YIELD_LIMIT_NS (200 * NSEC_PER_USEC)
@@ -19,7 +20,8 @@ _Thread_local struct backoff thread_backoff;
 
 int submitter_init(struct submitter *submitter, struct vb_session *session, enum guard_mode mode)
 {
-	*submitter = (struct submitter){ .session = session };
+	*submitter =
+		(struct submitter){ .session = session, .accepts_fences = remote_fences_accept() };
 	guard_init(&submitter->guard, mode);
 
 	submitter->doorbell = NEW_FD(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));

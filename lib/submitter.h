@@ -16,6 +16,8 @@ struct submitter {
 	struct vb_session *session;
 	struct mapping mapping;
 	int doorbell;
+	/* The worker's remote fences reach this process. */
+	bool accepts_fences;
 	uint32_t produced;
 	/* The worker's position when we last looked. */
 	uint32_t consumed;
@@ -85,9 +87,13 @@ static inline void submitter_kick(struct submitter *submitter)
 {
 	struct submission_ring *ring = submitter->mapping.data;
 
-	/* A worker that promises to look needs no fence, which would cost more than the post. */
+	/*
+	 * A fence would cost more than the post. This pairs with the remote one in the worker's
+	 * keep_promise(), which the kernel runs here only when it is needed.
+	 */
 	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(!atomic_load_explicit(&ring->watching, memory_order_relaxed)))
+	if (unlikely(!submitter->accepts_fences ||
+		     !atomic_load_explicit(&ring->fencing, memory_order_relaxed)))
 		submitter_wake(submitter);
 	backoff_reset(&thread_backoff);
 }

@@ -20,6 +20,7 @@ proto_libproto_la_SOURCES = \
 	proto/defaults.h \
 	proto/event.h \
 	proto/fault.h \
+	proto/fence.h \
 	proto/names.c proto/names.h \
 	proto/frame.c proto/frame.h \
 	proto/resource.c proto/resource.h \

@@ -110,9 +110,6 @@ struct submission_slot {
 	};
 };
 
-/* Far longer than a processor keeps a store to itself. */
-#define RING_NOTICE_NS 500000
-
 struct submission_ring {
 	/* The worker's position. The device has every request before it. A futex. */
 	alignas(RING_APART) _Atomic uint32_t consumed;
@@ -120,11 +117,14 @@ struct submission_ring {
 	alignas(RING_APART) _Atomic uint32_t sleeping;
 	/* Set by a client about to wait on `consumed`. The worker clears it and wakes them all. */
 	_Atomic uint32_t waiting;
-	/*
-	 * The worker's promise to look at the ring again, RING_NOTICE_NS or more after it has
-	 * cleared this. A client that sees it after a post needs neither a fence nor the doorbell.
-	 */
+	/* A worker of release 1.0 may set this. It stays 0 otherwise. */
 	_Atomic uint32_t watching;
+	/*
+	 * The worker's promise to call remote_fence() after it has cleared this, and to look at the
+	 * ring after that. A client that accepts those fences, and sees this after a post, needs
+	 * neither a fence of its own nor the doorbell.
+	 */
+	_Atomic uint32_t fencing;
 	alignas(RING_APART) struct submission_slot slots[SUBMISSION_SLOTS];
 };
 
@@ -133,6 +133,7 @@ static_assert(offsetof(struct submission_slot, head.remote_addr) == 24, "ring la
 static_assert(offsetof(struct submission_slot, head.payload) == 48, "ring layout");
 static_assert(offsetof(struct submission_ring, sleeping) == 128, "ring layout");
 static_assert(offsetof(struct submission_ring, watching) == 136, "ring layout");
+static_assert(offsetof(struct submission_ring, fencing) == 140, "ring layout");
 static_assert(offsetof(struct submission_ring, slots) == 256, "ring layout");
 static_assert(sizeof(struct ibv_sge) == 16, "ring layout");
 static_assert(RING_MAX_SGE * sizeof(struct ibv_sge) <= RING_MAX_INLINE, "the largest payload");

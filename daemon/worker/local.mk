@@ -16,6 +16,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/datapath/decoy.c daemon/worker/datapath/decoy.h \
 	daemon/worker/datapath/intake.c daemon/worker/datapath/intake.h \
 	daemon/worker/datapath/keys.c daemon/worker/datapath/keys.h \
+	daemon/worker/datapath/notify.c \
 	daemon/worker/datapath/post.h \
 	daemon/worker/datapath/post_recv.c \
 	daemon/worker/datapath/post_send.c \

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Scribbles on the rings, and misuse of the descriptors that go with them. */
 #include <poll.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "proto/fence.h"
 #include "tests/harness/expect.h"
 #include "tests/system/scene.h"
 
@@ -46,7 +46,7 @@ START_TEST(worker_keeps_its_own_position)
 	for (uint32_t lie = 1; lie != 0; lie <<= 1) {
 		objects.ring.shared->consumed = lie;
 		objects.ring.shared->waiting = lie;
-		objects.ring.shared->watching = lie;
+		objects.ring.shared->fencing = lie;
 		assert_still_works();
 	}
 }
@@ -255,44 +255,45 @@ START_TEST(blocking_doorbell_does_not_block_the_worker)
 }
 END_TEST
 
-/* When the ring last had the worker's promise, which it has no longer. 0 if that was missed. */
-static uint64_t await_notice(void)
+/* As the library posts: while the worker promises a remote fence, with neither fence nor doorbell.
+ */
+static bool post_on_promise(void)
 {
-	for (uint64_t seen = 0;; sched_yield()) {
-		const uint64_t now = clock_now();
+	const struct submission write = good_write(&objects.rc);
+	const struct ibv_sge sge = good_sge();
+	bool is_promised;
 
-		if (!objects.ring.shared->watching)
-			return seen;
-		seen = now;
-	}
+	raw_push(&objects.ring, &write, &sge, sizeof(sge));
+	atomic_signal_fence(memory_order_seq_cst);
+	is_promised = atomic_load_explicit(&objects.ring.shared->fencing, memory_order_relaxed);
+	if (!is_promised)
+		raw_ring_doorbell(&objects.ring);
+	/* A library of release 1.0 would trust this one to a matter of timing. */
+	ck_assert(!objects.ring.shared->watching);
+	ck_assert_int_eq(raw_reap(&client, &objects.cq).status, IBV_WC_SUCCESS);
+	return is_promised;
 }
 
-/* As a store that the processor held back, while the client saw the promise and went on. */
-START_TEST(slot_that_lands_during_the_notice_needs_no_doorbell)
+/* The pauses lie around the moment at which an idle worker goes to sleep. */
+START_TEST(no_post_is_missed_as_the_worker_withdraws_its_promise)
 {
-	int in_time = 0;
-	struct submission write;
-	struct ibv_sge sge;
+	struct patience patience = {};
 
+	if (!remote_fences_accept())
+		tap_skip("the kernel has no membarrier");
 	scene_enter();
-	write = good_write(&objects.rc);
-	sge = good_sge();
-	for (int attempt = 0; attempt < 100 && in_time < 3; attempt++) {
-		uint64_t promised;
+	for (uint64_t pause = 900; pause < 1200; pause += 10) {
+		uint64_t end;
 
-		assert_still_works();
-		promised = await_notice();
-		while (clock_now() < promised + RING_NOTICE_NS / 2)
+		while (!post_on_promise())
+			patience_wait(&patience, "the worker's promise");
+		for (end = clock_now() + pause * NSEC_PER_USEC; clock_now() < end;)
 			continue;
-		raw_push(&objects.ring, &write, &sge, sizeof(sge));
-		if (clock_now() < promised + RING_NOTICE_NS)
-			in_time++;
-		else
-			raw_ring_doorbell(&objects.ring);
-		ck_assert_int_eq(raw_reap(&client, &objects.cq).status, IBV_WC_SUCCESS);
+		post_on_promise();
 	}
-	if (in_time == 0)
-		tap_skip("the machine is too busy to write a slot within the notice");
+	while (!objects.ring.shared->sleeping)
+		patience_wait(&patience, "the worker to sleep");
+	ck_assert(!objects.ring.shared->fencing);
 }
 END_TEST
 
@@ -310,6 +311,6 @@ int main(void)
 	tcase_add_test(tcase, closed_channel_does_not_kill_the_worker);
 	tcase_add_test(tcase, full_channel_ends_the_session);
 	tcase_add_test(tcase, blocking_doorbell_does_not_block_the_worker);
-	tcase_add_test(tcase, slot_that_lands_during_the_notice_needs_no_doorbell);
+	tcase_add_test(tcase, no_post_is_missed_as_the_worker_withdraws_its_promise);
 	return scene_run(tcase);
 }

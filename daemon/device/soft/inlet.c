@@ -4,6 +4,7 @@
 
 #include <sys/epoll.h>
 
+#include "daemon/device/soft/link.h"
 #include "daemon/device/soft/responder.h"
 
 /* Requests that a link handles before other links have their turn. */
@@ -89,11 +90,12 @@ static int send_held_reply(struct inlet *inlet)
 
 static int serve_request(struct inlet *inlet)
 {
+	static uint8_t bytes[SOFT_SEGMENT_BYTES];
+	struct iovec data = { bytes, sizeof(bytes) };
 	struct soft_response response;
 	struct soft_request request;
 	struct soft_payload payload;
 	struct soft_qp *qp;
-	struct iovec data;
 	int r;
 
 	r = soft_payload_receive(inlet->watch.fd, &request, sizeof(request), &data);
@@ -101,6 +103,9 @@ static int serve_request(struct inlet *inlet)
 		return r;
 	if (!is_well_formed(&request, data.iov_len))
 		return -EBADMSG;
+
+	/* On a wire, what the source answered before it sent this would have come first. */
+	soft_link_catch_up(inlet->block, inlet->source);
 
 	/* The fabric vouches for the block, whatever the sender says. */
 	request.source = inlet->source * FABRIC_BLOCK_QPS + request.source % FABRIC_BLOCK_QPS;

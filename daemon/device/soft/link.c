@@ -31,13 +31,15 @@ static void close_link(struct soft_link *link)
 
 static int receive_reply(struct soft_link *link)
 {
+	static uint8_t bytes[SOFT_SEGMENT_BYTES];
+	struct iovec data = { bytes, sizeof(bytes) };
 	struct soft_reply reply;
 	struct soft_qp *qp;
-	struct iovec data;
 	const int r = soft_payload_receive(link->watch.fd, &reply, sizeof(reply), &data);
 
 	if (r < 0)
 		return r;
+	link->unanswered -= link->unanswered > 0;
 	qp = soft_block_qp(link->block, reply.requester);
 	if (qp && qp->requester.link == link && !soft_requester_hear(qp, &reply, &data))
 		return -EBADMSG;
@@ -78,6 +80,17 @@ static struct soft_link *find_link(const struct soft_block *block, uint32_t targ
 		if (link->target == target)
 			return link;
 	return NULL;
+}
+
+void soft_link_catch_up(const struct soft_block *block, uint32_t target)
+{
+	struct soft_link *link = find_link(block, target);
+	int r = 0;
+
+	for (uint32_t left = link ? link->unanswered : 0; left > 0 && r == 0; left--)
+		r = receive_reply(link);
+	if (r < 0 && r != -EAGAIN)
+		close_link(link);
 }
 
 static struct soft_link *open_link(struct soft_block *block, uint32_t target)
@@ -130,6 +143,7 @@ int soft_link_send(struct soft_qp *qp, const struct soft_request *request,
 	r = soft_payload_send(link->watch.fd, request, sizeof(*request), data);
 	if (r == 0) {
 		link->progress++;
+		link->unanswered += request->qp_type == IBV_QPT_RC;
 		return 0;
 	}
 	/* The engine's thread closes the link, when it has read the replies that did come. */

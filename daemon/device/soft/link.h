@@ -14,6 +14,7 @@ struct soft_link {
 	struct list users, waiters;
 	/* Requests sent, and requests answered. */
 	uint64_t progress;
+	uint32_t unanswered;
 	bool full;
 	/* It has been full for so long that UC and UD no longer wait. */
 	bool stuck;
@@ -25,6 +26,9 @@ struct soft_link {
  */
 int soft_link_send(struct soft_qp *qp, const struct soft_request *request,
 		   const struct soft_payload *data);
+
+/* Takes the replies that have come on the block's link to `target`. Only for a handler. */
+void soft_link_catch_up(const struct soft_block *block, uint32_t target);
 
 /* The QP is run again when its link has room. */
 void soft_link_wait(struct soft_qp *qp);

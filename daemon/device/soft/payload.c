@@ -4,8 +4,6 @@
 
 #include <sys/socket.h>
 
-#include "daemon/device/soft/packet.h"
-
 typedef uint64_t __attribute__((may_alias)) word_t;
 
 /*
@@ -65,8 +63,7 @@ int soft_payload_send(int socket, const void *header, size_t header_size,
 
 int soft_payload_receive(int socket, void *header, size_t header_size, struct iovec *data)
 {
-	static uint8_t bytes[SOFT_SEGMENT_BYTES];
-	struct iovec spans[] = { { header, header_size }, { bytes, sizeof(bytes) } };
+	struct iovec spans[] = { { header, header_size }, *data };
 	struct msghdr message = { .msg_iov = spans, .msg_iovlen = ARRAY_SIZE(spans) };
 	const ssize_t size = recvmsg(socket, &message, MSG_DONTWAIT);
 
@@ -76,6 +73,6 @@ int soft_payload_receive(int socket, void *header, size_t header_size, struct io
 	if ((size_t)size < header_size || (message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
 		return size == 0 ? -EPIPE : -EBADMSG;
 
-	*data = (struct iovec){ bytes, (size_t)size - header_size };
+	data->iov_len = (size_t)size - header_size;
 	return 0;
 }

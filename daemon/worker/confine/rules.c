@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/membarrier.h>
 #include <linux/netlink.h>
 #include <linux/sockios.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
@@ -65,6 +66,8 @@ static const struct rule worker_rules[] = {
 	CALL(clone, HAS(CLONE_FLAGS, CLONE_THREAD | CLONE_PIDFD | NAMESPACES, CLONE_THREAD)),
 	CALL(futex), CALL(futex_time64), CALL(set_robust_list), CALL(rseq), CALL(sched_yield),
 	CALL(sched_getaffinity), CALL(sched_setaffinity, IS(0, 0)), CALL(getcpu),
+	CALL(membarrier, IS(0, MEMBARRIER_CMD_QUERY)),
+	CALL(membarrier, IS(0, MEMBARRIER_CMD_GLOBAL_EXPEDITED)),
 	CALL(exit), CALL(exit_group),
 
 	/* Its own signals. */

@@ -6,7 +6,8 @@
 
 int cq_bind(struct cq *cq, struct server *server)
 {
-	struct epoll_event event = { .events = EPOLLIN, .data.u32 = cq->object.handle };
+	/* Edge-triggered, epoll reports the CQs in the order in which the device signalled them. */
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET, .data.u32 = cq->object.handle };
 
 	if (cq->bindings == 0) {
 		if (epoll_ctl(server->epoll, EPOLL_CTL_ADD, cq->verbs_channel->fd, &event) < 0)
@@ -17,6 +18,8 @@ int cq_bind(struct cq *cq, struct server *server)
 		server->n_cqs++;
 		handle_lend(&cq->object.session->handles, cq->object.handle, server);
 		cq_heat(cq);
+		if (cq->channel)
+			cq_arm(cq);
 	}
 	cq->bindings++;
 	return 0;
@@ -33,18 +36,23 @@ void cq_unbind(struct cq *cq)
 	if (--cq->bindings > 0)
 		return;
 	stop_polling(cq);
+	list_remove(&cq->turn_link);
 	handle_lend(&cq->object.session->handles, cq->object.handle, NULL);
 	(void)epoll_ctl(cq->server->epoll, EPOLL_CTL_DEL, cq->verbs_channel->fd, NULL);
 	cq->server->n_cqs--;
 	cq->server = NULL;
 }
 
-void cq_cool(struct cq *cq)
+void cq_arm(struct cq *cq)
 {
 	/* A CQ that cannot be armed has lost its device, and nothing more will come. */
 	if (!cq->armed)
 		cq->armed = ibv_req_notify_cq(cq->verbs, 0) == 0;
+}
 
+void cq_cool(struct cq *cq)
+{
+	cq_arm(cq);
 	/* What came before the arming raised no event. */
 	cq->empty_polls = 0;
 	if (cq_poll(cq) == 0)
@@ -60,9 +68,10 @@ void cq_take_event(struct cq *cq)
 	if (ops->get_cq_event(cq->verbs_channel, &verbs, &unused) == 0) {
 		ops->ack_cq_events(verbs, 1);
 		cq->armed = false;
-	} else if (errno != EAGAIN && errno != EINTR) {
-		/* The descriptor of a device that has gone stays readable. */
-		(void)epoll_ctl(cq->server->epoll, EPOLL_CTL_DEL, cq->verbs_channel->fd, NULL);
 	}
 	cq_heat(cq);
+	if (cq_takes_turns(cq)) {
+		list_remove(&cq->turn_link);
+		list_append(&cq->server->signalled, &cq->turn_link);
+	}
 }

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Checking receives, and giving them to the device. */
-#include <string.h>
-
 #include "daemon/worker/datapath/decoy.h"
 #include "daemon/worker/datapath/post.h"
 #include "daemon/worker/datapath/scatter.h"
 #include "daemon/worker/end.h"
 #include "daemon/worker/held/saved_recv.h"
+#include "daemon/worker/verbs/event.h"
 
 static int check_recv(const struct queue *queue, const struct submission *head)
 {
@@ -64,15 +63,33 @@ static void post_to_qp(struct qp *qp, struct ibv_recv_wr *wr, struct work *work)
 	}
 }
 
-static void post_to_srq(const struct srq *srq, struct ibv_recv_wr *wr)
+/*
+ * An SRQ has no CQ to say so on. So this ends as a device's own SRQ error does: with an event, and
+ * with the QPs in ERR. Those of another server are left to the program.
+ */
+static _cold_ void fail_srq(struct srq *srq)
+{
+	const struct queue *queue;
+
+	if (srq->has_failed)
+		return;
+	srq->has_failed = true;
+	events_post(srq->object.context, IBV_EVENT_SRQ_ERR, srq->object.handle, 0);
+
+	list_for_each(queue, &pd_server(srq->pd)->queues, link) {
+		struct qp *qp = (struct qp *)queue->owner;
+
+		if (queue->kind == SUBMIT_SEND && qp->srq == srq && qp->state != IBV_QPS_RESET)
+			qp_fail(qp);
+	}
+}
+
+static void post_to_srq(struct srq *srq, struct ibv_recv_wr *wr)
 {
 	struct ibv_recv_wr *bad;
-	const int r = ibv_post_srq_recv(srq->verbs, wr, &bad);
 
-	/* There is no CQ to say so on. */
-	if (unlikely(r != 0))
-		give_up("%s refused a receive for an SRQ: %s", context_name(srq->object.context),
-			strerror(r < 0 ? -r : r));
+	if (unlikely(ibv_post_srq_recv(srq->verbs, wr, &bad) != 0))
+		fail_srq(srq);
 }
 
 int post_recv(struct queue *queue, const struct submission *head, struct ibv_sge *sges)

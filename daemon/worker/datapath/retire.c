@@ -53,27 +53,6 @@ void cq_deliver(struct cq *cq, const struct completion *completion)
 	cq_publish(cq, completion->kind, completion->status);
 }
 
-void cq_notify(struct cq *cq)
-{
-	struct completion_ring *ring = cq->ring.data;
-	const uint32_t news = cq->news;
-
-	cq->news = 0;
-	if (!cq->channel || !news)
-		return;
-
-	/* Pairs with the fence in vb_req_notify_cq(): we see it armed, or it sees our slot. */
-	full_fence();
-	if (!(atomic_load_explicit(&ring->armed, memory_order_relaxed) & news))
-		return;
-	atomic_store(&ring->armed, 0);
-
-	if (atomic_load(&ring->unread_events) < RING_MAX_UNREAD_EVENTS) {
-		atomic_fetch_add(&ring->unread_events, 1);
-		channel_post(cq->channel, cq->object.handle);
-	}
-}
-
 /* The QP of one of a server's queues, once for each QP, or else NULL. */
 static struct qp *qp_of(const struct queue *queue)
 {
@@ -254,21 +233,65 @@ static void retire(struct cq *cq, struct ibv_wc *wc)
 		retire_recv(cq, work, wc);
 }
 
+static int take_batch(struct cq *cq, struct ibv_wc wcs[static POLL_BATCH])
+{
+	const int count = cq->broken ? 0 : ibv_poll_cq(cq->verbs, POLL_BATCH, wcs);
+
+	if (likely(count >= 0))
+		return count;
+	cq->broken = true;
+	cq_overrun(cq);
+	return 0;
+}
+
+/* For a receive: another CQ on which its QP may have completed sends before it. Or NULL. */
+static struct cq *cq_of_earlier_sends(const struct cq *cq, const struct ibv_wc *wc)
+{
+	const struct work *work = address_to_pointer(wc->wr_id);
+	const struct qp *qp;
+
+	/* As in retire(). */
+	if (!atomic_load_explicit(&work->busy, memory_order_acquire) ||
+	    work->queue->kind == SUBMIT_SEND || wc->status != IBV_WC_SUCCESS)
+		return NULL;
+	qp = work->queue->kind == SUBMIT_RECV
+		     ? (struct qp *)work->queue->owner
+		     : srq_find_split_qp((struct srq *)work->queue->owner, wc->qp_num);
+	return qp && qp->send_cq != cq && queue_outstanding(&qp->send) > 0 ? qp->send_cq : NULL;
+}
+
+static _noinline_ void retire_earlier(struct cq *cq)
+{
+	struct ibv_wc *wcs = cq->server->polled_earlier;
+	int count = POLL_BATCH;
+
+	for (int left = cq->verbs->cqe; left >= 0 && count == POLL_BATCH; left -= POLL_BATCH) {
+		count = take_batch(cq, wcs);
+		for (int i = 0; i < count; i++)
+			retire(cq, &wcs[i]);
+	}
+	if (cq->news)
+		cq_notify_in_turn(cq);
+}
+
 _flatten_ int cq_poll(struct cq *cq)
 {
 	struct ibv_wc *wcs = cq->server->polled;
-	const int count = cq->broken ? 0 : ibv_poll_cq(cq->verbs, POLL_BATCH, wcs);
+	const int count = take_batch(cq, wcs);
+	const struct cq *emptied = NULL;
 
-	if (unlikely(count < 0)) {
-		cq->broken = true;
-		cq_overrun(cq);
-		return 0;
-	}
+	for (int i = 0; i < count; i++) {
+		struct cq *sends = cq_of_earlier_sends(cq, &wcs[i]);
 
-	for (int i = 0; i < count; i++)
+		/* An answer must not overtake the completion of the send that it answers. */
+		if (sends && sends != emptied) {
+			retire_earlier(sends);
+			emptied = sends;
+		}
 		retire(cq, &wcs[i]);
+	}
 	if (count > 0)
-		cq_notify(cq);
+		cq_notify_in_turn(cq);
 	return count;
 }
 
@@ -278,4 +301,5 @@ void cq_drain(struct cq *cq)
 	for (int left = cq->verbs->cqe; left >= 0; left -= POLL_BATCH)
 		if (cq_poll(cq) < POLL_BATCH)
 			break;
+	cqs_notify(cq->server);
 }

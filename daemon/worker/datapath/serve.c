@@ -6,11 +6,13 @@
 #include "daemon/worker/datapath/intake.h"
 #include "daemon/worker/tenant/cpus.h"
 #include "daemon/worker/verbs/cq.h"
+#include "proto/fence.h"
 
 /* An adaptive server sleeps after this long with nothing to do. */
 #define IDLE_NS (1 * NSEC_PER_MSEC)
-/* Early enough for the notice to have run out by then. */
-#define NOTICE_AFTER_NS ((IDLE_NS - RING_NOTICE_NS) / 2)
+
+/* A remote fence interrupts other clients too, so only a stream of this many slots is worth one. */
+#define STREAM_SLOTS 256
 
 /* How often a server that is awake looks for events of the CQs that it does not poll. */
 #define LOOK_INTERVAL_NS (20 * NSEC_PER_USEC)
@@ -81,9 +83,27 @@ static bool poll_hot(struct server *server)
 		} else if (++cq->empty_polls >= EMPTY_POLLS_TO_COOL &&
 			   server->n_hot > MAX_IDLE_HOT) {
 			cq_cool(cq);
+		} else if (cq_takes_turns(cq) && cq_is_awaited(cq)) {
+			cq_arm(cq);
 		}
 	}
 	return progress;
+}
+
+/* By the time of an event, the client has what the other CQs completed before its cause. */
+static void notify_in_order(struct server *server)
+{
+	struct epoll_event events[EVENTS_AT_ONCE];
+	int count = EVENTS_AT_ONCE;
+
+	if (cqs_need_order(server)) {
+		while (count == EVENTS_AT_ONCE) {
+			count = epoll_wait(server->epoll, events, EVENTS_AT_ONCE, 0);
+			heat_signalled(server, events, count);
+		}
+		poll_hot(server);
+	}
+	cqs_notify(server);
 }
 
 void server_show_sleep(const struct server *server, bool sleeping)
@@ -94,58 +114,51 @@ void server_show_sleep(const struct server *server, bool sleeping)
 		atomic_store_explicit(&ring->sleeping, sleeping, memory_order_relaxed);
 }
 
-/* Spares the client a fence in each post: see `watching` in proto/ring.h. */
-static void promise_to_watch(struct server *server)
+/* Spares the client a fence in each post: see `fencing` in proto/ring.h. */
+static void promise_to_fence(struct server *server)
 {
 	struct submission_ring *ring = server->ring.data;
 
-	if (likely(server->watching) || !ring || server->mode == VB__LINK__POLL_MODE__SLEEP)
+	if (likely(server->fencing) || server->consumed - server->slept_at < STREAM_SLOTS ||
+	    !server->can_fence || !ring || server->mode == VB__LINK__POLL_MODE__SLEEP)
 		return;
-	server->watching = true;
-	atomic_store_explicit(&ring->watching, true, memory_order_relaxed);
+	server->fencing = true;
+	atomic_store_explicit(&ring->fencing, true, memory_order_relaxed);
 }
 
-static void give_notice(struct server *server)
+/* False if the promise still binds the server, because the kernel had no memory for the fence. */
+static bool keep_promise(struct server *server)
 {
 	struct submission_ring *ring = server->ring.data;
 
-	if (!server->watching)
-		return;
-	server->watching = false;
-	atomic_store_explicit(&ring->watching, false, memory_order_relaxed);
-	/* The notice runs from when the client can see it. */
-	full_fence();
-	server->notice_ends = clock_now() + RING_NOTICE_NS;
-}
-
-/* In milliseconds, for a sleep that follows one more look at the ring. */
-static int sleep_timeout(const struct server *server)
-{
-	const int timeout = throttle_timeout(&server->throttle);
-
-	static_assert(RING_NOTICE_NS <= NSEC_PER_MSEC, "one short sleep sees the notice out");
-	return timeout != 0 && clock_now() < server->notice_ends ? 1 : timeout;
+	server->slept_at = server->consumed;
+	if (!server->fencing)
+		return true;
+	atomic_store_explicit(&ring->fencing, false, memory_order_relaxed);
+	/* Pairs with the compiler barrier in submitter_kick(): it sees that, or we see its slot. */
+	server->fencing = !remote_fence();
+	return !server->fencing;
 }
 
 static void server_sleep(struct server *server)
 {
 	struct epoll_event events[EVENTS_AT_ONCE];
 	struct cq *cq;
-	int count = 0, timeout;
+	int count = 0;
 
 	list_for_each(cq, &server->hot, hot_link)
 		cq_cool(cq);
-	if (server->n_hot > 0)
+	if (server->n_hot > 0 || !keep_promise(server))
 		return;
 
-	give_notice(server);
-	timeout = sleep_timeout(server);
 	server_show_sleep(server, true);
 	/* Pairs with the fence in submitter_wake(): the client sees our flag, or we its slot. */
 	full_fence();
 	if (intake_run(server)) {
 		backoff_reset(&server->backoff);
 	} else {
+		const int timeout = throttle_timeout(&server->throttle);
+
 		server_report_traffic(server);
 		server->asleep = true;
 		pthread_mutex_unlock(&server->lock);
@@ -161,7 +174,6 @@ static void server_sleep(struct server *server)
 static bool wants_sleep(struct server *server)
 {
 	const bool may_sleep = server->mode != VB__LINK__POLL_MODE__BUSY;
-	uint64_t idle;
 
 	if (server->mode == VB__LINK__POLL_MODE__SLEEP || list_is_empty(&server->queues) ||
 	    server_is_cut_off(server))
@@ -170,10 +182,7 @@ static bool wants_sleep(struct server *server)
 	if (may_sleep && throttle_has_backlog(&server->throttle))
 		return true;
 
-	idle = backoff_step(&server->backoff);
-	if (may_sleep && idle > NOTICE_AFTER_NS)
-		give_notice(server);
-	return may_sleep && idle > IDLE_NS;
+	return backoff_step(&server->backoff) > IDLE_NS && may_sleep;
 }
 
 static bool run_round(struct server *server)
@@ -182,8 +191,10 @@ static bool run_round(struct server *server)
 
 	if (unlikely(throttle_has_backlog(&server->throttle)))
 		progress |= throttle_run(server);
-	progress |= poll_hot(server);
 	look_for_events(server);
+	progress |= poll_hot(server);
+	if (!list_is_empty(&server->signalled) || !list_is_empty(&server->unsignalled))
+		notify_in_order(server);
 
 	if (server->tally.sent_messages + server->tally.received_messages >
 	    (progress ? MAX_TALLY : 0))
@@ -215,7 +226,7 @@ void *serve(void *argument)
 
 		if (run_round(server)) {
 			backoff_reset(&server->backoff);
-			promise_to_watch(server);
+			promise_to_fence(server);
 		} else if (wants_sleep(server)) {
 			server_sleep(server);
 		}

@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "daemon/worker/datapath/intake.h"
 #include "daemon/worker/datapath/serve.h"
+#include "proto/fence.h"
 
 #define STACK_BYTES (512 * KIB)
 
@@ -111,7 +112,7 @@ int server_take_ring(struct server *server, int ring, int *doorbell)
 	server->doorbell = take_fd(doorbell);
 	server->ring = fresh;
 	fresh = (struct shared){};
-	server->consumed = 0;
+	server->consumed = server->slept_at = 0;
 	server->cut_off = false;
 	server_show_sleep(server, server->asleep);
 	return 0;
@@ -126,7 +127,7 @@ void server_drop_ring(struct server *server)
 		(void)epoll_ctl(server->epoll, EPOLL_CTL_DEL, server->doorbell, NULL);
 	closep(&server->doorbell);
 	shared_unmap(&server->ring);
-	server->watching = false;
+	server->fencing = false;
 }
 
 static int start_thread(struct server *server)
@@ -159,6 +160,7 @@ int server_new(struct context *context, struct server **out)
 		.context = context,
 		.handles = &session->handles,
 		.mode = session->settings->poll,
+		.can_fence = remote_fence_exists(),
 		.epoll = -1,
 		.doorbell = -1,
 		.cut_off = true,
@@ -168,6 +170,8 @@ int server_new(struct context *context, struct server **out)
 	};
 	list_init(&server->queues);
 	list_init(&server->hot);
+	list_init(&server->signalled);
+	list_init(&server->unsignalled);
 	list_init(&server->throttle.waiting);
 	list_append(&session->servers, &server->link);
 

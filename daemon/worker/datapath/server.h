@@ -31,17 +31,21 @@ struct server {
 	uint32_t consumed;
 	/* It takes nothing more from that ring. */
 	atomic_bool cut_off;
-	/* Our copy of the ring's flag, and until when its last promise binds us. */
-	bool watching;
-	uint64_t notice_ends;
+	/* The kernel has the barrier that `fencing` promises, and the client may count on one. */
+	bool can_fence, fencing;
+	/* What `consumed` was when it last slept. */
+	uint32_t slept_at;
 
 	/* Of struct queue: those that it posts to. */
 	struct list queues;
 	/* The CQs that it polls. The others are armed, and an event brings them back. */
 	struct list hot;
 	uint32_t n_hot, n_cqs;
+	/* CQs that may have to fire: those that the device has signalled, in order, and the rest.
+	 */
+	struct list signalled, unsignalled;
 	/* Not on the stack, because the client sees what a provider leaves unwritten. */
-	struct ibv_wc polled[POLL_BATCH];
+	struct ibv_wc polled[POLL_BATCH], polled_earlier[POLL_BATCH];
 
 	struct throttle throttle;
 	/* Traffic that is not yet in the session's counters, which other servers add to as well. */

@@ -113,6 +113,7 @@ static int cq_new(struct context *context, const Vb__CreateCq *request, struct p
 		return r;
 	object_hold(&cq->object, domain);
 	list_init(&cq->hot_link);
+	list_init(&cq->turn_link);
 	cq->domain = domain;
 	cq->entries = capacity(context, request->entries);
 	cq->mask = completion_slot_count(request->entries) - 1;

@@ -34,6 +34,8 @@ struct cq {
 	struct server *server;
 	uint32_t bindings;
 	struct list hot_link;
+	/* In the server's `signalled` or `unsignalled`, until it has had its turn to fire. */
+	struct list turn_link;
 	uint32_t empty_polls;
 	/* The device will signal its next completion, or has. */
 	bool armed;
@@ -64,13 +66,31 @@ static inline void cq_heat(struct cq *cq)
 	}
 }
 
+/* Whether the order of its events and those of another CQ is to be kept. */
+static inline bool cq_takes_turns(const struct cq *cq)
+{
+	return cq->channel && cq->server->n_cqs > 1;
+}
+
+/* Whether the client has armed it, as far as can be seen without a fence. */
+static inline bool cq_is_awaited(const struct cq *cq)
+{
+	const struct completion_ring *ring = cq->ring.data;
+
+	return atomic_load_explicit(&ring->armed, memory_order_relaxed) != 0;
+}
+
+/* Has the device signal its next completion. */
+void cq_arm(struct cq *cq);
+
 /* Arms it and stops polling it, unless something comes meanwhile. */
 void cq_cool(struct cq *cq);
 
 /* Its channel is readable. */
 void cq_take_event(struct cq *cq);
 
-/* Moves a batch of the device's completions to the client. Returns how many there were. */
+/* Moves a batch of the device's completions to the client. Returns how many. cqs_notify() follows.
+ */
 int cq_poll(struct cq *cq);
 
 /* Moves all that the device's CQ holds now. */
@@ -78,7 +98,14 @@ void cq_drain(struct cq *cq);
 
 /* Puts a completion into the client's ring. A cq_notify() must follow. */
 void cq_deliver(struct cq *cq, const struct completion *completion);
-void cq_notify(struct cq *cq);
+
+/* Fires it, if the client has armed it for what has come. Returns whether it did. */
+bool cq_notify(struct cq *cq);
+/* Leaves that to cqs_notify(), if it takes turns. */
+void cq_notify_in_turn(struct cq *cq);
+/* Whether the device's events should be taken before that, to learn the order. */
+bool cqs_need_order(const struct server *server);
+void cqs_notify(struct server *server);
 
 /* A completion has been lost: tells the client, and stops the QPs. */
 void cq_overrun(struct cq *cq);

@@ -30,13 +30,39 @@ static void forward_cq_error(struct cq *cq)
 	cq_overrun(cq);
 }
 
+/* An event must not overtake the completions that came before it. */
+static void drain_qp(const struct qp *qp)
+{
+	server_pause(qp->server);
+	cq_drain(qp->send_cq);
+	cq_drain(qp->recv_cq);
+}
+
+static void forward_srq_event(const struct srq *srq, enum ibv_event_type type)
+{
+	const struct cq *drained = NULL;
+	const struct queue *queue;
+
+	if (srq->server) {
+		server_pause(srq->server);
+		list_for_each(queue, &srq->server->queues, link) {
+			const struct qp *qp = (struct qp *)queue->owner;
+
+			if (queue->kind != SUBMIT_SEND || qp->srq != srq || qp->recv_cq == drained)
+				continue;
+			cq_drain(qp->recv_cq);
+			drained = qp->recv_cq;
+		}
+	}
+	events_post(srq->object.context, type, srq->object.handle, 0);
+}
+
 static void forward_qp_event(struct qp *qp, enum ibv_event_type type)
 {
+	drain_qp(qp);
 	if (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_QP_REQ_ERR ||
-	    type == IBV_EVENT_QP_ACCESS_ERR) {
-		server_pause(qp->server);
+	    type == IBV_EVENT_QP_ACCESS_ERR)
 		qp_notice_error(qp);
-	}
 	if (type == IBV_EVENT_QP_LAST_WQE_REACHED) {
 		qp->has_left_srq = true;
 		if (qp->leaves_quietly)
@@ -66,8 +92,7 @@ static void forward(struct context *context, const struct ibv_async_event *event
 		forward_qp_event(event->element.qp->qp_context, type);
 		break;
 	case EVENT_OF_SRQ:
-		events_post(context, type,
-			    ((struct srq *)event->element.srq->srq_context)->object.handle, 0);
+		forward_srq_event(event->element.srq->srq_context, type);
 		break;
 	case EVENT_OF_PORT:
 		forward_port_event(context, type, (uint32_t)event->element.port_num);

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Firing the CQs that a client has armed.
+ *
+ * Polling does not tell which of two CQs completed first. The device's own events do, so a server
+ * with several CQs keeps the device armed where its client is, and fires in the order of those.
+ */
+#include "daemon/worker/verbs/cq.h"
+
+bool cq_notify(struct cq *cq)
+{
+	struct completion_ring *ring = cq->ring.data;
+	const uint32_t news = cq->news;
+
+	cq->news = 0;
+	if (!cq->channel || !news)
+		return false;
+
+	/* Pairs with the fence in vb_req_notify_cq(): we see it armed, or it sees our slot. */
+	full_fence();
+	if (!(atomic_load_explicit(&ring->armed, memory_order_relaxed) & news))
+		return false;
+	atomic_store(&ring->armed, 0);
+
+	if (atomic_load(&ring->unread_events) < RING_MAX_UNREAD_EVENTS) {
+		atomic_fetch_add(&ring->unread_events, 1);
+		channel_post(cq->channel, cq->object.handle);
+	}
+	return true;
+}
+
+void cq_notify_in_turn(struct cq *cq)
+{
+	if (!cq_takes_turns(cq))
+		cq_notify(cq);
+	else if (list_is_empty(&cq->turn_link))
+		list_append(&cq->server->unsignalled, &cq->turn_link);
+}
+
+static bool any_is_armed(const struct list *cqs)
+{
+	const struct cq *cq;
+
+	list_for_each(cq, cqs, turn_link)
+		if (cq->armed || cq_is_awaited(cq))
+			return true;
+	return false;
+}
+
+bool cqs_need_order(const struct server *server)
+{
+	return any_is_armed(&server->signalled) || any_is_armed(&server->unsignalled);
+}
+
+void cqs_notify(struct server *server)
+{
+	struct cq *cq;
+
+	list_move_all(&server->signalled, &server->unsignalled);
+	list_for_each(cq, &server->signalled, turn_link) {
+		list_remove(&cq->turn_link);
+		/* The client will probably arm it again, and does not say when. */
+		if (cq_notify(cq))
+			cq_arm(cq);
+	}
+}

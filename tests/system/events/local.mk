@@ -1,0 +1,27 @@
+check_PROGRAMS += tests/system/events/events
+TESTS += tests/system/events/events
+THREAD_TESTS += tests/system/events/events
+tests_system_events_events_SOURCES = \
+	tests/system/events/order.c \
+	tests/system/events/refused.c \
+	tests/system/events/rig.c tests/system/events/rig.h
+tests_system_events_events_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DREFUSING_DAEMON='"$(abs_top_builddir)/tests/system/events/verbsd"'
+tests_system_events_events_CFLAGS = $(test_cflags)
+tests_system_events_events_LDFLAGS = $(test_ldflags)
+tests_system_events_events_LDADD = $(peer_libs)
+
+# The daemon again, with a soft device that refuses receives. verbsd runs the worker beside it.
+check_PROGRAMS += tests/system/events/verbsd tests/system/events/verbsd-worker
+
+tests_system_events_verbsd_SOURCES =
+tests_system_events_verbsd_LDADD = $(daemon_verbsd_OBJECTS) $(daemon_verbsd_LDADD)
+tests_system_events_verbsd_DEPENDENCIES = $(daemon_verbsd_OBJECTS) $(daemon_verbsd_DEPENDENCIES)
+
+tests_system_events_verbsd_worker_SOURCES = tests/system/events/refusing_device.c
+tests_system_events_verbsd_worker_LDFLAGS = $(daemon_verbsd_worker_LDFLAGS) \
+	-Wl,--wrap=soft_post_srq_recv
+tests_system_events_verbsd_worker_LDADD = \
+	$(daemon_verbsd_worker_OBJECTS) $(daemon_verbsd_worker_LDADD)
+tests_system_events_verbsd_worker_DEPENDENCIES = \
+	$(daemon_verbsd_worker_OBJECTS) $(daemon_verbsd_worker_DEPENDENCIES)
