@@ -9,7 +9,7 @@
 
 /*
  * Opens /dev/null with `flags` as each of 0 to 2 that is closed, so that no socket or file gets
- * that number, and with it the program's messages. It comes first in main(). False sets errno.
+ * that number, and with it the program's messages. False sets errno.
  */
 static inline bool streams_fill(int flags)
 {

@@ -110,15 +110,6 @@ static int raise_limit(int resource)
 	return setrlimit(resource, &limit);
 }
 
-/* If one were closed, a socket would take its number, and every worker would inherit that. */
-static int fill_standard_descriptors(void)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
-			return -1;
-	return 0;
-}
-
 static int prepare_process(struct reason *reason)
 {
 	const int r = log_detach();
@@ -130,7 +121,7 @@ static int prepare_process(struct reason *reason)
 	signal(SIGPIPE, SIG_IGN);
 	if (nowait_install() < 0)
 		return explain(reason, errno, "cannot handle SIGALRM: %m");
-	if (fill_standard_descriptors() < 0)
+	if (!streams_fill(O_RDWR))
 		return explain(reason, errno, "cannot open /dev/null: %m");
 	if (prctl(PR_SET_DUMPABLE, 0) < 0)
 		return explain(reason, errno, "cannot become non-dumpable: %m");
@@ -178,10 +169,6 @@ int main(int argc, char **argv)
 	};
 	struct reason reason;
 
-	if (!streams_fill(O_RDWR)) {
-		perror("verbsd: cannot open /dev/null in the place of a closed stream");
-		return EXIT_FAILURE;
-	}
 	log_open();
 	if (!parse_options(argc, argv, &options)) {
 		fputs("Try \"verbsd --help\".\n", stderr);

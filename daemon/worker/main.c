@@ -5,7 +5,6 @@
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
-#include "base/streams.h"
 #include "daemon/device/quirks.h"
 #include "daemon/device/soft/soft.h"
 #include "daemon/worker/confine/confine.h"
@@ -33,9 +32,6 @@ int main(void)
 	static struct frame frame;
 	const Vb__Link__Start *start;
 	int fabric;
-
-	if (!streams_fill(O_RDWR))
-		return EXIT_FAILURE;
 
 	/* Every worker has the same user, and none may look into another. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||

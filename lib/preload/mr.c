@@ -42,15 +42,19 @@ void unshare_region(const char *verb, struct session *session, const struct regi
 	errno = error;
 }
 
+static int check_access(const char *verb, unsigned int access)
+{
+	if (access & ACCESS_FLUSH)
+		return refuse(verb, EOPNOTSUPP,
+			      "verbsd has no flushes; leave out IBV_ACCESS_FLUSH_*");
+	return 0;
+}
+
 static int register_region(const char *verb, const struct region *region, struct vb_mr **inner)
 {
 	struct session *session = context_of(region->pd->context)->session;
-	int error;
+	int error = check_access(verb, region->access) ?: share_region(verb, session, region);
 
-	if (region->access & ACCESS_FLUSH)
-		return refuse(verb, EOPNOTSUPP,
-			      "verbsd has no flushes; leave out IBV_ACCESS_FLUSH_*");
-	error = share_region(verb, session, region);
 	if (error)
 		return error;
 
