@@ -13,8 +13,11 @@
  */
 static inline bool streams_fill(int flags)
 {
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open(_PATH_DEVNULL, flags) < 0)
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		const int stream = fcntl(fd, F_GETFD) < 0 ? open(_PATH_DEVNULL, flags) : fd;
+
+		if (stream < 0)
 			return false;
+	}
 	return true;
 }

@@ -6,14 +6,18 @@
 #include "base/cleanup.h"
 #include "lib/preload/report.h"
 
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+
 /* Pages of its own, so that registering it shares nothing else with the daemon. */
 void *ibv_alloc_buf(struct ibv_pd *pd, size_t size, struct ibv_buf **buf)
 {
 	_cleanup_(freep) struct ibv_buf *made = malloc(sizeof(*made));
-	void *pages = made ? mmap(NULL, MAX(size, 1), PROT_READ | PROT_WRITE,
-				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-			   : MAP_FAILED;
+	void *pages = MAP_FAILED;
 
+	if (made) {
+		/* cppcheck-suppress invalidFunctionArg */
+		pages = mmap(NULL, MAX(size, 1), READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	}
 	if (pages == MAP_FAILED) {
 		refuse(__func__, ENOMEM, "this process has no room for %zu bytes", size);
 		return NULL;
