@@ -26,11 +26,14 @@ to the tenant of the caller's user or groups, and counts against its
 *max_sessions*.
 
 *vb_disconnect*() frees every object and buffer of the session, and returns when
-the tenant has them back, or after 30 seconds. It takes NULL. In a child of
-*fork*(2) it only closes the child's copy of the connection.
+the tenant has them back and no device can write to the program's memory. If the
+worker is stuck, that is when the daemon has killed it: see *worker_timeout* in
+*verbsd.conf*(5). It takes NULL. In a child of *fork*(2) it only closes the
+child's copy of the connection.
 
 *vb_session_fd*() gives a descriptor that reports *POLLHUP* when the session
-ends. Poll it with no events, and do not read or close it.
+ends. Poll it with no events, and do not read or close it. None of the library's
+descriptors is 0, 1 or 2, even if the program has closed those.
 
 *vb_check_session*() tells whether the session has ended. *vb_poll_cq*(3)
 notices that by itself within 20 ms.
