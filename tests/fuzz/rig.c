@@ -141,8 +141,10 @@ void rig_submit(struct raw_ring *ring, const struct submission *head, const void
 		rig_settle();
 	for (size_t i = 0; !(head->flags & IBV_SEND_INLINE) && i < size / sizeof(*sges); i++)
 		has_bad_sge |= is_bad(&sges[i], writes);
-	if (account)
+	if (account) {
 		account_post(account, head, has_bad_sge);
+		rig.posts[account == &rig.queues[IN_DOMAIN].account]++;
+	}
 	raw_submit(ring, head, payload, size);
 }
 
@@ -255,10 +257,21 @@ static void prepare_to_leave(unsigned int kept_queues, unsigned int kept_keys)
 	rig_try(RAW_MESSAGE(Destroy, destroy, VB__KIND__KIND_AH, objects.ah));
 }
 
-/* Its receives must all be there, unless a CQ has lost some. Its sends are forgotten. */
-static void reopen_account(const Vb__Kept *kept, bool is_exact)
+/* Whether the queue's CQ has. An overrun excuses lost work, so it must have had a cause. */
+static bool has_overrun(enum queue_name name)
 {
-	struct account *account = find_account(kept->handle);
+	const bool in_domain = name == IN_DOMAIN;
+	const bool overrun = (in_domain ? objects.domain_cq : objects.cq).shared->overrun;
+
+	REQUIRE(!overrun || rig.is_scribbled || rig.posts[in_domain] > RAW_CQ_ENTRIES,
+		"a CQ has overrun after %u posts", rig.posts[in_domain]);
+	return overrun;
+}
+
+/* Its receives must all be there, unless its CQ has lost some. Its sends are forgotten. */
+static void reopen_account(const Vb__Kept *kept, enum queue_name name, bool is_exact)
+{
+	struct account *account = &rig.queues[name].account;
 	const Vb__ReceiveList *list;
 	uint32_t receives[RAW_DEPTH] = {};
 
@@ -271,6 +284,7 @@ static void reopen_account(const Vb__Kept *kept, bool is_exact)
 		       ->receives;
 	for (size_t i = 0; i < list->n_tags; i++)
 		receives[list->tags[i] % RAW_DEPTH]++;
+	is_exact = is_exact && !has_overrun(name);
 	for (size_t tag = 0; tag < RAW_DEPTH; tag++)
 		REQUIRE(!is_exact || receives[tag] == MIN(account->receives[tag], 1),
 			"receive %zu was outstanding %u times, and is listed %u times", tag,
@@ -278,17 +292,12 @@ static void reopen_account(const Vb__Kept *kept, bool is_exact)
 	memcpy(account->receives, receives, sizeof(receives));
 }
 
-static bool has_overrun(void)
-{
-	return objects.cq.shared->overrun || objects.domain_cq.shared->overrun;
-}
-
 void rig_come_back(unsigned int kept_queues, unsigned int kept_keys)
 {
 	Vb__DescribeKept *next = RAW_MESSAGE(DescribeKept, describe_kept, RAW_SET(cursor, 0));
 	Vb__AhAttr address = raw_own_address(&objects);
 	unsigned int found = 0;
-	bool is_exact;
+	bool is_exact[QUEUES];
 
 	rig_settle();
 	prepare_to_leave(kept_queues | 1U << RC | 1U << IN_DOMAIN,
@@ -298,17 +307,21 @@ void rig_come_back(unsigned int kept_queues, unsigned int kept_keys)
 		return;
 	visit_come_back();
 	/* A new ring mends an overrun, so only the old one tells of it. */
-	is_exact = !rig.is_scribbled && !has_overrun();
+	for (enum queue_name name = 0; name < QUEUES; name++)
+		is_exact[name] = !rig.is_scribbled && !has_overrun(name);
 	raw_renew_rings(&client, &objects);
 
 	while (raw_call(&client, next, -1)->body_case == VB__REPLY__BODY_KEPT) {
 		const Vb__Kept *kept = client.reply->kept;
 
 		next->cursor = kept->next_cursor;
-		for (enum queue_name name = 0; name < QUEUES; name++)
-			found |= (unsigned int)(rig.queues[name].qp.handle == kept->handle) << name;
-		if (kept->qp || kept->srq)
-			reopen_account(kept, is_exact && kept->qp && !has_overrun());
+		for (enum queue_name name = 0; name < QUEUES; name++) {
+			if (rig.queues[name].qp.handle != kept->handle)
+				continue;
+			found |= 1U << name;
+			reopen_account(kept, name, is_exact[name] && kept->qp);
+			break;
+		}
 	}
 	for (enum queue_name name = 0; name < QUEUES; name++)
 		if (!(found & 1U << name))
@@ -322,9 +335,7 @@ void rig_come_back(unsigned int kept_queues, unsigned int kept_keys)
 
 static bool is_awaited(enum queue_name name)
 {
-	const struct raw_cq *cq = name == IN_DOMAIN ? &objects.domain_cq : &objects.cq;
-
-	return !rig.has_ended && !rig.is_scribbled && !cq->shared->overrun &&
+	return !rig.has_ended && !rig.is_scribbled && !has_overrun(name) &&
 	       account_is_owed(&rig.queues[name].account);
 }
 

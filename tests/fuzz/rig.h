@@ -41,6 +41,8 @@ extern struct rig {
 	/* Each that opens anything covers the first RAW_MR_SIZE bytes of the buffer. */
 	uint32_t keys[KEYS];
 	uint32_t mrs[KEYS];
+	/* To the queues of the default CQ, and of the thread domain's. */
+	uint32_t posts[2];
 	bool has_ended, has_names;
 	/* The client has written where it should not, so it cannot trust its own rings. */
 	bool is_scribbled;

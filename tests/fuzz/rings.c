@@ -192,12 +192,15 @@ void fuzz_seeds(seed_fn *take)
 	SEED("overrun", RECV(PEER, WRITABLE), REPEAT, 15, POST(RC, SEND, WRITABLE, 1), REPEAT, 15,
 	     RECV(UC, WRITABLE), REPEAT, 15, POST(UC, SEND, WRITABLE, 1), REPEAT, 15,
 	     DATAGRAM(WRITABLE), REPEAT, 15, MOVE, RC, IBV_QPS_ERR);
-	/* The moves of WITH_SRQ only give the worker time to take the flushes. */
-	SEED("held-overrun", RECV(PEER, WRITABLE), REPEAT, 15, RECV(UC, WRITABLE), REPEAT, 15,
-	     RECV(UD, WRITABLE), REPEAT, 15, RECV(RC, WRITABLE), REPEAT, 15, MOVE, RC, IBV_QPS_ERR,
-	     POST(RC, SEND, WRITABLE, 1), REPEAT, 15, MOVE, PEER, IBV_QPS_ERR, MOVE, UC,
-	     IBV_QPS_ERR, MOVE, UD, IBV_QPS_ERR, MOVE, WITH_SRQ, IBV_QPS_ERR, MOVE, WITH_SRQ,
-	     IBV_QPS_ERR, COME_BACK, 0xff, 0xff);
+	/*
+	 * The moves of WITH_SRQ only give the worker time to take the flushes. IN_DOMAIN's CQ
+	 * does not overrun, so its receive must be kept.
+	 */
+	SEED("held-overrun", RECV(IN_DOMAIN, WRITABLE), RECV(PEER, WRITABLE), REPEAT, 15,
+	     RECV(UC, WRITABLE), REPEAT, 15, RECV(UD, WRITABLE), REPEAT, 15, RECV(RC, WRITABLE),
+	     REPEAT, 15, MOVE, RC, IBV_QPS_ERR, POST(RC, SEND, WRITABLE, 1), REPEAT, 15, MOVE, PEER,
+	     IBV_QPS_ERR, MOVE, UC, IBV_QPS_ERR, MOVE, UD, IBV_QPS_ERR, MOVE, WITH_SRQ, IBV_QPS_ERR,
+	     MOVE, WITH_SRQ, IBV_QPS_ERR, COME_BACK, 0xff, 0xff);
 	SEED("freed-buffer", RECV(PEER, WRITABLE), DESTROY, QUEUES + NO_KEY + 1,
 	     POST(RC, SEND, WRITABLE, 0));
 	SEED("replaced-buffer", RECV(PEER, WRITABLE), RECEIVE, UC, 0, 1, SGE(WRITABLE, 0xc8, 0xe3),
