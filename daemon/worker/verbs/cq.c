@@ -84,10 +84,17 @@ static uint32_t capacity(const struct context *context, uint32_t entries)
 	return MIN(completion_slot_count(entries), (uint32_t)context->offered.max_cqe);
 }
 
-static uint64_t memory_cost(const struct pd *domain, uint32_t entries)
+/* The ring has room for `entries`, and the device's CQ for `device_entries`. */
+static uint64_t memory_cost(const struct pd *domain, uint32_t entries, uint32_t device_entries)
 {
 	return shared_cost(completion_ring_size(entries)) +
-	       pd_queue_cost(domain, completion_slot_count(entries), 0);
+	       pd_queue_cost(domain, device_entries, 0);
+}
+
+/* Most devices keep one entry free and then round up, which doubles a power of two. */
+static bool device_gives_more(const struct cq *cq)
+{
+	return (uint32_t)cq->verbs->cqe > cq->mask + 1;
 }
 
 static int check_request(const struct context *context, const Vb__CreateCq *request)
@@ -103,7 +110,7 @@ static int check_request(const struct context *context, const Vb__CreateCq *requ
 static int cq_new(struct context *context, const Vb__CreateCq *request, struct pd *domain,
 		  const struct call *call, struct cq **out)
 {
-	const uint64_t memory = memory_cost(domain, request->entries);
+	const uint64_t memory = memory_cost(domain, request->entries, request->entries);
 	_cleanup_(object_freep) struct cq *cq = NULL;
 	int r;
 
@@ -174,6 +181,13 @@ int on_create_cq(struct session *session, struct call *call)
 		r = cq_bind(cq, domain->td->server);
 	if (r < 0)
 		return r;
+
+	/* No traffic waits for this charge. */
+	servers_resume(session);
+	r = receipt_raise(&cq->object.receipt, VB__RESOURCE__MEMORY,
+			  memory_cost(domain, cq->entries, (uint32_t)cq->verbs->cqe));
+	if (r < 0)
+		return r;
 	answer_cq(call, TAKE_PTR(cq));
 	return 0;
 }
@@ -227,10 +241,9 @@ int on_resize_cq(struct session *session, struct call *call)
 
 	/* Only growth is charged, so that a tenant at its quota can shrink a CQ. */
 	before = cq->object.receipt.of[VB__RESOURCE__MEMORY];
-	after = memory_cost(cq->domain, request->entries);
-	if (after > before)
-		r = receipt_charge(&cq->object.receipt,
-				   AMOUNTS([VB__RESOURCE__MEMORY] = after - before));
+	after = memory_cost(cq->domain, request->entries,
+			    completion_slot_count(request->entries) + device_gives_more(cq));
+	r = receipt_raise(&cq->object.receipt, VB__RESOURCE__MEMORY, after);
 	if (r < 0)
 		return r;
 
