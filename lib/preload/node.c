@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/macro.h"
+
 #define LOOKALIKE "/dev/null"
 
 /* After these two errors, the kernel has shown that `path` can be read. */
@@ -27,6 +29,19 @@ int stat(const char *restrict path, struct stat *restrict status)
 
 	return missed_node(r, path) ? fstatat(AT_FDCWD, LOOKALIKE, status, 0) : r;
 }
+
+/*
+ * What stat() is in a binary that was built for a glibc before 2.33, as conda's and Python's wheels
+ * are. A 64-bit machine has only one version of the struct.
+ */
+#ifdef __LP64__
+int __xstat(int version, const char *path, struct stat *status);
+
+int __xstat(_unused_ int version, const char *path, struct stat *status)
+{
+	return stat(path, status);
+}
+#endif
 
 int access(const char *path, int mode)
 {

@@ -3,7 +3,9 @@
 #include "lib/preload/newer.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "tests/preload/rig.h"
 #include "tests/share/memory.h"
@@ -109,6 +111,22 @@ START_TEST(newer_verbs_that_verbsd_lacks_are_refused)
 	ck_assert_uint_eq(value, 0);
 }
 
+/* As conda-forge's UCX does before it opens a device. */
+START_TEST(a_binary_for_an_old_glibc_finds_the_node)
+{
+	int (*old_stat)(int, const char *, struct stat *) = dlsym(RTLD_DEFAULT, "__xstat");
+	char path[IBV_SYSFS_PATH_MAX];
+	struct stat status;
+
+	if (sizeof(long) < 8)
+		tap_skip("the drop-in has that only on 64-bit machines");
+	snprintf(path, sizeof(path), "/dev/infiniband/%s", rig.context->device->dev_name);
+	ck_assert_ptr_nonnull(old_stat);
+	expect_zero(old_stat(0, path, &status));
+	ck_assert(S_ISCHR(status.st_mode));
+	expect_failure(old_stat(0, "/dev/infiniband/absent", &status), -1, ENOENT, NULL);
+}
+
 /* To call the real library's own is to call a verb that the drop-in does not know. */
 #define REAL(verb) ((__typeof__(&(verb)))real_verb(#verb))
 #define UNKNOWN "does not know"
@@ -165,6 +183,7 @@ void add_newer_tests(Suite *suite)
 	tcase_add_test(tcase, a_buffer_is_allocated_registered_and_freed);
 	tcase_add_test(tcase, newer_flags_work_or_are_refused);
 	tcase_add_test(tcase, newer_verbs_that_verbsd_lacks_are_refused);
+	tcase_add_test(tcase, a_binary_for_an_old_glibc_finds_the_node);
 	tcase_add_test(tcase, an_unknown_verb_fails_as_its_type_requires);
 	tcase_add_test(tcase, so_does_one_of_the_newest_library);
 }

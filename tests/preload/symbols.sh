@@ -66,8 +66,8 @@ exports_nothing_else() {
 	versions=$(functions_of "$ibverbs" | sed -nE 's/.*@IBVERBS_1\.([0-9]+)$/\1/p' | sort -n)
 	comm -23 <(awk -F '@IBVERBS_1[.]' -v last="${versions##*$'\n'}" '$2 + 0 <= last' <<<"$ours") <({
 		functions_of "$ibverbs" && functions_of "$rdmacm" &&
-			printf '%s\n' access daemon dup2 dup3 fork forkpty freopen freopen64 madvise stat \
-				"${private[@]}"
+			printf '%s\n' __xstat access daemon dup2 dup3 fork forkpty freopen freopen64 madvise \
+				stat "${private[@]}"
 	} | sort) | nothing
 }
 
