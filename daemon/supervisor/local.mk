@@ -66,6 +66,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/provision/ttl.c daemon/supervisor/provision/ttl.h \
 	daemon/supervisor/session/admission.c daemon/supervisor/session/admission.h \
 	daemon/supervisor/session/attachment.c daemon/supervisor/session/attachment.h \
+	daemon/supervisor/session/bounds.c daemon/supervisor/session/bounds.h \
 	daemon/supervisor/session/end.c \
 	daemon/supervisor/session/health_check.c daemon/supervisor/session/health_check.h \
 	daemon/supervisor/session/launch.c daemon/supervisor/session/launch.h \
@@ -76,6 +77,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/session/session.c daemon/supervisor/session/session.h \
 	daemon/supervisor/session/spare.c daemon/supervisor/session/spare.h \
 	daemon/supervisor/session/spawn.c daemon/supervisor/session/spawn.h \
+	daemon/supervisor/session/thread_gate.c daemon/supervisor/session/thread_gate.h \
 	daemon/supervisor/systemd/activation.c daemon/supervisor/systemd/activation.h \
 	daemon/supervisor/systemd/manager.c daemon/supervisor/systemd/manager.h \
 	daemon/supervisor/systemd/store.c daemon/supervisor/systemd/store.h

@@ -12,6 +12,7 @@
 #include "base/streams.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/nowait.h"
+#include "daemon/supervisor/session/bounds.h"
 #include "daemon/supervisor/supervisor.h"
 
 #define DEFAULT_CONFIG PKGSYSCONFDIR "/verbsd.conf"
@@ -125,6 +126,7 @@ static int prepare_process(struct reason *reason)
 		return explain(reason, errno, "cannot open /dev/null: %m");
 	if (prctl(PR_SET_DUMPABLE, 0) < 0)
 		return explain(reason, errno, "cannot become non-dumpable: %m");
+	bounds_prepare();
 	if (raise_limit(RLIMIT_NOFILE) < 0 || raise_limit(RLIMIT_MEMLOCK) < 0)
 		log_line(LOG_WARNING, "cannot raise RLIMIT_NOFILE and RLIMIT_MEMLOCK: %m");
 	return 0;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* verbsd-worker: owns the verbs objects of one session. The supervisor starts it. */
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -37,6 +38,9 @@ int main(void)
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
 	    quirks_prepare() < 0)
 		return EXIT_FAILURE;
+
+	/* Each further arena would take 64 MiB of an address space that the supervisor bounds. */
+	(void)mallopt(M_ARENA_MAX, 1);
 
 	start = link_start(&frame);
 	list_init(&session.servers);

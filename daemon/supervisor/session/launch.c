@@ -29,6 +29,8 @@ int launch_explain_failure(int error, struct refusal *refusal)
 		cure = "raise its RLIMIT_NOFILE";
 	else if (error == EAGAIN || error == ENOMEM)
 		cure = "raise its limits on processes and memory";
+	else if (error == EFBIG)
+		cure = "raise its RLIMIT_FSIZE (ulimit -f)";
 	return explain(&refusal->reason, error,
 		       "verbsd cannot start a worker: %s; try again, or ask the operator to %s",
 		       strerror(error), cure);
@@ -56,6 +58,8 @@ static int store_session(const struct session *session, int connection, int traf
 		r = record_put(record, RECORD_TRAFFIC, traffic_fd);
 	if (r == 0)
 		r = record_put(record, RECORD_FABRIC, session->fabric_socket);
+	if (r == 0)
+		r = record_put(record, RECORD_THREAD_GATE, session->thread_gate);
 	if (r == 0)
 		r = record_put(record, RECORD_CONNECTION, connection);
 	if (r < 0)
@@ -91,7 +95,10 @@ static int start_worker(struct session *session, int connection, const Vb__Link_
 	if (traffic_fd < 0)
 		return traffic_fd;
 
-	r = spare_take(supervisor->spare, &session->worker, &session->worker_link);
+	r = spare_take(supervisor->spare, &session->worker, &session->worker_link,
+		       &session->thread_gate);
+	if (r == 0)
+		r = bounds_start(&session->bounds, session->worker);
 	if (r == 0)
 		r = session_watch_sockets(session);
 	if (r == 0)

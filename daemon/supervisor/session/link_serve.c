@@ -172,6 +172,8 @@ static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct
 
 	if (ledger_hold(&session->receipt, &wanted, &refusal) == 0) {
 		record_write(session->record->held, wanted.of, RESOURCE_COUNT);
+		if (bounds_follow(&session->bounds, session->worker, &wanted) < 0)
+			log_limited(&session->log, LOG_ERR, "cannot set its worker's limits: %m");
 		return link_send_verdict(session, hold, NULL, offence);
 	}
 

@@ -153,7 +153,8 @@ int record_new(struct record **out)
 void record_free(struct record *record)
 {
 	static const enum record_role roles[] = {
-		RECORD_LINK, RECORD_PROCESS, RECORD_TRAFFIC, RECORD_FABRIC, RECORD_CONNECTION,
+		RECORD_LINK,   RECORD_PROCESS,	  RECORD_TRAFFIC,
+		RECORD_FABRIC, RECORD_CONNECTION, RECORD_THREAD_GATE,
 	};
 
 	record->id = 0;

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include <linux/seccomp.h>
 #include <stdbool.h>
 
 #include "daemon/supervisor/config/config.h"
@@ -42,6 +43,8 @@ struct record {
 	struct fabric_leases leases;
 	/* Of a provision's parent, in case its document cannot be read. Empty if it has none. */
 	char parent_name[CONFIG_NAME_SIZE];
+	/* What was read from the thread gate, and may have had no answer. Otherwise zeroes. */
+	struct seccomp_notif thread_request;
 };
 
 /* A session's descriptors. Each value is the first letter of a name in the store. */
@@ -51,6 +54,7 @@ enum record_role {
 	RECORD_TRAFFIC = 'T',
 	RECORD_FABRIC = 'F',
 	RECORD_CONNECTION = 'C',
+	RECORD_THREAD_GATE = 'G',
 };
 
 /* Takes the records from the store, or starts them. */

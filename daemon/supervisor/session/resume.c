@@ -109,6 +109,7 @@ static int take_descriptors(struct session *session)
 	session->process = record_take(record, RECORD_PROCESS);
 	session->worker_link = record_take(record, RECORD_LINK);
 	session->fabric_socket = record_take(record, RECORD_FABRIC);
+	session->thread_gate = record_take(record, RECORD_THREAD_GATE);
 	session->connection = record_take(record, RECORD_CONNECTION);
 	if (session->process < 0 || session->worker_link < 0 || traffic_fd < 0 ||
 	    (session->connection < 0 && !record->is_held))

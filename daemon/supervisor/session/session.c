@@ -10,6 +10,7 @@
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/session/attachment.h"
 #include "daemon/supervisor/session/link.h"
+#include "daemon/supervisor/session/thread_gate.h"
 #include "daemon/supervisor/systemd/manager.h"
 
 static void on_exit_deadline(_unused_ int fd, _unused_ short what, void *session)
@@ -91,6 +92,8 @@ int session_watch_sockets(struct session *session)
 	if (!session->link_readable || !session->link_writable || !session->exit_deadline ||
 	    event_add(session->link_readable, NULL) < 0)
 		return -ENOMEM;
+	if (thread_gate_watch(session) < 0)
+		return -ENOMEM;
 	if (session->fabric_socket < 0)
 		return 0;
 	return fabric_port_new(session->supervisor->fabric, session->fabric_socket,
@@ -116,6 +119,7 @@ struct session *session_new(struct supervisor *supervisor, struct tenant *tenant
 		.connection = -1,
 		.process = -1,
 		.worker_link = -1,
+		.thread_gate = -1,
 		.fabric_socket = -1,
 	};
 	list_init(&session->link);
@@ -203,6 +207,8 @@ void session_free(struct session *session)
 	closep(&session->connection);
 	nowait_end();
 	closep(&session->process);
+	event_freep(&session->thread_wanted);
+	closep(&session->thread_gate);
 	page_free(session->traffic_page);
 	ledger_release(&session->receipt);
 	identity_clear(&session->peer);

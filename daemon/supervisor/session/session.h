@@ -2,6 +2,7 @@
 /* A client's session, from its admission until its worker has been reaped. */
 #pragma once
 
+#include "daemon/supervisor/session/bounds.h"
 #include "daemon/supervisor/session/health_check.h"
 #include "daemon/supervisor/session/record.h"
 #include "daemon/supervisor/supervisor.h"
@@ -54,6 +55,10 @@ struct session {
 	struct health_check health_check;
 	/* Kills a worker that ought to have exited. */
 	struct event *exit_deadline;
+	struct bounds bounds;
+	/* -1 and NULL if the worker was started without one. */
+	int thread_gate;
+	struct event *thread_wanted;
 	/* -1 and NULL without a soft device. */
 	int fabric_socket;
 	struct fabric_port *port;
@@ -111,7 +116,7 @@ struct session_watch {
 /* For launch.c and resume.c. It holds nothing, and nobody knows of it. NULL without memory. */
 struct session *session_new(struct supervisor *supervisor, struct tenant *tenant,
 			    struct record *record, uint64_t id);
-/* Serves `worker_link`, and `fabric_socket` if it has one. */
+/* Serves `worker_link`, and `fabric_socket` and `thread_gate` if it has them. */
 int session_watch_sockets(struct session *session);
 void session_record_policy(const struct session *session);
 void session_enlist(struct session *session);

@@ -43,7 +43,7 @@ struct spare {
 	struct event *refill;
 	/* 0 while there is no process. */
 	pid_t pid;
-	int link;
+	int link, thread_gate;
 	struct origin origin;
 };
 
@@ -91,7 +91,7 @@ static int start(struct spare *spare)
 	spare->origin = current_origin(spare->path);
 	r = fd_reserve_open_pair(&link, &far_end);
 	if (r == 0)
-		r = spawn_worker(spare->path, far_end, &pid);
+		r = spawn_worker(spare->path, far_end, &pid, &spare->thread_gate);
 	if (r != 0)
 		return r;
 	spare->link = take_fd(&link);
@@ -104,6 +104,7 @@ void spare_note_exit(struct spare *spare, pid_t pid)
 	if (pid != spare->pid)
 		return;
 	closep(&spare->link);
+	closep(&spare->thread_gate);
 	spare->pid = 0;
 }
 
@@ -120,7 +121,7 @@ static void on_refill(_unused_ int fd, _unused_ short what, void *spare)
 	(void)start(spare);
 }
 
-int spare_take(struct spare *spare, pid_t *pid, int *link)
+int spare_take(struct spare *spare, pid_t *pid, int *link, int *thread_gate)
 {
 	int r;
 
@@ -132,6 +133,7 @@ int spare_take(struct spare *spare, pid_t *pid, int *link)
 
 	*pid = spare->pid;
 	*link = take_fd(&spare->link);
+	*thread_gate = take_fd(&spare->thread_gate);
 	spare->pid = 0;
 	(void)event_add(spare->refill, &refill_delay);
 	return 0;
@@ -144,7 +146,9 @@ int spare_new(struct event_base *events, struct spare **out, struct reason *reas
 
 	if (!spare)
 		return explain_no_memory(reason);
-	*spare = (struct spare){ .refill = evtimer_new(events, on_refill, spare), .link = -1 };
+	*spare = (struct spare){ .refill = evtimer_new(events, on_refill, spare),
+				 .link = -1,
+				 .thread_gate = -1 };
 	r = spare->refill ? spawn_find_worker(spare->path, reason) : explain_no_memory(reason);
 	if (r < 0)
 		return r;

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
@@ -13,10 +14,15 @@
 #include <sys/personality.h>
 
 #include "base/cleanup.h"
+#include "daemon/supervisor/fd_reserve.h"
+#include "daemon/supervisor/log.h"
+#include "daemon/supervisor/session/thread_gate.h"
 #include "proto/link.h"
 
 #define WORKER_NAME "verbsd-worker"
 #define QUERY_PERSONALITY 0xffffffff
+/* ThreadSanitizer keeps a megabyte of its own there. */
+#define STACK_BYTES (2 * MIB)
 
 int spawn_find_worker(char path[PATH_MAX], struct reason *reason)
 {
@@ -88,41 +94,105 @@ static char **make_environment(void)
  * mappings lie where no client's do, and with a random one so do its heap and stack. Where the
  * kernel refuses this, sharing is refused more often. TSan runs only in the usual layout.
  */
-static int spawn_apart(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
-		       const posix_spawnattr_t *attributes, char *const *arguments,
-		       char *const *environment)
+static void keep_apart(void)
 {
-	const unsigned int own = (unsigned int)personality(QUERY_PERSONALITY);
-	int r;
-
 #ifndef __SANITIZE_THREAD__
+	const unsigned int own = (unsigned int)personality(QUERY_PERSONALITY);
+
 	(void)personality((own | ADDR_COMPAT_LAYOUT) & ~(unsigned int)ADDR_NO_RANDOMIZE);
 #endif
-	r = posix_spawn(pid, path, actions, attributes, arguments, environment);
-	(void)personality(own);
-	return r;
 }
 
-int spawn_worker(char *path, int link, pid_t *pid)
-{
-	_cleanup_(freep) char **environment = make_environment();
-	char *const arguments[] = { path, NULL };
+struct errand {
+	char *path, **environment;
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
+	pid_t pid;
+	/* Each may be a negative errno. */
+	int thread_gate, result;
+};
+
+/* A worker inherits the gate and the personality, and they end here with this thread. */
+static void *run_errand(void *argument)
+{
+	struct errand *errand = argument;
+	char *const arguments[] = { errand->path, NULL };
+	const int gate = errand->thread_gate = thread_gate_install();
+
+	/* A want that may pass must not leave a worker unbounded. */
+	if (gate == -EMFILE || gate == -ENFILE || gate == -ENOMEM)
+		errand->result = gate;
+	else
+		errand->result = fd_reserve_check(gate);
+	if (errand->result < 0)
+		return NULL;
+
+	keep_apart();
+	errand->result = -posix_spawn(&errand->pid, errand->path, &errand->actions,
+				      &errand->attributes, arguments, errand->environment);
+	return NULL;
+}
+
+/* With a stack of its own, a want of memory does not pass for a want of tasks. */
+static int run_in_thread(struct errand *errand)
+{
+	static _Alignas(64) char stack[STACK_BYTES];
+	pthread_attr_t attributes;
+	pthread_t thread;
+	sigset_t all;
+	int error;
+
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes, stack, sizeof(stack));
+	error = pthread_attr_setsigmask_np(&attributes, &all);
+	if (error == 0)
+		error = pthread_create(&thread, &attributes, run_errand, errand);
+	pthread_attr_destroy(&attributes);
+	if (error != 0)
+		return -error;
+	pthread_join(thread, NULL);
+	return errand->result;
+}
+
+static void warn_of_missing_gate(int error)
+{
+	static bool has_warned;
+
+	if (!has_warned)
+		log_line(
+			LOG_WARNING,
+			"seccomp cannot notify verbsd (%s), so nothing bounds the threads of a worker that is taken over; set TasksMax, or run verbsd where no container manager takes those notifications",
+			strerror(error));
+	has_warned = true;
+}
+
+int spawn_worker(char *path, int link, pid_t *pid, int *thread_gate)
+{
+	_cleanup_(freep) char **environment = make_environment();
+	struct errand errand = { path, environment, .thread_gate = -1 };
 	int r;
 
 	if (!environment)
 		return -ENOMEM;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawnattr_init(&attributes);
+	posix_spawn_file_actions_init(&errand.actions);
+	posix_spawnattr_init(&errand.attributes);
 
-	r = set_descriptors(&actions, link);
+	r = -set_descriptors(&errand.actions, link);
 	if (r == 0)
-		r = set_attributes(&attributes);
+		r = -set_attributes(&errand.attributes);
 	if (r == 0)
-		r = spawn_apart(pid, path, &actions, &attributes, arguments, environment);
+		r = run_in_thread(&errand);
 
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&actions);
-	return -r;
+	posix_spawnattr_destroy(&errand.attributes);
+	posix_spawn_file_actions_destroy(&errand.actions);
+	if (r < 0) {
+		closep(&errand.thread_gate);
+		return r;
+	}
+	if (errand.thread_gate < 0)
+		warn_of_missing_gate(-errand.thread_gate);
+	*pid = errand.pid;
+	*thread_gate = MAX(errand.thread_gate, -1);
+	return 0;
 }

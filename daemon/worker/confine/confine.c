@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,6 +16,19 @@
 #include "base/cleanup.h"
 #include "daemon/worker/confine/calls.h"
 #include "daemon/worker/confine/files.h"
+
+/*
+ * CAP_IPC_LOCK defeats the supervisor's bound on locked memory. It stays only where the operator
+ * has given it to pass a hard limit that the supervisor could not lift.
+ */
+static uint32_t needed_capabilities(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_max == RLIM_INFINITY
+		       ? 0
+		       : CAP_TO_MASK(CAP_IPC_LOCK);
+}
 
 /*
  * For a daemon that runs as root. With CAP_NET_ADMIN a netlink socket could reconfigure the host
@@ -25,12 +39,13 @@ static int drop_capabilities(void)
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {};
 	struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = {};
+	const uint32_t needed = needed_capabilities();
 
 	if (syscall(SYS_capget, &header, held) < 0)
 		return -errno;
-	kept[0].effective = held[0].effective & CAP_TO_MASK(CAP_IPC_LOCK);
-	kept[0].permitted = held[0].permitted & CAP_TO_MASK(CAP_IPC_LOCK);
-	kept[0].inheritable = held[0].inheritable & CAP_TO_MASK(CAP_IPC_LOCK);
+	kept[0].effective = held[0].effective & needed;
+	kept[0].permitted = held[0].permitted & needed;
+	kept[0].inheritable = held[0].inheritable & needed;
 
 	/* A service manager that has taken them already may forbid the call. */
 	if (memcmp(held, kept, sizeof(held)) == 0)

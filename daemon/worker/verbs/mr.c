@@ -134,15 +134,16 @@ static int refuse_registration(const struct mr *mr, const struct plan *plan, int
 {
 	struct rlimit limit;
 
+	/* The soft limit is the supervisor's, and leaves room for all that it has granted. */
 	if (plan->method == PLAN_PINNED && !mr->object.context->device.identity.soft &&
 	    (error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
-	    limit.rlim_cur != RLIM_INFINITY)
+	    limit.rlim_max != RLIM_INFINITY)
 		return refuse(
 			ENOMEM,
 			"%s could not pin %" PRIu64
 			" bytes, and the daemon's memlock limit is %ju; have the operator raise its LimitMEMLOCK",
 			context_name(mr->object.context), mr->key.length,
-			(uintmax_t)limit.rlim_cur);
+			(uintmax_t)limit.rlim_max);
 	return context_refuse(mr->object.context, error, "register the MR");
 }
 

@@ -28,4 +28,13 @@ tests_system_confine_workers_LDFLAGS = $(test_ldflags)
 tests_system_confine_workers_LDADD = \
 	tests/harness/libraw.la proto/libproto.la $(peer_libs) $(SECCOMP_LIBS)
 
-TESTS += tests/system/confine/attempts tests/system/confine/workers
+check_PROGRAMS += tests/system/confine/glutton
+tests_system_confine_glutton_SOURCES = tests/system/confine/glutton.c tests/system/confine/glutton.h
+tests_system_confine_glutton_LDADD = $(confine_test_libs)
+
+check_PROGRAMS += tests/system/confine/bounds
+tests_system_confine_bounds_CFLAGS = $(stage_cflags)
+tests_system_confine_bounds_LDFLAGS = $(test_ldflags)
+tests_system_confine_bounds_LDADD = $(stage_libs) $(peer_libs)
+
+TESTS += tests/system/confine/attempts tests/system/confine/bounds tests/system/confine/workers

@@ -41,17 +41,21 @@ static unsigned long long status_field(pid_t pid, const char *name)
 	return strtoull(strstr(status, name) + strlen(name), NULL, 16);
 }
 
-/* Filters are counted, because a container gives every process one. */
+/* Filters are counted, because a container gives every process one. One is the thread gate. */
 static void assert_new_worker_is_confined(void)
 {
 	struct raw client = raw_open(verbsd->socket);
 	const pid_t worker = ledger_newest_worker(verbsd);
+	struct rlimit locked;
 
+	ck_assert_int_eq(prlimit(worker, RLIMIT_MEMLOCK, NULL, &locked), 0);
 	ck_assert_uint_eq(status_field(worker, "Seccomp_filters:"),
-			  status_field(verbsd->pid, "Seccomp_filters:") + 1);
+			  status_field(verbsd->pid, "Seccomp_filters:") + 2);
 	ck_assert_uint_eq(status_field(worker, "NoNewPrivs:"), 1);
-	ck_assert_uint_eq(status_field(worker, "CapPrm:"),
-			  status_field(verbsd->pid, "CapPrm:") & CAP_TO_MASK(CAP_IPC_LOCK));
+	ck_assert_uint_eq(
+		status_field(worker, "CapPrm:"),
+		status_field(verbsd->pid, "CapPrm:") &
+			(locked.rlim_max == RLIM_INFINITY ? 0 : CAP_TO_MASK(CAP_IPC_LOCK)));
 	raw_close(&client);
 }
 

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* A supervisor that dies at the worst instant. The test stands in for it through the store. */
 #include <pthread.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "daemon/supervisor/session/record.h"
 #include "tests/harness/must.h"
 #include "tests/system/supervisor/restart.h"
 
@@ -96,6 +98,52 @@ START_TEST(a_hold_gets_one_verdict)
 	expect_refusal(vb_alloc_pd(peer->context, &(struct vb_pd *){ NULL }), EDQUOT, "max_pds");
 	ck_assert_int_gt(vb_admin_list_objects(the_admin(), 1, &objects), 0);
 	vb_admin_free_objects(objects);
+}
+END_TEST
+
+static void *alloc_td(void *context)
+{
+	expect_ok(vb_alloc_td(context, &(struct vb_td *){ NULL }));
+	return NULL;
+}
+
+/* As a supervisor does just before it answers. The records' pages are the last of their memfd. */
+static void take_thread_request(void)
+{
+	const off_t first =
+		lseek(stored("records"), 0, SEEK_END) - (off_t)RECORD_MAX_SESSIONS * 4096;
+	struct seccomp_notif request = {};
+
+	ck_assert_int_eq(ioctl(stored("G0"), SECCOMP_IOCTL_NOTIF_RECV, &request), 0);
+	ck_assert_int_eq(pwrite(stored("records"), &request, sizeof(request),
+				first + (off_t)offsetof(struct record, thread_request)),
+			 sizeof(request));
+}
+
+START_TEST(a_thread_that_was_granted_starts_under_the_next_supervisor)
+{
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	Vb__Link__Verdict verdict = VB__LINK__VERDICT__INIT;
+	struct peer *peer;
+	pthread_t thread;
+
+	start_with_workers("");
+	peer = PEER();
+	halt(SIGKILL);
+	ck_assert_int_eq(pthread_create(&thread, NULL, alloc_td, peer->context), 0);
+	wait_readable(stored("L0"));
+	take_from_worker(stored("L0"), VB__LINK__TO_SUPERVISOR__BODY_HOLD);
+	message.body_case = VB__LINK__TO_WORKER__BODY_VERDICT;
+	message.verdict = &verdict;
+	ck_assert_int_eq(frame_send(stored("L0"), &message, NULL, 0, 0), 0);
+	wait_readable(stored("G0"));
+	if (_i)
+		take_thread_request();
+
+	go_on();
+	pthread_join(thread, NULL);
+	alloc_td(peer->context);
+	assert_use(VB_QUOTA_THREADS, 3);
 }
 END_TEST
 
@@ -286,6 +334,8 @@ void add_instant_tests(Suite *suite)
 
 	tcase_add_checked_fixture(tests, NULL, peers_close);
 	tcase_add_loop_test(tests, a_hold_gets_one_verdict, 0, MISHAPS);
+	tcase_add_loop_test(tests, a_thread_that_was_granted_starts_under_the_next_supervisor, 0,
+			    2);
 	tcase_add_test(tests, an_inventory_for_the_last_supervisor_is_no_offence);
 	tcase_add_test(tests, a_request_to_the_fabric_waits_for_the_next_supervisor);
 	tcase_add_test(tests, a_silent_worker_keeps_its_charges_and_holds_up_nobody);
