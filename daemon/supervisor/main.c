@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/streams.h"
+#include "daemon/supervisor/config/survey.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/nowait.h"
 #include "daemon/supervisor/session/bounds.h"
@@ -139,6 +140,18 @@ static int finish_output(struct reason *reason)
 	return 0;
 }
 
+static void warn_of_lacks(const struct config *config)
+{
+	_cleanup_(survey_end) struct survey survey;
+	struct reason warning;
+
+	survey_begin(&survey, config);
+	if (survey_warn_of_devices(&survey, &warning))
+		log_line(LOG_WARNING, "warning: %s", warning.text);
+	if (survey_warn_of_cpus(&survey, &warning))
+		log_line(LOG_WARNING, "warning: %s", warning.text);
+}
+
 static int run(const struct options *options, struct reason *reason)
 {
 	_cleanup_(config_freep) struct config *config = NULL;
@@ -149,11 +162,12 @@ static int run(const struct options *options, struct reason *reason)
 		return finish_output(reason);
 	}
 
-	r = config_load(&options->source, &config, reason);
+	r = survey_load(&options->source, &config, reason);
 	if (r < 0)
 		return r;
 	if (options->action == CHECK_CONFIG) {
 		config_print(config, stdout);
+		warn_of_lacks(config);
 		return finish_output(reason);
 	}
 

@@ -8,7 +8,8 @@ tests_system_provisions_provisions_SOURCES = \
 	tests/system/provisions/objects.c \
 	tests/system/provisions/orchestrator.c tests/system/provisions/orchestrator.h \
 	tests/system/provisions/parent.c \
-	tests/system/provisions/races.c
+	tests/system/provisions/races.c \
+	tests/system/provisions/typed.c
 tests_system_provisions_provisions_CFLAGS = $(stage_cflags)
 tests_system_provisions_provisions_LDFLAGS = $(test_ldflags)
 tests_system_provisions_provisions_LDADD = tests/system/supervisor/libstage.la \

@@ -11,6 +11,7 @@ int main(void)
 	add_parent_tests(orchestrator_case(suite, "parent"));
 	add_object_tests(orchestrator_case(suite, "objects"));
 	add_race_tests(orchestrator_case(suite, "races"));
+	add_typed_tests(orchestrator_case(suite, "typed"));
 	add_lasting_tests(orchestrator_case(suite, "lasting"));
 	return tap_run(suite);
 }

@@ -13,6 +13,7 @@ void add_lasting_tests(TCase *tests);
 void add_object_tests(TCase *tests);
 void add_parent_tests(TCase *tests);
 void add_race_tests(TCase *tests);
+void add_typed_tests(TCase *tests);
 
 /* Most documents are of the provision "job", and have ' for ". */
 #define JOB(members) "{'name':'job'" members "}"
