@@ -78,7 +78,7 @@ int buffer_share(struct vb_session *session, size_t size, bool huge, struct mapp
 
 	if (size == 0 || size > areas[0].size)
 		return fail(EINVAL, "a buffer has 1 byte to 16 TiB, not %zu bytes", size);
-	fd = memfd_new("verbsd-buffer", &size, huge);
+	fd = memfd_new(session, "verbsd-buffer", &size, huge);
 	if (fd < 0)
 		return fd;
 

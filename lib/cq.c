@@ -44,8 +44,8 @@ static int read_attr(struct vb_context *context, const struct vb_cq_attr *given,
 
 static int cq_open(struct vb_cq *cq, const struct vb_cq_attr *attr)
 {
-	_cleanup_(closep) int ring =
-		mapping_new_ring(&cq->mapping, completion_ring_size(attr->entries));
+	_cleanup_(closep) int ring = mapping_new_ring(cq->object.session, &cq->mapping,
+						      completion_ring_size(attr->entries));
 	Vb__CreateCq create = VB__CREATE_CQ__INIT;
 	CALL(.request = REQUEST(CREATE_CQ, create_cq, &create), .fds = &ring, .n_fds = 1,
 	     .answer = VB__REPLY__BODY_CQ);
@@ -123,7 +123,8 @@ int cq_restore(struct vb_context *context, struct vb_pd *pd, const Vb__Kept *kep
 		return r;
 	cq->entries = kept->cq->entries;
 	cq->mask = completion_slot_count(cq->entries) - 1;
-	ring = mapping_new_ring(&cq->mapping, completion_ring_size(cq->entries));
+	ring = mapping_new_ring(cq->object.session, &cq->mapping,
+				completion_ring_size(cq->entries));
 	if (ring < 0)
 		return ring;
 
@@ -170,7 +171,7 @@ int vb_resize_cq(struct vb_cq *cq, uint32_t entries)
 	r = check_entries(cq->object.context, entries);
 	if (r < 0)
 		return r;
-	ring = mapping_new_ring(&fresh, completion_ring_size(entries));
+	ring = mapping_new_ring(cq->object.session, &fresh, completion_ring_size(entries));
 	if (ring < 0)
 		return ring;
 	resize.cq = cq->object.handle;

@@ -68,4 +68,5 @@ lib_libverbsd_la_SOURCES += \
 	lib/share/span.h \
 	lib/share/store.c lib/share/store.h \
 	lib/share/swap.c lib/share/swap.h \
+	lib/share/tasks.c lib/share/tasks.h \
 	lib/share/window.c lib/share/window.h

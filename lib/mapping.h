@@ -6,20 +6,25 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct vb_session;
+
 /* Starts as zeroes. */
 struct mapping {
 	void *data;
 	size_t size;
 };
 
-/* Returns a sealed memfd of `*size` bytes or more, and sets `*size` to what it has. */
-int memfd_new(const char *name, size_t *size, bool huge);
+/*
+ * Returns a sealed memfd of `*size` bytes or more, and sets `*size` to what it has. Past this
+ * process's RLIMIT_FSIZE, it makes a call: the session's worker sets the size.
+ */
+int memfd_new(struct vb_session *session, const char *name, size_t *size, bool huge);
 
 /* Maps a memfd at exactly `address`, or anywhere if that is 0. -EEXIST if it is taken. */
 int mapping_map(struct mapping *mapping, int fd, size_t size, uint64_t address);
 
-/* Makes and maps a ring. Returns its memfd. */
-int mapping_new_ring(struct mapping *mapping, size_t size);
+/* Makes and maps a ring, and allocates its pages. Returns its memfd. */
+int mapping_new_ring(struct vb_session *session, struct mapping *mapping, size_t size);
 
 /* Memory of this process alone. NULL if there is none; it sets no sentence. */
 void *map_anonymous(size_t size, int protection, int flags);

@@ -27,7 +27,7 @@ int submitter_init(struct submitter *submitter, struct vb_session *session, enum
 	submitter->doorbell = NEW_FD(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (submitter->doorbell < 0)
 		return fail_to_make("an eventfd");
-	return mapping_new_ring(&submitter->mapping, sizeof(struct submission_ring));
+	return mapping_new_ring(session, &submitter->mapping, sizeof(struct submission_ring));
 }
 
 void submitter_clear(struct submitter *submitter)

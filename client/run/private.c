@@ -67,7 +67,9 @@ static int write_config(const char *path)
 	_cleanup_(closep) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0 || dprintf(fd, "[tenant default]\nusers = %u\ndevices = soft0\n", geteuid()) < 0)
-		return failure("cannot write %s: %m; set TMPDIR to another directory", path);
+		return failure("cannot write %s: %m; %s", path,
+			       errno == EFBIG ? "raise ulimit -f"
+					      : "set TMPDIR to another directory");
 	return EXIT_SUCCESS;
 }
 

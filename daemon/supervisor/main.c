@@ -121,6 +121,7 @@ static int prepare_process(struct reason *reason)
 			       strerror(-r));
 	umask(022);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	if (nowait_install() < 0)
 		return explain(reason, errno, "cannot handle SIGALRM: %m");
 	if (!streams_fill(O_RDWR))
@@ -128,8 +129,10 @@ static int prepare_process(struct reason *reason)
 	if (prctl(PR_SET_DUMPABLE, 0) < 0)
 		return explain(reason, errno, "cannot become non-dumpable: %m");
 	bounds_prepare();
-	if (raise_limit(RLIMIT_NOFILE) < 0 || raise_limit(RLIMIT_MEMLOCK) < 0)
-		log_line(LOG_WARNING, "cannot raise RLIMIT_NOFILE and RLIMIT_MEMLOCK: %m");
+	if (raise_limit(RLIMIT_NOFILE) < 0 || raise_limit(RLIMIT_MEMLOCK) < 0 ||
+	    raise_limit(RLIMIT_FSIZE) < 0)
+		log_line(LOG_WARNING,
+			 "cannot raise RLIMIT_NOFILE, RLIMIT_MEMLOCK and RLIMIT_FSIZE: %m");
 	return 0;
 }
 

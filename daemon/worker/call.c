@@ -37,6 +37,7 @@ static const struct request_type {
 	[VB__REQUEST__BODY_ALLOC_PD] = { on_alloc_pd },
 	[VB__REQUEST__BODY_ALLOC_TD] = { on_alloc_td, .n_fds = 2 },
 	[VB__REQUEST__BODY_ALLOC_PARENT_DOMAIN] = { on_alloc_parent_domain },
+	[VB__REQUEST__BODY_SIZE_MEMFD] = { on_size_memfd, .n_fds = 1 },
 	[VB__REQUEST__BODY_MAP_BUFFER] = { on_map_buffer, .n_fds = 1 },
 	[VB__REQUEST__BODY_REG_MR] = { on_reg_mr },
 	[VB__REQUEST__BODY_ADVISE_MR] = { on_advise_mr },

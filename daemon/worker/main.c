@@ -36,7 +36,7 @@ int main(void)
 
 	/* Every worker has the same user, and none may look into another. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
-	    quirks_prepare() < 0)
+	    signal(SIGXFSZ, SIG_IGN) == SIG_ERR || quirks_prepare() < 0)
 		return EXIT_FAILURE;
 
 	/* Each further arena would take 64 MiB of an address space that the supervisor bounds. */

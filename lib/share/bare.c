@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <signal.h>
 #include <stddef.h>
+#include <sys/mman.h>
 
 #define TEXT_(token) #token
 #define TEXT(macro) TEXT_(macro)
@@ -132,6 +133,20 @@ void bare_park(_Atomic uint32_t *count, _Atomic uint32_t *word, uint32_t value)
 #define RESTORER_FLAG 0
 #define RESTORER NULL
 #endif
+
+_bare_ long bare_map_unlocked(uint64_t size, int protection, int flags)
+{
+	const long page = BARE(mmap, 0, 1, protection, flags | MAP_ANONYMOUS, -1, 0);
+	long r;
+
+	if (page < 0)
+		return page;
+	BARE(munlock, page, 1);
+	r = BARE(mremap, page, 1, size, MREMAP_MAYMOVE);
+	if (r < 0)
+		BARE(munmap, page, 1);
+	return r;
+}
 
 _bare_ void bare_catch(int signal, void *handler, unsigned long flags, struct bare_action *old)
 {

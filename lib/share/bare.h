@@ -29,6 +29,12 @@
 	bare_call((long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f), number)
 _hidden_ long bare_call(long a, long b, long c, long d, long e, long f, long number);
 
+/*
+ * Maps anonymous memory that mlockall(MCL_FUTURE) does not lock, and so RLIMIT_MEMLOCK does not
+ * refuse. Returns the address, or a negative errno.
+ */
+_hidden_ long bare_map_unlocked(uint64_t size, int protection, int flags);
+
 /* Calls `function` on the stack that ends at `top`. */
 _hidden_ int bare_call_on(void *argument, int (*function)(void *argument), void *top);
 

@@ -95,18 +95,19 @@ int extents_check(uint64_t address, uint64_t size, bool *writable)
 	return r;
 }
 
-static int extent_new(uint64_t address, uint64_t size, struct extent **out)
+/* -ENOSPC, with no sentence, if the session needs a new store. */
+static int extent_new(const struct vb_session *session, uint64_t address, uint64_t size,
+		      struct extent **out)
 {
 	_cleanup_(freep) struct extent *extent =
 		calloc(1, sizeof(*extent) + size / page_size() * sizeof(uint32_t));
-	int r;
 
 	if (!extent)
 		return fail_no_memory();
 	extent->span = (struct span){ address, size };
-	r = store_allocate(size, &extent->store, &extent->offset);
-	if (r < 0)
-		return r;
+	extent->store = store_allocate(session, size, &extent->offset);
+	if (!extent->store)
+		return -ENOSPC;
 	if (!tsearch(extent, &extents, span_compare)) {
 		store_put(extent->store);
 		return fail_no_memory();
@@ -115,14 +116,14 @@ static int extent_new(uint64_t address, uint64_t size, struct extent **out)
 	return 0;
 }
 
-int extent_get(uint64_t address, uint64_t end, struct extent **out)
+static int find_or_make(const struct vb_session *session, uint64_t address, uint64_t end,
+			struct extent **out)
 {
-	HOLD(&extents_lock);
 	struct extent *extent = span_first_in(&extents, address, end);
 
 	if (!extent || extent->span.address > address) {
-		const int r = extent_new(address, (extent ? extent->span.address : end) - address,
-					 &extent);
+		const int r = extent_new(session, address,
+					 (extent ? extent->span.address : end) - address, &extent);
 
 		if (r < 0)
 			return r;
@@ -130,6 +131,28 @@ int extent_get(uint64_t address, uint64_t end, struct extent **out)
 	extent->references++;
 	*out = extent;
 	return 0;
+}
+
+int extent_get(struct vb_session *session, uint64_t address, uint64_t end, struct extent **out)
+{
+	struct store *store;
+	int r;
+
+	{
+		HOLD(&extents_lock);
+		r = find_or_make(session, address, end, out);
+	}
+	if (r != -ENOSPC)
+		return r;
+	r = store_new(session, end - address, &store);
+	if (r < 0)
+		return r;
+
+	HOLD(&extents_lock);
+	store_assign(store, session);
+	r = find_or_make(session, address, end, out);
+	store_put(store);
+	return r;
 }
 
 void extent_put(struct extent *extent)

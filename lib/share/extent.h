@@ -26,8 +26,11 @@ extern pthread_mutex_t extents_lock;
 /* Fails, with the reason, unless each page is shared already or could be. */
 int extents_check(uint64_t address, uint64_t size, bool *writable);
 
-/* A reference to the extent at `address`. A new one ends at `end`, or at the next extent. */
-int extent_get(uint64_t address, uint64_t end, struct extent **extent);
+/*
+ * A reference to the extent at `address`. A new one lies in the session's store, and ends at `end`
+ * or at the next extent. Call it under the session's `control`.
+ */
+int extent_get(struct vb_session *session, uint64_t address, uint64_t end, struct extent **extent);
 void extent_put(struct extent *extent);
 
 /*

@@ -1,20 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #include "lib/share/park.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/macro.h"
 #include "lib/mapping.h"
 #include "lib/share/bare.h"
+#include "lib/share/tasks.h"
 
 #define WAIT_NS NSEC_PER_MSEC
 #define MAX_IDLE_WAITS 1000
@@ -23,9 +21,6 @@
 /* The kernel's PID_MAX_LIMIT. */
 #define MAX_TIDS (4 * MIB)
 #define BITMAP_BYTES (MAX_TIDS / CHAR_BIT)
-/* Among a task's flags: the kernel made it, for io_uring or vhost, and it takes no signals. */
-#define TASK_IS_WORKER (0x10 | 0x4000)
-#define STAT_FLAGS_FIELD 9
 
 /* In a mapping of its own, which no range of the program's shares a page with. */
 struct gate {
@@ -34,6 +29,8 @@ struct gate {
 	/* By round, so that a thread that comes too late for one is not counted in the next. */
 	_Atomic uint32_t parked[256];
 
+	/* The thread that parks the others. */
+	long parker;
 	bool caught;
 	/* A signal of ours may still be on its way. */
 	bool stragglers;
@@ -44,7 +41,7 @@ struct gate {
 	int timer;
 	long sleeps;
 
-	/* A bit for each thread id. */
+	/* A bit for each thread id, as /proc numbers them. */
 	uint8_t *signalled;
 };
 
@@ -91,6 +88,11 @@ _bare_ static void on_signal(int signal, siginfo_t *info, void *context)
 
 		if (gate->round == round)
 			bare_park(parked_in(round), &gate->round, round);
+	} else if (info->si_code == SI_USER) {
+		const uint32_t round = gate->round;
+
+		if (round % 2 == 1 && BARE(gettid) != gate->parker)
+			bare_park(parked_in(round), &gate->round, round);
 	} else if (info->si_code == SI_TIMER) {
 		if (!gate->on_sleep)
 			return;
@@ -124,87 +126,56 @@ _bare_ void park_finish(void)
 	gate->caught = false;
 }
 
-/* Whether a thread runs none of the program's code: a main thread that has exited, or a worker. */
-_bare_ static bool is_inert(int tasks, const char *name)
+_bare_ static int signal_thread(uint32_t tid, uint32_t round)
 {
-	const long task = BARE(openat, tasks, name, O_PATH | O_CLOEXEC);
-	const long fd = BARE(openat, task, "stat", O_RDONLY | O_CLOEXEC);
-	char text[256];
-	const long size = BARE(read, fd, text, sizeof(text));
-	long at = size, flags = 0;
-	int field = 2;
-
-	BARE(close, fd);
-	BARE(close, task);
-
-	/* "PID (NAME) STATE ...", where the name may hold anything. */
-	while (at > 0 && text[at - 1] != ')')
-		at--;
-	if (at <= 0 || at + 1 >= size)
-		return false;
-	if (text[at + 1] == 'Z')
-		return true;
-	for (; at < size && field <= STAT_FLAGS_FIELD; at++) {
-		if (text[at] == ' ')
-			field++;
-		else if (field == STAT_FLAGS_FIELD)
-			flags = flags * 10 + text[at] - '0';
-	}
-	return flags & TASK_IS_WORKER;
-}
-
-_bare_ static void signal_once(uint32_t tid, uint32_t round)
-{
-	uint8_t *byte = &gate->signalled[tid % MAX_TIDS / CHAR_BIT];
-	const uint8_t bit = (uint8_t)(1U << tid % CHAR_BIT);
+	const long pid = BARE(getpid);
 	siginfo_t info;
-	long pid;
+	long r;
 
-	if (*byte & bit)
-		return;
 	for (size_t i = 0; i < sizeof(info); i++)
 		((volatile char *)&info)[i] = 0;
 	info.si_code = SI_QUEUE;
 	info.si_value.sival_int = (int)round;
-	pid = BARE(getpid);
-	if (BARE(rt_tgsigqueueinfo, pid, tid, PARK_SIGNAL, &info) == 0)
+	r = BARE(rt_tgsigqueueinfo, pid, tid, PARK_SIGNAL, &info);
+
+	/* RLIMIT_SIGPENDING does not stop kill(), whose signal goes to a thread that is not parked.
+	 */
+	if (r == -EAGAIN) {
+		gate->stragglers = true;
+		BARE(kill, pid, PARK_SIGNAL);
+	}
+	return (int)r;
+}
+
+_bare_ static int signal_once(const struct tasks *tasks, uint32_t task, uint32_t round)
+{
+	uint8_t *byte = &gate->signalled[task % MAX_TIDS / CHAR_BIT];
+	const uint8_t bit = (uint8_t)(1U << task % CHAR_BIT);
+	long tid;
+
+	if (*byte & bit)
+		return 0;
+	tid = task_own_id(tasks, task);
+	if (tid <= 0)
+		return (int)tid;
+	if (tid == gate->parker || signal_thread((uint32_t)tid, round) == 0)
 		*byte |= bit;
+	return 0;
 }
 
 /* Signals the threads that are new. With `examine`, returns how many are inert. */
-_bare_ static long signal_all(int tasks, uint32_t round, bool examine)
+_bare_ static long signal_all(struct tasks *tasks, uint32_t round, bool examine)
 {
-	const long self = BARE(gettid);
-	_Alignas(struct dirent64) char entries[2048];
-	long size, inert = 0;
+	long inert = 0;
+	int r = tasks_rewind(tasks);
 
-	BARE(lseek, tasks, 0, SEEK_SET);
-	while ((size = BARE(getdents64, tasks, entries, sizeof(entries))) > 0) {
-		for (long at = 0; at < size;) {
-			const struct dirent64 *entry = (const void *)(entries + at);
-			uint32_t tid = 0;
-
-			at += entry->d_reclen;
-			for (const char *c = entry->d_name; *c >= '0' && *c <= '9'; c++)
-				tid = tid * 10 + (uint32_t)(*c - '0');
-			if (tid == 0 || tid == self)
-				continue;
-			if (examine && is_inert(tasks, entry->d_name))
-				inert++;
-			else
-				signal_once(tid, round);
-		}
+	for (uint32_t task; r == 0 && (task = tasks_next(tasks));) {
+		if (examine && task_is_inert(tasks, task))
+			inert++;
+		else
+			r = signal_once(tasks, task, round);
 	}
-	return inert;
-}
-
-/* A listing can miss a thread while others exit. This count cannot. */
-_bare_ static long count_others(int tasks)
-{
-	struct stat status;
-	const long r = BARE(fstat, tasks, &status);
-
-	return r < 0 ? r : (long)status.st_nlink - 3;
+	return r < 0 ? r : inert;
 }
 
 /* Returns false if the wait ran out first. */
@@ -218,7 +189,7 @@ _bare_ static bool wait_for(_Atomic uint32_t *parked, long wanted)
 	return true;
 }
 
-_bare_ static int gather(int tasks, uint32_t round)
+_bare_ static int gather(struct tasks *tasks, uint32_t round)
 {
 	_Atomic uint32_t *parked = parked_in(round);
 	bool slow = false;
@@ -226,7 +197,7 @@ _bare_ static int gather(int tasks, uint32_t round)
 	for (int idle = 0; idle < MAX_IDLE_WAITS;) {
 		/* In this order: those counted as parked are still there, and start no thread. */
 		const uint32_t before = *parked;
-		const long others = count_others(tasks);
+		const long others = tasks_count_others(tasks);
 		long inert;
 
 		if (others < 0)
@@ -236,7 +207,9 @@ _bare_ static int gather(int tasks, uint32_t round)
 
 		catch_signal();
 		inert = signal_all(tasks, round, slow);
-		if (before + inert == others && count_others(tasks) == others)
+		if (inert < 0)
+			return (int)inert;
+		if (before + inert == others && tasks_count_others(tasks) == others)
 			return 0;
 		slow = !wait_for(parked, others - inert) || inert > 0;
 		idle = *parked == before ? idle + 1 : 0;
@@ -246,16 +219,17 @@ _bare_ static int gather(int tasks, uint32_t round)
 
 _bare_ int park_others(void)
 {
-	const int tasks = (int)BARE(openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC);
 	const uint32_t round = (gate->round + 1) | 1;
-	int r;
+	struct tasks tasks;
+	int r = tasks_open(&tasks);
 
-	if (tasks < 0)
-		return tasks;
+	if (r < 0)
+		return r;
+	gate->parker = BARE(gettid);
 	*parked_in(round) = 0;
 	gate->round = round;
-	r = gather(tasks, round);
-	BARE(close, tasks);
+	r = gather(&tasks, round);
+	tasks_close(&tasks);
 
 	/* mlockall() makes the quick way fail. */
 	if (gate->caught && BARE(madvise, gate->signalled, BITMAP_BYTES, MADV_DONTNEED) < 0)
@@ -287,7 +261,7 @@ _bare_ int park_watch(void (*function)(void *argument), void *argument)
 	event._sigev_un._tid = (pid_t)BARE(gettid);
 	r = (int)BARE(timer_create, CLOCK_MONOTONIC, &event, &gate->timer);
 	if (r < 0)
-		return r;
+		return r == -EAGAIN ? -ENOBUFS : r;
 	gate->on_sleep = function;
 	gate->argument = argument;
 	set_timer();

@@ -23,6 +23,7 @@ void park_release(void);
 /*
  * A parked thread may hold a lock that the caller needs. From now on, whenever the caller has gone
  * to sleep, `function` is called on its thread in a signal handler. It must unblock PARK_SIGNAL.
+ * -ENOBUFS if RLIMIT_SIGPENDING leaves no room for a timer.
  */
 int park_watch(void (*function)(void *argument), void *argument);
 /* A child of fork() has no timer to delete. */

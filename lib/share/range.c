@@ -284,4 +284,7 @@ void ranges_release(struct vb_session *session)
 		list_remove(&range->link);
 		range_free(session, range, stuck);
 	}
+
+	HOLD(&extents_lock);
+	store_unassign(session);
 }

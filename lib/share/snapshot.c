@@ -56,8 +56,7 @@ _bare_ static int make_room(struct snapshot *snapshot, struct maps *maps)
 
 	snapshot->table_bytes = (count * sizeof(struct copy) / TABLE_UNIT + 1) * TABLE_UNIT;
 	snapshot->bytes = snapshot->table_bytes + bytes;
-	r = BARE(mmap, 0, snapshot->bytes, PROT_READ | PROT_WRITE,
-		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	r = bare_map_unlocked(snapshot->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE);
 	if (r < 0)
 		return (int)r;
 	snapshot->copies = (struct copy *)r; /* NOLINT(performance-no-int-to-ptr) */

@@ -1,46 +1,38 @@
 /* SPDX-License-Identifier: MIT */
 #include "lib/share/store.h"
 
-#include <inttypes.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
+#include "base/memfd.h"
 #include "lib/error.h"
 #include "lib/mapping.h"
 #include "lib/share/bare.h"
 
 #define MAX_STORE_BYTES (UINT64_C(1) << 62)
 
-/* Only the last one has room. */
 static struct list stores = { &stores, &stores };
 
-static uint64_t file_size_limit(void)
+static int make_memfd(struct vb_session *session, uint64_t least, size_t *size)
 {
-	struct rlimit limit;
+	static const char name[] = "verbsd-shared";
+	int fd;
 
-	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur > MAX_STORE_BYTES)
-		return MAX_STORE_BYTES;
-	return align_down(limit.rlim_cur, (uint64_t)getpagesize());
+	*size = MAX_STORE_BYTES;
+	fd = memfd_new(session, name, size, false);
+	if (fd != -EFBIG)
+		return fd;
+
+	/* The daemon has a limit on files too. Each extent then costs a descriptor. */
+	*size = MAX(least, align_down(file_size_limit(), (uint64_t)getpagesize()));
+	return memfd_new(session, name, size, false);
 }
 
-static int fail_file_size(void)
+int store_new(struct vb_session *session, uint64_t size, struct store **out)
 {
-	return fail(EFBIG,
-		    "shared memory is kept in a memfd, and files may have only %" PRIu64
-		    " bytes; raise RLIMIT_FSIZE",
-		    file_size_limit());
-}
-
-static struct store *last_store(void)
-{
-	return container_of(stores.prev, struct store, link);
-}
-
-static int store_append(size_t size)
-{
-	_cleanup_(closep) int fd = memfd_new("verbsd-shared", &size, false);
+	size_t capacity;
+	_cleanup_(closep) int fd = make_memfd(session, size, &capacity);
 	struct store *store;
 	struct stat status;
 
@@ -57,37 +49,54 @@ static int store_append(size_t size)
 		.inode = status.st_ino,
 		.major = major(status.st_dev),
 		.minor = minor(status.st_dev),
-		.size = size,
+		.size = capacity,
+		.users = 1,
 	};
-	list_append(&stores, &store->link);
+	*out = store;
 	return 0;
 }
 
-static bool has_room(const struct store *store, uint64_t size, uint64_t limit)
+static struct store *store_owned_by(const struct vb_session *session)
 {
-	return store->used + size + STORE_GAP <= MIN(store->size, limit) && store_is_open(store);
-}
-
-int store_allocate(uint64_t size, struct store **out, uint64_t *offset)
-{
-	const uint64_t limit = file_size_limit();
 	struct store *store;
 
-	if (size > limit)
-		return fail_file_size();
-	if (list_is_empty(&stores) || !has_room(last_store(), size, limit)) {
-		const int r = store_append(limit);
+	list_for_each_reverse(store, &stores, link)
+		if (store->owner == session)
+			return store;
+	return NULL;
+}
 
-		if (r < 0)
-			return r;
-	}
+void store_unassign(const struct vb_session *session)
+{
+	struct store *store = store_owned_by(session);
 
-	store = last_store();
+	if (store)
+		store->owner = NULL;
+}
+
+void store_assign(struct store *store, const struct vb_session *session)
+{
+	store_unassign(session);
+	store->owner = session;
+	list_append(&stores, &store->link);
+}
+
+static bool has_room(const struct store *store, uint64_t size)
+{
+	return store->used == 0 ||
+	       (store->used + size + STORE_GAP <= store->size && store_is_open(store));
+}
+
+struct store *store_allocate(const struct vb_session *session, uint64_t size, uint64_t *offset)
+{
+	struct store *store = store_owned_by(session);
+
+	if (!store || !has_room(store, size))
+		return NULL;
 	*offset = store->used;
 	store->used += size + STORE_GAP;
 	store->users++;
-	*out = store;
-	return 0;
+	return store;
 }
 
 static void store_free(struct store *store)
@@ -104,14 +113,14 @@ void store_put(struct store *store)
 		store_free(store);
 }
 
-int store_check(const struct store *store, uint64_t end)
+int store_check(const struct store *store)
 {
 	if (!store_is_open(store))
 		return fail(
 			EBADF,
 			"the program has closed descriptor %d, which holds its shared memory; leave the library's descriptors open",
 			store->fd);
-	return end > file_size_limit() ? fail_file_size() : 0;
+	return 0;
 }
 
 void stores_forget(bool have_heap)

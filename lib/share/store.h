@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A store is one huge, sparse memfd that holds the pages of many ranges, so that a process needs
- * one descriptor for all of them. No part of it is ever used for a second purpose, so a stale
- * mapping, in a worker or here, can reach nothing else. Call these under the extents' lock.
+ * A store is one huge, sparse memfd that holds the pages of many ranges, so that a session needs
+ * one descriptor for all of them. Each session has its own, since a worker is given the descriptor.
+ * No part of it is ever used for a second purpose, so a stale mapping, in a worker or here, can
+ * reach nothing else. Call these under the extents' lock, but for the first.
  */
 #pragma once
 
@@ -12,8 +13,12 @@
 /* Left free after each allocation, for a mapping that realloc() enlarges. */
 #define STORE_GAP (1024 * GIB)
 
+struct vb_session;
+
 struct store {
 	struct list link;
+	/* The session whose new extents go here, or NULL if none do. */
+	const struct vb_session *owner;
 	int fd;
 	uint64_t inode;
 	uint32_t major, minor;
@@ -21,11 +26,19 @@ struct store {
 	size_t users;
 };
 
-int store_allocate(uint64_t size, struct store **store, uint64_t *offset);
+/* Makes one with room for `size` bytes or more, and one user. It may call the session's worker. */
+int store_new(struct vb_session *session, uint64_t size, struct store **store);
+/* From now on the session's extents go there. */
+void store_assign(struct store *store, const struct vb_session *session);
+/* For a session that ends: another may get its address. */
+void store_unassign(const struct vb_session *session);
+
+/* Counts a user more on the session's store. NULL if it has none with room. */
+struct store *store_allocate(const struct vb_session *session, uint64_t size, uint64_t *offset);
 void store_put(struct store *store);
 
-/* Fails unless the descriptor is still ours and RLIMIT_FSIZE lets it be written up to `end`. */
-int store_check(const struct store *store, uint64_t end);
+/* Fails unless the descriptor is still ours. */
+int store_check(const struct store *store);
 
 /* For a child of fork(), which may have the heap or not. */
 void stores_forget(bool have_heap);

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "lib/descriptor.h"
@@ -36,9 +38,13 @@ struct step {
 	int fd, protection;
 };
 
-_bare_ static uint64_t step_size(uint64_t address, uint64_t end)
+/* A step is mapped twice for a moment. If a limit has no room for that, a smaller one may fit. */
+_bare_ static bool shorten(uint64_t *step_bytes, int error, uint64_t page)
 {
-	return MIN(end - address, STEP_BYTES - address % STEP_BYTES);
+	if ((error != -ENOMEM && error != -EAGAIN) || *step_bytes == page)
+		return false;
+	*step_bytes /= 2;
+	return true;
 }
 
 _bare_ static void punch(int fd, uint64_t offset, uint64_t size)
@@ -78,8 +84,23 @@ _bare_ static bool is_zero(uint64_t address, uint64_t size)
 	return true;
 }
 
+/* Copies [at, end) of the step to the store, or to `view` if that is the step's mapping of it. */
+_bare_ static long copy_part(const struct step *step, long view, uint64_t at, uint64_t end)
+{
+	/* NOLINTBEGIN(performance-no-int-to-ptr) */
+	const struct iovec from = { (void *)(step->address + at), end - at };
+	const struct iovec to = { (void *)((uint64_t)view + at), end - at };
+	/* NOLINTEND(performance-no-int-to-ptr) */
+	long self;
+
+	if (!view)
+		return BARE(pwrite64, step->fd, from.iov_base, from.iov_len, step->offset + at);
+	self = BARE(gettid);
+	return BARE(process_vm_writev, self, &from, 1, &to, 1, 0);
+}
+
 /* Where it is safe to look, pages of zeroes stay holes, so that sparse memory stays sparse. */
-_bare_ static int write_store(const struct step *step, uint64_t page, bool may_look)
+_bare_ static int copy_step(const struct step *step, long view, uint64_t page, bool may_look)
 {
 	for (uint64_t at = 0, end; at < step->size; at = end + page) {
 		for (end = at; end < step->size; end += page)
@@ -87,8 +108,7 @@ _bare_ static int write_store(const struct step *step, uint64_t page, bool may_l
 				break;
 
 		while (at < end) {
-			const long done = BARE(pwrite64, step->fd, step->address + at, end - at,
-					       step->offset + at);
+			const long done = copy_part(step, view, at, end);
 
 			if (done <= 0)
 				return done < 0 ? (int)done : -EIO;
@@ -96,6 +116,25 @@ _bare_ static int write_store(const struct step *step, uint64_t page, bool may_l
 		}
 	}
 	return 0;
+}
+
+/* RLIMIT_FSIZE binds writes, even within a file's size. It does not bind a mapping. */
+_bare_ static int write_store(const struct step *step, uint64_t page, bool may_look)
+{
+	struct rlimit limit = {};
+	long view;
+	int r;
+
+	BARE(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+	if (step->offset + step->size <= limit.rlim_cur)
+		return copy_step(step, 0, page, may_look);
+
+	view = BARE(mmap, 0, step->size, READ_WRITE, MAP_SHARED, step->fd, step->offset);
+	if (view < 0)
+		return (int)view;
+	r = copy_step(step, view, page, may_look);
+	BARE(munmap, view, step->size);
+	return r == -EPERM || r == -ENOSYS ? -EFBIG : r;
 }
 
 /* The main stack grows from its lowest page, so that must stay. A read makes a lower one. */
@@ -111,6 +150,7 @@ _bare_ static int run_in(struct maps *maps, struct run run, uint64_t page)
 {
 	const uint64_t end = run.address + run.size;
 	const int fd = run.store->fd;
+	uint64_t step_bytes = STEP_BYTES;
 
 	/* A worker may have written there since the pages were last shared. */
 	punch(fd, run.offset, run.size);
@@ -124,16 +164,18 @@ _bare_ static int run_in(struct maps *maps, struct run run, uint64_t page)
 			return r < 0 ? r : -EFAULT;
 
 		while (at < MIN(end, vma.end)) {
-			const struct step step = { at, step_size(at, MIN(end, vma.end)),
-						   run.offset + (at - run.address), fd,
+			const uint64_t size =
+				MIN(MIN(end, vma.end) - at, step_bytes - at % step_bytes);
+			const struct step step = { at, size, run.offset + (at - run.address), fd,
 						   vma.protection };
 
 			r = write_store(&step, page, !vma.inode && (vma.protection & PROT_WRITE));
 			if (r == 0)
 				r = map_store(&step);
-			if (r < 0)
+			if (r == 0)
+				at += size;
+			else if (!shorten(&step_bytes, r, page))
 				return r;
-			at += step.size;
 		}
 	}
 	return 0;
@@ -168,22 +210,25 @@ _bare_ static int restore_aside(const struct step *step)
 }
 
 /* Restores what a mapping has of the run. Returns how many bytes, the slack's not counted. */
-_bare_ static long restore_vma(const struct run *run, const struct vma *vma)
+_bare_ static long restore_vma(const struct run *run, const struct vma *vma, uint64_t page)
 {
 	const uint64_t first = MAX(vma->offset, run->offset);
 	const uint64_t end =
 		MIN(vma->offset + (vma->end - vma->start), run->offset + run->size + run->slack);
 	const uint64_t shift = vma->start - vma->offset;
 	const int fd = run->store->fd;
+	uint64_t step_bytes = STEP_BYTES;
 
 	/* Downwards, so that the search for the next hole ends where the last step made one. */
 	for (uint64_t top = end; top > first;) {
-		const uint64_t size = MIN(top - first, (top + shift - 1) % STEP_BYTES + 1);
+		const uint64_t size = MIN(top - first, (top + shift - 1) % step_bytes + 1);
 		const struct step step = { top - size + shift, size, top - size, fd,
 					   vma->protection };
 		const int r = (vma->protection & READ_WRITE) == READ_WRITE ? restore_in_place(&step)
 									   : restore_aside(&step);
 
+		if (shorten(&step_bytes, r, page))
+			continue;
 		if (r < 0)
 			return r;
 		punch(fd, step.offset, size);
@@ -193,7 +238,7 @@ _bare_ static long restore_vma(const struct run *run, const struct vma *vma)
 }
 
 _bare_ static long restore_between(struct maps *maps, const struct run *run, uint64_t at,
-				   uint64_t end)
+				   uint64_t end, uint64_t page)
 {
 	long total = 0;
 
@@ -203,7 +248,7 @@ _bare_ static long restore_between(struct maps *maps, const struct run *run, uin
 
 		if (r <= 0)
 			return r < 0 ? r : total;
-		r = store_backs(run->store, &vma) ? restore_vma(run, &vma) : 0;
+		r = store_backs(run->store, &vma) ? restore_vma(run, &vma, page) : 0;
 		if (r < 0)
 			return r;
 		total += r;
@@ -212,13 +257,13 @@ _bare_ static long restore_between(struct maps *maps, const struct run *run, uin
 	return total;
 }
 
-_bare_ static int run_out(struct maps *maps, struct run run)
+_bare_ static int run_out(struct maps *maps, struct run run, uint64_t page)
 {
-	long r = restore_between(maps, &run, run.address, run.address + run.size);
+	long r = restore_between(maps, &run, run.address, run.address + run.size, page);
 
 	/* The program has unmapped some pages, or moved them. */
 	if (r >= 0 && (uint64_t)r < run.size)
-		r = restore_between(maps, &run, 0, UINT64_MAX);
+		r = restore_between(maps, &run, 0, UINT64_MAX, page);
 	if (r < 0)
 		return (int)r;
 	punch(run.store->fd, run.offset, run.size);
@@ -234,9 +279,10 @@ _bare_ static int do_runs(const struct job *job)
 	if (r < 0)
 		return r;
 	for (; r == 0 && i < job->count; i++)
-		r = job->in ? run_in(&maps, job->runs[i], job->page) : run_out(&maps, job->runs[i]);
+		r = job->in ? run_in(&maps, job->runs[i], job->page)
+			    : run_out(&maps, job->runs[i], job->page);
 	while (r < 0 && job->in && i > 0)
-		run_out(&maps, job->runs[--i]);
+		run_out(&maps, job->runs[--i], job->page);
 	maps_close(&maps);
 	return r;
 }
@@ -275,7 +321,19 @@ int swap_fail(int error)
 	case ENOSPC:
 		return fail(
 			ENOMEM,
-			"this process is out of memory or of mappings; raise its limits, or vm.max_map_count");
+			"this process is out of memory or of mappings; raise RLIMIT_AS, RLIMIT_DATA or vm.max_map_count");
+	case EAGAIN:
+		return fail(
+			ENOMEM,
+			"mlockall() has locked all that this process may; raise RLIMIT_MEMLOCK (ulimit -l)");
+	case ENOBUFS:
+		return fail(
+			EAGAIN,
+			"threads that share memory need a timer to fork; raise RLIMIT_SIGPENDING (ulimit -i)");
+	case EFBIG:
+		return fail(
+			EFBIG,
+			"under a limit on file size, pages are copied with process_vm_writev(), which is forbidden here; allow it, or lift RLIMIT_FSIZE (ulimit -f)");
 	case EFAULT:
 		return fail(EFAULT, "some of the pages cannot be read; use ordinary memory");
 	case EINVAL:
@@ -295,7 +353,7 @@ static int swap(const struct run *runs, size_t count, bool in)
 	if (count == 0)
 		return 0;
 	for (size_t i = 0; i < count; i++) {
-		r = store_check(runs[i].store, in ? runs[i].offset + runs[i].size : 0);
+		r = store_check(runs[i].store);
 		if (r < 0)
 			return r;
 		/* Now, while a thread that serves faults can run and a bad page is an error. */

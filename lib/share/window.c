@@ -53,7 +53,7 @@ static int map_in_worker(struct vb_session *session, struct window *window)
 	Vb__MapBuffer map = VB__MAP_BUFFER__INIT;
 	CALL(.request = REQUEST(MAP_BUFFER, map_buffer, &map), .fds = &extent->store->fd,
 	     .n_fds = 1, .answer = VB__REPLY__BODY_CREATED);
-	int r = store_check(extent->store, 0);
+	int r = store_check(extent->store);
 
 	if (r < 0)
 		return r;
@@ -98,7 +98,7 @@ static int window_new(struct vb_session *session, uint64_t address, uint64_t end
 	struct extent *extent;
 	struct window *window;
 	uint64_t size;
-	int r = extent_get(address, range_end, &extent);
+	int r = extent_get(session, address, range_end, &extent);
 
 	if (r < 0)
 		return r;

@@ -1,8 +1,10 @@
 check_PROGRAMS += tests/share/share
 tests_share_share_SOURCES = \
 	tests/share/forks.c \
+	tests/share/limits.c \
 	tests/share/main.c \
 	tests/share/memory.c tests/share/memory.h \
+	tests/share/namespaces.c \
 	tests/share/places.c \
 	tests/share/ranges.c \
 	tests/share/refusals.c \

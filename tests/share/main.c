@@ -18,9 +18,13 @@ static const struct {
 	const char *name;
 	void (*add_tests)(TCase *tcase);
 } cases[] = {
-	{ "places", add_place_tests },	   { "ranges", add_range_tests },
-	{ "refusals", add_refusal_tests }, { "threads", add_thread_tests },
+	{ "places", add_place_tests },
+	{ "ranges", add_range_tests },
+	{ "refusals", add_refusal_tests },
+	{ "threads", add_thread_tests },
 	{ "fork", add_fork_tests },
+	{ "limits", add_limit_tests },
+	{ "namespaces", add_namespace_tests },
 };
 
 static bool soft;

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "tests/harness/scratch.h"
 #include "tests/share/suite.h"
 
 /* With an argument of 1, ioctl() fails as it does on /proc/self/maps before Linux 6.11. */
@@ -234,18 +235,36 @@ START_TEST(a_range_that_is_moved_and_enlarged_keeps_its_bytes)
 	expect_pattern(next, 2 * PAGE, 2);
 }
 
-START_TEST(a_limit_on_file_size_costs_only_descriptors)
+static ino_t file_behind(const void *address)
 {
-	const struct pair p = PAIR();
-	uint8_t *memory = map_guarded(4 * MIB / PAGE);
-	struct vb_mr *first, *second;
+	_cleanup_(freep) char *maps = read_text_file("/proc/self/maps");
+	_cleanup_(freep) char *start = format_string("\n%tx-", (ptrdiff_t)address);
+	char *field = strstr(maps, start);
 
-	ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ MIB, MIB }), 0);
-	expect_refusal(vb_share_memory(p.a->session, memory, 4 * MIB), EFBIG, "RLIMIT_FSIZE");
-	first = share_mr(p.a, memory, MIB);
-	second = share_mr(p.a, memory + MIB, MIB);
-	check_write(p.a, first, 1);
-	check_write(p.a, second, 2);
+	ck_assert_ptr_nonnull(field);
+	for (int i = 0; i < 4; i++)
+		field = strchr(field, ' ') + 1;
+	return strtoull(field, NULL, 10);
+}
+
+/* A worker is given the whole memfd that holds its session's pages. */
+START_TEST(each_session_has_a_memfd_of_its_own)
+{
+	struct peer *a = PEER(), *b = PEER(), *c;
+	uint8_t *memory = map_guarded(4);
+
+	share_mr(a, memory, PAGE);
+	share_mr(b, memory + PAGE, PAGE);
+	ck_assert_uint_ne(file_behind(memory), file_behind(memory + PAGE));
+
+	/* The first memfd outlives its session, and does not pass to the next one. */
+	share_mr(b, memory, PAGE);
+	vb_disconnect(TAKE_PTR(a->session));
+	c = PEER();
+	share_mr(c, memory + 2 * PAGE, PAGE);
+	ck_assert_uint_ne(file_behind(memory + 2 * PAGE), file_behind(memory));
+	share_mr(b, memory + 3 * PAGE, PAGE);
+	ck_assert_uint_eq(file_behind(memory + 3 * PAGE), file_behind(memory + PAGE));
 }
 
 START_TEST(a_dead_worker_leaves_the_program_its_bytes)
@@ -284,6 +303,6 @@ void add_range_tests(TCase *tcase)
 	tcase_add_test(tcase, an_implicit_mr_uses_a_range_in_place);
 	tcase_add_loop_test(tcase, what_is_mapped_in_the_place_of_a_range_is_left_alone, 0, 2);
 	tcase_add_loop_test(tcase, a_range_that_is_moved_and_enlarged_keeps_its_bytes, 0, 2);
-	tcase_add_test(tcase, a_limit_on_file_size_costs_only_descriptors);
+	tcase_add_test(tcase, each_session_has_a_memfd_of_its_own);
 	tcase_add_test(tcase, a_dead_worker_leaves_the_program_its_bytes);
 }

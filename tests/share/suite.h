@@ -27,6 +27,8 @@ void unshare_mr(struct peer *peer, struct vb_mr *mr);
 void check_write(struct peer *peer, struct vb_mr *mr, uint32_t seed);
 
 void add_fork_tests(TCase *tcase);
+void add_limit_tests(TCase *tcase);
+void add_namespace_tests(TCase *tcase);
 void add_place_tests(TCase *tcase);
 void add_range_tests(TCase *tcase);
 void add_refusal_tests(TCase *tcase);

@@ -271,6 +271,25 @@ START_TEST(part_replaces_only_what_has_been_destroyed)
 }
 END_TEST
 
+static void assert_not_sized(const char *what, int fd, uint64_t size)
+{
+	assert_refused(what, RAW_MESSAGE(SizeMemfd, size_memfd, .size = size), fd, EINVAL);
+	close(fd);
+}
+
+/* Or a job could get around its limit on the size of real files. */
+START_TEST(only_an_empty_memfd_is_given_a_size)
+{
+	scene_enter();
+	assert_not_sized("a file", open(getenv("TMPDIR"), O_TMPFILE | O_RDWR, 0600), MIB);
+	assert_not_sized("an eventfd", eventfd(0, 0), MIB);
+	assert_not_sized("a sealed memfd", raw_memfd(0, RAW_SEALS), MIB);
+	assert_not_sized("a memfd with a size", raw_memfd(64, 0), MIB);
+	assert_not_sized("a size past any file's", raw_memfd(0, 0), UINT64_C(1) << 63);
+	assert_still_works();
+}
+END_TEST
+
 /* Seals do not forbid this. */
 START_TEST(hole_punched_under_an_mr_harms_nobody)
 {
@@ -295,6 +314,7 @@ int main(void)
 	tcase_add_test(tcase, buffer_stays_mapped_for_a_send_under_an_implicit_key);
 	tcase_add_test(tcase, part_outside_its_memfd_is_refused);
 	tcase_add_test(tcase, part_replaces_only_what_has_been_destroyed);
+	tcase_add_test(tcase, only_an_empty_memfd_is_given_a_size);
 	tcase_add_test(tcase, hole_punched_under_an_mr_harms_nobody);
 	return scene_run(tcase);
 }

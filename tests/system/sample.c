@@ -32,7 +32,7 @@ static int memfd_for(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(takers); i++)
 		if (strcmp(name, takers[i]) == 0)
 			return raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS);
-	return -1;
+	return strcmp(name, "size_memfd") == 0 ? raw_memfd(0, 0) : -1;
 }
 
 struct sample sample_make(const char *name)
@@ -59,6 +59,7 @@ struct sample sample_make(const char *name)
 		RAW_MESSAGE(AllocPd, alloc_pd, .context = o->context),
 		RAW_MESSAGE(AllocTd, alloc_td, .context = o->context),
 		RAW_MESSAGE(AllocParentDomain, alloc_parent_domain, .pd = o->pd),
+		RAW_MESSAGE(SizeMemfd, size_memfd, .size = RAW_BUFFER_SIZE),
 		RAW_MESSAGE(MapBuffer, map_buffer, .address = RAW_ADDRESS + GIB,
 			    .length = RAW_BUFFER_SIZE),
 		RAW_MESSAGE(RegMr, reg_mr, .pd = o->pd, .address = RAW_ADDRESS, .length = 1),

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/memfd.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/systemd/store.h"
 
@@ -66,6 +67,8 @@ static int make_blank(int fd)
 {
 	static const uint32_t format = FORMAT;
 
+	if (sizeof(*book) > file_size_limit())
+		return -EFBIG;
 	if (ftruncate(fd, 0) < 0 || ftruncate(fd, sizeof(*book)) < 0 ||
 	    pwrite(fd, &format, sizeof(format), 0) < 0)
 		return -errno;
@@ -92,19 +95,33 @@ static int find_or_make(void)
 	return r < 0 ? r : take_fd(&fd);
 }
 
-int records_open(struct reason *reason)
+static int map_book(int flags, int fd, struct reason *reason)
 {
-	_cleanup_(closep) int fd = find_or_make();
-	void *mapping;
+	void *mapping = mmap(NULL, sizeof(*book), PROT_READ | PROT_WRITE, flags, fd, 0);
 
-	if (fd < 0)
-		return explain(reason, -fd, "cannot keep records of sessions: %s", strerror(-fd));
-	mapping = mmap(NULL, sizeof(*book), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (mapping == MAP_FAILED)
 		return explain(reason, errno, "cannot map the records of sessions: %m");
 	book = mapping;
 	book->serial++;
 	return 0;
+}
+
+int records_open(struct reason *reason)
+{
+	_cleanup_(closep) int fd = find_or_make();
+
+	if (fd >= 0)
+		return map_book(MAP_SHARED, fd, reason);
+	if (fd != -EFBIG)
+		return explain(reason, -fd, "cannot keep records of sessions: %s", strerror(-fd));
+
+	/* A private daemon has its job's limits, and no successor. */
+	if (store_is_offered())
+		log_line(
+			LOG_WARNING,
+			"files may not have %zu bytes, so sessions will not outlive a restart; raise LimitFSIZE",
+			sizeof(*book));
+	return map_book(MAP_SHARED | MAP_ANONYMOUS, -1, reason);
 }
 
 void records_close(void)

@@ -58,9 +58,13 @@ struct rule {
 
 /* clang-format off */
 static const struct rule worker_rules[] = {
-	/* Memory. Not System V's: through it, one worker could attach another's queues. */
-	CALL(brk), CALL(mmap), CALL(mmap2), CALL(mremap), CALL(munmap), CALL(mprotect),
-	CALL(madvise),
+	/*
+	 * Memory. Not System V's: through it, one worker could attach another's queues. Not mremap(),
+	 * which would stretch a mapping over the rest of a client's memfd. realloc() does without.
+	 */
+	CALL(brk), CALL(mmap), CALL(mmap2), CALL(munmap), CALL(mprotect), CALL(madvise),
+	/* For a client's memfd. It adds nothing to what write() can do to any other file. */
+	CALL(ftruncate), CALL(ftruncate64),
 
 	/* Threads. The flags of clone3() are out of a filter's sight. */
 	CALL(clone, HAS(CLONE_FLAGS, CLONE_THREAD | CLONE_PIDFD | NAMESPACES, CLONE_THREAD)),

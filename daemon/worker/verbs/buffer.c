@@ -3,8 +3,10 @@
 
 #include <inttypes.h>
 #include <search.h>
+#include <string.h>
 
 #include "base/cleanup.h"
+#include "base/memfd.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/datapath/server.h"
 #include "daemon/worker/verbs/freed_buffer.h"
@@ -155,4 +157,27 @@ int on_map_buffer(struct session *session, struct call *call)
 		buffer->memfd = take_fd(&call->frame->fds[0]);
 	call_answer_created(call, &TAKE_PTR(buffer)->object);
 	return 0;
+}
+
+/* It allocates no page, so there is nothing to charge. */
+int on_size_memfd(_unused_ struct session *session, struct call *call)
+{
+	const int fd = call->frame->fds[0], seals = fcntl(fd, F_GET_SEALS);
+	const uint64_t size = call->request->size_memfd->size;
+	struct stat status;
+	int r;
+
+	/* Any other file has no seals to tell, or has F_SEAL_SEAL. */
+	if (seals < 0 || (seals & F_SEAL_SEAL) || fstat(fd, &status) < 0 || status.st_size != 0)
+		return refuse(EINVAL,
+			      "the descriptor is not an empty memfd that can be sealed; make one");
+
+	r = size > INT64_MAX ? -EINVAL : memfd_set_size(fd, size);
+	if (r == -EFBIG) {
+		refusal_set(NULL, "its own RLIMIT_FSIZE is %" PRIu64 " bytes", file_size_limit());
+		last_refusal.unremarkable = true;
+		return r;
+	}
+	return r < 0 ? refuse(-r, "the memfd cannot have %" PRIu64 " bytes: %s", size, strerror(-r))
+		     : 0;
 }

@@ -124,9 +124,9 @@ static void cut(struct freed_buffer *freed, uint64_t start, uint64_t end,
 int freed_buffers_map_over(struct session *session, struct shared *shared, int fd, uint64_t offset,
 			   uint64_t size, uint64_t address)
 {
-	_cleanup_(shared_unmap) struct shared aside = {};
 	_cleanup_(freep) struct freed_buffer *spare = NULL;
 	const uint64_t end = address + size;
+	struct shared aside = {};
 	struct freed_buffer *freed;
 	uint64_t reserved;
 	int r;
@@ -140,15 +140,16 @@ int freed_buffers_map_over(struct session *session, struct shared *shared, int f
 
 	reserved = for_each_gap(session, address, end, reserve);
 	r = reserved < end ? -EEXIST : shared_map_part(&aside, fd, offset, size, 0);
-	if (r == 0 && mremap(aside.data, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
-			     address_to_pointer(address)) == MAP_FAILED)
+	/* A MAP_FIXED that fails may leave a hole, so the memfd has been tried elsewhere first. */
+	shared_unmap(&aside);
+	if (r == 0 && mmap(address_to_pointer(address), size, PROT_READ | PROT_WRITE,
+			   MAP_SHARED | MAP_FIXED, fd, (off_t)offset) == MAP_FAILED)
 		r = refuse(errno, "the daemon cannot map %" PRIu64 " bytes of the memfd: %m", size);
 	if (r < 0) {
 		for_each_gap(session, address, reserved, release);
 		return r;
 	}
 
-	aside = (struct shared){};
 	while ((freed = first_in(session, address, end)))
 		cut(freed, address, end, &spare);
 	*shared = (struct shared){ address_to_pointer(address), size };

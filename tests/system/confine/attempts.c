@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -152,6 +153,13 @@ static long pin(pid_t process)
 	return sched_setaffinity(process, sizeof(cpus), &cpus);
 }
 
+static long stretch(void)
+{
+	void *page = mmap(NULL, 1, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	return syscall(SYS_mremap, page, 1, MIB, MREMAP_MAYMOVE);
+}
+
 #define ADDRESS(name) (void *)&target.name, sizeof(target.name)
 #define QUEUED_SIGNAL (&(siginfo_t){ .si_signo = HARMLESS, .si_code = SI_QUEUE })
 #define OWN_BYTE (&(struct iovec){ &target, 1 })
@@ -215,6 +223,8 @@ enum {
 	X(read_memory_of_another, ENOSYS, HOST, process_vm_readv(target.process, OWN_BYTE, 1, OWN_BYTE, 1, 0)) \
 	X(write_memory_of_another, ENOSYS, HOST, process_vm_writev(target.process, OWN_BYTE, 1, OWN_BYTE, 1, 0)) \
 	X(attach_shared_memory, ENOSYS, 0, (intptr_t)shmat(target.segment, NULL, 0) == -1 ? -1 : 0) \
+	X(stretch_a_mapping, ENOSYS, 0, stretch()) \
+	X(limit_itself, ENOSYS, 0, setrlimit(RLIMIT_CORE, &(struct rlimit){})) \
 	X(limit_another, ENOSYS, 0, prlimit(target.process, RLIMIT_CORE, &(struct rlimit){}, NULL)) \
 	X(pin_another, ENOSYS, 0, pin(target.process)) \
 	X(renice_another, ENOSYS, 0, setpriority(PRIO_PROCESS, (id_t)target.process, 19)) \
