@@ -112,7 +112,7 @@ bool device_is_real(const Vb__Link__Policy *policy, const char *name)
 	_cleanup_(freep) struct device_identity *devices = NULL;
 	const int count = device_list(policy, &devices);
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; devices && i < count; i++)
 		if (strcmp(devices[i].name, name) == 0)
 			return !devices[i].soft;
 	/* If they cannot be listed, any may be. */
