@@ -3,12 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/device_name.h"
 #include "proto/link.h"
 
 #define OPEN_FLAGS (O_CLOEXEC | O_NOCTTY | O_NOFOLLOW)
@@ -20,7 +20,7 @@ static bool shows_real_device(const Vb__Link__Policy *policy, const char *name)
 		if (policy->devices[i]->has_soft && strcasecmp(policy->devices[i]->name, name) == 0)
 			return false;
 	for (size_t i = 0; i < policy->view->n_devices; i++)
-		if (fnmatch(policy->view->devices[i]->name, name, FNM_CASEFOLD) == 0)
+		if (device_name_matches(policy->view->devices[i]->name, name))
 			return true;
 	return policy->view->n_devices == 0;
 }

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: MIT */
+/* With it, the headers would have an open() of their own. */
+#undef _FORTIFY_SOURCE
+
 #include "daemon/worker/confine/late_devices.h"
 
 #include <dlfcn.h>
