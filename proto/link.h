@@ -13,8 +13,14 @@
 #include "proto/link.pb-c.h"
 #include "proto/resource.h"
 
+/* Version 1 has no Aim, and its workers take nothing back when a Policy narrows. */
+#define LINK_VERSION 2
+
 /* Where a worker finds its end. */
 #define LINK_FD 3
+
+/* A QP's path and its alternate path. */
+#define LINK_MAX_ROUTES 2
 
 /* The most objects in an Inventory. */
 #define LINK_INVENTORY_OBJECTS 256

@@ -65,6 +65,8 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/provision/socket_dir.c daemon/supervisor/provision/socket_dir.h \
 	daemon/supervisor/provision/ttl.c daemon/supervisor/provision/ttl.h \
 	daemon/supervisor/session/admission.c daemon/supervisor/session/admission.h \
+	daemon/supervisor/session/aim.c daemon/supervisor/session/aim.h \
+	daemon/supervisor/session/aim_record.c daemon/supervisor/session/aim_record.h \
 	daemon/supervisor/session/attachment.c daemon/supervisor/session/attachment.h \
 	daemon/supervisor/session/bounds.c daemon/supervisor/session/bounds.h \
 	daemon/supervisor/session/end.c \
@@ -72,6 +74,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/session/launch.c daemon/supervisor/session/launch.h \
 	daemon/supervisor/session/link.c daemon/supervisor/session/link.h \
 	daemon/supervisor/session/link_serve.c \
+	daemon/supervisor/session/reconfigure.c daemon/supervisor/session/reconfigure.h \
 	daemon/supervisor/session/record.c daemon/supervisor/session/record.h \
 	daemon/supervisor/session/resume.c daemon/supervisor/session/resume.h \
 	daemon/supervisor/session/session.c daemon/supervisor/session/session.h \

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <strings.h>
 
 #include "base/clock.h"
 #include "daemon/supervisor/admin/status.h"
@@ -11,7 +12,7 @@
 #include "daemon/supervisor/config/survey.h"
 #include "daemon/supervisor/fabric.h"
 #include "daemon/supervisor/provision/provisions.h"
-#include "daemon/supervisor/session/session.h"
+#include "daemon/supervisor/session/reconfigure.h"
 #include "daemon/supervisor/systemd/manager.h"
 
 struct reloader {
@@ -29,6 +30,26 @@ struct reloader {
 	struct reason failure;
 };
 
+static bool has_soft_device(const struct config *config, const char *name)
+{
+	for (size_t i = 0; i < config->n_devices; i++)
+		if (config->devices[i].soft && strcasecmp(config->devices[i].name, name) == 0)
+			return true;
+	return false;
+}
+
+/* A soft device that is no longer declared is taken from every tenant. */
+static void note_dropped_devices(struct supervisor *supervisor, const struct config *config)
+{
+	const struct config *old = supervisor->config;
+	struct tenant *tenant;
+
+	for (size_t i = 0; i < old->n_devices; i++)
+		if (old->devices[i].soft && !has_soft_device(config, old->devices[i].name))
+			list_for_each(tenant, &supervisor->tenants, link)
+				tenant->narrowings++;
+}
+
 int reload_apply(struct supervisor *supervisor, struct config *config)
 {
 	struct session *session;
@@ -41,8 +62,10 @@ int reload_apply(struct supervisor *supervisor, struct config *config)
 	if (r < 0)
 		return r;
 
-	if (supervisor->config)
+	if (supervisor->config) {
+		note_dropped_devices(supervisor, config);
 		config_free(supervisor->config);
+	}
 	supervisor->config = config;
 	supervisor->generation++;
 	supervisor->loaded_usec = clock_date_usec();

@@ -209,6 +209,7 @@ static void supervisor_clear(struct supervisor *supervisor)
 	stop_serving(supervisor, restarting);
 	list_for_each(session, &supervisor->sessions, link)
 		session_free(session);
+	aims_close();
 	provisions_free(supervisor);
 	spare_free(supervisor->spare);
 	checker_free(supervisor->checker);

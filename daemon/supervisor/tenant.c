@@ -8,6 +8,7 @@
 
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/policy.h"
+#include "daemon/supervisor/provision/narrow.h"
 #include "daemon/supervisor/session/record.h"
 
 struct tenant *tenants_find(const struct list *tenants, const char *name)
@@ -154,6 +155,35 @@ static void mark_removed(struct tenant *tenant)
 	tenant->is_removed = true;
 }
 
+static bool allows_all(const struct item_list *list)
+{
+	return list->count == 0 && list->word == 0;
+}
+
+static bool starts_to_limit(const struct item_list *before, const struct item_list *now)
+{
+	return allows_all(before) && !allows_all(now);
+}
+
+/* CPUs do not count, since the supervisor moves a worker itself. */
+static bool may_take_away(const struct tenant_config *old, const struct tenant_config *now)
+{
+	struct tenant_config before = *old;
+	struct reason unused;
+
+	for (Vb__Rate rate = 0; rate < RATE_COUNT; rate++)
+		if (now->rates[rate] < old->rates[rate])
+			return true;
+	before.cpus.count = 0;
+	return starts_to_limit(&before.devices, &now->devices) ||
+	       starts_to_limit(&before.gids, &now->gids) ||
+	       starts_to_limit(&before.peers, &now->peers) ||
+	       starts_to_limit(&before.pkeys, &now->pkeys) ||
+	       starts_to_limit(&before.service_levels, &now->service_levels) ||
+	       starts_to_limit(&before.traffic_classes, &now->traffic_classes) ||
+	       narrow_check(&before, now, &unused) < 0;
+}
+
 void tenant_configure(struct tenant *tenant, struct tenant_config *config)
 {
 	/* A debt at the old rate may be hours long. */
@@ -161,8 +191,10 @@ void tenant_configure(struct tenant *tenant, struct tenant_config *config)
 		if (config->rates[rate] != tenant->config->rates[rate])
 			atomic_store(&tenant->clocks->spent_until[rate], 0);
 
-	if (tenant->config)
+	if (tenant->config) {
+		tenant->narrowings += may_take_away(tenant->config, config);
 		tenant_config_free(tenant->config);
+	}
 	tenant->config = config;
 	tenant->is_removed = false;
 	tenant->account.limits = config->limits;

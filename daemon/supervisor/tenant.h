@@ -12,6 +12,9 @@ struct tenant {
 	/* Part of the configuration in force. A provision, or a removed tenant, has its own. */
 	struct tenant_config *config;
 	bool is_removed;
+	/* Counts the changes that may have taken something from its view, its reach or its rates.
+	 */
+	uint64_t narrowings;
 	/* Rises along the list. Only a reload changes it. */
 	uint32_t place;
 
@@ -62,7 +65,7 @@ void tenant_configure(struct tenant *tenant, struct tenant_config *config);
 /* It has no parent, and holds nothing. */
 void tenant_set_parent(struct tenant *tenant, struct tenant *parent);
 
-/* One that is not admits nobody, and its sessions keep the policy that they have. */
+/* One that is not admits nobody. */
 static inline bool tenant_is_open(const struct tenant *tenant)
 {
 	return !tenant->is_removed && !tenant->is_suspended;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/link.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -28,6 +29,18 @@ static struct list put_off = { &put_off, &put_off };
 static bool is_ready, is_attached;
 static const char *lost_device;
 
+/* Between an upgrade's unpacking and its restart, the supervisor is an older one. */
+static atomic_bool supervisor_knows_aims;
+
+/* A message that waits for an answer. */
+struct question {
+	const Vb__Link__ToSupervisor *message;
+	Vb__Link__ToWorker__BodyCase answer;
+	/* NULL if a Stop can wait too. */
+	link_stop_handler *stop;
+	void *data;
+};
+
 static void tell(const Vb__Link__ToSupervisor *message)
 {
 	const int r = frame_send(LINK_FD, message, NULL, 0, 0);
@@ -47,7 +60,8 @@ static Vb__Hello agree(const Vb__Hello *offer)
 {
 	Vb__Hello hello = VB__HELLO__INIT;
 
-	hello.version = MIN(offer->version, PROTOCOL_VERSION);
+	hello.version = MIN(offer->version, LINK_VERSION);
+	supervisor_knows_aims = hello.version == LINK_VERSION;
 	return hello;
 }
 
@@ -142,19 +156,23 @@ int link_take_descriptor(struct frame *frame, Vb__Link__Descriptor role)
 	return -1;
 }
 
-static const Vb__Link__ToWorker *ask(const Vb__Link__ToSupervisor *question,
-				     Vb__Link__ToWorker__BodyCase answer, struct frame *frame)
+static const Vb__Link__ToWorker *ask(const struct question *question, struct frame *frame)
 {
-	tell(question);
+	tell(question->message);
 	for (;;) {
 		const Vb__Link__ToWorker *message = hear(frame, 0);
 		struct order *order;
 
-		if (message->body_case == answer)
+		if (message->body_case == question->answer)
 			return message;
 		if (message->body_case == VB__LINK__TO_WORKER__BODY_RESUME) {
 			frame_clear(frame);
-			tell(question);
+			tell(question->message);
+			continue;
+		}
+		if (message->body_case == VB__LINK__TO_WORKER__BODY_STOP && question->stop) {
+			question->stop(question->data, message->stop);
+			frame_clear(frame);
 			continue;
 		}
 		order = malloc(sizeof(*order));
@@ -165,37 +183,67 @@ static const Vb__Link__ToWorker *ask(const Vb__Link__ToSupervisor *question,
 	}
 }
 
+static int obey_verdict(const Vb__Link__Verdict *verdict)
+{
+	int r;
+
+	if (!verdict->refusal)
+		return 0;
+	r = refuse((int)verdict->refusal->error, "%s", verdict->refusal->reason);
+	last_refusal.unremarkable = true;
+	return r;
+}
+
 int link_hold(const struct amounts *totals, struct amounts *tenant_use)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
 	Vb__Link__Hold hold = VB__LINK__HOLD__INIT;
+	const struct question question = { TO_SUPERVISOR(HOLD, hold, &hold),
+					   VB__LINK__TO_WORKER__BODY_VERDICT };
 	const Vb__Link__Verdict *verdict;
-	int r;
 
 	hold.amounts = (uint64_t *)totals->of;
 	hold.n_amounts = RESOURCE_COUNT;
 	hold.has_wants_use = hold.wants_use = tenant_use != NULL;
 
-	verdict = ask(TO_SUPERVISOR(HOLD, hold, &hold), VB__LINK__TO_WORKER__BODY_VERDICT, &frame)
-			  ->verdict;
+	verdict = ask(&question, &frame)->verdict;
 	if (tenant_use)
 		*tenant_use = amounts_from_list(verdict->tenant_use, verdict->n_tenant_use);
-	if (!verdict->refusal)
-		return 0;
+	return obey_verdict(verdict);
+}
 
-	r = refuse((int)verdict->refusal->error, "%s", verdict->refusal->reason);
-	last_refusal.unremarkable = true;
-	return r;
+int link_aim(Vb__Link__Aim *aim, link_stop_handler *stop, void *data)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	const struct question question = { TO_SUPERVISOR(AIM, aim, aim),
+					   VB__LINK__TO_WORKER__BODY_VERDICT, stop, data };
+
+	return supervisor_knows_aims ? obey_verdict(ask(&question, &frame)->verdict) : 0;
+}
+
+void link_send_stopped(Vb__Link__Stopped *stopped)
+{
+	if (supervisor_knows_aims)
+		tell(TO_SUPERVISOR(STOPPED, stopped, stopped));
+}
+
+void link_offer_stopped(Vb__Link__Stopped *stopped)
+{
+	if (supervisor_knows_aims)
+		(void)frame_send(LINK_FD, TO_SUPERVISOR(STOPPED, stopped, stopped), NULL, 0,
+				 MSG_DONTWAIT);
 }
 
 int link_open(const char *path)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
 	Vb__Link__Open open = VB__LINK__OPEN__INIT;
+	const struct question question = { TO_SUPERVISOR(OPEN, open, &open),
+					   VB__LINK__TO_WORKER__BODY_OPENED };
 	const Vb__Link__ToWorker *answer;
 
 	open.path = (char *)path;
-	answer = ask(TO_SUPERVISOR(OPEN, open, &open), VB__LINK__TO_WORKER__BODY_OPENED, &frame);
+	answer = ask(&question, &frame);
 	if (answer->opened->error)
 		return -(int)answer->opened->error;
 	return frame.n_fds > 0 ? take_fd(&frame.fds[0]) : -EMFILE;
@@ -267,6 +315,20 @@ void link_report_refusal(Vb__Refusal *refusal, const char *limit)
 	refused.limit = (char *)limit;
 	/* The record is not worth making the client wait for a supervisor that is behind. */
 	(void)frame_send(LINK_FD, TO_SUPERVISOR(REFUSED, refused, &refused), NULL, 0, MSG_DONTWAIT);
+}
+
+void link_report_loss(const char *limit, const char *format, ...)
+{
+	Vb__Refusal refusal = VB__REFUSAL__INIT;
+	char reason[2 * REASON_MAX_BYTES];
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(reason, sizeof(reason), format, arguments);
+	va_end(arguments);
+	refusal.error = EPERM;
+	refusal.reason = reason;
+	link_report_refusal(&refusal, limit);
 }
 
 void link_log(int priority, const char *text)

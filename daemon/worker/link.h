@@ -2,6 +2,7 @@
 /* The worker's end of its link to the supervisor. The worker exits if the link fails. */
 #pragma once
 
+#include "base/macro.h"
 #include "proto/frame.h"
 #include "proto/link.h"
 #include "proto/resource.h"
@@ -15,10 +16,16 @@ int link_take_descriptor(struct frame *frame, Vb__Link__Descriptor role);
 /* Asks to hold these totals, and waits for the verdict. `tenant_use` may be NULL. */
 int link_hold(const struct amounts *totals, struct amounts *tenant_use);
 
+typedef void link_stop_handler(void *data, const Vb__Link__QpName *qp);
+
+/* Waits for the verdict, and calls `stop` for each Stop that comes first. */
+int link_aim(Vb__Link__Aim *aim, link_stop_handler *stop, void *data);
+void link_send_stopped(Vb__Link__Stopped *stopped);
+
 /* Has the supervisor open a device's file. Returns the descriptor, or a negative errno. */
 int link_open(const char *path);
 
-/* What the supervisor has sent unasked, or NULL. Some of it may have come during those two. */
+/* What the supervisor has sent unasked, or NULL. Some of it may have come during a wait. */
 const Vb__Link__ToWorker *link_next_order(struct frame *frame);
 bool link_has_put_off_orders(void);
 
@@ -33,6 +40,9 @@ void link_send_checked(uint64_t serial);
 
 /* For the operator's record. `limit` may be NULL. */
 void link_report_refusal(Vb__Refusal *refusal, const char *limit);
+/* Likewise, for what the session has lost with no request of its client's. */
+_printf_(2, 3) void link_report_loss(const char *limit, const char *format, ...);
 
-/* This alone may be called from any thread. */
+/* These alone may be called from any thread. They are dropped if the link is full. */
+void link_offer_stopped(Vb__Link__Stopped *stopped);
 void link_log(int priority, const char *text);

@@ -44,6 +44,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/tenant/request_rate.c daemon/worker/tenant/request_rate.h \
 	daemon/worker/tenant/view.c daemon/worker/tenant/view.h \
 	daemon/worker/verbs/ah.c daemon/worker/verbs/ah.h \
+	daemon/worker/verbs/aim.c daemon/worker/verbs/aim.h \
 	daemon/worker/verbs/allocator.c daemon/worker/verbs/allocator.h \
 	daemon/worker/verbs/buffer.c daemon/worker/verbs/buffer.h \
 	daemon/worker/verbs/catalog.c daemon/worker/verbs/catalog.h \
@@ -64,7 +65,8 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/verbs/qp_modify.c \
 	daemon/worker/verbs/qp_query.c \
 	daemon/worker/verbs/srq.c daemon/worker/verbs/srq.h \
-	daemon/worker/verbs/srq_qps.c
+	daemon/worker/verbs/srq_qps.c \
+	daemon/worker/verbs/withdrawal.c daemon/worker/verbs/withdrawal.h
 daemon_verbsd_worker_CFLAGS = $(AM_CFLAGS) $(LIBEVENT_CFLAGS)
 daemon_verbsd_worker_LDADD = \
 	daemon/worker/libconfine.la \

@@ -100,6 +100,10 @@ int object_get(const struct session *session, uint32_t handle, Vb__Kind kind, vo
 
 	if (r < 0)
 		return r;
+	if (object->context && object->context->is_withdrawn)
+		return refuse(EIO,
+			      "the operator has taken %s from tenant %s; close it with its objects",
+			      context_name(object->context), session->tenant);
 	if (object->context && object->context->is_lost)
 		return refuse(EIO, "%s has failed or gone; %s when it is back",
 			      context_name(object->context),

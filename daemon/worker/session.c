@@ -16,6 +16,8 @@
 #include "daemon/worker/link.h"
 #include "daemon/worker/tenant/policy.h"
 #include "daemon/worker/tenant/request_rate.h"
+#include "daemon/worker/verbs/aim.h"
+#include "daemon/worker/verbs/withdrawal.h"
 
 #define HELLO_TIMEOUT_SECONDS 10
 
@@ -51,6 +53,12 @@ static void attach(struct session *session, struct frame *frame)
 			last_refusal.reason);
 }
 
+static void change_policy(struct session *session, struct frame *frame)
+{
+	policy_update(session, frame);
+	withdraw_forbidden(session);
+}
+
 static void obey_supervisor(struct session *session)
 {
 	struct frame frame = {};
@@ -60,7 +68,9 @@ static void obey_supervisor(struct session *session)
 		return;
 	/* Any other is for a newer worker. */
 	if (order->body_case == VB__LINK__TO_WORKER__BODY_POLICY)
-		policy_update(session, &frame);
+		change_policy(session, &frame);
+	else if (order->body_case == VB__LINK__TO_WORKER__BODY_STOP)
+		aim_stop(session, order->stop);
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_DESCRIBE)
 		inventory_send(session, order->describe->cursor);
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_CHECK)

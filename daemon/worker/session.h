@@ -29,6 +29,9 @@ struct session {
 
 	/* These follow a reload. */
 	struct frame latest_policy;
+	/* The session may use what is both in this one's view and in the one that it started with.
+	 */
+	const Vb__Link__Policy *granted;
 	struct amounts limits;
 	const Vb__Link__Reach *reach;
 	struct rates rates;

@@ -9,6 +9,8 @@ tests_guest_plain_peer_SOURCES = tests/guest/plain-peer.c
 tests_guest_plain_peer_LDADD = $(IBVERBS_LIBS)
 
 check_PROGRAMS += tests/guest/tenants
+tests_guest_tenants_SOURCES = tests/guest/tenants.c \
+	tests/system/tenants/strangers.c tests/system/tenants/withdrawal.c
 tests_guest_tenants_CFLAGS = $(test_cflags)
 tests_guest_tenants_LDFLAGS = $(test_ldflags)
 tests_guest_tenants_LDADD = $(site_libs)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Tenants on the kernel's devices: rxe0 at 192.0.2.1, and rxe1 at 198.51.100.1. */
 #include "tests/harness/ledger.h"
-#include "tests/system/tenants/site.h"
+#include "tests/system/tenants/cases.h"
 
 static const struct {
 	const char *name, *address;
@@ -10,13 +10,14 @@ static const struct {
 START_TEST(a_tenant_has_only_the_device_that_it_was_given)
 {
 	const char *given = devices[_i].name, *hidden = devices[!_i].name;
-	_cleanup_(freep) char *line = format_string("devices = %s", given);
+	_cleanup_(freep) char *line = format_string("devices = %s%s", given, _i ? "*" : "");
 	struct vb_device **list;
 	struct pair pair;
 
 	/* So that it is the view that hides it. */
 	site_start("");
 	PEER(.device = hidden);
+	peers_close();
 	site_reload(line);
 
 	pair = PAIR();
@@ -161,5 +162,8 @@ static void add_tests(TCase *tcase)
 int main(void)
 {
 	site_run_case("tenants on Soft-RoCE", add_tests);
+	setenv("VERBSD_TEST_DEVICE", "rxe0", 1);
+	site_run_case("strangers on Soft-RoCE", add_stranger_tests);
+	site_run_case("withdrawal on Soft-RoCE", add_withdrawal_tests);
 	return tap_finish();
 }

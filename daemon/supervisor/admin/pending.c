@@ -7,6 +7,10 @@
 
 #include "daemon/supervisor/admin/reply.h"
 #include "daemon/supervisor/events.h"
+#include "daemon/supervisor/session/reconfigure.h"
+
+static const char stuck_worker[] =
+	"a killed worker has not exited after 20 seconds, so the kernel still holds its resources; look for a stuck device in the kernel's log";
 
 static void stop_waiting(struct pending *pending)
 {
@@ -113,10 +117,9 @@ static int revoke_sessions(struct pending *pending, uint64_t id, const struct te
 		return tenant ? reply_revoked(pending) : reply_no_session(pending, id);
 
 	pending->n_left = pending->n_revoked;
+	pending->watch = (struct session_watch){ .ended = on_session_ended };
 	list_append(&supervisor->watches, &pending->watch.link);
-	return pending_wait(
-		pending, 20,
-		"a killed worker has not exited after 20 seconds, so the kernel still holds its resources; look for a stuck device in the kernel's log");
+	return pending_wait(pending, 20, stuck_worker);
 }
 
 int pending_revoke(struct pending *pending, const Vb__Admin__Revoke *request)
@@ -134,13 +137,37 @@ int pending_revoke(struct pending *pending, const Vb__Admin__Revoke *request)
 		      : reply_no_tenant(pending->connection, request->tenant);
 }
 
-static void on_reloaded(struct reload_waiter *waiter, int error, const char *reason)
+static void finish_reload_if_in_force(struct session_watch *watch,
+				      _unused_ const struct session *session)
 {
 	static const Vb__Admin__Reply success = VB__ADMIN__REPLY__INIT;
+	struct pending *pending = container_of(watch, struct pending, watch);
+
+	if (!sessions_lag(pending->supervisor, NULL))
+		pending_finish(pending, reply_send(pending->connection, &success));
+}
+
+static void on_session_changed(struct session_watch *watch, const struct session *session,
+			       const struct session_change *change)
+{
+	if (change->kind == SESSION_NARROWED)
+		finish_reload_if_in_force(watch, session);
+}
+
+static void on_reloaded(struct reload_waiter *waiter, int error, const char *reason)
+{
 	struct pending *pending = container_of(waiter, struct pending, reload);
 
-	pending_finish(pending, error ? reply_refusal(pending->connection, error, "%s", reason)
-				      : reply_send(pending->connection, &success));
+	if (error) {
+		pending_finish(pending, reply_refusal(pending->connection, error, "%s", reason));
+		return;
+	}
+	pending->watch = (struct session_watch){ .ended = finish_reload_if_in_force,
+						 .changed = on_session_changed };
+	list_append(&pending->supervisor->watches, &pending->watch.link);
+	/* This only moves a deadline that is set, which cannot fail. */
+	(void)pending_wait(pending, 20, stuck_worker);
+	finish_reload_if_in_force(&pending->watch, NULL);
 }
 
 int pending_reload(struct pending *pending)
@@ -155,7 +182,6 @@ int pending_init(struct pending *pending)
 {
 	pending->inquiry.answer = on_inventory;
 	pending->reload.finish = on_reloaded;
-	pending->watch.ended = on_session_ended;
 	list_init(&pending->inquiry.link);
 	list_init(&pending->reload.link);
 	list_init(&pending->watch.link);

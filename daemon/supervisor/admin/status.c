@@ -95,19 +95,6 @@ static bool warn_of_landlock(const struct supervisor *supervisor, struct reason 
 	return true;
 }
 
-static bool warn_of_stale_sessions(const struct supervisor *supervisor, struct reason *warning)
-{
-	const struct session *session;
-	size_t count = 0;
-
-	list_for_each(session, &supervisor->sessions, link)
-		count += session->is_stale;
-	explain(warning, 0,
-		"sessions whose user is no longer in their tenant go on (%zu now); find them with \"verbsctl sessions\", and end them with \"verbsctl revoke\"",
-		count);
-	return count > 0;
-}
-
 static bool warn_of_failed_reload(const struct supervisor *supervisor, struct reason *warning)
 {
 	const char *failure = reloader_failure(supervisor->reloader);
@@ -169,8 +156,8 @@ static bool warn_of_lacking_cpus(const struct supervisor *supervisor, struct rea
 }
 
 static bool (*const checks[])(const struct supervisor *supervisor, struct reason *warning) = {
-	warn_of_memlock, warn_of_stale_sessions,  warn_of_failed_reload, warn_of_provisions,
-	warn_of_faults,	 warn_of_lacking_devices, warn_of_lacking_cpus,	 warn_of_landlock,
+	warn_of_memlock,	 warn_of_failed_reload, warn_of_provisions, warn_of_faults,
+	warn_of_lacking_devices, warn_of_lacking_cpus,	warn_of_landlock,
 };
 
 void status_log_warnings(const struct supervisor *supervisor)

@@ -78,9 +78,6 @@ static void note_loss(struct holder *holder, const char *device)
 
 void holder_note_change(struct holder *holder, const struct session_change *change)
 {
-	/* Its client may have been of an earlier `user`. */
-	if (change->kind == SESSION_DETACHED)
-		holder->session->is_stale = !tenant_is_open(holder->tenant);
 	if (change->kind == SESSION_LOST)
 		note_loss(holder, change->device);
 	if (change->kind != SESSION_REFUSED)

@@ -10,6 +10,7 @@
 #include "daemon/supervisor/provision/proposal.h"
 #include "daemon/supervisor/provision/services.h"
 #include "daemon/supervisor/provision/ttl.h"
+#include "daemon/supervisor/session/reconfigure.h"
 #include "daemon/supervisor/systemd/manager.h"
 
 DEFINE_CLEANUP(struct tenant_config *, tenant_config_free)
@@ -150,7 +151,8 @@ static bool is_settled(const struct provision *provision)
 {
 	if (provision->is_leaving)
 		return provision->tenant->account.used.of[VB__RESOURCE__SESSIONS] == 0;
-	return !provision->proposal;
+	return !provision->proposal && (list_is_empty(&provision->waiters) ||
+					!sessions_lag(provision->supervisor, provision->tenant));
 }
 
 static void on_step(_unused_ int fd, _unused_ short what, void *data)

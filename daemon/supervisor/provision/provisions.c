@@ -144,9 +144,10 @@ static void on_session_changed(_unused_ struct session_watch *watch, const struc
 {
 	struct provision *provision = session->tenant->provision;
 
-	if (!provision || session != provision->holder.session)
+	if (!provision)
 		return;
-	holder_note_change(&provision->holder, change);
+	if (session == provision->holder.session)
+		holder_note_change(&provision->holder, change);
 	provision_note_change(provision);
 }
 

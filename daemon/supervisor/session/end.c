@@ -76,6 +76,7 @@ static void stop_worker(struct session *session)
 	event_del(session->link_readable);
 	event_del(session->link_writable);
 	event_del(session->exit_deadline);
+	event_del(session->compliance_deadline);
 	send_kill(session);
 }
 
@@ -94,15 +95,25 @@ void session_kill_overdue(struct session *session)
 	stop_worker(session);
 }
 
-void session_revoke(struct session *session)
+static void dismiss(struct session *session, const char *line, const char *reason)
 {
 	if (session->is_killed)
 		return;
 	log_flush(&session->log);
-	log_limited(&session->log, LOG_NOTICE, "revoked by the operator");
-	say_farewell(session,
-		     "the operator revoked this session; ask why before you connect again");
+	log_limited(&session->log, LOG_NOTICE, "%s", line);
+	say_farewell(session, reason);
 	stop_worker(session);
+}
+
+void session_revoke(struct session *session)
+{
+	dismiss(session, "revoked by the operator",
+		"the operator revoked this session; ask why before you connect again");
+}
+
+void session_dismiss(struct session *session, const char *reason)
+{
+	dismiss(session, reason, reason);
 }
 
 void session_expect_exit(struct session *session)
@@ -207,6 +218,7 @@ void session_discard(struct session *session)
 	nowait_hang_up(session->worker_link);
 	nowait_hang_up(session->fabric_socket);
 	nowait_hang_up(session->connection);
+	aims_release(session);
 	record_free(session->record);
 	session_free(session);
 	tenant_collect(tenant);

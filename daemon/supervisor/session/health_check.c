@@ -226,7 +226,8 @@ static void on_round(_unused_ int fd, _unused_ short what, void *data)
 	if (plan_round(checker) < 0)
 		log_line(LOG_ERR, "cannot go on watching for stuck workers; restart verbsd");
 	list_for_each(session, &checker->supervisor->sessions, link)
-		if (!session->is_ending)
+		/* One that waits for our verdict is not the one that is slow. */
+		if (!session->is_ending && !session->aims.is_waiting)
 			visit(session, checker->round_ms);
 }
 

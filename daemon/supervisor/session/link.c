@@ -36,7 +36,7 @@ static int send_start(const struct session *session, const Vb__Link__Held *held,
 
 	if (!policy)
 		return -ENOMEM;
-	hello.version = PROTOCOL_VERSION;
+	hello.version = LINK_VERSION;
 	start.hello = &hello;
 	start.session = session->id;
 	start.policy = policy;
@@ -96,17 +96,39 @@ int link_send_opened(const struct session *session, int fd, struct reason *offen
 	return tell(session, &message, offence);
 }
 
-int link_send_verdict(const struct session *session, const Vb__Link__Hold *hold,
-		      Vb__Refusal *refusal, struct reason *offence)
+int link_send_verdict(const struct session *session, bool wants_use, const struct refusal *refusal,
+		      struct reason *offence)
 {
 	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
 	Vb__Link__Verdict verdict = VB__LINK__VERDICT__INIT;
+	Vb__Refusal answer = VB__REFUSAL__INIT;
 
-	verdict.refusal = refusal;
+	if (refusal) {
+		answer.error = (uint32_t)refusal->error;
+		answer.reason = (char *)refusal->reason.text;
+		verdict.refusal = &answer;
+	}
 	verdict.tenant_use = session->tenant->account.used.of;
-	verdict.n_tenant_use = hold->wants_use ? RESOURCE_COUNT : 0;
+	verdict.n_tenant_use = wants_use ? RESOURCE_COUNT : 0;
 	message.body_case = VB__LINK__TO_WORKER__BODY_VERDICT;
 	message.verdict = &verdict;
+	return tell(session, &message, offence);
+}
+
+static int grant_aim(struct session *session, struct reason *offence)
+{
+	aims_grant(session);
+	return link_send_verdict(session, false, NULL, offence);
+}
+
+static int send_stop(struct session *session, struct reason *offence)
+{
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	Vb__Link__QpName qp = VB__LINK__QP_NAME__INIT;
+
+	aims_take_stop(session, &qp);
+	message.body_case = VB__LINK__TO_WORKER__BODY_STOP;
+	message.stop = &qp;
 	return tell(session, &message, offence);
 }
 
@@ -169,7 +191,7 @@ static int send_resume(struct session *session, struct reason *offence)
 	Vb__Hello hello = VB__HELLO__INIT;
 
 	session->is_owed_resume = false;
-	hello.version = PROTOCOL_VERSION;
+	hello.version = LINK_VERSION;
 	resume.hello = &hello;
 	resume.serial = records_serial();
 	message.body_case = VB__LINK__TO_WORKER__BODY_RESUME;
@@ -187,6 +209,10 @@ static sender *next_owed(const struct session *session)
 		return send_policy;
 	if (session->is_resuming)
 		return NULL;
+	if (aims_stop_is_due(session))
+		return send_stop;
+	if (aims_verdict_is_due(session))
+		return grant_aim;
 	if (health_check_is_due(session))
 		return health_check_send;
 	if (attachment_is_due(session) && !session->is_ending)

@@ -20,9 +20,9 @@ int link_serve(struct session *session, struct reason *offence);
  */
 int link_flush(struct session *session, struct reason *offence);
 
-/* For link_serve.c: answers `hold`, which is granted if `refusal` is NULL. Returns as above. */
-int link_send_verdict(const struct session *session, const Vb__Link__Hold *hold,
-		      Vb__Refusal *refusal, struct reason *offence);
+/* For link_serve.c: grants a Hold or an Aim if `refusal` is NULL. Returns as above. */
+int link_send_verdict(const struct session *session, bool wants_use, const struct refusal *refusal,
+		      struct reason *offence);
 
 /* Likewise answers an Open, with a descriptor that stays the caller's or with a negative errno. */
 int link_send_opened(const struct session *session, int fd, struct reason *offence);

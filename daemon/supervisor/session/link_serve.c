@@ -6,15 +6,16 @@
 #include "daemon/supervisor/device_files.h"
 #include "daemon/supervisor/session/attachment.h"
 #include "daemon/supervisor/session/link.h"
+#include "daemon/supervisor/session/reconfigure.h"
 #include "proto/frame.h"
 
 static int take_hello(struct session *session, const Vb__Hello *hello, struct reason *offence)
 {
-	if (session->worker_said_hello)
+	if (session->link_version > 0)
 		return explain(offence, EPROTO, "it said hello twice");
-	if (hello->version < 1 || hello->version > PROTOCOL_VERSION)
+	if (hello->version < 1 || hello->version > LINK_VERSION)
 		return explain(offence, EPROTO, "it answered with version %u", hello->version);
-	session->worker_said_hello = true;
+	session->link_version = hello->version;
 	return 0;
 }
 
@@ -144,7 +145,10 @@ static int take_checked(struct session *session, const Vb__Link__Checked *checke
 {
 	const int r = health_check_take_answer(session, checked, offence);
 
-	return r < 0 ? r : link_flush(session, offence);
+	if (r < 0)
+		return r;
+	session_note_check(session);
+	return session->is_killed ? 0 : link_flush(session, offence);
 }
 
 static int take_refused(struct session *session, const Vb__Link__Refused *refused,
@@ -162,10 +166,9 @@ static int take_refused(struct session *session, const Vb__Link__Refused *refuse
 static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct reason *offence)
 {
 	const struct amounts wanted = amounts_from_list(hold->amounts, hold->n_amounts);
-	Vb__Refusal answer = VB__REFUSAL__INIT;
 	struct refusal refusal;
 
-	if (!session->worker_said_hello)
+	if (session->link_version == 0)
 		return explain(offence, EPROTO, "it asked for resources before it said hello");
 	if (wanted.of[VB__RESOURCE__SESSIONS] != 1)
 		return explain(offence, EPROTO, "it did not count itself as one session");
@@ -174,13 +177,33 @@ static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct
 		record_write(session->record->held, wanted.of, RESOURCE_COUNT);
 		if (bounds_follow(&session->bounds, session->worker, &wanted) < 0)
 			log_limited(&session->log, LOG_ERR, "cannot set its worker's limits: %m");
-		return link_send_verdict(session, hold, NULL, offence);
+		return link_send_verdict(session, hold->wants_use, NULL, offence);
 	}
 
 	note_refusal(session, &refusal);
-	answer.error = (uint32_t)refusal.error;
-	answer.reason = refusal.reason.text;
-	return link_send_verdict(session, hold, &answer, offence);
+	return link_send_verdict(session, hold->wants_use, &refusal, offence);
+}
+
+static int take_aim(struct session *session, const Vb__Link__Aim *aim, struct reason *offence)
+{
+	struct refusal refusal;
+
+	if (aim_check_form(session, aim, offence) < 0)
+		return -EPROTO;
+	/* The last words of a worker that has gone must stop nobody's QP. */
+	if (session->worker == 0)
+		return 0;
+	if (aim_request(session, aim, &refusal) == 0)
+		return link_flush(session, offence);
+	note_refusal(session, &refusal);
+	return link_send_verdict(session, false, &refusal, offence);
+}
+
+static int take_stopped(struct session *session, const Vb__Link__Stopped *stopped,
+			struct reason *offence)
+{
+	aim_note_stopped(session, stopped);
+	return link_flush(session, offence);
 }
 
 static int take_open(const struct session *session, const Vb__Link__Open *open,
@@ -206,11 +229,12 @@ static int take_log(struct session *session, const Vb__Link__Log *line)
 	return 0;
 }
 
-/* Resumed says what these did, and the worker repeats a Hold or an Open that still matters. */
+/* Resumed says what these did, and the worker repeats a question that still matters. */
 static bool is_outdated(const struct session *session, Vb__Link__ToSupervisor__BodyCase body)
 {
 	return session->is_resuming && body != VB__LINK__TO_SUPERVISOR__BODY_RESUMED &&
 	       body != VB__LINK__TO_SUPERVISOR__BODY_LOG &&
+	       body != VB__LINK__TO_SUPERVISOR__BODY_STOPPED &&
 	       body != VB__LINK__TO_SUPERVISOR__BODY_REFUSED;
 }
 
@@ -238,6 +262,10 @@ int link_serve(struct session *session, struct reason *offence)
 		return take_hold(session, message->hold, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_OPEN:
 		return take_open(session, message->open, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_AIM:
+		return take_aim(session, message->aim, offence);
+	case VB__LINK__TO_SUPERVISOR__BODY_STOPPED:
+		return take_stopped(session, message->stopped, offence);
 	case VB__LINK__TO_SUPERVISOR__BODY_LOG:
 		return take_log(session, message->log);
 	case VB__LINK__TO_SUPERVISOR__BODY_REFUSED:

@@ -9,7 +9,7 @@
 
 #include "daemon/supervisor/page.h"
 #include "daemon/supervisor/provision/provisions.h"
-#include "daemon/supervisor/session/session.h"
+#include "daemon/supervisor/session/reconfigure.h"
 
 DEFINE_CLEANUP(struct session *, session_free)
 
@@ -22,7 +22,7 @@ static void on_exit_of_worker(_unused_ int fd, _unused_ short what, void *data)
 	supervisor_finish_if_done(supervisor);
 }
 
-/* As after a reload, one that has been removed keeps the limits that it had. */
+/* Until its sessions have gone, one that is removed or damaged keeps the limits that it had. */
 static void recall_policy(struct tenant *tenant, const struct record_policy *policy)
 {
 	if (!tenant || !tenant->is_removed)
@@ -194,6 +194,8 @@ int sessions_resume(struct supervisor *supervisor, struct reason *reason)
 				       ": %s; raise verbsd's limits on descriptors and memory",
 				       (uint64_t)record->id, strerror(-r));
 	}
+	if (aims_resume(supervisor) < 0)
+		return explain_no_memory(reason);
 	list_for_each(session, &supervisor->sessions, link)
 		count++;
 	if (count > 0)

@@ -13,9 +13,41 @@
 #include "daemon/supervisor/session/thread_gate.h"
 #include "daemon/supervisor/systemd/manager.h"
 
+#define COMPLIANCE_SECONDS 10
+
 static void on_exit_deadline(_unused_ int fd, _unused_ short what, void *session)
 {
 	session_kill_overdue(session);
+}
+
+void session_expect_compliance(struct session *session)
+{
+	if (!session->is_killed && !evtimer_pending(session->compliance_deadline, NULL))
+		timer_start(session->compliance_deadline, COMPLIANCE_SECONDS * USEC_PER_SEC);
+}
+
+void session_note_compliance(struct session *session)
+{
+	event_del(session->compliance_deadline);
+	if (session->awaited_check > 0 || session->aims.n_stopping > 0)
+		session_expect_compliance(session);
+}
+
+static void on_compliance_deadline(_unused_ int fd, _unused_ short what, void *data)
+{
+	struct session *session = data;
+	struct reason offence;
+
+	/* A worker that waits for our verdict puts off a Policy, but not a Stop. */
+	if (session->aims.is_waiting && session->aims.n_stopping == 0) {
+		session_expect_compliance(session);
+		return;
+	}
+	explain(&offence, ETIMEDOUT, "it did not %s within %d seconds",
+		session->aims.n_stopping > 0 ? "stop a QP that was aimed at another's"
+					     : "give up what its tenant has lost",
+		COMPLIANCE_SECONDS);
+	session_kill(session, offence.text);
 }
 
 /* One message at a time, so that no worker can starve the rest. */
@@ -59,19 +91,6 @@ void session_record_policy(const struct session *session)
 		write_policy(&session->record->parent, session->tenant->parent);
 }
 
-void session_reconfigure(struct session *session)
-{
-	const struct tenant *tenant = session->tenant;
-
-	session->is_stale =
-		session->is_held && session->connection < 0
-			? !tenant_is_open(tenant)
-			: !tenant_admits(tenant, session->supervisor->config, &session->peer);
-	session->is_owed_policy |= tenant_is_open(tenant);
-	session_record_policy(session);
-	session_flush(session);
-}
-
 void session_inquire(struct session *session, struct inquiry *inquiry)
 {
 	inquiry->was_sent = false;
@@ -89,8 +108,9 @@ int session_watch_sockets(struct session *session)
 	session->link_writable =
 		event_new(events, session->worker_link, EV_WRITE, on_link_writable, session);
 	session->exit_deadline = evtimer_new(events, on_exit_deadline, session);
+	session->compliance_deadline = evtimer_new(events, on_compliance_deadline, session);
 	if (!session->link_readable || !session->link_writable || !session->exit_deadline ||
-	    event_add(session->link_readable, NULL) < 0)
+	    !session->compliance_deadline || event_add(session->link_readable, NULL) < 0)
 		return -ENOMEM;
 	if (thread_gate_watch(session) < 0)
 		return -ENOMEM;
@@ -112,6 +132,7 @@ struct session *session_new(struct supervisor *supervisor, struct tenant *tenant
 		.tenant = tenant,
 		.record = record,
 		.id = id,
+		.narrowings = tenant->narrowings,
 		.peer = IDENTITY_NOBODY,
 		.receipt.account = &tenant->account,
 		.log = { id, tenant->name, &session->peer },
@@ -124,6 +145,8 @@ struct session *session_new(struct supervisor *supervisor, struct tenant *tenant
 	};
 	list_init(&session->link);
 	list_init(&session->inquiries);
+	list_init(&session->aims.all);
+	list_init(&session->aims.to_stop);
 	return session;
 }
 
@@ -194,8 +217,10 @@ void session_announce(const struct session *session, const struct session_change
 void session_free(struct session *session)
 {
 	struct event *events[] = { session->link_readable, session->link_writable,
-				   session->exit_deadline, session->process_exit };
+				   session->exit_deadline, session->compliance_deadline,
+				   session->process_exit };
 
+	aims_free(session);
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
 		event_freep(&events[i]);
 	attachment_turn_away(session, ECONNRESET, "verbsd is restarting; connect again");

@@ -2,6 +2,7 @@
 /* A client's session, from its admission until its worker has been reaped. */
 #pragma once
 
+#include "daemon/supervisor/session/aim.h"
 #include "daemon/supervisor/session/bounds.h"
 #include "daemon/supervisor/session/health_check.h"
 #include "daemon/supervisor/session/record.h"
@@ -16,8 +17,14 @@ struct session {
 	uint64_t id;
 	uint64_t started_usec;
 	struct identity peer;
-	/* Since a reload, its peer would no longer get this tenant. */
+	/* Its peer would no longer get this tenant. It is ending, unless its provision is damaged.
+	 */
 	bool is_stale;
+	/* Its tenant's count when it was last told, and the Check that will confirm that, or 0. */
+	uint64_t narrowings, awaited_check;
+	struct session_aims aims;
+	/* Kills a worker that does not confirm a narrower policy, or stop a QP. */
+	struct event *compliance_deadline;
 	struct receipt receipt;
 	struct log_source log;
 	/* The worker writes the page. What has been read from it counts for the tenant too. */
@@ -42,7 +49,8 @@ struct session {
 	int worker_link;
 	/* Until it has said Resumed, what it says was meant for an earlier supervisor. */
 	bool is_owed_resume, is_resuming;
-	bool worker_said_hello;
+	/* 0 until it has said hello. */
+	uint32_t link_version;
 	/* Once it is, the worker's link is not read. */
 	bool is_killed;
 	/* It was killed by session_kill_overdue(). */
@@ -83,9 +91,11 @@ static inline struct inquiry *session_first_inquiry(const struct session *sessio
 		       : container_of(session->inquiries.next, struct inquiry, link);
 }
 
-/* What happens to a held session. */
+/* What happens to a session. All but the first are of a held one. */
 struct session_change {
 	enum {
+		/* Its worker has let go of what its tenant has lost. */
+		SESSION_NARROWED,
 		SESSION_READY,
 		/* It could not make its objects, and will end. */
 		SESSION_REFUSED,
@@ -139,8 +149,10 @@ void session_flush(struct session *session);
 /* Whether the other end is still there. Takes -1. */
 bool connection_is_open(int connection);
 
-/* After a reload. */
-void session_reconfigure(struct session *session);
+/* Its worker has 10 seconds for the next step of what it has been told to give up. */
+void session_expect_compliance(struct session *session);
+/* It has taken one. */
+void session_note_compliance(struct session *session);
 
 /* The answer comes from the event loop. */
 void session_inquire(struct session *session, struct inquiry *inquiry);
@@ -151,8 +163,9 @@ void session_kill(struct session *session, const char *offence);
 /* For a worker that has not exited in time. It is blamed only if its exit had not begun. */
 void session_kill_overdue(struct session *session);
 
-/* Tells the client why, and kills the worker. The session lasts until it is reaped. */
+/* These tell the client why, and kill the worker. The session lasts until it is reaped. */
 void session_revoke(struct session *session);
+void session_dismiss(struct session *session, const char *reason);
 
 /* Tells the client why, and has the worker exit. The session lasts until it is reaped. */
 void session_end(struct session *session, const char *reason);

@@ -32,34 +32,40 @@ static void set_rate(struct session *session, uint64_t *rate, uint64_t per_secon
 		throttle_reset(&server->throttle);
 }
 
-/* A supervisor that does not know a rate sets no limit on it. */
-static void set_rates(struct session *session, struct allowance *allowance, const uint64_t *rates,
-		      size_t count)
+/* `rates` is NULL for the parent of a session that has none. */
+static void set_rates(struct session *session, struct allowance *allowance, const uint64_t *rates)
 {
 	for (size_t i = 0; i < RATE_COUNT; i++)
-		set_rate(session, &allowance->per_second[i],
-			 i < count ? MAX(rates[i], 1) : INT64_MAX);
+		set_rate(session, &allowance->per_second[i], rates ? MAX(rates[i], 1) : INT64_MAX);
+}
+
+static void check_whole(const Vb__Link__Policy *policy, bool has_parent)
+{
+	if (!policy->view || !policy->reach || policy->n_rates < RATE_COUNT ||
+	    (has_parent && policy->n_parent_rates < RATE_COUNT))
+		give_up("its policy lacks a view, a reach or a rate, and so grants nothing; have the operator restart verbsd");
 }
 
 static void take_limits(struct session *session, const Vb__Link__Policy *policy)
 {
-	static const Vb__Link__Reach anywhere = VB__LINK__REACH__INIT;
+	const bool has_parent = session->settings->parent;
 
+	check_whole(policy, has_parent);
+	session->granted = policy;
 	session->limits = amounts_from_list(policy->limits, policy->n_limits);
-	session->reach = policy->reach ? policy->reach : &anywhere;
-	set_rates(session, &session->rates.own, policy->rates, policy->n_rates);
-	set_rates(session, &session->rates.parent, policy->parent_rates, policy->n_parent_rates);
+	session->reach = policy->reach;
+	set_rates(session, &session->rates.own, policy->rates);
+	set_rates(session, &session->rates.parent, has_parent ? policy->parent_rates : NULL);
 }
 
 void policy_start(struct session *session, struct frame *frame)
 {
-	static const Vb__Link__View everything = VB__LINK__VIEW__INIT;
 	const Vb__Link__Start *start = ((const Vb__Link__ToWorker *)frame->message)->start;
 	int r;
 
 	session->settings = start->policy;
 	session->tenant = start->policy->tenant;
-	session->view = start->policy->view ? start->policy->view : &everything;
+	session->view = start->policy->view;
 	session->rates.own.tenant = start->policy->tenant;
 	session->rates.own.clocks = map_page(frame, VB__LINK__DESCRIPTOR__CLOCKS);
 	session->rates.parent.tenant = start->policy->parent;
@@ -79,6 +85,21 @@ void policy_update(struct session *session, struct frame *frame)
 	take_limits(session, ((const Vb__Link__ToWorker *)frame->message)->policy);
 	frame_clear(&session->latest_policy);
 	session->latest_policy = frame_take(frame);
+}
+
+static bool declares_soft(const Vb__Link__Policy *policy, const char *name)
+{
+	for (size_t i = 0; i < policy->n_devices; i++)
+		if (strcasecmp(policy->devices[i]->name, name) == 0)
+			return policy->devices[i]->has_soft;
+	return false;
+}
+
+bool policy_grants_device(const struct session *session, const char *name)
+{
+	return view_has_device(session->view, name) &&
+	       view_has_device(session->granted->view, name) &&
+	       (!declares_soft(session->settings, name) || declares_soft(session->granted, name));
 }
 
 static uint64_t *copy_list(struct call *call, const uint64_t *list, size_t count)

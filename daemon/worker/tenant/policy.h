@@ -9,3 +9,6 @@ void policy_start(struct session *session, struct frame *frame);
 
 /* Takes over a frame that holds a later Policy. It may pause servers. */
 void policy_update(struct session *session, struct frame *frame);
+
+/* Whether the session was given the device, and has not lost it since. */
+bool policy_grants_device(const struct session *session, const char *name);

@@ -60,13 +60,26 @@ void view_map_ports(const Vb__Link__View *view, const char *name, uint8_t n_port
 	const Vb__Link__DeviceView *device = find_device(view, name);
 	const size_t candidates = !device ? 0 : device->n_ports ? device->n_ports : n_ports;
 
-	map->count = 0;
+	*map = (struct port_map){};
 	for (size_t i = 0; i < candidates; i++) {
 		const uint32_t own = device->n_ports ? device->ports[i] : (uint32_t)i + 1;
 
 		if (own >= 1 && own <= n_ports && !port_map_shown(map, own))
 			map->own[map->count++] = (uint8_t)own;
 	}
+}
+
+bool view_withdraw_ports(const Vb__Link__View *view, const char *name, struct port_map *map)
+{
+	struct port_map granted;
+	bool is_any_left = false;
+
+	view_map_ports(view, name, UINT8_MAX, &granted);
+	for (size_t i = 0; i < map->count; i++) {
+		map->is_withdrawn[i] = !port_map_shown(&granted, map->own[i]);
+		is_any_left |= !map->is_withdrawn[i];
+	}
+	return is_any_left;
 }
 
 uint8_t port_map_shown(const struct port_map *map, uint32_t own)

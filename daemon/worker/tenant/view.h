@@ -14,6 +14,8 @@
 struct port_map {
 	uint8_t count;
 	uint8_t own[UINT8_MAX];
+	/* A reload has taken it away. It keeps its number, and is shown as down. */
+	bool is_withdrawn[UINT8_MAX];
 };
 
 bool view_has_device(const Vb__Link__View *view, const char *name);
@@ -22,6 +24,9 @@ bool view_picks_ports(const Vb__Link__View *view, const char *name);
 /* Leaves out those that the device, which has `n_ports`, does not have. */
 void view_map_ports(const Vb__Link__View *view, const char *name, uint8_t n_ports,
 		    struct port_map *map);
+
+/* Marks those that a later view lacks. Returns whether any is left. */
+bool view_withdraw_ports(const Vb__Link__View *view, const char *name, struct port_map *map);
 
 /* 0 if it is hidden. */
 uint8_t port_map_shown(const struct port_map *map, uint32_t own);

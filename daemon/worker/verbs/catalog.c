@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/landlock.h"
 #include "daemon/device/soft/soft.h"
+#include "daemon/worker/tenant/policy.h"
 #include "daemon/worker/verbs/port.h"
 
 static bool withholds_real_devices;
@@ -20,11 +21,19 @@ void catalog_withhold_real_devices(void)
 /* Sets no refusal. */
 static int open_device(const struct session *session, const char *name, struct device *device)
 {
-	if (!view_has_device(session->view, name))
+	if (!policy_grants_device(session, name))
 		return -ENODEV;
 	if (withholds_real_devices && device_is_real(session->settings, name))
 		return -EPERM;
 	return device_open(session->settings, name, device);
+}
+
+/* Returns whether the session has any. */
+static bool map_ports(const struct session *session, const char *name, const struct device *device,
+		      struct port_map *ports)
+{
+	view_map_ports(session->view, name, device->attr.phys_port_cnt, ports);
+	return view_withdraw_ports(session->granted->view, name, ports);
 }
 
 /* A device that cannot be opened is shown, so that whoever tries it learns why. */
@@ -32,14 +41,18 @@ static bool is_shown(const struct session *session, const char *name)
 {
 	struct port_map ports;
 	struct device device;
+	bool has_ports;
 
-	if (!view_picks_ports(session->view, name))
-		return view_has_device(session->view, name);
+	if (!policy_grants_device(session, name))
+		return false;
+	if (!view_picks_ports(session->view, name) &&
+	    !view_picks_ports(session->granted->view, name))
+		return true;
 	if (open_device(session, name, &device) < 0)
 		return true;
-	view_map_ports(session->view, name, device.attr.phys_port_cnt, &ports);
+	has_ports = map_ports(session, name, &device, &ports);
 	device_close(&device);
-	return ports.count > 0;
+	return has_ports;
 }
 
 static int list(const struct session *session, struct device_identity **devices)
@@ -63,7 +76,7 @@ static const char *find_vanished(const struct session *session, const char *name
 		const char *other = session->settings->devices[i]->name;
 
 		if ((!*name || strcasecmp(name, other) == 0) &&
-		    view_has_device(session->view, other) && soft_has_vanished(other))
+		    policy_grants_device(session, other) && soft_has_vanished(other))
 			return other;
 	}
 	return NULL;
@@ -73,7 +86,8 @@ static int refuse_no_device(const struct session *session, const char *name)
 {
 	_cleanup_(freep) struct device_identity *devices = NULL;
 	const int count = list(session, &devices);
-	const char *limit = session->view->n_devices > 0 ? "devices" : NULL;
+	const char *limit =
+		session->view->n_devices + session->granted->view->n_devices > 0 ? "devices" : NULL;
 	char names[REASON_MAX_BYTES / 2] = "";
 	const char *vanished = find_vanished(session, name);
 
@@ -129,8 +143,7 @@ static int open_named(const struct session *session, const char *name, struct de
 		return refuse(-r, "the daemon cannot open %.64s: %s; %s", name, strerror(-r),
 			      cure_for_open(-r));
 
-	view_map_ports(session->view, name, device->attr.phys_port_cnt, ports);
-	if (ports->count > 0)
+	if (map_ports(session, name, device, ports))
 		return 0;
 	device_close(device);
 	return forbid(

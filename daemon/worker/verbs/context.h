@@ -13,6 +13,8 @@ struct context {
 	struct device device;
 	/* Its device has gone: see device_loss.h. */
 	bool is_lost;
+	/* It is lost because a reload took it away. */
+	bool is_withdrawn;
 	struct port_map ports;
 	/* The device's attributes, within verbsd's limits and the tenant's. */
 	struct ibv_device_attr offered;

@@ -47,12 +47,15 @@ static int admit_route(const struct context *context, struct ibv_ah_attr *path, 
 
 int path_admit(const struct context *context, struct ibv_ah_attr *path, const char *field)
 {
+	struct withdrawn_gids withdrawn;
 	struct ibv_port_attr port;
 	int r;
 
 	if (path->port_num == 0)
 		return refuse(EINVAL, "%s.port_num is 0; the first port is 1", field);
 	r = port_query(context, path->port_num, &port);
+	if (r >= 0)
+		r = port_check_granted(context, path->port_num);
 	if (r < 0)
 		return r;
 	if (path->sl > MAX_SERVICE_LEVEL)
@@ -67,7 +70,10 @@ int path_admit(const struct context *context, struct ibv_ah_attr *path, const ch
 		return r;
 
 	path->port_num = port_own(context, path->port_num);
-	return firewall_check_path(context->object.session, path, field);
+	r = port_read_withdrawn_gids(context, path->port_num, &withdrawn);
+	if (r >= 0)
+		r = port_check_gid(context, &withdrawn, path);
+	return r < 0 ? r : firewall_check_path(context->object.session, path, field);
 }
 
 void path_show(const struct context *context, struct ibv_ah_attr *path)

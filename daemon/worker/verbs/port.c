@@ -23,13 +23,24 @@ int port_query(const struct context *context, uint32_t port, struct ibv_port_att
 	attr->gid_tbl_len = MIN(attr->gid_tbl_len, MAX_GIDS_PER_PORT);
 	if (context->object.session->reach->n_peers > 0)
 		attr->flags |= IBV_QPF_GRH_REQUIRED;
+	if (context->ports.is_withdrawn[port - 1])
+		attr->state = IBV_PORT_DOWN;
 	return 0;
+}
+
+int port_check_granted(const struct context *context, uint8_t port)
+{
+	if (!context->ports.is_withdrawn[port - 1])
+		return 0;
+	return forbid("devices", EINVAL,
+		      "tenant %s no longer has port %u of %s; use another, or ask the operator",
+		      context->object.session->tenant, port, context_name(context));
 }
 
 uint8_t port_first_active(const struct device *device, const struct port_map *ports)
 {
 	for (size_t i = 0; i < ports->count; i++)
-		if (device_port_is_active(device, ports->own[i]))
+		if (!ports->is_withdrawn[i] && device_port_is_active(device, ports->own[i]))
 			return (uint8_t)(i + 1);
 	return 0;
 }
@@ -41,6 +52,42 @@ int port_read_gids(const struct context *context, uint8_t port, struct ibv_gid_e
 	if (count < 0)
 		return context_refuse(context, count, "list its GIDs");
 	return view_select_gids(context->object.session->view, *gids, count);
+}
+
+int port_read_withdrawn_gids(const struct context *context, uint8_t own_port,
+			     struct withdrawn_gids *withdrawn)
+{
+	const struct session *session = context->object.session;
+	_cleanup_(freep) struct ibv_gid_entry *gids = NULL;
+	const Vb__Link__View *view = session->granted->view;
+	int count;
+
+	*withdrawn = (struct withdrawn_gids){};
+	/* What "auto" picks may have changed since a path was set, which is no reload's doing. */
+	if (view->gids == VB__LINK__VIEW__GIDS__GIDS_ALL ||
+	    (view->gids == VB__LINK__VIEW__GIDS__GIDS_AUTO && view->gids == session->view->gids))
+		return 0;
+
+	count = gid_table_read(&context->device, own_port, &gids);
+	if (count < 0)
+		return context_refuse(context, count, "list its GIDs");
+	for (int i = 0; i < count; i++)
+		withdrawn->of[gids[i].gid_index] = true;
+	count = view_select_gids(view, gids, count);
+	for (int i = 0; i < count; i++)
+		withdrawn->of[gids[i].gid_index] = false;
+	return 0;
+}
+
+int port_check_gid(const struct context *context, const struct withdrawn_gids *withdrawn,
+		   const struct ibv_ah_attr *path)
+{
+	if (!path->is_global || !withdrawn->of[path->grh.sgid_index])
+		return 0;
+	return forbid(
+		"gid", EINVAL,
+		"tenant %s no longer has the path's source GID on %s; query the port for those that are left, or ask the operator",
+		context->object.session->tenant, context_name(context));
 }
 
 int port_refuse_no_gid(const struct context *context, uint8_t port)
@@ -57,22 +104,27 @@ int port_refuse_no_gid(const struct context *context, uint8_t port)
 }
 
 static void answer_gids(struct call *call, Vb__Port *answer, const Vb__Link__View *view,
-			const struct ibv_gid_entry *selection, int count)
+			const struct ibv_gid_entry *selection, int count,
+			const struct withdrawn_gids *withdrawn)
 {
 	struct ibv_gid_entry *shown = call_alloc(call, (size_t)count * sizeof(*shown));
 	const struct ibv_gid_entry *best;
+	size_t n = 0;
 
-	answer->n_gids = (size_t)count;
-	answer->gids = call_alloc(call, answer->n_gids * sizeof(Vb__GidEntry *));
+	answer->gids = call_alloc(call, (size_t)count * sizeof(Vb__GidEntry *));
 	for (int i = 0; i < count; i++) {
-		shown[i] = selection[i];
-		shown[i].gid_index = view_gid_index(view, selection, i);
-		shown[i].port_num = answer->port;
-		answer->gids[i] = call_alloc(call, sizeof(Vb__GidEntry));
-		gid_entry_to_wire(answer->gids[i], &shown[i]);
+		if (withdrawn->of[selection[i].gid_index])
+			continue;
+		shown[n] = selection[i];
+		shown[n].gid_index = view_gid_index(view, selection, i);
+		shown[n].port_num = answer->port;
+		answer->gids[n] = call_alloc(call, sizeof(Vb__GidEntry));
+		gid_entry_to_wire(answer->gids[n], &shown[n]);
+		n++;
 	}
+	answer->n_gids = n;
 
-	best = gid_table_best(shown, count);
+	best = gid_table_best(shown, (int)n);
 	answer->has_best_gid_index = best != NULL;
 	answer->best_gid_index = best ? best->gid_index : 0;
 }
@@ -91,6 +143,7 @@ int on_query_port(struct session *session, struct call *call)
 {
 	const Vb__QueryPort *request = call->request->query_port;
 	_cleanup_(freep) struct ibv_gid_entry *gids = NULL;
+	struct withdrawn_gids withdrawn;
 	struct ibv_port_attr attr;
 	struct context *context;
 	Vb__Port *answer;
@@ -105,7 +158,8 @@ int on_query_port(struct session *session, struct call *call)
 	r = port_query(context, port, &attr);
 	if (r < 0)
 		return r;
-	count = port_read_gids(context, (uint8_t)port, &gids);
+	r = port_read_withdrawn_gids(context, port_own(context, port), &withdrawn);
+	count = r < 0 ? r : port_read_gids(context, (uint8_t)port, &gids);
 	if (count < 0)
 		return count;
 	if (session->view->gids != VB__LINK__VIEW__GIDS__GIDS_ALL)
@@ -117,7 +171,7 @@ int on_query_port(struct session *session, struct call *call)
 	answer->port = port;
 	answer->attr = call_alloc(call, sizeof(*answer->attr));
 	port_attr_to_wire(answer->attr, &attr);
-	answer_gids(call, answer, session->view, gids, count);
+	answer_gids(call, answer, session->view, gids, count, &withdrawn);
 	answer_defaults(answer, context, attr.pkey_tbl_len);
 	return 0;
 }

@@ -21,3 +21,18 @@ int port_read_gids(const struct context *context, uint8_t port, struct ibv_gid_e
 
 /* The refusal for a port that shows no GID. */
 int port_refuse_no_gid(const struct context *context, uint8_t port);
+
+/* Refuses a shown port that a reload has taken away. */
+int port_check_granted(const struct context *context, uint8_t port);
+
+/* By the device's own index: the GIDs of a port that a reload has taken away. */
+struct withdrawn_gids {
+	bool of[UINT8_MAX + 1];
+};
+
+int port_read_withdrawn_gids(const struct context *context, uint8_t own_port,
+			     struct withdrawn_gids *withdrawn);
+
+/* Refuses a path from one of those. It has the device's own numbers. */
+int port_check_gid(const struct context *context, const struct withdrawn_gids *withdrawn,
+		   const struct ibv_ah_attr *path);

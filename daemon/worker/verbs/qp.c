@@ -3,6 +3,7 @@
 #include "daemon/worker/verbs/qp.h"
 
 #include "daemon/worker/call.h"
+#include "daemon/worker/verbs/event.h"
 #include "proto/convert.h"
 
 /* All that a query can ask for. */
@@ -16,7 +17,15 @@ void qp_fail(struct qp *qp)
 	(void)ops_of(&qp->object)->modify_qp(qp->verbs, &attr, IBV_QP_STATE);
 	qp->state = IBV_QPS_ERR;
 	qp->stopped = true;
+	aim_note_stopped(qp);
 	backlog_hurry(qp);
+}
+
+void qp_break(struct qp *qp)
+{
+	/* First, so that a program that meets a flushed completion finds the cause waiting. */
+	events_post(qp->object.context, IBV_EVENT_QP_FATAL, qp->object.handle, 0);
+	qp_fail(qp);
 }
 
 static int query(struct qp *qp, struct ibv_qp_attr *attr, int mask)

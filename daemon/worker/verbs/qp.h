@@ -4,6 +4,7 @@
 
 #include "daemon/worker/datapath/queue.h"
 #include "daemon/worker/verbs/ah.h"
+#include "daemon/worker/verbs/aim.h"
 #include "daemon/worker/verbs/cq.h"
 #include "daemon/worker/verbs/srq.h"
 
@@ -43,6 +44,10 @@ struct qp {
 	uint8_t port;
 	uint16_t pkey_index;
 	uint32_t qkey;
+	/* What the device has been given. The main thread's. */
+	struct aim aim;
+	/* The supervisor takes it to lead somewhere. */
+	bool is_aimed;
 	/* Only for the next client of a held session. */
 	uint32_t sq_psn, habitual_port;
 
@@ -76,6 +81,9 @@ struct qp *srq_find_split_qp(const struct srq *srq, uint32_t number);
 
 /* Moves it to ERR. On one that is there, this has the device flush receives posted since. */
 void qp_fail(struct qp *qp);
+
+/* The same for one that has done nothing wrong. Its client gets IBV_EVENT_QP_FATAL. */
+void qp_break(struct qp *qp);
 
 /* Something has gone wrong, and the device may have moved it to ERR. */
 void qp_notice_error(struct qp *qp);

@@ -18,6 +18,7 @@ static void qp_finish(struct object *object)
 		qp_leave_srq(qp);
 		qp_quit_srq(qp);
 		object_check_destroyed(object, ops_of(object)->destroy_qp(qp->verbs));
+		aim_note_destroyed(qp);
 	}
 
 	/* Off the list first: nothing that the CQs still hold may lead to it. */
@@ -265,6 +266,8 @@ int on_create_qp(struct session *session, struct call *call)
 		r = bind_parts(qp, &parts);
 	if (r >= 0)
 		r = qp_open(qp, parts.pd);
+	if (r >= 0)
+		r = aim_note_created(qp);
 	if (r < 0)
 		return r;
 

@@ -25,6 +25,7 @@ struct change {
 	/* What the QP will have. The port is the shown one. */
 	uint8_t port;
 	uint16_t pkey_index;
+	struct aim aim;
 };
 
 /* The lowest bit of a mask. */
@@ -149,6 +150,8 @@ static int admit_port_and_path(struct change *change)
 	if (!(change->mask & (IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_PATH_MTU | IBV_QP_AV)))
 		return 0;
 	r = port_query(change->context, change->port, &port);
+	if (r >= 0)
+		r = port_check_granted(change->context, change->port);
 	if (r >= 0 && (change->mask & (IBV_QP_PKEY_INDEX | IBV_QP_PORT)))
 		r = check_pkey(change->context, change->port, port.pkey_tbl_len, "pkey_index",
 			       change->pkey_index);
@@ -224,6 +227,70 @@ static int refuse_change(const struct change *change, int error)
 	return context_refuse(change->context, error, "modify a QP");
 }
 
+static bool sets_path(const struct change *change)
+{
+	return change->mask & (IBV_QP_AV | IBV_QP_ALT_PATH);
+}
+
+static int plan_aim(struct change *change)
+{
+	const struct ibv_qp_attr *attr = &change->attr;
+	struct aim *aim = &change->aim;
+	struct ibv_qp_attr now;
+
+	/* The device may have migrated, and then the other path is the one that is replaced. */
+	if (aim->n_paths > 1) {
+		const int r = qp_query(change->qp, &now);
+
+		if (r < 0)
+			return r;
+		if (memcmp(&now.ah_attr.grh.dgid, &aim->paths[1].grh.dgid, sizeof(union ibv_gid)) ==
+			    0 &&
+		    now.ah_attr.grh.sgid_index == aim->paths[1].grh.sgid_index &&
+		    now.ah_attr.dlid == aim->paths[1].dlid &&
+		    now.ah_attr.port_num == aim->paths[1].port_num)
+			aim->paths[0] = aim->paths[1];
+	}
+	if (change->mask & IBV_QP_DEST_QPN)
+		aim->dest_qp_num = attr->dest_qp_num;
+	if (change->mask & IBV_QP_AV) {
+		aim->paths[0] = attr->ah_attr;
+		aim->n_paths = MAX(aim->n_paths, 1);
+	}
+	if (change->mask & IBV_QP_ALT_PATH) {
+		aim->paths[1] = attr->alt_ah_attr;
+		aim->alt_pkey_index = attr->alt_pkey_index;
+		aim->n_paths = 2;
+	}
+	return 0;
+}
+
+static int take_aim(struct change *change)
+{
+	struct qp *qp = change->qp;
+	int r = plan_aim(change);
+
+	if (r >= 0)
+		r = aim_announce(qp, &change->aim);
+	if (r >= 0 && !qp->is_aimed)
+		r = refuse(
+			EPERM,
+			"the QP went to ERR while it was being connected, as when its peer connects elsewhere; check dest_qp_num, and reset it");
+	return r;
+}
+
+/* After a change that has failed, or has left the QP with no path. */
+static void restate_aim(struct qp *qp)
+{
+	const struct refusal refusal = last_refusal;
+
+	if (qp->stopped || qp->state == IBV_QPS_RESET)
+		qp->aim = (struct aim){};
+	if (aim_announce(qp, &qp->aim) < 0 && qp->aim.n_paths > 0)
+		qp_break(qp);
+	last_refusal = refusal;
+}
+
 static int apply(struct change *change)
 {
 	struct qp *qp = change->qp;
@@ -243,6 +310,7 @@ static int apply(struct change *change)
 	qp->state = qp->requested_state = change->to;
 	qp->stopped = change->to == IBV_QPS_ERR;
 	qp->has_left_srq &= change->to == IBV_QPS_ERR;
+	qp->aim = change->aim;
 	qp->port = change->port;
 	qp->pkey_index = change->pkey_index;
 	if (change->mask & IBV_QP_QKEY)
@@ -258,7 +326,9 @@ static int apply(struct change *change)
 
 static int take_step(struct qp *qp, const Vb__ModifyQp__Step *step)
 {
-	struct change change = { .qp = qp, .context = qp->object.context, .mask = step->mask };
+	struct change change = {
+		.qp = qp, .context = qp->object.context, .mask = step->mask, .aim = qp->aim
+	};
 	int r;
 
 	if (!qp_attr_from_wire(&change.attr, step->attr))
@@ -269,7 +339,15 @@ static int take_step(struct qp *qp, const Vb__ModifyQp__Step *step)
 		change.mask & IBV_QP_PKEY_INDEX ? change.attr.pkey_index : qp->pkey_index;
 
 	r = admit(&change);
-	return r < 0 ? r : apply(&change);
+	if (r < 0)
+		return r;
+	r = sets_path(&change) ? take_aim(&change) : 0;
+	if (r >= 0)
+		r = apply(&change);
+	if (r < 0 ? sets_path(&change)
+		  : qp->aim.n_paths > 0 && (qp->stopped || qp->state == IBV_QPS_RESET))
+		restate_aim(qp);
+	return r;
 }
 
 int on_modify_qp(struct session *session, struct call *call)

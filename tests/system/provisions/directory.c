@@ -45,8 +45,8 @@ START_TEST(only_its_user_gets_in)
 	expect_refusal(try_job(), EACCES, "provision \"job\" is for uid");
 	expect_refusal(vb_attach(JOB_SOCKET, &session), EACCES, "provision \"job\" is for uid");
 	ck_assert_uint_eq(list_refusals("job", 2)[0]->uid, geteuid());
-	ck_assert(list_sessions(1)[0]->stale);
-	check_traffic(pair_connect(peer, peer));
+	list_sessions(0);
+	expect_refusal(vb_check_session(peer->session), ECONNRESET, "no longer gets tenant job");
 	expect_refusal(apply(JOB()), EINVAL, "user: ");
 }
 

@@ -182,8 +182,8 @@ START_TEST(without_its_parent_it_admits_nobody)
 	expect_refusal(apply(IN_BLUE()), ENOENT, "tenant: ");
 	expect_refusal(apply("{'name':'blue'}"), EEXIST, "name: ");
 	ck_assert_ptr_nonnull(find_warning("\"blue\" is no longer in the configuration"));
-	ck_assert(list_sessions(1)[0]->stale);
-	check_traffic(pair_connect(peer, peer));
+	list_sessions(0);
+	expect_refusal(vb_check_session(peer->session), ECONNRESET, "it is suspended");
 
 	restart_daemon(SIGTERM);
 	expect_refusal(try_job(), EACCES, "suspended");

@@ -4,11 +4,14 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/memfd.h"
 #include "tests/harness/linger.h"
 #include "tests/system/supervisor/stage.h"
 
@@ -145,6 +148,35 @@ static void greet_twice(const struct puppet *puppet)
 	puppet_hello(puppet, 1);
 }
 
+static void send_aim(const struct puppet *puppet, size_t address_size)
+{
+	static uint8_t address[16];
+	Vb__Link__ToSupervisor message = VB__LINK__TO_SUPERVISOR__INIT;
+	Vb__Link__Route route = VB__LINK__ROUTE__INIT;
+	Vb__Link__QpName qp = VB__LINK__QP_NAME__INIT;
+	Vb__Link__Aim aim = VB__LINK__AIM__INIT;
+
+	route.source = route.target = (ProtobufCBinaryData){ address_size, address };
+	aim.qp = &qp;
+	aim.device = (char *)"rxe0";
+	aim.routes = (Vb__Link__Route *[]){ &route };
+	aim.n_routes = 1;
+	message.body_case = VB__LINK__TO_SUPERVISOR__BODY_AIM;
+	message.aim = &aim;
+	puppet_hello(puppet, LINK_VERSION);
+	puppet_send(puppet, &message);
+}
+
+static void aim_at_half_an_address(const struct puppet *puppet)
+{
+	send_aim(puppet, 8);
+}
+
+static void aim_a_qp_that_is_not_held(const struct puppet *puppet)
+{
+	send_aim(puppet, 16);
+}
+
 static void hold_no_session(const struct puppet *puppet)
 {
 	ck_assert_int_eq(puppet_ask(puppet, (struct amounts){}), 0);
@@ -182,6 +214,8 @@ static const struct {
 	void (*commit)(const struct puppet *puppet);
 	const char *told;
 } faults[] = {
+	{ aim_at_half_an_address, "routes wrongly" },
+	{ aim_a_qp_that_is_not_held, "more QPs than it holds" },
 	{ send_garbage, "did not parse" },
 	{ send_too_much, "larger than" },
 	{ send_nothing_known, "unknown message" },
@@ -316,6 +350,47 @@ START_TEST(stopping_ends_even_a_stuck_worker)
 }
 END_TEST
 
+/* A real worker gets the Start that a puppet got, less a part of its policy. */
+START_TEST(a_policy_that_lacks_a_part_grants_nothing)
+{
+	char *const arguments[] = { (char *)BUILD_DIRECTORY "/daemon/verbsd-worker", NULL };
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	posix_spawn_file_actions_t actions;
+	Vb__Link__Policy policy;
+	Vb__Link__Start start;
+	struct puppet puppet;
+	int link[2], client[2], fds[3];
+	pid_t worker;
+
+	stage_start_with_puppets(NULL);
+	puppet = puppet_connect();
+	start = *((const Vb__Link__ToWorker *)puppet.start.message)->start;
+	policy = *start.policy;
+	policy.view = _i == 0 ? NULL : policy.view;
+	policy.reach = _i == 1 ? NULL : policy.reach;
+	policy.n_rates = _i == 2 ? 0 : policy.n_rates;
+	start.policy = &policy;
+	message.body_case = VB__LINK__TO_WORKER__BODY_START;
+	message.start = &start;
+
+	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, link), 0);
+	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, client), 0);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, link[1], LINK_FD);
+	ck_assert_int_eq(posix_spawn(&worker, *arguments, &actions, NULL, arguments, environ), 0);
+	posix_spawn_file_actions_destroy(&actions);
+
+	ck_assert_uint_eq(start.n_descriptors, ARRAY_SIZE(fds));
+	fds[0] = client[1];
+	fds[1] = fds[2] = memfd_new_sealed("page", &(size_t){ LINK_PAGE_BYTES }, false);
+	ck_assert_int_eq(frame_send(link[0], &message, fds, ARRAY_SIZE(fds), 0), 0);
+	close(client[1]);
+	expect_farewell(client[0], EIO, "grants nothing");
+	ck_assert_int_eq(waitpid(worker, NULL, 0), worker);
+	puppet_leave(&puppet);
+}
+END_TEST
+
 int main(void)
 {
 	Suite *suite = suite_create("supervisor");
@@ -323,6 +398,7 @@ int main(void)
 
 	tcase_add_test(tests, a_worker_is_told_the_policy);
 	tcase_add_test(tests, a_worker_starts_clean);
+	tcase_add_loop_test(tests, a_policy_that_lacks_a_part_grants_nothing, 0, 3);
 	tcase_add_loop_test(tests, a_limit_is_shared_by_sessions, VB__RESOURCE__SESSIONS + 1,
 			    RESOURCE_COUNT);
 	tcase_add_loop_test(tests, a_bad_worker_ends_its_own_session, 0, ARRAY_SIZE(faults));

@@ -2,6 +2,7 @@
 /* Reloading the configuration under running sessions. */
 #include <errno.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "proto/admin.pb-c.h"
@@ -13,7 +14,7 @@ START_TEST(a_worker_gets_the_new_policy)
 	const Vb__Link__Policy *policy;
 	struct puppet puppet;
 
-	stage_start_with_puppets(blue_tenant("max_bandwidth = 1 Gbit/s"));
+	stage_start_with_puppets(blue_tenant("max_bandwidth = 1 Gbit/s\npeers = 192.0.2.7"));
 	puppet = greeted_puppet();
 	puppet.clocks->spent_until[VB__RATE__BANDWIDTH] = UINT64_MAX;
 	puppet.clocks->spent_until[VB__RATE__MESSAGE_RATE] = 7;
@@ -79,68 +80,78 @@ START_TEST(a_bad_file_changes_nothing)
 }
 END_TEST
 
-START_TEST(a_removed_tenant_lasts_as_long_as_its_sessions)
+START_TEST(a_removed_tenant_goes_with_its_sessions)
 {
-	struct vb_tenant_info **tenants;
 	struct puppet puppet;
 
 	stage_start_with_puppets(blue_tenant("max_qps = 2"));
 	puppet = greeted_puppet();
-	for (int i = 0; i < 2; i++)
-		reload_with("[tenant green]\n");
-	expect_farewell(dial(verbsd->socket), EACCES, "no tenant");
-
-	tenants = list_tenants(2);
-	ck_assert(!tenants[0]->removed && tenants[1]->removed);
-	ck_assert_str_eq(tenants[1]->name, "blue");
-	ck_assert(list_sessions(1)[0]->stale);
-	ck_assert_ptr_nonnull(find_warning("verbsctl revoke"));
 	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 2), 0);
-	ck_assert_int_eq(puppet_hold(&puppet, VB__RESOURCE__QPS, 3), EDQUOT);
-
-	ck_assert_int_eq(vb_admin_revoke_tenant(the_admin(), "blue"), 1);
-	puppet_expect_farewell(&puppet, "revoked");
+	reload_with("[tenant green]\n");
+	list_sessions(0);
 	ck_assert_str_eq(list_tenants(1)[0]->name, "green");
+	puppet_expect_farewell(&puppet, "the operator removed tenant blue");
+
+	expect_farewell(dial(verbsd->socket), EACCES, "no tenant");
 	ck_assert_ptr_null(list_refusals(NULL, 1)[0]->tenant);
 }
 END_TEST
 
-START_TEST(a_tenant_that_comes_back_has_its_account)
-{
-	struct puppet puppet;
-
-	stage_start_with_puppets(blue_tenant(""));
-	puppet = greeted_puppet();
-	reload_with("[tenant green]\n");
-	reload_with(blue_tenant("max_sessions = 1"));
-	ck_assert(!list_tenants(1)[0]->removed);
-	ck_assert(!list_sessions(1)[0]->stale);
-	expect_farewell(dial(verbsd->socket), EDQUOT, "uses 1");
-	puppet_leave(&puppet);
-}
-END_TEST
-
-START_TEST(a_user_who_moves_keeps_old_sessions_where_they_are)
+START_TEST(a_user_who_moves_loses_the_old_tenant)
 {
 	_cleanup_(freep) char *moved = format_string(
 		"[tenant green]\nusers = %u\n[tenant blue]\nmax_qps = 2\n", geteuid());
-	struct vb_session_info **sessions;
 	struct puppet old, new;
 
 	stage_start_with_puppets(blue_tenant("max_qps = 2"));
 	old = greeted_puppet();
 	reload_with(moved);
-	skip_policy(&old);
 	new = greeted_puppet();
 
-	sessions = list_sessions(2);
-	ck_assert(sessions[0]->stale && !sessions[1]->stale);
-	ck_assert_str_eq(sessions[0]->tenant, "blue");
-	ck_assert_str_eq(sessions[1]->tenant, "green");
-	ck_assert_int_eq(puppet_hold(&old, VB__RESOURCE__QPS, 3), EDQUOT);
+	ck_assert_str_eq(list_sessions(1)[0]->tenant, "green");
+	puppet_expect_farewell(&old, "no longer gets tenant blue");
 	ck_assert_int_eq(puppet_hold(&new, VB__RESOURCE__QPS, 3), 0);
-	puppet_leave(&old);
 	puppet_leave(&new);
+}
+END_TEST
+
+/* The reload is in force only when the worker has answered the Check that follows its Policy. */
+START_TEST(a_narrower_reload_waits_for_the_worker)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	Vb__Link__ToSupervisor message = VB__LINK__TO_SUPERVISOR__INIT;
+	Vb__Link__Checked checked = VB__LINK__CHECKED__INIT;
+	struct puppet puppet;
+	pid_t operator;
+	int status;
+
+	stage_start_with_puppets(blue_tenant(""));
+	puppet = puppet_connect();
+	puppet_hello(&puppet, _i ? LINK_VERSION : 1);
+	operator= fork();
+	if (operator== 0) {
+		struct vb_admin *admin;
+
+		write_text_file(verbsd->config, blue_tenant("peers = 192.0.2.0/24"));
+		_exit(vb_admin_connect(verbsd->admin_socket, &admin) < 0 ||
+		      vb_admin_reload(admin) < 0);
+	}
+	skip_policy(&puppet);
+	checked.serial =
+		puppet_hear(&puppet, VB__LINK__TO_WORKER__BODY_CHECK, &frame)->check->serial;
+	list_sessions(1);
+	ck_assert_int_eq(waitpid(operator, & status, WNOHANG), 0);
+
+	message.body_case = VB__LINK__TO_SUPERVISOR__BODY_CHECKED;
+	message.checked = &checked;
+	puppet_send(&puppet, &message);
+	ck_assert_int_eq(waitpid(operator, & status, 0), operator);
+	ck_assert_int_eq(status, 0);
+	list_sessions(_i);
+	if (_i)
+		puppet_leave(&puppet);
+	else
+		puppet_expect_farewell(&puppet, "before an upgrade");
 }
 END_TEST
 
@@ -297,9 +308,9 @@ int main(void)
 	tcase_add_test(tests, a_worker_gets_the_new_policy);
 	tcase_add_test(tests, a_lower_quota_takes_nothing_away);
 	tcase_add_test(tests, a_bad_file_changes_nothing);
-	tcase_add_test(tests, a_removed_tenant_lasts_as_long_as_its_sessions);
-	tcase_add_test(tests, a_tenant_that_comes_back_has_its_account);
-	tcase_add_test(tests, a_user_who_moves_keeps_old_sessions_where_they_are);
+	tcase_add_test(tests, a_removed_tenant_goes_with_its_sessions);
+	tcase_add_loop_test(tests, a_narrower_reload_waits_for_the_worker, 0, 2);
+	tcase_add_test(tests, a_user_who_moves_loses_the_old_tenant);
 	tcase_add_test(tests, a_worker_whose_link_is_full_gets_the_last_policy);
 	tcase_add_test(tests, soft_devices_come_and_go);
 	tcase_add_test(tests, a_program_sees_its_new_limits);

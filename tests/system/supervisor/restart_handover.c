@@ -106,8 +106,7 @@ START_TEST(the_new_configuration_applies)
 	start_with_workers("");
 	pair = PAIR();
 	halt(SIGUSR2);
-	/* It has lost its soft device too. */
-	write_text_file("conf", blue_tenant("max_cqs = 1"));
+	write_text_file("conf", blue_tenant("max_cqs = 1\n[device soft0]\nsoft = full"));
 	go_on();
 	assert_use(VB_QUOTA_CQS, 4);
 	expect_refusal(try_cq(pair.a), EDQUOT, "max_cqs = 1, uses 4");
@@ -118,23 +117,58 @@ START_TEST(the_new_configuration_applies)
 }
 END_TEST
 
-START_TEST(a_tenant_that_is_gone_keeps_its_sessions_and_limits)
+START_TEST(a_tenant_that_is_gone_loses_its_sessions)
 {
 	struct peer *peer;
 
-	start_with_workers("max_cqs = 3");
+	start_with_workers("");
 	peer = PEER();
 	write_text_file("conf", "[tenant red]\nusers = 64999\n");
 	restart(SIGUSR2);
-	restart(SIGKILL);
-	ck_assert_str_eq(list_sessions(1)[0]->tenant, "blue");
-	ck_assert(list_sessions(1)[0]->stale);
-	expect_ok(try_cq(peer));
-	expect_refusal(try_cq(peer), EDQUOT, "max_cqs = 3");
-	list_tenants(2);
+	expect_refusal(try_cq(peer), ECONNRESET, "the operator removed tenant blue");
 	peers_close();
 	list_tenants(1);
 	ck_assert_uint_eq(stored_count(), 1);
+}
+END_TEST
+
+START_TEST(a_narrower_tenant_loses_its_connections)
+{
+	struct pair pair;
+
+	start_with_workers("");
+	pair = PAIR();
+	write_text_file("conf", blue_tenant("peers = 192.0.2.7\n[device soft0]\nsoft = full"));
+	restart(SIGUSR2);
+	wait_event(pair.a->context, IBV_EVENT_QP_FATAL);
+	expect_state(pair.a->qp, IBV_QPS_ERR);
+}
+END_TEST
+
+START_TEST(strangers_are_still_kept_apart)
+{
+	static const char document[] = "{\"name\": \"red\"}";
+	struct vb_provision_info *provision;
+	struct peer *early, *late;
+	struct pair connected, pair;
+	struct vb_endpoint endpoint;
+
+	start_with_workers("");
+	connected = PAIR();
+	pair = (struct pair){ PEER(), PEER() };
+	expect_ok(vb_admin_apply_provision(the_admin(), document, strlen(document), &provision));
+	setenv("VERBSD_SOCKET", provision->socket, 1);
+	vb_admin_free_provision(provision);
+	early = PEER();
+	late = PEER();
+	peer_walk(early, peer_path(early, pair.b), IBV_QPS_RTS);
+	restart(_i ? SIGKILL : SIGUSR2);
+
+	expect_ok(vb_qp_endpoint(connected.a->qp, &endpoint));
+	expect_refusal(vb_connect_qp(late->qp, &endpoint), EPERM, "connected to another QP");
+	check_traffic(pair_connect(pair.a, pair.b));
+	expect_state(early->qp, IBV_QPS_ERR);
+	check_traffic(connected);
 }
 END_TEST
 
@@ -288,7 +322,7 @@ START_TEST(a_session_whose_descriptor_was_lost_ends_alone)
 	assert_log_has("FileDescriptorStoreMax");
 	assert_use(VB_QUOTA_QPS, 1);
 	expect_ok(try_cq(kept));
-	ck_assert_uint_eq(stored_count(), 2 + 5);
+	ck_assert_uint_eq(stored_count(), 3 + 6);
 }
 END_TEST
 
@@ -349,7 +383,7 @@ START_TEST(the_most_sessions_survive_and_one_more_is_refused)
 
 	ck_assert(getrlimit(RLIMIT_NOFILE, &files) == 0 &&
 		  getrlimit(RLIMIT_NPROC, &processes) == 0);
-	if (files.rlim_max < 7 * MAX_SESSIONS || processes.rlim_cur < 2 * MAX_SESSIONS)
+	if (files.rlim_max < 8 * MAX_SESSIONS || processes.rlim_cur < 2 * MAX_SESSIONS)
 		tap_skip("the limits on descriptors or processes are too low");
 	files.rlim_cur = files.rlim_max;
 	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &files), 0);
@@ -374,7 +408,9 @@ void add_handover_tests(Suite *suite)
 	tcase_add_loop_test(tests, sessions_charges_and_traffic_go_on, 0, 2);
 	tcase_add_loop_test(tests, a_new_session_gets_new_numbers_and_reaches_an_old_one, 0, 2);
 	tcase_add_test(tests, the_new_configuration_applies);
-	tcase_add_test(tests, a_tenant_that_is_gone_keeps_its_sessions_and_limits);
+	tcase_add_test(tests, a_tenant_that_is_gone_loses_its_sessions);
+	tcase_add_test(tests, a_narrower_tenant_loses_its_connections);
+	tcase_add_loop_test(tests, strangers_are_still_kept_apart, 0, 2);
 	tcase_add_test(tests, a_start_that_fails_loses_nothing);
 	tcase_add_test(tests, old_and_new_workers_share_the_clocks);
 	tcase_add_test(tests, a_stop_ends_an_earlier_supervisors_sessions);

@@ -203,22 +203,21 @@ START_TEST(an_apply_waits_for_the_sessions_without_a_document)
 }
 END_TEST
 
-START_TEST(a_parent_that_is_gone_keeps_its_limits)
+START_TEST(a_parent_that_is_gone_ends_its_provisions_sessions)
 {
 	static const char document[] = "{ \"name\": \"job\", \"tenant\": \"blue\" }";
 	struct peer *peer;
 	struct vb_pd *pd;
 
-	start_with_workers("max_pds = 2");
+	start_with_workers("");
 	expect_ok(vb_admin_apply_provision(the_admin(), document, strlen(document), NULL));
 	setenv("VERBSD_SOCKET", SOCKET, 1);
 	peer = PEER();
 	setenv("VERBSD_SOCKET", "./socket", 1);
 	write_text_file("conf", "[tenant red]\nusers = 64999\n");
 	restart(SIGUSR2);
-	restart(SIGKILL);
-	expect_ok(vb_alloc_pd(peer->context, &pd));
-	expect_refusal(vb_alloc_pd(peer->context, &pd), EDQUOT, "\"blue\" has max_pds = 2");
+	expect_refusal(vb_alloc_pd(peer->context, &pd), ECONNRESET,
+		       "no longer in the configuration");
 	peers_close();
 }
 END_TEST
@@ -303,7 +302,7 @@ void add_held_tests(Suite *suite)
 	tcase_add_test(tests, a_client_that_waits_to_be_attached_stops_the_ttl);
 	tcase_add_test(tests, sessions_without_a_document_end);
 	tcase_add_test(tests, an_apply_waits_for_the_sessions_without_a_document);
-	tcase_add_test(tests, a_parent_that_is_gone_keeps_its_limits);
+	tcase_add_test(tests, a_parent_that_is_gone_ends_its_provisions_sessions);
 	tcase_add_loop_test(tests, sessions_of_an_unreadable_document_count_against_the_parent, 0,
 			    2);
 	tcase_add_test(tests, a_deleted_provisions_listener_takes_no_connection);

@@ -9,4 +9,6 @@ void add_neighbour_tests(TCase *tcase);
 void add_quota_tests(TCase *tcase);
 void add_rate_tests(TCase *tcase);
 void add_reach_tests(TCase *tcase);
+void add_stranger_tests(TCase *tcase);
 void add_view_tests(TCase *tcase);
+void add_withdrawal_tests(TCase *tcase);

@@ -16,7 +16,9 @@ tests_system_tenants_tenants_SOURCES = \
 	tests/system/tenants/quotas.c \
 	tests/system/tenants/rates.c \
 	tests/system/tenants/reach.c \
-	tests/system/tenants/view.c
+	tests/system/tenants/strangers.c \
+	tests/system/tenants/view.c \
+	tests/system/tenants/withdrawal.c
 tests_system_tenants_tenants_CFLAGS = $(test_cflags)
 tests_system_tenants_tenants_LDFLAGS = $(test_ldflags)
 tests_system_tenants_tenants_LDADD = tests/harness/libflood.la $(site_libs)

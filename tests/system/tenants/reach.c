@@ -65,12 +65,20 @@ START_TEST(a_path_without_a_grh_does_not_pass_the_peers)
 START_TEST(peers_follow_a_reload)
 {
 	union ibv_gid gid = gid_from_text("192.0.2.7");
+	struct raw_connection connection;
 	struct member *member;
 
 	site_start("");
 	member = site_join();
 	member_path_accepted(member, path_to(member, &gid));
 	site_reload("peers = 127.0.0.1");
+	/* That was its alternate path. */
+	ck_assert_uint_eq(member_query_qp(member, &member->objects.rc)->qp_state, IBV_QPS_ERR);
+	raw_reset_qp(&member->raw, &member->objects.rc);
+	raw_call(&member->raw,
+		 raw_connection(&connection, &member->objects, &member->objects.rc,
+				&member->objects.rc),
+		 -1);
 	member_path_refused(member, path_to(member, &gid), EPERM, "192.0.2.7");
 	site_reload("peers = any");
 	member_path_accepted(member, path_to(member, &gid));
@@ -129,14 +137,12 @@ START_TEST(a_pkey_is_checked_wherever_it_is_set)
 	alternate = raw_own_address(o);
 	member_path_accepted(member, alternate);
 
+	/* No QP can now be connected, and so none can be given an alternate path. */
 	site_reload("pkeys = 0x8001");
 	member_refused(member, raw_connection(&connection, o, &o->fresh, &o->fresh), EPERM,
 		       "pkeys");
 	ck_assert_uint_eq(member_query_qp(member, &o->fresh)->qp_state, IBV_QPS_RESET);
-
-	raw_move(&connection, &o->rc, IBV_QPS_RTS);
-	raw_add_alternate_path(&connection, 0, &alternate);
-	member_refused(member, &connection.request, EPERM, "pkeys");
+	ck_assert_uint_eq(member_query_qp(member, &o->rc)->qp_state, IBV_QPS_ERR);
 	site_await_refusal("pkeys");
 }
 

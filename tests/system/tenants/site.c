@@ -4,6 +4,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <verbsd/admin.h>
 
 #include "tests/harness/ledger.h"
@@ -18,7 +19,7 @@ static struct vb_admin *admin;
 static struct member members[SITE_MAX_MEMBERS];
 static size_t n_members;
 
-static char *format_config(const char *lines)
+char *site_config(const char *lines)
 {
 	return format_string("[device other0]\nsoft = full\n[tenant blue]\nusers = %u\n%s\n",
 			     geteuid(), lines);
@@ -26,7 +27,7 @@ static char *format_config(const char *lines)
 
 void site_start_with_memlock(const char *lines, rlim_t memlock)
 {
-	_cleanup_(freep) char *config = format_config(lines);
+	_cleanup_(freep) char *config = site_config(lines);
 	const struct test_daemon_options options = { config, .soft = true, .memlock = memlock };
 
 	ck_assert_int_eq(test_daemon_start(&options, &verbsd), 0);
@@ -57,14 +58,69 @@ uint32_t site_throttled(void)
 	return count;
 }
 
-void site_reload(const char *lines)
+void site_reload_whole(const char *config)
 {
-	_cleanup_(freep) char *config = format_config(lines);
-
 	write_text_file(verbsd->config, config);
 	expect_ok(vb_admin_reload(admin));
+}
+
+void site_reload(const char *lines)
+{
+	_cleanup_(freep) char *config = site_config(lines);
+
+	site_reload_whole(config);
 	/* It asks every worker, and a worker takes the supervisor's messages in order. */
 	site_throttled();
+}
+
+void site_apply(const char *document)
+{
+	struct vb_provision_info *provision;
+
+	expect_ok(vb_admin_apply_provision(admin, document, strlen(document), &provision));
+	vb_admin_free_provision(provision);
+}
+
+struct peer *site_stranger(const char *name, const struct peer_options *options)
+{
+	_cleanup_(freep) char *document = format_string("{\"name\": \"%s\"}", name);
+	_cleanup_(freep) char *socket =
+		format_string("%s/provisions/%s/socket", verbsd->runtime_dir, name);
+	struct peer *peer;
+
+	site_apply(document);
+	setenv("VERBSD_SOCKET", socket, 1);
+	peer = peer_open(options);
+	setenv("VERBSD_SOCKET", verbsd->socket, 1);
+	return peer;
+}
+
+struct peer *site_peer_of_user(uid_t uid)
+{
+	struct peer *peer;
+
+	ck_assert_int_eq(chmod(getenv("TMPDIR"), 0711), 0);
+	ck_assert_int_eq(chmod(verbsd->directory, 0711), 0);
+	ck_assert_int_eq(seteuid(uid), 0);
+	peer = PEER();
+	ck_assert_int_eq(seteuid(0), 0);
+	return peer;
+}
+
+void site_skip_if_short_of_time(void)
+{
+	if (!*(getenv("VERBSD_TEST_FULL") ?: ""))
+		tap_skip("it is slow, and runs with VERBSD_TEST_FULL=1");
+}
+
+pid_t site_newest_worker(void)
+{
+	struct vb_session_info **sessions;
+	const int count = expect_ok(vb_admin_list_sessions(admin, &sessions));
+	const pid_t worker = sessions[count - 1]->worker_pid;
+
+	vb_admin_free_sessions(sessions);
+	return worker;
 }
 
 void assert_paced(uint64_t start, uint64_t count, uint64_t per_second)

@@ -34,6 +34,26 @@ void site_start_with_memlock(const char *lines, rlim_t memlock);
 
 /* Replaces those lines, and returns when every worker has heard. */
 void site_reload(const char *lines);
+/* Replaces the whole file, and returns when the reload does. */
+void site_reload_whole(const char *config);
+
+/* The whole file for those lines, for free(). */
+char *site_config(const char *lines);
+
+/* Applies a provision's document. */
+void site_apply(const char *document);
+
+/* A peer in a provision of that name, which is a tenant of its own. */
+#define STRANGER(name, ...) site_stranger(name, &(struct peer_options){ __VA_ARGS__ })
+struct peer *site_stranger(const char *name, const struct peer_options *options);
+
+/* A peer that has connected as another user. It needs root. */
+struct peer *site_peer_of_user(uid_t uid);
+
+pid_t site_newest_worker(void);
+
+/* For a test that waits for one of the daemon's deadlines. */
+void site_skip_if_short_of_time(void);
 
 /* The first has said hello. The second holds `objects` too. */
 struct member *site_enter(void);

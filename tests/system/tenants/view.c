@@ -148,13 +148,12 @@ static struct member *join_beside_witness(const char *line)
 
 	site_start("");
 	witness = site_join();
-	site_reload(line);
-
 	port = query_first_port(witness);
 	ck_assert_uint_eq(port->attr->gid_tbl_len, SLOTS);
 	for (size_t i = 0; i < port->n_gids; i++)
 		memcpy(&own_gids[port->gids[i]->gid_index], port->gids[i]->gid.data,
 		       sizeof(own_gids[0]));
+	site_reload(line);
 	return site_join();
 }
 

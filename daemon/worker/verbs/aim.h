@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Telling the supervisor where each RC and UC QP is aimed: see Aim in link.proto. It sees the QPs
+ * of all sessions, and keeps strangers out of each other's connections.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+
+#include "proto/link.h"
+
+struct qp;
+struct session;
+
+/* Where a QP leads, in the device's own numbers. Zeroes lead nowhere. */
+struct aim {
+	uint32_t dest_qp_num;
+	/* The path, and then the alternate one if there is one. */
+	uint8_t n_paths;
+	struct ibv_ah_attr paths[LINK_MAX_ROUTES];
+	uint16_t alt_pkey_index;
+};
+
+/* For a QP that the device has just made. No server is paused. */
+int aim_note_created(const struct qp *qp);
+
+/*
+ * Asks to aim the QP so, and returns when no stranger is aimed at it. Its server is paused before
+ * and after, and runs meanwhile. Any QP of the session may have been stopped by then, this one too.
+ */
+int aim_announce(struct qp *qp, const struct aim *aim);
+
+/* From the QP's server: it has gone to ERR. */
+void aim_note_stopped(struct qp *qp);
+
+void aim_note_destroyed(const struct qp *qp);
+
+/* Obeys a Stop. It may leave servers paused. */
+void aim_stop(struct session *session, const Vb__Link__QpName *name);

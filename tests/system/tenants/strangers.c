@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: MIT */
+/* Tenants that share an address stay out of each other's connections. */
+#include <signal.h>
+
+#include "tests/system/tenants/cases.h"
+
+#define LENGTH 64
+/* No device here gives a QP this number, so it stands for one that verbsd cannot see. */
+#define UNSEEN_QP 0xabcdef
+
+static const enum ibv_qp_type connected_types[] = { IBV_QPT_RC, IBV_QPT_UC };
+
+static int try_aim(struct peer *peer, struct ibv_qp_attr path)
+{
+	peer_walk(peer, path, IBV_QPS_INIT);
+	path.qp_state = IBV_QPS_RTR;
+	return vb_modify_qp(peer->qp, &path, step_mask(peer->type, IBV_QPS_RTR));
+}
+
+/* The path of one that poses as `real`, the peer of `victim`. It never stops trying. */
+static struct ibv_qp_attr path_of_impostor(struct peer *impostor, struct peer *real,
+					   struct peer *victim)
+{
+	struct ibv_qp_attr path = peer_path(impostor, victim);
+
+	path.sq_psn = peer_path(real, victim).sq_psn;
+	path.timeout = 0;
+	return path;
+}
+
+static struct ibv_qp_attr path_to_unseen(struct peer *peer)
+{
+	struct ibv_qp_attr path = peer_path(peer, peer);
+
+	path.dest_qp_num = UNSEEN_QP;
+	return path;
+}
+
+START_TEST(a_connected_qp_cannot_be_aimed_at)
+{
+	struct peer *stranger;
+	struct pair pair;
+
+	site_start("");
+	pair = PAIR(.type = connected_types[_i]);
+	stranger = STRANGER("red", .type = connected_types[_i]);
+	expect_refusal(try_aim(stranger, path_of_impostor(stranger, pair.a, pair.b)), EPERM,
+		       "connected to another QP");
+	expect_state(stranger->qp, IBV_QPS_INIT);
+	check_traffic(pair);
+
+	/* The refusal has cost it nothing. */
+	peer_move(stranger, IBV_QPS_RESET);
+	check_traffic(pair_connect(stranger, stranger));
+}
+
+/* The victim is the end that connects first, and then the other. */
+START_TEST(one_that_was_aimed_first_is_stopped)
+{
+	struct peer *stranger, *victim;
+	struct pair pair;
+
+	site_start("");
+	pair = (struct pair){ PEER(), PEER() };
+	victim = _i ? pair.b : pair.a;
+	stranger = STRANGER("red");
+	peer_walk(stranger, path_of_impostor(stranger, _i ? pair.a : pair.b, victim), IBV_QPS_RTS);
+
+	pair_connect(pair.a, pair.b);
+	ck_assert_ptr_eq(wait_event(stranger->context, IBV_EVENT_QP_FATAL).qp, stranger->qp);
+	expect_state(stranger->qp, IBV_QPS_ERR);
+	pattern_fill(stranger->data, LENGTH, 1);
+	post_sge(stranger, 1, IBV_WR_RDMA_WRITE, peer_sge(stranger, 0, LENGTH));
+	expect_flush(stranger->send_cq, 1);
+	expect_zeroes(victim->data, LENGTH);
+	check_traffic(pair);
+}
+
+START_TEST(strangers_that_name_each_other_connect)
+{
+	struct peer *third;
+	struct pair pair;
+
+	site_start("");
+	pair = (struct pair){ PEER(.type = connected_types[_i]),
+			      STRANGER("red", .type = connected_types[_i]) };
+	third = STRANGER("green", .type = connected_types[_i]);
+	peer_walk(third, peer_path(third, pair.b), IBV_QPS_RTS);
+
+	check_traffic(pair_connect(pair.a, pair.b));
+	expect_state(third->qp, IBV_QPS_ERR);
+}
+
+static void reset_qp(struct peer *peer)
+{
+	peer_move(peer, IBV_QPS_RESET);
+}
+
+static void fail_qp(struct peer *peer)
+{
+	peer_move(peer, IBV_QPS_ERR);
+}
+
+static void run_out_of_retries(struct peer *peer)
+{
+	post_send(peer, 1, 0, LENGTH);
+	ck_assert_int_ne(wait_completion(peer->send_cq).status, IBV_WC_SUCCESS);
+	/* Its worker has then told the supervisor, and has had a later answer from it. */
+	expect_state(peer->qp, IBV_QPS_ERR);
+	expect_ok(vb_alloc_pd(peer->context, &(struct vb_pd *){ NULL }));
+}
+
+static void (*const partings[])(struct peer *peer) = { reset_qp, fail_qp, run_out_of_retries,
+						       peer_destroy_objects };
+
+START_TEST(a_peer_that_is_not_ours_is_kept_by_the_first)
+{
+	struct peer *first, *second;
+
+	site_start("");
+	first = PEER();
+	second = STRANGER("red");
+	peer_walk(first, path_to_unseen(first), IBV_QPS_RTS);
+	expect_refusal(try_aim(second, path_to_unseen(second)), EPERM, "could not tell you apart");
+	expect_state(first->qp, IBV_QPS_RTS);
+
+	partings[_i](first);
+	expect_ok(try_aim(second, path_to_unseen(second)));
+}
+
+START_TEST(an_alternate_path_is_judged_too)
+{
+	struct ibv_qp_attr path;
+	struct peer *stranger;
+	struct pair pair;
+
+	site_start("");
+	pair = PAIR();
+	stranger = STRANGER("red");
+	path = peer_path(stranger, pair.b);
+	path.alt_ah_attr = path.ah_attr;
+	path.alt_port_num = path.port_num;
+	path.ah_attr.grh.dgid = gid_from_text("192.0.2.7");
+	peer_walk(stranger, path, IBV_QPS_RTS);
+
+	expect_refusal(vb_modify_qp(stranger->qp, &path, IBV_QP_ALT_PATH), EPERM,
+		       "connected to another QP");
+	expect_state(stranger->qp, IBV_QPS_RTS);
+	check_traffic(pair);
+}
+
+START_TEST(one_user_aims_as_the_device_allows)
+{
+	struct peer *other;
+	struct pair pair;
+
+	site_start("");
+	pair = PAIR();
+	other = PEER();
+	expect_ok(try_aim(other, peer_path(other, pair.b)));
+	check_traffic(pair);
+}
+
+/* As tenants that have only `users` set, and as two users of one tenant. */
+START_TEST(other_users_are_strangers)
+{
+	struct peer *stranger;
+	struct pair pair;
+
+	if (geteuid() != 0)
+		tap_skip("to be another user needs root");
+	site_start(_i ? "  64001" : "[tenant red]\nusers = 64001");
+	pair = PAIR();
+	stranger = site_peer_of_user(64001);
+	expect_refusal(try_aim(stranger, path_of_impostor(stranger, pair.a, pair.b)), EPERM,
+		       "connected to another QP");
+	check_traffic(pair);
+}
+
+START_TEST(a_worker_that_does_not_stop_its_qp_is_killed)
+{
+	struct peer *stranger;
+	struct pair pair;
+
+	site_skip_if_short_of_time();
+	site_start("");
+	verbsd->workers_may_die = true;
+	pair = (struct pair){ PEER(), PEER() };
+	stranger = STRANGER("red");
+	peer_walk(stranger, peer_path(stranger, pair.b), IBV_QPS_RTS);
+	ck_assert_int_eq(kill(site_newest_worker(), SIGSTOP), 0);
+
+	check_traffic(pair_connect(pair.a, pair.b));
+	expect_refusal(vb_check_session(stranger->session), ECONNRESET, "did not stop a QP");
+}
+
+void add_stranger_tests(TCase *tcase)
+{
+	add_for_each(tcase, a_connected_qp_cannot_be_aimed_at, connected_types);
+	tcase_add_loop_test(tcase, one_that_was_aimed_first_is_stopped, 0, 2);
+	add_for_each(tcase, strangers_that_name_each_other_connect, connected_types);
+	add_for_each(tcase, a_peer_that_is_not_ours_is_kept_by_the_first, partings);
+	tcase_add_test(tcase, one_user_aims_as_the_device_allows);
+	tcase_add_loop_test(tcase, other_users_are_strangers, 0, 2);
+	/* Soft-RoCE would look for a neighbour that is not there, and the rest is no device's. */
+	if (getenv("VERBSD_TEST_DEVICE"))
+		return;
+	tcase_add_test(tcase, an_alternate_path_is_judged_too);
+	tcase_add_test(tcase, a_worker_that_does_not_stop_its_qp_is_killed);
+}
