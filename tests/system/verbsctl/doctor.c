@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/cleanup.h"
+#include "tests/system/confine/old_kernel.h"
 #include "tests/system/supervisor/stage.h"
 #include "tests/system/verbsctl/document.h"
 
@@ -50,6 +51,22 @@ START_TEST(it_moves_data_in_one_session_and_warnings_do_not_fail_it)
 	RUN(&ctl, 0, VERBSCTL, "doctor");
 	assert_contains(ctl.out, "fix: load your adapter's driver");
 	assert_contains(ctl.out, "\n0 errors, ");
+}
+END_TEST
+
+START_TEST(it_says_what_the_daemon_does_without_landlock)
+{
+	remove_call(SCMP_SYS(landlock_create_ruleset));
+	stage_start(_i ? "[daemon]\nlandlock = optional\n" : NULL);
+	RUN(&ctl, 0, VERBSCTL, "doctor", "--json");
+	expect_finding("landlock", "warning", _i ? "can open whatever" : "refuses real devices");
+	assert_contains(finding("landlock", "fix"), "lsm=");
+	expect_finding("data", "ok", "over soft0");
+
+	stage_stop();
+	RUN(&ctl, 1, VERBSCTL, "doctor", "--json");
+	expect_finding("landlock", "warning", "by default verbsd refuses real devices");
+	assert_contains(finding("landlock", "fix"), "landlock = optional");
 }
 END_TEST
 
@@ -183,6 +200,7 @@ int main(void)
 
 	tcase_add_checked_fixture(tests, need_no_devices, NULL);
 	tcase_add_test(tests, it_moves_data_in_one_session_and_warnings_do_not_fail_it);
+	tcase_add_loop_test(tests, it_says_what_the_daemon_does_without_landlock, 0, 2);
 	tcase_add_test(tests, with_no_daemon_it_says_what_it_could_not_check);
 	tcase_add_loop_test(tests, it_explains_a_policy_that_stops_it, 0, ARRAY_SIZE(policies));
 	tcase_add_loop_test(tests, it_holds_memlock_against_the_largest_quota, 0, 2);

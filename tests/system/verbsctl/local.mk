@@ -20,9 +20,9 @@ tests_system_verbsctl_basics_CFLAGS = $(stage_cflags)
 tests_system_verbsctl_basics_LDFLAGS = $(test_ldflags)
 tests_system_verbsctl_basics_LDADD = $(verbsctl_libs)
 
-tests_system_verbsctl_doctor_CFLAGS = $(stage_cflags)
+tests_system_verbsctl_doctor_CFLAGS = $(stage_cflags) $(SECCOMP_CFLAGS)
 tests_system_verbsctl_doctor_LDFLAGS = $(test_ldflags)
-tests_system_verbsctl_doctor_LDADD = $(verbsctl_libs)
+tests_system_verbsctl_doctor_LDADD = $(verbsctl_libs) $(SECCOMP_LIBS)
 
 tests_system_verbsctl_operator_CFLAGS = $(stage_cflags)
 tests_system_verbsctl_operator_LDFLAGS = $(test_ldflags)
