@@ -43,9 +43,10 @@ const struct command reload_command = {
 	.summary = "read the configuration again",
 	.help = "Usage: verbsctl reload [--json]\n"
 		"\n"
-		"Has the daemon read its configuration again. Sessions go on, and a lower limit takes\n"
-		"nothing away. If the configuration is wrong, the old one stays and this fails with\n"
-		"the file and the line. It is for root and the daemon's own user.\n"
+		"Has the daemon read its configuration again, and returns when sessions have lost\n"
+		"the peers, devices and tenants that it takes away. If the configuration is wrong, the\n"
+		"old one stays and this fails with the file and the line. It is for root and the\n"
+		"daemon's own user.\n"
 		"\n"
 		"Example:\n"
 		"  sudoedit /etc/verbsd/verbsd.conf && sudo verbsctl reload\n",

@@ -51,7 +51,7 @@ const struct command revoke_command = {
 		"       verbsctl revoke --tenant NAME [--json]\n"
 		"\n"
 		"Ends sessions at once, and returns when all that they held is back. Their programs\n"
-		"keep running, and may connect again: to keep a user out, first change the\n"
+		"keep running, and may connect again: to keep a user out, take them out of the\n"
 		"configuration and reload. It is for root and the daemon's own user.\n"
 		"\n"
 		"Examples:\n"

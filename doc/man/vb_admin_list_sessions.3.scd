@@ -33,7 +33,8 @@ _process_, _cgroup_
 	client may have chosen these bytes, so escape them to show them.
 
 _stale_
-	1 if, since a reload, its user would no longer get this tenant.
+	1 if its user would no longer get this tenant. It is ending, unless only
+	its provision's document cannot be read.
 
 _used_
 	What it holds, for *vb_amount*(3).

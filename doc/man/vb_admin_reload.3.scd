@@ -16,8 +16,8 @@ int vb_admin_reload(struct vb_admin *admin);
 
 # DESCRIPTION
 
-The daemon reads its files again, and its sessions go on. *verbsd.conf*(5) says
-what changes for them.
+The daemon reads its files again. The call returns when its sessions have lost
+what the files take away, as *verbsd.conf*(5) describes.
 
 # RETURN VALUE
 
@@ -34,7 +34,8 @@ cannot be read:
 
 *ETIMEDOUT*
 	Looking up names has taken 20 seconds. The reload takes effect when that
-	ends.
+	ends. Or the reload is in force, but a worker that was killed for it has
+	not exited after 20 seconds.
 
 # SEE ALSO
 

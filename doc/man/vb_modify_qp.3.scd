@@ -44,7 +44,8 @@ Besides those in *libverbsd*(7):
 
 *EPERM*
 	The tenant may not use the peer, P_Key, service level or traffic class,
-	or the Q_Key has bit 31 set.
+	or the Q_Key has bit 31 set. Or the destination QP is in a connection of
+	another user or tenant.
 
 *ENETUNREACH*, *EHOSTUNREACH*, *ETIMEDOUT*, *ENODATA*
 	The kernel found no way from the source GID to the peer.

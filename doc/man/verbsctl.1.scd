@@ -90,8 +90,8 @@ These are for root and the daemon's own user.
 	*RNR_RETRY_EXC_ERR*.
 
 *reload*
-	Have the daemon read its configuration again. Sessions go on. If the
-	configuration is wrong, the old one stays.
+	Have the daemon read its configuration again, and return when sessions
+	have lost what it takes away. If it is wrong, the old one stays.
 
 *metrics*
 	Metrics in the Prometheus text format.

@@ -177,15 +177,20 @@ defaults are shown.
 	to RESET or ERR, are free.
 
 *peers* and the rates govern what a tenant starts, not what remote peers read or
-write. Tenants that distrust each other need separate GIDs.
+write.
 
 # RELOADING
 
 *verbsctl reload* reads the files again. If they have an error, nothing changes.
-A session keeps its tenant, and the view, *poll* mode and device settings that
-it started with. Quotas, reach and rates apply at once. Lowering a quota takes
-nothing away. Narrowing *peers*, or the rest of the reach, leaves connected QPs
-and address handles working: *verbsctl revoke* ends them.
+Otherwise it returns when no session uses anything that they take away.
+
+A session ends if its user no longer gets its tenant. A context is lost if its
+device leaves the view. A QP goes to ERR, and an address handle fails its sends,
+if its port, GID or reach is taken away. A worker that has not confirmed this
+after 10 seconds is killed.
+
+Quotas, reach and rates apply at once. Lowering a quota takes nothing away. What
+is added to the view, the *poll* mode and device settings are for new sessions.
 
 # EXAMPLE
 

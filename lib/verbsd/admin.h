@@ -58,7 +58,7 @@ struct vb_session_info {
 	const char *process;
 	const char *cgroup;
 	pid_t worker_pid;
-	/* 1 if, since a reload, its user would no longer get this tenant. */
+	/* 1 if its user would no longer get this tenant. */
 	int stale;
 	uint64_t started_usec;
 	const struct vb_amounts *used;
