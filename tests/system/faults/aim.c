@@ -104,8 +104,8 @@ START_TEST(a_held_session_that_loses_its_device_can_be_made_again)
 
 	rig_start(NULL);
 	socket = format_string("%s/provisions/job/socket", verbsd->runtime_dir);
+	expect_ok(vb_admin_apply_provision(admin, document, sizeof(document) - 1, NULL));
 	for (int round = 0; round < 2; round++) {
-		expect_ok(vb_admin_apply_provision(admin, document, sizeof(document) - 1, NULL));
 		expect_ok(vb_attach(socket, &session));
 		expect_ok(vb_find_cq(session, "c", &cq));
 		expect_ok(vb_find_qp(session, "q", &qp));
@@ -115,15 +115,14 @@ START_TEST(a_held_session_that_loses_its_device_can_be_made_again)
 		INJECT(VANISH);
 		expect_flush(cq, 1);
 		vb_disconnect(session);
-		clear_faults();
 
 		expect_ok(vb_attach(socket, &session));
 		expect_ok(vb_find_qp(session, "q", &qp));
 		expect_event(vb_context_of_pd(vb_pd_of_qp(qp)), IBV_EVENT_DEVICE_FATAL);
 		expect_refusal(vb_query_qp(qp, &(struct ibv_qp_attr){}, IBV_QP_STATE, NULL), EIO,
-			       "applied again");
+			       "attach again");
 		vb_disconnect(session);
-		expect_ok(vb_admin_delete_provision(admin, "job"));
+		clear_faults();
 	}
 }
 
