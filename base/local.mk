@@ -12,6 +12,9 @@ noinst_HEADERS += \
 	base/streams.h \
 	base/thread.h
 
+noinst_LTLIBRARIES += base/libstable.la
+base_libstable_la_SOURCES = base/stable.c base/stable.h
+
 noinst_LTLIBRARIES += base/libbase.la
 base_libbase_la_SOURCES = \
 	base/duration.c base/duration.h \

@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /* Completion channels, and arming a CQ. */
 #include "base/lock.h"
+#include "base/stable.h"
 #include "lib/cq.h"
 #include "lib/session.h"
 
-struct vb_channel {
-	struct object object;
-	struct event_pipe *events;
-};
+static void channel_finish(void *channel)
+{
+	closep(&((struct vb_channel *)channel)->events.fd);
+}
+
+static struct stable_pool channels = { sizeof(struct vb_channel), channel_finish };
 
 static void channel_release(struct object *object)
 {
-	event_pipe_put(((struct vb_channel *)object)->events);
-	free(object);
+	stable_put(object);
 }
 
 int vb_create_comp_channel(struct vb_context *context, struct vb_channel **out)
@@ -25,11 +27,13 @@ int vb_create_comp_channel(struct vb_context *context, struct vb_channel **out)
 	     .n_fds = 1, .answer = VB__REPLY__BODY_CREATED);
 	int r;
 
-	channel = context_new_object(context, sizeof(*channel), VB__KIND__KIND_CHANNEL,
-				     channel_release);
+	channel = stable_new(&channels);
 	if (!channel)
-		return -ENOMEM;
-	events = event_pipe_new(&channel->events);
+		return fail_no_memory();
+	object_init(&channel->object, context->object.session, context, VB__KIND__KIND_CHANNEL,
+		    channel_release);
+	event_pipe_init(&channel->events, &channel->object);
+	events = event_pipe_open(&channel->events);
 	if (events < 0)
 		return events;
 
@@ -49,7 +53,7 @@ int vb_destroy_comp_channel(struct vb_channel *channel)
 
 int vb_channel_fd(const struct vb_channel *channel)
 {
-	return channel->events->fd;
+	return channel->events.fd;
 }
 
 int vb_set_cq_channel(struct vb_cq *cq, struct vb_channel *channel)
@@ -110,20 +114,30 @@ static struct vb_cq *claim_event(struct vb_session *session, uint32_t handle)
 	return cq;
 }
 
-int vb_get_cq_event(struct vb_channel *channel, struct vb_cq **out)
+static int wait_for_cq(struct vb_channel *channel, struct vb_cq **out)
 {
-	const struct event_source source = { channel->object.session, channel->object.handle,
-					     channel->events };
 	struct vb_cq *cq = NULL;
 
 	while (!cq) {
 		uint32_t handle;
-		const int r = event_source_read(&source, &handle, sizeof(handle));
+		const int r = event_pipe_read(&channel->events, &handle, sizeof(handle));
 
 		if (r < 0)
 			return r;
-		cq = claim_event(source.session, handle);
+		cq = claim_event(channel->object.session, handle);
 	}
 	*out = cq;
 	return 0;
+}
+
+int vb_get_cq_event(struct vb_channel *channel, struct vb_cq **out)
+{
+	int r;
+
+	if (!stable_get(channel))
+		return event_pipe_fail_destroyed();
+	pthread_cleanup_push(stable_put, channel);
+	r = wait_for_cq(channel, out);
+	pthread_cleanup_pop(true);
+	return r;
 }

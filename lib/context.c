@@ -2,10 +2,18 @@
 #include "lib/context.h"
 
 #include "base/lock.h"
+#include "base/stable.h"
 #include "lib/restore.h"
 #include "lib/session.h"
 #include "proto/convert.h"
 #include "proto/names.h"
+
+static void context_finish(void *context)
+{
+	closep(&((struct vb_context *)context)->events.fd);
+}
+
+static struct stable_pool contexts = { sizeof(struct vb_context), context_finish };
 
 static void context_release(struct object *object)
 {
@@ -13,17 +21,17 @@ static void context_release(struct object *object)
 
 	object_release_all(&context->objects);
 	submitter_clear(&context->submitter);
-	event_pipe_put(context->events);
-	free(context);
+	stable_put(context);
 }
 
 static int context_new(struct vb_session *session, struct vb_context **out)
 {
-	struct vb_context *context = calloc(1, sizeof(*context));
+	struct vb_context *context = stable_new(&contexts);
 
 	if (!context)
 		return fail_no_memory();
 	object_init(&context->object, session, context, VB__KIND__KIND_CONTEXT, context_release);
+	event_pipe_init(&context->events, &context->object);
 	context->submitter.doorbell = -1;
 	list_init(&context->objects);
 	list_init(&context->implicits);
@@ -36,7 +44,7 @@ static int context_call(struct vb_context *context, struct call *call)
 {
 	struct vb_session *session = context->object.session;
 	_cleanup_(closep) int ring = submitter_init(&context->submitter, session, GUARD_LOCK);
-	_cleanup_(closep) int events = ring < 0 ? ring : event_pipe_new(&context->events);
+	_cleanup_(closep) int events = ring < 0 ? ring : event_pipe_open(&context->events);
 	const int fds[] = { ring, context->submitter.doorbell, events };
 	int r;
 

@@ -19,7 +19,7 @@ struct vb_context {
 	struct ibv_device_attr attr;
 	struct ibv_odp_caps native_odp;
 	int comp_vectors;
-	struct event_pipe *events;
+	struct event_pipe events;
 	struct submitter submitter;
 	struct list objects;
 	/* Under the session's `memory`. */

@@ -139,7 +139,7 @@ int cq_restore(struct vb_context *context, struct vb_pd *pd, const Vb__Kept *kep
 
 int vb_destroy_cq(struct vb_cq *cq)
 {
-	return object_destroy(&cq->object);
+	return object_destroy_with_events(&cq->object, cq->channel ? &cq->channel->events : NULL);
 }
 
 /* Takes `*fresh` as the ring, and leaves the old one there. Events are read under this lock. */

@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* Completion queues. */
+/* Completion queues and channels. */
 #pragma once
 
 #include "lib/domain.h"
 
 #define CQ_OVERRUN_FORMAT \
 	"the CQ overran its %u entries, and its QPs are in ERR; make it larger, or poll it sooner"
+
+struct vb_channel {
+	struct object object;
+	struct event_pipe events;
+};
 
 struct vb_cq {
 	struct object object;

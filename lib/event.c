@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/lock.h"
+#include "base/stable.h"
 #include "lib/cq.h"
 #include "lib/session.h"
 #include "lib/sized.h"
@@ -50,13 +51,14 @@ static void explain(const struct vb_context *context, struct vb_event *event)
 }
 
 /* False if its object, or its context, has been destroyed since. */
-static bool decode(struct object_table *table, uint32_t owner, const struct event_record *record,
+static bool decode(const struct vb_context *context, const struct event_record *record,
 		   struct vb_event *event)
 {
-	HOLD(&table->lock);
-	const struct vb_context *context = (struct vb_context *)object_find(table, owner);
+	struct object_table *table = &context->object.session->objects;
 
-	if (!context)
+	HOLD(&table->lock);
+
+	if (object_find(table, context->object.handle) != &context->object)
 		return false;
 	*event = (struct vb_event){ .type = record->type, .port = record->port };
 	if (record->handle) {
@@ -74,27 +76,35 @@ static bool decode(struct object_table *table, uint32_t owner, const struct even
 
 int vb_async_fd(const struct vb_context *context)
 {
-	return context->events->fd;
+	return context->events.fd;
+}
+
+static int wait_for_event(struct vb_context *context, struct vb_event *out)
+{
+	struct event_record record;
+	struct vb_event event;
+
+	do {
+		const int r = event_pipe_read(&context->events, &record, sizeof(record));
+
+		if (r < 0)
+			return r;
+	} while (!decode(context, &record, &event));
+
+	sized_export(out, &event, sizeof(event));
+	return 0;
 }
 
 int vb_get_async_event(struct vb_context *context, struct vb_event *out)
 {
-	const struct event_source source = { context->object.session, context->object.handle,
-					     context->events };
-	struct event_record record;
-	struct vb_event event;
-	int r;
+	int r = sized_check(out, SIZE_THROUGH(struct vb_event, reason), "VB_EVENT");
 
-	r = sized_check(out, SIZE_THROUGH(struct vb_event, reason), "VB_EVENT");
 	if (r < 0)
 		return r;
-
-	do {
-		r = event_source_read(&source, &record, sizeof(record));
-		if (r < 0)
-			return r;
-	} while (!decode(&source.session->objects, source.owner, &record, &event));
-
-	sized_export(out, &event, sizeof(event));
-	return 0;
+	if (!stable_get(context))
+		return event_pipe_fail_destroyed();
+	pthread_cleanup_push(stable_put, context);
+	r = wait_for_event(context, out);
+	pthread_cleanup_pop(true);
+	return r;
 }

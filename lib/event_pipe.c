@@ -2,99 +2,122 @@
 #include "lib/event_pipe.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 
 #include "base/lock.h"
+#include "lib/context.h"
 #include "lib/descriptor.h"
 #include "lib/session.h"
 
-int event_pipe_new(struct event_pipe **out)
+/* A full pipe of two pages, the least that the kernel makes, has twice as many records. */
+#define REFILL_RECORDS 128
+
+void event_pipe_init(struct event_pipe *pipe, struct object *owner)
 {
-	_cleanup_(freep) struct event_pipe *pipe = malloc(sizeof(*pipe));
+	pipe->owner = owner;
+	pipe->fd = -1;
+}
+
+int event_pipe_open(struct event_pipe *pipe)
+{
 	int ends[2];
 
-	if (!pipe)
-		return fail_no_memory();
 	if (pipe_new(ends) < 0)
 		return fail_to_make("a pipe");
 	(void)fcntl(ends[1], F_SETFL, O_NONBLOCK);
-	*pipe = (struct event_pipe){ .fd = ends[0], .references = 1 };
-	*out = TAKE_PTR(pipe);
+	pipe->fd = ends[0];
 	return ends[1];
 }
 
-void event_pipe_put(struct event_pipe *pipe)
-{
-	SHIELD();
-
-	if (pipe && --pipe->references == 0) {
-		close(pipe->fd);
-		free(pipe);
-	}
-}
-
-static int fail_destroyed(void)
+int event_pipe_fail_destroyed(void)
 {
 	return fail(ECANCELED,
 		    "another thread has destroyed what this one waited on; stop using it");
 }
 
-/* False if the owner has gone. */
-static bool take_reference(const struct event_source *source)
+static bool has_owner(const struct event_pipe *pipe)
 {
-	HOLD(&source->session->objects.lock);
-	if (!object_find(&source->session->objects, source->owner))
-		return false;
-	source->pipe->references++;
-	return true;
+	struct object_table *table = &pipe->owner->session->objects;
+
+	HOLD(&table->lock);
+	return object_find(table, pipe->owner->handle) == pipe->owner;
 }
 
-static void drop_reference(void *pipe)
+static size_t unread_bytes(const struct event_pipe *pipe)
 {
-	event_pipe_put(pipe);
+	int count = 0;
+
+	(void)ioctl(pipe->fd, FIONREAD, &count);
+	return (size_t)count;
 }
 
-/* Programs end their event threads with pthread_cancel(), which acts in this read(). */
-static ssize_t read_and_put(struct event_pipe *pipe, void *record, size_t size)
+/* A failure leaves events that a reader skips, or some that come a little later. */
+static void sift(struct event_pipe *pipe)
 {
-	ssize_t got;
+	HOLD(&pipe->owner->session->control);
+	Vb__SiftEvents request = VB__SIFT_EVENTS__INIT;
+	CALL(.request = REQUEST(SIFT_EVENTS, sift_events, &request), .fds = &pipe->fd, .n_fds = 1);
 
-	pthread_cleanup_push(drop_reference, pipe);
-	got = read(pipe->fd, record, size);
-	if (got < 0)
-		got = -errno;
-	pthread_cleanup_pop(true);
-	return got;
+	request.owner = pipe->owner->handle;
+	if (!pipe->cannot_sift && has_owner(pipe))
+		pipe->cannot_sift = session_call(pipe->owner->session, &call) == -EOPNOTSUPP;
+}
+
+int object_destroy_with_events(struct object *object, struct event_pipe *channel)
+{
+	HOLD(&object->session->control);
+	struct event_pipe *async = &object->context->events;
+	const int r = object_destroy(object);
+
+	if (r < 0)
+		return r;
+	if (unread_bytes(async) > 0)
+		sift(async);
+	if (channel && unread_bytes(channel) > 0)
+		sift(channel);
+	return 0;
+}
+
+/*
+ * The worker may have more than the pipe held. A reader that outran it would take the pipe's being
+ * empty for the end of the events.
+ */
+static void keep_filled(struct event_pipe *pipe, size_t record_size)
+{
+	if (++pipe->taken % REFILL_RECORDS == 0 &&
+	    unread_bytes(pipe) >= REFILL_RECORDS * record_size)
+		sift(pipe);
 }
 
 /* A thread that is destroying the owner has `control` until that is gone. */
-static int fail_closed(const struct event_source *source)
+static int fail_closed(const struct event_pipe *pipe)
 {
-	HOLD(&source->session->control);
-	if (!object_find(&source->session->objects, source->owner))
-		return fail_destroyed();
-	return session_end(source->session, NULL);
+	HOLD(&pipe->owner->session->control);
+	if (!has_owner(pipe))
+		return event_pipe_fail_destroyed();
+	return session_end(pipe->owner->session, NULL);
 }
 
-int event_source_read(const struct event_source *source, void *record, size_t size)
+int event_pipe_read(struct event_pipe *pipe, void *record, size_t size)
 {
+	struct vb_session *session = pipe->owner->session;
 	ssize_t got;
 
-	if (session_is_inherited(source->session))
-		return session_fail_ended(source->session);
-	if (!take_reference(source))
-		return fail_destroyed();
+	if (session_is_inherited(session))
+		return session_fail_ended(session);
+	if (!has_owner(pipe))
+		return event_pipe_fail_destroyed();
 
-	got = read_and_put(source->pipe, record, size);
-	if (got == -EAGAIN)
+	/* Programs end their event threads with pthread_cancel(), which acts here. */
+	got = read(pipe->fd, record, size);
+	if (got < 0 && errno == EAGAIN)
 		return fail(EAGAIN, "no event is waiting; poll the descriptor first");
-	if (got < 0) {
-		errno = (int)-got;
+	if (got < 0)
 		return fail(errno, "cannot read an event: %m");
-	}
 	if (got == 0)
-		return fail_closed(source);
+		return fail_closed(pipe);
 	if ((size_t)got != size)
-		return session_end(source->session,
-				   "the program read from an event descriptor itself");
+		return session_end(session, "the program read from an event descriptor itself");
+	keep_filled(pipe, size);
 	return 0;
 }

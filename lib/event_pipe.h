@@ -5,26 +5,26 @@
 #include "lib/object.h"
 
 /*
- * Its owner has a reference, and so has each thread that reads. So the descriptor's number cannot
- * pass to another file while a reader is about to use it.
+ * Its owner is a stable block, to which each thread that waits has a reference. The pipe is closed
+ * with the last, so its number cannot pass to another file while a reader is about to use it.
  */
 struct event_pipe {
+	struct object *owner;
 	int fd;
-	atomic_uint references;
+	/* How many records have been read. */
+	atomic_uint taken;
+	/* The daemon is of release 1.0. Under `control`. */
+	bool cannot_sift;
 };
 
-/* All that a wait needs, so that it outlasts an owner that another thread destroys. */
-struct event_source {
-	struct vb_session *session;
-	uint32_t owner;
-	/* Valid only while `owner` is in the session's table. */
-	struct event_pipe *pipe;
-};
+void event_pipe_init(struct event_pipe *pipe, struct object *owner);
 
 /* Returns the end to send to the worker. */
-int event_pipe_new(struct event_pipe **out);
-/* Takes NULL. */
-void event_pipe_put(struct event_pipe *pipe);
+int event_pipe_open(struct event_pipe *pipe);
 
-/* Waits for one record. -ECANCELED once the owner has been destroyed. */
-int event_source_read(const struct event_source *source, void *record, size_t size);
+/* Waits for one record. Fails as event_pipe_fail_destroyed() once the owner has been destroyed. */
+int event_pipe_read(struct event_pipe *pipe, void *record, size_t size);
+int event_pipe_fail_destroyed(void);
+
+/* object_destroy() for a CQ, a QP or an SRQ, whose unread events go too. `channel` may be NULL. */
+int object_destroy_with_events(struct object *object, struct event_pipe *channel);

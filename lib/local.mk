@@ -44,7 +44,7 @@ lib_libverbsd_la_SOURCES = \
 	lib/stage.c lib/stage.h \
 	lib/submitter.c lib/submitter.h \
 	lib/tenant.c lib/tenant.h
-lib_libverbsd_la_LIBADD = proto/libproto.la
+lib_libverbsd_la_LIBADD = base/libstable.la proto/libproto.la
 lib_libverbsd_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 \
 	-Wl,--version-script=$(srcdir)/lib/libverbsd.sym
 EXTRA_lib_libverbsd_la_DEPENDENCIES = lib/libverbsd.sym

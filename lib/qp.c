@@ -231,7 +231,7 @@ int qp_restore(struct vb_pd *pd, const Vb__Kept *kept)
 
 int vb_destroy_qp(struct vb_qp *qp)
 {
-	return object_destroy(&qp->object);
+	return object_destroy_with_events(&qp->object, NULL);
 }
 
 uint32_t vb_qp_num(const struct vb_qp *qp)

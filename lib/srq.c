@@ -125,7 +125,7 @@ int srq_restore(struct vb_pd *pd, const Vb__Kept *kept)
 
 int vb_destroy_srq(struct vb_srq *srq)
 {
-	return object_destroy(&srq->object);
+	return object_destroy_with_events(&srq->object, NULL);
 }
 
 int vb_modify_srq(struct vb_srq *srq, const struct ibv_srq_attr *attr, int mask)

@@ -226,7 +226,7 @@ struct completion_slot {
 #define ARMED_SOLICITED 1U
 #define ARMED_ANY 2U
 
-/* A CQ that fires while this many of its events are unread adds no more. */
+/* A worker of release 1.0 adds no event while `unread_events` is this high. */
 #define RING_MAX_UNREAD_EVENTS 4
 
 struct completion_ring {
@@ -234,7 +234,7 @@ struct completion_ring {
 	alignas(RING_APART) _Atomic uint32_t consumed;
 	/* Set by the client. The worker clears it and writes to the channel. */
 	alignas(RING_APART) _Atomic uint32_t armed;
-	/* Events in the channel: the worker adds, the client subtracts. */
+	/* The client subtracts each event that it reads. Only a worker of release 1.0 adds. */
 	_Atomic uint32_t unread_events;
 	/* Set by the worker when a completion did not fit. No more follow. */
 	_Atomic uint32_t overrun;

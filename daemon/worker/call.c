@@ -54,6 +54,7 @@ static const struct request_type {
 	[VB__REQUEST__BODY_CREATE_AH] = { on_create_ah },
 	[VB__REQUEST__BODY_QUERY_TENANT] = { on_query_tenant },
 	[VB__REQUEST__BODY_SET_CQ_CHANNEL] = { on_set_cq_channel },
+	[VB__REQUEST__BODY_SIFT_EVENTS] = { on_sift_events, .n_fds = 1 },
 	[VB__REQUEST__BODY_NAME_OBJECT] = { on_name_object, .needs_held = true },
 	[VB__REQUEST__BODY_DESCRIBE_KEPT] = { on_describe_kept, .needs_held = true },
 	[VB__REQUEST__BODY_RENEW_CONTEXT] = { on_renew_context, .n_fds = 3, .needs_held = true },

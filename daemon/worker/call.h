@@ -63,7 +63,7 @@ handler_fn on_destroy, on_query_tenant;
 handler_fn on_list_devices, on_open_device, on_query_features, on_query_port, on_query_pkey;
 handler_fn on_alloc_pd, on_alloc_td, on_alloc_parent_domain;
 handler_fn on_size_memfd, on_map_buffer, on_reg_mr, on_advise_mr;
-handler_fn on_create_channel, on_create_cq, on_resize_cq, on_set_cq_channel;
+handler_fn on_create_channel, on_create_cq, on_resize_cq, on_set_cq_channel, on_sift_events;
 handler_fn on_create_srq, on_modify_srq, on_query_srq;
 handler_fn on_create_qp, on_modify_qp, on_query_qp, on_query_data_in_order;
 handler_fn on_create_ah;

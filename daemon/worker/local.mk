@@ -58,6 +58,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/verbs/freed_buffer.c daemon/worker/verbs/freed_buffer.h \
 	daemon/worker/verbs/mr.c daemon/worker/verbs/mr.h \
 	daemon/worker/verbs/odp.c daemon/worker/verbs/odp.h \
+	daemon/worker/verbs/outbox.c daemon/worker/verbs/outbox.h \
 	daemon/worker/verbs/path.c daemon/worker/verbs/path.h \
 	daemon/worker/verbs/port.c daemon/worker/verbs/port.h \
 	daemon/worker/verbs/qp.c daemon/worker/verbs/qp.h \

@@ -73,6 +73,8 @@ void object_free(struct object *object)
 
 	name_clear(object);
 	object->type->finish(object);
+	if (object->context && object != &object->context->object)
+		outbox_withdraw(&object->context->events, object->handle);
 	handle_remove(&object->session->handles, object->handle);
 	for (size_t i = 0; i < OBJECT_MAX_PARENTS && object->parents[i]; i++)
 		object->parents[i]->users--;

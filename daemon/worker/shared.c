@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -86,30 +85,4 @@ void shared_unmap(struct shared *shared)
 	if (shared->data)
 		munmap(shared->data, shared->size);
 	*shared = (struct shared){};
-}
-
-int shared_take_pipe(int *fd, int *pipe)
-{
-	const int flags = fcntl(*fd, F_GETFL);
-	struct stat status;
-
-	if (flags < 0 || (flags & (O_ACCMODE | O_NONBLOCK)) != (O_WRONLY | O_NONBLOCK) ||
-	    fstat(*fd, &status) < 0 || !S_ISFIFO(status.st_mode))
-		return refuse(
-			EINVAL,
-			"events need the writing end of a pipe; make one, and set O_NONBLOCK on it");
-	*pipe = take_fd(fd);
-	return 0;
-}
-
-bool shared_write(int pipe, const void *record, size_t size)
-{
-	const struct iovec iov = { (void *)record, size };
-	ssize_t written = pwritev2(pipe, &iov, 1, -1, RWF_NOWAIT);
-
-	/* Before Linux 6.4, a client that clears O_NONBLOCK can stall its own session here. */
-	if (written < 0 && errno == EOPNOTSUPP)
-		written = write(pipe, record, size);
-	/* A client that has closed its end loses nothing that it wanted. */
-	return written >= 0 || errno != EAGAIN;
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Memory and pipes that are shared with the client. */
+/* Memory that is shared with the client. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,9 +21,3 @@ int shared_map_part(struct shared *shared, int fd, uint64_t offset, uint64_t siz
 		    uint64_t address);
 
 void shared_unmap(struct shared *shared);
-
-/* Takes a descriptor out of a frame, if it is the writing end of a pipe. */
-int shared_take_pipe(int *fd, int *pipe);
-
-/* Writes a record to such a pipe. Returns false if it is full. */
-bool shared_write(int pipe, const void *record, size_t size);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/lock.h"
+#include "base/stable.h"
 #include "lib/preload/mr.h"
 #include "lib/preload/node.h"
 #include "lib/preload/object.h"
@@ -144,27 +145,36 @@ static struct ibv_context *fill_in_context(struct context *context, struct ibv_d
 	return &verbs->context;
 }
 
+static void context_finish(void *context)
+{
+	session_put(((struct context *)context)->session);
+}
+
+static struct stable_pool contexts = { sizeof(struct context), context_finish };
+
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	_cleanup_(session_putp) struct session *session = session_get(__func__);
-	_cleanup_(freep) struct context *context = NULL;
+	struct context *context;
 
 	if (!session)
 		return NULL;
-	context = calloc(1, sizeof(*context));
+	context = stable_new(&contexts);
 	if (!context) {
 		refuse(__func__, ENOMEM, "out of memory");
 		return NULL;
 	}
-	if (report(__func__, vb_open_device(session->inner, device->name, &context->inner)))
-		return NULL;
-
 	context->session = TAKE_PTR(session);
+	if (report(__func__,
+		   vb_open_device(context->session->inner, device->name, &context->inner))) {
+		stable_put(context);
+		return NULL;
+	}
+
 	context->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	context->acknowledged = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	list_init(&context->objects);
-	context->references = 1;
-	return fill_in_context(TAKE_PTR(context), device);
+	return fill_in_context(context, device);
 }
 
 /* Under the lock, so that no event is half way through the context's objects. */
@@ -193,7 +203,7 @@ int ibv_close_device(struct ibv_context *verbs)
 	context_forbid_eviction(context);
 	list_for_each_reverse(object, &context->objects, link)
 		object_free(object);
-	context_put(context);
+	stable_put(context);
 	return 0;
 }
 

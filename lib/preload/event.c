@@ -5,22 +5,38 @@
  */
 #include "proto/event.h"
 #include "base/lock.h"
+#include "base/stable.h"
 #include "lib/preload/object.h"
+
+static void channel_finish(void *channel)
+{
+	stable_put(((struct channel *)channel)->object.context);
+}
+
+static struct stable_pool channels = { sizeof(struct channel), channel_finish };
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
-	_cleanup_(freep) struct channel *channel = object_new(__func__, context, sizeof(*channel));
+	struct channel *channel = stable_new(&channels);
 	struct vb_channel *inner;
 
-	if (!channel ||
-	    report(__func__, vb_create_comp_channel(context_of(context)->inner, &inner)))
+	if (!channel) {
+		refuse(__func__, ENOMEM, "out of memory");
 		return NULL;
+	}
+	channel->object.context = context_of(context);
+	channel->object.put = stable_put;
+	(void)stable_get(channel->object.context);
+	if (report(__func__, vb_create_comp_channel(context_of(context)->inner, &inner))) {
+		stable_put(channel);
+		return NULL;
+	}
 
 	channel->verbs.context = context;
 	channel->verbs.fd = vb_channel_fd(inner);
 	list_init(&channel->cqs);
 	object_add(&channel->object, inner, NULL);
-	return &TAKE_PTR(channel)->verbs;
+	return &channel->verbs;
 }
 
 static bool has_cqs(const struct channel *channel)
@@ -43,31 +59,6 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 	if (error)
 		channel_of(channel)->closing = false;
 	return error;
-}
-
-/* What a thread keeps while it waits, since another may destroy the channel or close the device. */
-struct wait {
-	struct context *context;
-	/* NULL for an asynchronous event. */
-	struct channel *channel;
-};
-
-static struct wait wait_begin(struct context *context, struct channel *channel)
-{
-	context->references++;
-	if (channel)
-		channel->object.references++;
-	return (struct wait){ context, channel };
-}
-
-/* A handler of pthread_cancel() too. */
-static void wait_end(void *argument)
-{
-	const struct wait *wait = argument;
-
-	if (wait->channel)
-		object_put(&wait->channel->object);
-	context_put(wait->context);
 }
 
 /*
@@ -122,7 +113,8 @@ static int wait_for_cq(struct channel *channel, struct ibv_cq **cq, void **cq_co
 	struct vb_cq *inner;
 
 	do {
-		const bool closing = channel->closing || channel->object.context->closing;
+		const bool closing =
+			!source || channel->closing || channel->object.context->closing;
 		const int r = closing ? -ECANCELED : vb_get_cq_event(source, &inner);
 
 		if (r < 0)
@@ -133,11 +125,12 @@ static int wait_for_cq(struct channel *channel, struct ibv_cq **cq, void **cq_co
 
 int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
 {
-	struct wait wait = wait_begin(context_of(channel->context), channel_of(channel));
 	int result;
 
-	pthread_cleanup_push(wait_end, &wait);
-	result = wait_for_cq(wait.channel, cq, cq_context);
+	if (!stable_get(channel_of(channel)))
+		return fail_to_wait(__func__, NULL, -ECANCELED);
+	pthread_cleanup_push(stable_put, channel_of(channel));
+	result = wait_for_cq(channel_of(channel), cq, cq_context);
 	pthread_cleanup_pop(true);
 	return result;
 }
@@ -208,11 +201,12 @@ static int wait_for_async(struct context *context, struct ibv_async_event *event
 
 int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
 {
-	struct wait wait = wait_begin(context_of(context), NULL);
 	int result;
 
-	pthread_cleanup_push(wait_end, &wait);
-	result = wait_for_async(wait.context, event);
+	if (!stable_get(context_of(context)))
+		return fail_to_wait(__func__, NULL, -ECANCELED);
+	pthread_cleanup_push(stable_put, context_of(context));
+	result = wait_for_async(context_of(context), event);
 	pthread_cleanup_pop(true);
 	return result;
 }

@@ -26,7 +26,7 @@ lib_preload_libverbsd_preload_la_SOURCES = \
 	lib/preload/srq.c \
 	lib/preload/stderr.c lib/preload/stderr.h \
 	lib/preload/unknown.c
-lib_preload_libverbsd_preload_la_LIBADD = lib/libverbsd.la
+lib_preload_libverbsd_preload_la_LIBADD = base/libstable.la lib/libverbsd.la
 lib_preload_libverbsd_preload_la_LDFLAGS = $(AM_LDFLAGS) -avoid-version \
 	-Wl,--version-script=$(srcdir)/lib/preload/preload.sym
 EXTRA_lib_preload_libverbsd_preload_la_DEPENDENCIES = lib/preload/preload.sym

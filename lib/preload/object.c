@@ -12,7 +12,7 @@ void *object_new(const char *verb, struct ibv_context *context, size_t size)
 		return NULL;
 	}
 	object->context = context_of(context);
-	object->references = 1;
+	object->put = free;
 	return object;
 }
 
@@ -54,19 +54,5 @@ void object_free(struct object *object)
 {
 	if (object->release)
 		object->release(object);
-	object_put(object);
-}
-
-void object_put(struct object *object)
-{
-	if (--object->references == 0)
-		free(object);
-}
-
-void context_put(struct context *context)
-{
-	if (--context->references > 0)
-		return;
-	session_put(context->session);
-	free(context);
+	object->put(object);
 }

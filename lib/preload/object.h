@@ -9,6 +9,7 @@
 #include "lib/preload/report.h"
 #include "lib/preload/session.h"
 
+/* A stable block. The program, each channel and each thread that waits on it have a reference. */
 struct context {
 	struct vb_context *inner;
 	struct session *session;
@@ -20,8 +21,6 @@ struct context {
 	atomic_bool told_of_end;
 	/* From the start of ibv_close_device(): no event may look at `inner` or `objects`. */
 	atomic_bool closing;
-	/* The program's, and one for each thread that waits for an event. */
-	atomic_uint references;
 	struct verbs_context verbs;
 };
 
@@ -33,12 +32,12 @@ struct object {
 	_Atomic(void *) inner;
 	/* Lets go of what it has beside its memory and `inner`. May be NULL. */
 	void (*release)(struct object *object);
+	/* Gives up its memory. */
+	void (*put)(void *object);
 	/* Events that the program has got and not acknowledged. */
 	int events;
 	/* For report_change(). */
 	atomic_int last_error;
-	/* The program's and, for a channel, one for each thread that waits on it. */
-	atomic_uint references;
 };
 
 struct pd {
@@ -48,6 +47,7 @@ struct pd {
 	struct ibv_parent_domain_init_attr parent;
 };
 
+/* A stable block. The program and each thread that waits on it have a reference. */
 struct channel {
 	struct object object;
 	struct ibv_comp_channel verbs;
@@ -107,12 +107,8 @@ uint32_t object_add(struct object *object, void *inner, void (*release)(struct o
  */
 int object_destroyed(const char *verb, struct object *object, int r);
 
-/* Releases it, and drops the program's reference. */
+/* Releases it, and gives up its memory. */
 void object_free(struct object *object);
-
-void object_put(struct object *object);
-/* The last reference takes the context's reference to its session with it. */
-void context_put(struct context *context);
 
 #pragma GCC visibility pop
 

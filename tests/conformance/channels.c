@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Completion channels. */
 #include <fcntl.h>
+#include <sys/epoll.h>
 
 #include "tests/conformance/suite.h"
 
@@ -106,20 +107,97 @@ START_TEST(a_non_blocking_channel)
 	ck_assert_int_eq(vb_get_cq_event(p.b->channel, &cq), -EAGAIN);
 }
 
-START_TEST(the_event_of_a_destroyed_cq_is_skipped)
+/* A CQ on the owner's channel, with a QP in ERR whose receives fire it. */
+static struct peer *add_flusher(struct peer *owner)
 {
-	const struct pair p = PAIR(.channel = true);
+	struct peer *peer = PEER(.beside = owner, .size = 1);
+
+	expect_ok(vb_set_cq_channel(peer->recv_cq, owner->channel));
+	peer_move(pair_connect(peer, peer).a, IBV_QPS_ERR);
+	return peer;
+}
+
+static void fire(struct peer *flusher)
+{
+	expect_ok(vb_req_notify_cq(flusher->recv_cq, 0));
+	post_recv(flusher, 1, 0, 1);
+	expect_flush(flusher->recv_cq, 1);
+	query_qp(flusher->qp);
+}
+
+static void expect_fired(struct vb_channel *channel, const struct peer *flusher)
+{
 	struct vb_cq *cq;
 
-	expect_ok(vb_req_notify_cq(p.b->recv_cq, 0));
-	check_send(p.a, 8);
-	wait_readable(vb_channel_fd(p.b->channel));
-	expect_ok(vb_destroy_qp(p.b->qp));
-	expect_ok(vb_destroy_cq(p.b->recv_cq));
-	expect_ok(vb_create_cq(p.b->context, &VB_CQ_ATTR(.channel = p.b->channel), &cq));
+	ck_assert(is_readable(vb_channel_fd(channel)));
+	expect_ok(vb_get_cq_event(channel, &cq));
+	ck_assert_ptr_eq(cq, flusher->recv_cq);
+}
 
-	ck_assert_int_eq(fcntl(vb_channel_fd(p.b->channel), F_SETFL, O_NONBLOCK), 0);
-	ck_assert_int_eq(vb_get_cq_event(p.b->channel, &cq), -EAGAIN);
+START_TEST(destroying_a_cq_withdraws_its_events_and_no_others)
+{
+	struct peer *owner = PEER(.channel = true);
+	struct peer *cqs[] = { add_flusher(owner), add_flusher(owner), add_flusher(owner),
+			       add_flusher(owner) };
+	const int fd = vb_channel_fd(owner->channel);
+	_cleanup_(closep) int epoll = epoll_create1(EPOLL_CLOEXEC);
+	struct epoll_event event = { .events = EPOLLIN };
+
+	ck_assert_int_eq(fcntl(fd, F_SETFL, _i ? O_NONBLOCK : 0), 0);
+	ck_assert_int_eq(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event), 0);
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(cqs); i++)
+		fire(cqs[i % ARRAY_SIZE(cqs)]);
+	peer_destroy_objects(cqs[0]);
+	peer_destroy_objects(cqs[3]);
+	ck_assert_int_eq(epoll_wait(epoll, &event, 1, 0), 1);
+	expect_fired(owner->channel, cqs[1]);
+	expect_fired(owner->channel, cqs[2]);
+	expect_fired(owner->channel, cqs[1]);
+
+	peer_destroy_objects(cqs[2]);
+	ck_assert(!is_readable(fd));
+	ck_assert_int_eq(epoll_wait(epoll, &event, 1, 0), 0);
+	fire(cqs[1]);
+	expect_fired(owner->channel, cqs[1]);
+}
+
+START_TEST(each_firing_is_an_event_however_many_are_unread)
+{
+	struct peer *owner = PEER(.channel = true), *kept = add_flusher(owner);
+	struct peer *doomed = add_flusher(owner);
+	const int fd = vb_channel_fd(owner->channel);
+	const int room = fcntl(fd, F_SETPIPE_SZ, 2 * getpagesize()) / (int)sizeof(uint32_t);
+	const int count = on_rxe() ? 20 : 2 * room;
+
+	for (int i = 0; i < count; i++) {
+		fire(kept);
+		if (i % 8 == 0)
+			fire(doomed);
+	}
+	peer_destroy_objects(doomed);
+	for (int i = 0; i < count; i++)
+		expect_fired(owner->channel, kept);
+	ck_assert(!is_readable(fd));
+}
+
+START_TEST(a_wait_that_starts_after_the_destruction_is_cancelled)
+{
+	struct vb_context *context = PEER()->context;
+	struct vb_channel *gone, *other;
+	struct vb_cq *cq;
+
+	/* Enough for the library to use its memory again. */
+	for (int i = 0; i < (on_rxe() ? 1 : 600); i++) {
+		expect_ok(vb_create_comp_channel(context, &gone));
+		expect_ok(vb_destroy_comp_channel(gone));
+		expect_ok(vb_create_comp_channel(context, &other));
+		ck_assert_int_eq(fcntl(vb_channel_fd(other), F_SETFL, O_NONBLOCK), 0);
+		expect_refusal(vb_get_cq_event(gone, &cq), ECANCELED, "destroyed");
+		ck_assert_int_eq(vb_get_cq_event(other, &cq), -EAGAIN);
+		expect_ok(vb_destroy_comp_channel(other));
+	}
+	expect_ok(vb_close_device(context));
+	expect_refusal(vb_get_async_event(context, &VB_EVENT()), ECANCELED, "destroyed");
 }
 
 START_TEST(a_cq_without_a_channel_cannot_be_armed)
@@ -134,6 +212,8 @@ void add_channel_tests(TCase *tcase)
 	tcase_add_test(tcase, solicited_only_fires_for_a_solicited_receive_and_for_an_error);
 	tcase_add_loop_test(tcase, no_wake_up_is_lost, 0, 2);
 	tcase_add_test(tcase, a_non_blocking_channel);
-	tcase_add_test(tcase, the_event_of_a_destroyed_cq_is_skipped);
+	tcase_add_loop_test(tcase, destroying_a_cq_withdraws_its_events_and_no_others, 0, 2);
+	tcase_add_test(tcase, each_firing_is_an_event_however_many_are_unread);
+	tcase_add_test(tcase, a_wait_that_starts_after_the_destruction_is_cancelled);
 	tcase_add_test(tcase, a_cq_without_a_channel_cannot_be_armed);
 }

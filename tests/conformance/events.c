@@ -8,6 +8,7 @@
 
 static void expect_no_event(struct vb_context *context)
 {
+	ck_assert(!is_readable(vb_async_fd(context)));
 	ck_assert_int_eq(fcntl(vb_async_fd(context), F_SETFL, O_NONBLOCK), 0);
 	ck_assert_int_eq(vb_get_async_event(context, &VB_EVENT()), -EAGAIN);
 }
@@ -89,7 +90,7 @@ START_TEST(a_refused_write_raises_an_event_at_its_target)
 	ck_assert_ptr_eq(wait_event(p.b->context, IBV_EVENT_QP_ACCESS_ERR).qp, p.b->qp);
 }
 
-START_TEST(the_event_of_a_destroyed_qp_is_skipped)
+START_TEST(the_event_of_a_destroyed_qp_is_withdrawn)
 {
 	const struct pair p = PAIR(.srq_depth = 4);
 
@@ -98,6 +99,52 @@ START_TEST(the_event_of_a_destroyed_qp_is_skipped)
 	expect_ok(vb_destroy_qp(p.a->qp));
 	PEER(.beside = p.a);
 	expect_no_event(p.a->context);
+}
+
+START_TEST(the_event_of_a_destroyed_srq_is_withdrawn)
+{
+	const struct pair p = PAIR(.srq_depth = 4);
+
+	post_recv(p.b, 1, 0, 8);
+	expect_ok(vb_modify_srq(p.b->srq, &(struct ibv_srq_attr){ .srq_limit = 1 }, IBV_SRQ_LIMIT));
+	post_send(p.a, 2, 0, 8);
+	wait_readable(vb_async_fd(p.b->context));
+	expect_ok(vb_destroy_qp(p.b->qp));
+	ck_assert(is_readable(vb_async_fd(p.b->context)));
+	expect_ok(vb_destroy_srq(p.b->srq));
+	expect_no_event(p.b->context);
+}
+
+START_TEST(the_event_of_a_destroyed_cq_is_withdrawn)
+{
+	const struct pair p = PAIR(.cq_entries = 4);
+
+	deliver_unpolled(p, vb_cq_entries(p.b->recv_cq));
+	post_recv(p.b, 1, 0, 8);
+	post_send(p.a, 2, 0, 8);
+	wait_readable(vb_async_fd(p.b->context));
+	peer_destroy_objects(p.b);
+	expect_no_event(p.b->context);
+}
+
+START_TEST(no_event_is_lost_while_the_pipe_is_full)
+{
+	struct peer *peers[] = { PEER(.srq_depth = 1), NULL };
+	struct vb_context *context = peers[0]->context;
+	const int count = fcntl(vb_async_fd(context), F_SETPIPE_SZ, 2 * getpagesize()) / 8;
+	int got[2] = {};
+
+	if (on_rxe())
+		tap_skip("a thousand connections are too slow in the guest");
+	peers[1] = PEER(.beside = peers[0], .srq_depth = 1);
+	for (int i = 0; i < count; i++) {
+		peer_move(pair_connect(peers[i % 2], peers[i % 2]).a, IBV_QPS_ERR);
+		peer_move(peers[i % 2], IBV_QPS_RESET);
+	}
+	for (int i = 0; i < count; i++)
+		got[wait_event(context, IBV_EVENT_QP_LAST_WQE_REACHED).qp == peers[1]->qp]++;
+	ck_assert_int_eq(got[0], got[1]);
+	expect_no_event(context);
 }
 
 struct waiter {
@@ -150,6 +197,9 @@ void add_event_tests(TCase *tcase)
 	tcase_add_test(tcase, traffic_makes_no_event);
 	tcase_add_test(tcase, an_event_names_one_object);
 	tcase_add_test(tcase, a_refused_write_raises_an_event_at_its_target);
-	tcase_add_test(tcase, the_event_of_a_destroyed_qp_is_skipped);
+	tcase_add_test(tcase, the_event_of_a_destroyed_qp_is_withdrawn);
+	tcase_add_test(tcase, the_event_of_a_destroyed_srq_is_withdrawn);
+	tcase_add_test(tcase, the_event_of_a_destroyed_cq_is_withdrawn);
+	tcase_add_test(tcase, no_event_is_lost_while_the_pipe_is_full);
 	tcase_add_loop_test(tcase, a_waiter_keeps_its_descriptor_until_it_leaves, 0, 2);
 }

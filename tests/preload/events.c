@@ -2,6 +2,7 @@
 /* Events, and what a program sees when its session is no longer its own. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -43,6 +44,23 @@ START_TEST(waiting_for_nothing_is_no_refusal)
 	expect_failure(ibv_get_cq_event(rig.channel, &cq, &cq_context), -1, EAGAIN, NULL);
 	expect_failure(ibv_get_async_event(rig.context, &event), -1, EAGAIN, NULL);
 	expect_zero(ibv_req_notify_cq(rig.send_cq, 0));
+}
+
+START_TEST(destruction_withdraws_unread_events)
+{
+	struct ibv_qp_attr drain = { .qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1 };
+	struct pollfd fds[] = { { rig.channel->fd, POLLIN }, { rig.context->async_fd, POLLIN } };
+
+	expect_zero(ibv_req_notify_cq(rig.recv_cq, 0));
+	send_one(rig.sender, rig.receiver);
+	expect_zero(ibv_modify_qp(rig.sender, &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY));
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		ck_assert_int_eq(poll(&fds[i], 1, -1), 1);
+
+	expect_zero(ibv_destroy_qp(rig.sender));
+	expect_zero(ibv_destroy_qp(rig.receiver));
+	expect_zero(ibv_destroy_cq(rig.recv_cq));
+	expect_zero(poll(fds, ARRAY_SIZE(fds), 0));
 }
 
 static atomic_bool acknowledged;
@@ -112,6 +130,28 @@ START_TEST(closing_under_a_waiting_thread_wakes_it_and_spares_the_session)
 	ck_assert_int_eq(waiter.error, EIO);
 	expect_said(NULL);
 	send_one(rig.sender, rig.receiver);
+}
+
+/* As a thread that was overtaken at the very start of the call. */
+START_TEST(a_wait_that_starts_after_the_closing_fails)
+{
+	struct waiter waiter = { ibv_open_device(rig.context->device) };
+	struct ibv_context *other;
+
+	if (_i > 0)
+		waiter.channel = ibv_create_comp_channel(waiter.context);
+	if (_i == 2)
+		expect_zero(ibv_destroy_comp_channel(waiter.channel));
+	expect_zero(ibv_close_device(waiter.context));
+
+	/* These would get the memory, if it had been freed. */
+	other = ibv_open_device(rig.context->device);
+	expect_zero(fcntl(other->async_fd, F_SETFL, O_NONBLOCK));
+	expect_zero(fcntl(ibv_create_comp_channel(other)->fd, F_SETFL, O_NONBLOCK));
+	wait_for_event(&waiter);
+	ck_assert_int_eq(waiter.error, EIO);
+	expect_zero(ibv_close_device(other));
+	expect_said(NULL);
 }
 
 /* Holds a waiter where libverbsd has given it an event, and the drop-in has yet to look at it. */
@@ -348,6 +388,8 @@ void add_event_tests(Suite *suite)
 	TCase *tcase = rig_add_case(suite, "events");
 
 	tcase_add_test(tcase, waiting_for_nothing_is_no_refusal);
+	tcase_add_test(tcase, destruction_withdraws_unread_events);
+	tcase_add_loop_test(tcase, a_wait_that_starts_after_the_closing_fails, 0, 3);
 	tcase_add_test(tcase, destroying_a_cq_waits_for_its_acknowledgement);
 	tcase_add_loop_test(tcase, closing_under_a_waiting_thread_wakes_it_and_spares_the_session,
 			    0, 3);

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Scribbles on the rings, and misuse of the descriptors that go with them. */
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "proto/fence.h"
 #include "tests/harness/expect.h"
@@ -193,7 +195,6 @@ END_TEST
 
 static void arm_and_write(void)
 {
-	objects.cq.shared->unread_events = 0;
 	objects.cq.shared->armed = ARMED_ANY;
 	submit_good_write();
 }
@@ -219,20 +220,44 @@ START_TEST(closed_channel_does_not_kill_the_worker)
 }
 END_TEST
 
-/* The client lies about its unread events, until the pipe is full. */
-START_TEST(full_channel_ends_the_session)
+/* This client never asks for the rest, and so is like a library of release 1.0. */
+START_TEST(full_channel_is_filled_up_as_it_is_read)
 {
-	int size;
+	size_t count;
 
 	scene_enter();
-	size = fcntl(objects.channel_fd, F_SETPIPE_SZ, 1);
-	ck_assert_int_gt(size, 0);
-	for (size_t i = 0; i < size / sizeof(uint32_t); i++)
+	ck_assert_int_eq(fcntl(objects.channel_fd, F_SETPIPE_SZ, 1), getpagesize());
+	count = 3 * (size_t)getpagesize() / sizeof(uint32_t);
+	for (size_t i = 0; i < count; i++)
 		fire_event();
 	assert_still_works();
 
-	arm_and_write();
-	assert_farewell("completion channel");
+	while (count-- > 0) {
+		uint32_t handle;
+
+		raw_await(objects.channel_fd, POLLIN);
+		ck_assert_int_eq(read(objects.channel_fd, &handle, sizeof(handle)), sizeof(handle));
+		ck_assert_uint_eq(handle, objects.cq.handle);
+	}
+	ck_assert(session_survives() && !is_readable(objects.channel_fd));
+}
+END_TEST
+
+START_TEST(sifting_needs_an_owner_and_an_end_that_only_reads)
+{
+	Vb__SiftEvents *request = RAW_MESSAGE(SiftEvents, sift_events, .owner = 0);
+	_cleanup_(closep) int both_ways = -1;
+	char path[32];
+
+	scene_enter();
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", objects.channel_fd);
+	both_ways = open(path, O_RDWR | O_CLOEXEC);
+	request->owner = objects.cq.handle;
+	assert_refused("a CQ", request, objects.channel_fd, EBADF);
+	request->owner = objects.channel;
+	assert_refused("an end that writes too", request, both_ways, EINVAL);
+	assert_refused("an eventfd", request, objects.ring.doorbell, EINVAL);
+	ck_assert(!is_readable(objects.channel_fd));
 }
 END_TEST
 
@@ -274,26 +299,40 @@ static bool post_on_promise(void)
 	return is_promised;
 }
 
+/* Enough slots at once for the worker to make its promise. They take receives of a deep SRQ. */
+static void post_a_stream(struct submission *receive)
+{
+	for (int i = 0; i < SUBMISSION_SLOTS / 2; i++, receive->tag++)
+		raw_push(&objects.ring, receive, &(struct ibv_sge){}, 0);
+}
+
 /* The pauses lie around the moment at which an idle worker goes to sleep. */
 START_TEST(no_post_is_missed_as_the_worker_withdraws_its_promise)
 {
+	Vb__SrqAttr *deep =
+		RAW_MESSAGE(SrqAttr, srq_attr, RAW_SET(max_wr, 8192), RAW_SET(max_sge, 1));
+	struct submission receive = { .kind = SUBMIT_SRQ_RECV };
 	struct patience patience = {};
+	bool was_promised = false;
 
 	if (!remote_fences_accept())
 		tap_skip("the kernel has no membarrier");
 	scene_enter();
+	raw_call(&client, RAW_MESSAGE(CreateSrq, create_srq, .pd = objects.pd, .attr = deep), -1);
+	receive.queue = client.reply->created->handle;
 	for (uint64_t pause = 900; pause < 1200; pause += 10) {
-		uint64_t end;
-
-		while (!post_on_promise())
-			patience_wait(&patience, "the worker's promise");
-		for (end = clock_now() + pause * NSEC_PER_USEC; clock_now() < end;)
+		post_a_stream(&receive);
+		post_on_promise();
+		was_promised |= post_on_promise();
+		for (uint64_t end = clock_now() + pause * NSEC_PER_USEC; clock_now() < end;)
 			continue;
 		post_on_promise();
 	}
 	while (!objects.ring.shared->sleeping)
 		patience_wait(&patience, "the worker to sleep");
 	ck_assert(!objects.ring.shared->fencing);
+	if (!was_promised)
+		tap_skip("the machine is too busy to post before the worker sleeps");
 }
 END_TEST
 
@@ -309,7 +348,8 @@ int main(void)
 	tcase_add_loop_test(tcase, false_completion_position_ends_in_an_overrun, 0, 4);
 	tcase_add_loop_test(tcase, noise_on_the_completion_ring_ends_in_an_overrun, 0, SEEDS);
 	tcase_add_test(tcase, closed_channel_does_not_kill_the_worker);
-	tcase_add_test(tcase, full_channel_ends_the_session);
+	tcase_add_test(tcase, full_channel_is_filled_up_as_it_is_read);
+	tcase_add_test(tcase, sifting_needs_an_owner_and_an_end_that_only_reads);
 	tcase_add_test(tcase, blocking_doorbell_does_not_block_the_worker);
 	tcase_add_test(tcase, no_post_is_missed_as_the_worker_withdraws_its_promise);
 	return scene_run(tcase);

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/harness/scratch.h"
 
@@ -33,6 +34,17 @@ static int memfd_for(const char *name)
 		if (strcmp(name, takers[i]) == 0)
 			return raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS);
 	return strcmp(name, "size_memfd") == 0 ? raw_memfd(0, 0) : -1;
+}
+
+static int descriptor_for(const char *name)
+{
+	int ends[2];
+
+	if (strcmp(name, "sift_events") != 0)
+		return memfd_for(name);
+	ck_assert_int_eq(pipe2(ends, O_CLOEXEC), 0);
+	close(ends[1]);
+	return ends[0];
 }
 
 struct sample sample_make(const char *name)
@@ -69,6 +81,7 @@ struct sample sample_make(const char *name)
 		RAW_MESSAGE(ResizeCq, resize_cq, .cq = o->domain_cq.handle, .entries = 4),
 		RAW_MESSAGE(SetCqChannel, set_cq_channel, .cq = o->domain_cq.handle,
 			    .channel = o->channel),
+		RAW_MESSAGE(SiftEvents, sift_events, .owner = o->channel),
 		RAW_MESSAGE(CreateSrq, create_srq, .pd = o->pd, .attr = srq),
 		RAW_MESSAGE(ModifySrq, modify_srq, .srq = o->srq, .attr = srq,
 			    .mask = IBV_SRQ_LIMIT),
@@ -84,7 +97,7 @@ struct sample sample_make(const char *name)
 	ck_assert_ptr_nonnull(field);
 	for (size_t i = 0; i < ARRAY_SIZE(bodies); i++)
 		if (((const ProtobufCMessage *)bodies[i])->descriptor == field->descriptor)
-			return (struct sample){ copy_message(bodies[i]), memfd_for(name) };
+			return (struct sample){ copy_message(bodies[i]), descriptor_for(name) };
 	ck_abort_msg("the request %s has no sample: add one", name);
 }
 

@@ -21,11 +21,7 @@ bool cq_notify(struct cq *cq)
 	if (!(atomic_load_explicit(&ring->armed, memory_order_relaxed) & news))
 		return false;
 	atomic_store(&ring->armed, 0);
-
-	if (atomic_load(&ring->unread_events) < RING_MAX_UNREAD_EVENTS) {
-		atomic_fetch_add(&ring->unread_events, 1);
-		channel_post(cq->channel, cq->object.handle);
-	}
+	outbox_post(&cq->channel->events, &(struct event_record){ .handle = cq->object.handle });
 	return true;
 }
 

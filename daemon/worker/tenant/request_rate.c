@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/worker/verbs/event.h"
 #include "daemon/worker/verbs/qp.h"
 #include "proto/convert.h"
 
@@ -21,6 +22,13 @@ static bool stops_a_qp(const struct session *session, const Vb__ModifyQp *reques
 	return from != IBV_QPS_RESET && from != to && (to == IBV_QPS_ERR || to == IBV_QPS_RESET);
 }
 
+static bool follows_a_destruction(const struct session *session, const Vb__SiftEvents *request)
+{
+	const struct outbox *outbox = events_find_outbox(session, request->owner);
+
+	return outbox && outbox->may_be_stale;
+}
+
 /* Only what will succeed is free, and each undoes something that was paid for. */
 static bool tears_down(const struct session *session, const Vb__Request *request)
 {
@@ -28,6 +36,8 @@ static bool tears_down(const struct session *session, const Vb__Request *request
 
 	if (request->body_case == VB__REQUEST__BODY_MODIFY_QP)
 		return stops_a_qp(session, request->modify_qp);
+	if (request->body_case == VB__REQUEST__BODY_SIFT_EVENTS)
+		return follows_a_destruction(session, request->sift_events);
 	if (request->body_case != VB__REQUEST__BODY_DESTROY)
 		return false;
 	object = handle_find(&session->handles, request->destroy->handle);

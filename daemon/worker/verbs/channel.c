@@ -2,12 +2,11 @@
 /* Completion channels. */
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
-#include "daemon/worker/end.h"
 #include "daemon/worker/verbs/cq.h"
 
 static void channel_finish(struct object *object)
 {
-	closep(&((struct channel *)object)->pipe);
+	outbox_close(&((struct channel *)object)->events);
 }
 
 static const struct object_type channel_type = { VB__KIND__KIND_CHANNEL, sizeof(struct channel),
@@ -26,9 +25,9 @@ int on_create_channel(struct session *session, struct call *call)
 			       AMOUNTS([VB__RESOURCE__CHANNELS] = 1), &channel);
 	if (r < 0)
 		return r;
-	channel->pipe = -1;
+	outbox_init(&channel->events, OUTBOX_HANDLES);
 
-	r = shared_take_pipe(&call->frame->fds[0], &channel->pipe);
+	r = outbox_open(&channel->events, session, &call->frame->fds[0]);
 	if (r < 0)
 		return r;
 	call_answer_created(call, &TAKE_PTR(channel)->object);
@@ -64,11 +63,4 @@ int on_set_cq_channel(struct session *session, struct call *call)
 void cq_drop_channel(struct cq *cq)
 {
 	object_let_go(&cq->object, TAKE_PTR(cq->channel));
-}
-
-void channel_post(const struct channel *channel, uint32_t cq)
-{
-	if (!shared_write(channel->pipe, &cq, sizeof(cq)))
-		(void)violation(
-			"it goes on arming CQs, and does not read their completion channel");
 }

@@ -88,7 +88,7 @@ static void context_finish(struct object *object)
 		server_free(context->server);
 	if (context->device_events)
 		event_free(context->device_events);
-	closep(&context->event_pipe);
+	outbox_close(&context->events);
 	keys_clear(&context->keys);
 	device_close(&context->device);
 	if (context->is_lost)
@@ -116,15 +116,15 @@ Vb__Context *context_describe(struct call *call, struct context *context)
 /* `fds` are those of an OpenDevice. */
 static int meet_client(struct context *context, int *fds)
 {
-	_cleanup_(closep) int pipe = -1;
-	int r = shared_take_pipe(&fds[2], &pipe);
+	int r = outbox_open(&context->events, context->object.session, &fds[2]);
 
-	if (r >= 0)
-		r = server_take_ring(context->server, fds[0], &fds[1]);
 	if (r < 0)
 		return r;
-	servers_pause(context->object.session, context);
-	context->event_pipe = take_fd(&pipe);
+	r = server_take_ring(context->server, fds[0], &fds[1]);
+	if (r < 0) {
+		outbox_close(&context->events);
+		return r;
+	}
 	if (context->is_lost)
 		events_post(context, IBV_EVENT_DEVICE_FATAL, 0, 0);
 	return 0;
@@ -140,7 +140,7 @@ int on_open_device(struct session *session, struct call *call)
 	if (r < 0)
 		return r;
 	context->object.context = context;
-	context->event_pipe = -1;
+	outbox_init(&context->events, OUTBOX_RECORDS);
 
 	r = catalog_open(session, call->request->open_device->name, &context->device,
 			 &context->ports);

@@ -7,6 +7,7 @@
 #include "daemon/worker/datapath/keys.h"
 #include "daemon/worker/object.h"
 #include "daemon/worker/tenant/view.h"
+#include "daemon/worker/verbs/outbox.h"
 
 struct context {
 	struct object object;
@@ -27,8 +28,7 @@ struct context {
 	bool is_probed;
 	struct probed probed;
 
-	/* -1 while a held session has no client, and events are dropped. */
-	int event_pipe;
+	struct outbox events;
 	struct event *device_events;
 };
 

@@ -19,6 +19,8 @@ static void cq_finish(struct object *object)
 		object_check_destroyed(object,
 				       ops_of(object)->destroy_comp_channel(cq->verbs_channel));
 	shared_unmap(&cq->ring);
+	if (cq->channel)
+		outbox_withdraw(&cq->channel->events, object->handle);
 }
 
 static const struct object_type cq_type = { VB__KIND__KIND_CQ, sizeof(struct cq), cq_finish };

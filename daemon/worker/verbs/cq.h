@@ -7,7 +7,7 @@
 
 struct channel {
 	struct object object;
-	int pipe;
+	struct outbox events;
 };
 
 struct cq {
@@ -109,6 +109,3 @@ void cqs_notify(struct server *server);
 
 /* A completion has been lost: tells the client, and stops the QPs. */
 void cq_overrun(struct cq *cq);
-
-/* Tells the client that a CQ has fired. */
-void channel_post(const struct channel *channel, uint32_t cq);

@@ -3,6 +3,7 @@
 
 #include <event2/event.h>
 
+#include "daemon/worker/call.h"
 #include "daemon/worker/verbs/cq.h"
 #include "daemon/worker/verbs/device_loss.h"
 #include "daemon/worker/verbs/qp.h"
@@ -11,13 +12,35 @@
 /* A device that never stops raising them must not hold up the rest. */
 #define MAX_EVENTS_AT_ONCE 4096
 
-void events_post(const struct context *context, enum ibv_event_type type, uint32_t handle,
-		 uint32_t port)
+void events_post(struct context *context, enum ibv_event_type type, uint32_t handle, uint32_t port)
 {
 	const struct event_record record = { .type = type, .handle = handle, .port = port };
 
-	/* Many programs never read these. Once the pipe is full, theirs are dropped. */
-	(void)shared_write(context->event_pipe, &record, sizeof(record));
+	outbox_post(&context->events, &record);
+}
+
+struct outbox *events_find_outbox(const struct session *session, uint32_t owner)
+{
+	struct object *object = handle_find(&session->handles, owner);
+
+	if (object && object->type->kind == VB__KIND__KIND_CONTEXT)
+		return &((struct context *)object)->events;
+	if (object && object->type->kind == VB__KIND__KIND_CHANNEL)
+		return &((struct channel *)object)->events;
+	return NULL;
+}
+
+int on_sift_events(struct session *session, struct call *call)
+{
+	const uint32_t owner = call->request->sift_events->owner;
+	struct outbox *outbox = events_find_outbox(session, owner);
+
+	if (!outbox)
+		return refuse(
+			EBADF,
+			"this session has no context or completion channel with handle %u; use one that it made and has not destroyed",
+			owner);
+	return outbox_sift(outbox, session, call->frame->fds[0]);
 }
 
 static void forward_cq_error(struct cq *cq)
@@ -71,8 +94,7 @@ static void forward_qp_event(struct qp *qp, enum ibv_event_type type)
 	events_post(qp->object.context, type, qp->object.handle, 0);
 }
 
-static void forward_port_event(const struct context *context, enum ibv_event_type type,
-			       uint32_t own)
+static void forward_port_event(struct context *context, enum ibv_event_type type, uint32_t own)
 {
 	const uint8_t shown = port_map_shown(&context->ports, own);
 
