@@ -34,9 +34,8 @@ the event. Every receive and every error does, since a device does not tell the
 daemon which receives were solicited.
 
 *vb_get_cq_event*() waits for an event, and gives its CQ. Events need no
-acknowledgement, and those of destroyed CQs are skipped. A CQ has at most 4
-unread events, and a channel that fills up ends the session. That is normally at
-16384 events.
+acknowledgement, and none is lost however many are unread. Destroying a CQ
+withdraws its events.
 
 # RETURN VALUE
 
@@ -50,8 +49,8 @@ Besides those in *libverbsd*(7):
 	The descriptor is non-blocking, and no event waits.
 
 *ECANCELED*
-	Another thread destroyed the channel during the wait. Join the waiting
-	thread before *vb_disconnect*(3).
+	Another thread destroyed the channel as the wait began, or during it.
+	Join the waiting thread before *vb_disconnect*(3).
 
 *EINTR*
 	A signal interrupted the wait.

@@ -44,6 +44,9 @@ _srq_context_
 *vb_query_srq*() gives the attributes; _size_ is the size of the struct at
 _attr_.
 
+If the device refuses a receive, the SRQ has failed: the program gets
+*IBV_EVENT_SRQ_ERR*, and the QPs in the SRQ's thread domain go to ERR.
+
 # RETURN VALUE
 
 Except for *vb_srq_context*(), 0 or a negative errno.

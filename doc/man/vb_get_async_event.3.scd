@@ -30,8 +30,8 @@ _port_, _cq_, _qp_, _srq_
 _reason_
 	What happened, as a sentence.
 
-Events need no acknowledgement, and those of destroyed objects are skipped. New
-events are dropped while the context's pipe is full, which is normally at 4096.
+Events need no acknowledgement, and none is lost however many are unread.
+Destroying an object withdraws its events.
 
 After *IBV_EVENT_DEVICE_FATAL*, the context's work completes as flushed, and calls
 on it fail with *EIO*, but for those that post, poll, destroy or close. The
@@ -53,8 +53,8 @@ Besides those in *libverbsd*(7):
 	The descriptor is non-blocking, and no event waits.
 
 *ECANCELED*
-	Another thread closed the context during the wait. Join the waiting thread
-	before *vb_disconnect*(3).
+	Another thread closed the context as the wait began, or during it. Join
+	the waiting thread before *vb_disconnect*(3).
 
 *EINTR*
 	A signal interrupted the wait.

@@ -50,7 +50,8 @@ stored at _bad_wr_, unless that is NULL. The ones before it were posted.
 *EINVAL*
 	The QP has not reached RTS; its type does not carry the opcode; a flag
 	is unknown; there are too many SGEs or inline bytes; a read or an atomic
-	is inline; an atomic is not of 8 aligned bytes; a UD send lacks an
+	is inline; an atomic is not one SGE of 8 bytes, or its target is not
+	aligned; a UD send lacks an
 	address handle of this context, or goes to QP 0 or 1; or a request at or
 	after a fence sends memory that a staged read fills only in part.
 

@@ -312,7 +312,7 @@ struct vb_event {
 };
 #define VB_EVENT() VB_SIZED_(vb_event, )
 
-/* As vb_channel_fd() and vb_get_cq_event(). The events of destroyed objects are skipped. */
+/* As vb_channel_fd() and vb_get_cq_event(). Destroying an object withdraws its events. */
 int vb_async_fd(const struct vb_context *context);
 int vb_get_async_event(struct vb_context *context, struct vb_event *event);
 
