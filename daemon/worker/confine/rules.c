@@ -93,7 +93,7 @@ static const struct rule worker_rules[] = {
 
 	/* Descriptors. F_SETOWN, F_SETLEASE and O_ASYNC would each have the kernel send signals. */
 	CALL(read), CALL(pread64), CALL(write), CALL(writev), CALL(close),
-	CALL(eventfd2), CALL(pipe2), CALL(pwritev2),
+	CALL(eventfd2), CALL(pipe2), CALL(pwritev2), CALL(vmsplice),
 #define FCNTL(...) CALL(fcntl, __VA_ARGS__), CALL(fcntl64, __VA_ARGS__)
 	FCNTL(IS(1, F_GETFD)), FCNTL(IS(1, F_SETFD)), FCNTL(IS(1, F_DUPFD_CLOEXEC)),
 	FCNTL(IS(1, F_GETFL)), FCNTL(IS(1, F_SETFL), LACKS(2, O_ASYNC)),
