@@ -9,6 +9,7 @@
 #include "daemon/device/quirks.h"
 #include "daemon/device/soft/soft.h"
 #include "daemon/worker/confine/confine.h"
+#include "daemon/worker/confine/hole_guard.h"
 #include "daemon/worker/confine/late_devices.h"
 #include "daemon/worker/end.h"
 #include "daemon/worker/held/held.h"
@@ -41,6 +42,8 @@ int main(void)
 
 	/* Each further arena would take 64 MiB of an address space that the supervisor bounds. */
 	(void)mallopt(M_ARENA_MAX, 1);
+
+	hole_guard_open();
 
 	start = link_start(&frame);
 	list_init(&session.servers);

@@ -100,6 +100,8 @@ tap_test "the unprivileged daemon exits with 0" test "$status" -eq 0
 
 run_conformance || tap_failed=1
 "$build/tests/system/held/held" rxe0 || tap_failed=1
+"$build/tests/system/confine/cgroups" || tap_failed=1
+CK_RUN_CASE=locked "$build/tests/system/confine/bounds" || tap_failed=1
 tap_test "a second device is added" add_rxe1
 "$build/tests/guest/tenants" || tap_failed=1
 rdma link delete rxe1 && ip link delete net1

@@ -4,6 +4,7 @@ daemon_worker_libconfine_la_SOURCES = \
 	daemon/worker/confine/confine.c daemon/worker/confine/confine.h \
 	daemon/worker/confine/calls.c daemon/worker/confine/calls.h \
 	daemon/worker/confine/files.c daemon/worker/confine/files.h \
+	daemon/worker/confine/hole_guard.c daemon/worker/confine/hole_guard.h \
 	daemon/worker/confine/late_devices.c daemon/worker/confine/late_devices.h
 daemon_worker_libconfine_la_CFLAGS = $(AM_CFLAGS) $(SECCOMP_CFLAGS)
 daemon_worker_libconfine_la_LIBADD = $(IBVERBS_LIBS)

@@ -6,6 +6,7 @@
 #include <linux/membarrier.h>
 #include <linux/netlink.h>
 #include <linux/sockios.h>
+#include <linux/userfaultfd.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -65,6 +66,7 @@ static const struct rule worker_rules[] = {
 	CALL(brk), CALL(mmap), CALL(mmap2), CALL(munmap), CALL(mprotect), CALL(madvise),
 	/* For a client's memfd. It adds nothing to what write() can do to any other file. */
 	CALL(ftruncate), CALL(ftruncate64),
+	CALL(ioctl, IS(1, UFFDIO_REGISTER)), CALL(ioctl, IS(1, UFFDIO_UNREGISTER)),
 
 	/* Threads. The flags of clone3() are out of a filter's sight. */
 	CALL(clone, HAS(CLONE_FLAGS, CLONE_THREAD | CLONE_PIDFD | NAMESPACES, CLONE_THREAD)),

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <search.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 #include "base/cleanup.h"
 #include "base/memfd.h"
@@ -62,6 +63,11 @@ void buffers_let_go(const struct session *session, uint64_t address, uint64_t le
 	walk(session, address, length, -1);
 }
 
+uint64_t buffers_page_size(const struct session *session, uint64_t address)
+{
+	return buffer_at(session, address)->page_size;
+}
+
 bool buffers_in_place(const struct session *session, uint64_t address, uint64_t length)
 {
 	for (uint64_t at = address; at < address + length;) {
@@ -107,7 +113,12 @@ static int check_range(uint64_t address, uint64_t length)
 
 static int map(struct session *session, struct buffer *buffer, const Vb__MapBuffer *request, int fd)
 {
+	struct statfs filesystem;
 	int r;
+
+	if (fstatfs(fd, &filesystem) < 0)
+		return refuse(errno, "cannot examine the memfd: %m");
+	buffer->page_size = (uint64_t)filesystem.f_bsize;
 
 	if (!request->has_offset)
 		return shared_map(&buffer->memory, fd, request->length, request->address);

@@ -4,10 +4,13 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <syslog.h>
 
 #include "base/cleanup.h"
 #include "daemon/worker/call.h"
+#include "daemon/worker/confine/hole_guard.h"
 #include "daemon/worker/datapath/server.h"
+#include "daemon/worker/link.h"
 #include "daemon/worker/verbs/buffer.h"
 #include "daemon/worker/verbs/odp.h"
 
@@ -130,14 +133,24 @@ static int make_plan(const struct pd *pd, const Vb__RegMr *request, struct plan 
 			: plan_range(pd, request, plan);
 }
 
+static bool pins(const struct mr *mr, const struct plan *plan)
+{
+	return plan->method == PLAN_PINNED && !mr->object.context->device.identity.soft;
+}
+
 static int refuse_registration(const struct mr *mr, const struct plan *plan, int error)
 {
 	struct rlimit limit;
 
+	if (pins(mr, plan) && error == EFAULT)
+		return refuse(
+			EFAULT,
+			"not all of the %" PRIu64 " bytes at 0x%" PRIx64
+			" have been allocated, and the daemon does not pay for a job's pages; make them accessible, touch each, and punch no holes in them",
+			mr->key.length, mr->key.address);
 	/* The soft limit is the supervisor's, and leaves room for all that it has granted. */
-	if (plan->method == PLAN_PINNED && !mr->object.context->device.identity.soft &&
-	    (error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
-	    limit.rlim_max != RLIM_INFINITY)
+	if (pins(mr, plan) && (error == ENOMEM || error == EPERM) &&
+	    getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_max != RLIM_INFINITY)
 		return refuse(
 			ENOMEM,
 			"%s could not pin %" PRIu64
@@ -171,6 +184,36 @@ static int register_with_device(struct mr *mr, const struct pd *pd, const struct
 		return refuse_registration(mr, plan, verb_errno());
 	mr->key.device_lkey = mr->verbs->lkey;
 	return 0;
+}
+
+static void note_lack_of_guard(void)
+{
+	static bool is_noted;
+
+	if (!hole_guard_works() && !is_noted)
+		link_log(
+			LOG_INFO,
+			"the daemon's cgroup pays for any holes in what this session pins; use Linux 5.14 or later, and allow the daemon userfaultfd()");
+	is_noted = true;
+}
+
+static int register_without_holes(struct mr *mr, const struct pd *pd, const struct plan *plan)
+{
+	const struct session *session = mr->object.session;
+	const uint64_t first = mr->key.address, last = first + mr->key.length - 1;
+	const uint64_t start = align_down(first, buffers_page_size(session, first));
+	const uint64_t size = align_up(last + 1, buffers_page_size(session, last)) - start;
+	int r = hole_guard_set(start, size);
+
+	if (r < 0)
+		return refuse(
+			-r,
+			"the daemon cannot check the pages to pin: %s; have the operator raise vm.max_map_count",
+			strerror(-r));
+	note_lack_of_guard();
+	r = register_with_device(mr, pd, plan);
+	hole_guard_clear(start, size);
+	return r;
 }
 
 static bool is_unordered(const struct mr *mr)
@@ -245,7 +288,9 @@ int on_reg_mr(struct session *session, struct call *call)
 	if (r < 0)
 		return r;
 	mr_init(mr, pd, request, &plan);
-	r = register_with_device(mr, pd, &plan);
+	/* A document's memory is the operator's wish, and no job exists yet to pay for it. */
+	r = pins(mr, &plan) && call_has_client(call) ? register_without_holes(mr, pd, &plan)
+						     : register_with_device(mr, pd, &plan);
 	if (r < 0)
 		return r;
 

@@ -120,7 +120,7 @@ int main(void)
 
 	tcase_add_test(tcase, threads_are_bounded_for_each_worker);
 	tcase_add_test(tcase, memory_is_bounded);
-	tcase_add_test(tcase, locked_memory_is_bounded);
 	tcase_add_test(tcase, a_session_gets_all_that_a_reload_adds_and_keeps_what_it_has);
+	tcase_add_test(operator_case(suite, "locked"), locked_memory_is_bounded);
 	return tap_run(suite);
 }

@@ -22,6 +22,12 @@ tests_system_confine_devices_LDFLAGS = $(test_ldflags)
 tests_system_confine_devices_LDADD = daemon/supervisor/libpolicy.la $(confine_test_libs) \
 	$(SECCOMP_LIBS)
 
+# And this one.
+check_PROGRAMS += tests/system/confine/cgroups
+tests_system_confine_cgroups_CFLAGS = $(test_cflags)
+tests_system_confine_cgroups_LDFLAGS = $(test_ldflags)
+tests_system_confine_cgroups_LDADD = $(peer_libs)
+
 check_PROGRAMS += tests/system/confine/workers
 tests_system_confine_workers_CFLAGS = $(test_cflags) $(SECCOMP_CFLAGS)
 tests_system_confine_workers_LDFLAGS = $(test_ldflags)
