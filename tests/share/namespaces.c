@@ -35,7 +35,10 @@ static bool mount_proc(const char *options)
 
 static bool nested(void)
 {
-	return descend() && descend() && descend();
+	for (int depth = 0; depth < 3; depth++)
+		if (!descend())
+			return false;
+	return true;
 }
 
 static bool own_proc(void)

@@ -281,7 +281,7 @@ static void assert_not_sized(const char *what, int fd, uint64_t size)
 START_TEST(only_an_empty_memfd_is_given_a_size)
 {
 	scene_enter();
-	assert_not_sized("a file", open(getenv("TMPDIR"), O_TMPFILE | O_RDWR, 0600), MIB);
+	assert_not_sized("a file", open(scratch_parent(), O_TMPFILE | O_RDWR, 0600), MIB);
 	assert_not_sized("an eventfd", eventfd(0, 0), MIB);
 	assert_not_sized("a sealed memfd", raw_memfd(0, RAW_SEALS), MIB);
 	assert_not_sized("a memfd with a size", raw_memfd(64, 0), MIB);

@@ -13,7 +13,7 @@
 
 #define CGROUPS "/sys/fs/cgroup/"
 #define TIMEOUT_SECONDS 120
-#define SIZE (16 * MIB)
+#define SIZE (8 * MIB)
 /* The daemon's own pages, and what the kernel has not yet added to a cgroup's figures. */
 #define MARGIN MIB
 #define RACES 20
