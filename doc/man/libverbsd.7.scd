@@ -98,10 +98,15 @@ that fails changes nothing. These errors are common to the calls that can fail:
 
 *EAGAIN*
 	The tenant is so far past its *max_request_rate* that the request would
-	wait for more than a second.
+	wait for more than a second. Or *mlockall*(2) would lock a new ring or
+	buffer, and *RLIMIT_MEMLOCK* has no room for it.
 
 *ENOMEM*, *EMFILE*
 	The program or the daemon is out of memory or descriptors.
+
+*EFBIG*
+	A ring, a buffer or a range to share is larger than the *RLIMIT_FSIZE* of
+	both the program and the daemon.
 
 *EINVAL*
 	A struct's size is wrong, or objects of different contexts were mixed.

@@ -27,8 +27,8 @@ _memlock_limit_, _descriptor_limit_
 	Its *RLIMIT_MEMLOCK* and *RLIMIT_NOFILE*. No limit is UINT64_MAX.
 
 _memlock_exempt_
-	1 if its workers have CAP_IPC_LOCK, so that _memlock_limit_ does not
-	bind them.
+	1 if it has CAP_IPC_LOCK to hand on, so that _memlock_limit_ does not
+	bind its workers.
 
 _config_path_, _loaded_usec_
 	The configuration in force, and when it was read.

@@ -54,7 +54,9 @@ Besides those in *libverbsd*(7):
 
 *EFAULT*
 	The range does not lie in the session's buffers or shared memory, or it
-	is read-only and _access_ has *IBV_ACCESS_LOCAL_WRITE*.
+	is read-only and _access_ has *IBV_ACCESS_LOCAL_WRITE*. Or pages to pin
+	could not be allocated, since they are inaccessible or were punched out
+	during the call.
 
 *EBUSY*
 	The memory was freed or moved while it was shared.

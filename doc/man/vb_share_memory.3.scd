@@ -54,7 +54,8 @@ and a child of *fork*(2) does not have them: use *vb_fork*(3).
 Memory that was unmapped or moved while it was shared can still be unshared,
 which leaves alone whatever is at its old address.
 
-The library keeps one descriptor for all shared memory, and needs _/proc_.
+The library keeps one descriptor for all that a session shares. It needs _/proc_,
+which may be that of an outer PID namespace.
 
 # RETURN VALUE
 
@@ -83,9 +84,6 @@ Besides those in *libverbsd*(7):
 
 *EAGAIN*
 	Another thread did not pause within a second.
-
-*EFBIG*
-	The range is larger than *RLIMIT_FSIZE*.
 
 *EBADF*
 	The program has closed the library's descriptor.

@@ -20,8 +20,9 @@ worker process of its own. After the first session, one more worker is kept
 ready for the next.
 
 The daemon stays in the foreground, and needs no privilege but access to
-_/dev/infiniband_. It raises its soft limits on descriptors and locked memory to
-the hard ones.
+_/dev/infiniband_. It raises its soft limits on descriptors, locked memory and
+file size to the hard ones. It limits each worker's threads, address space and
+locked memory to about what that worker's session holds.
 
 # OPTIONS
 
