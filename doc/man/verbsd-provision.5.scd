@@ -116,7 +116,8 @@ A QP starts in RESET, and has *td* too, and:
 
 To apply a document again changes the provision in place. Limits, *ttl*,
 *peers*, *pkeys*, *service_levels* and *traffic_classes* also bind the sessions
-that exist. Another *user* ends the sessions of the one before.
+that exist. Those lose what is taken from *devices*, and only new sessions get
+a new view. Another *user* ends the sessions of the one before.
 
 To change *tenant* or *objects*, or to add or remove *user*, delete the
 provision first. Do so too for *user*, *devices*, *gid* and *cpus* if the
