@@ -33,6 +33,8 @@ static struct ibv_qp_attr path_to_unseen(struct peer *peer)
 	struct ibv_qp_attr path = peer_path(peer, peer);
 
 	path.dest_qp_num = UNSEEN_QP;
+	/* Soft-RoCE takes 7 for endless. */
+	path.retry_cnt = 1;
 	return path;
 }
 

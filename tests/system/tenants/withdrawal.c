@@ -51,9 +51,12 @@ static void expect_no_traffic(struct peer *loser, struct peer *other)
 static struct pair pair_with_stranger(void)
 {
 	struct peer *peer = PEER(), *other = STRANGER("red");
+	struct ibv_qp_attr path = peer_path(other, peer);
 
+	/* Soft-RoCE takes 7 for endless. */
+	path.retry_cnt = 6;
+	peer_walk(other, path, IBV_QPS_RTS);
 	peer_walk(peer, peer_path(peer, other), IBV_QPS_RTS);
-	peer_walk(other, peer_path(other, peer), IBV_QPS_RTS);
 	check_traffic((struct pair){ peer, other });
 	return (struct pair){ peer, other };
 }
