@@ -5,9 +5,9 @@
 
 START_TEST(only_an_address_handle_is_found_as_one)
 {
-	static struct handle_table handles;
-	static struct context context;
-	static struct server server = { .handles = &handles };
+	struct handle_table handles = {};
+	struct context context = {};
+	struct server server = { .handles = &handles };
 	const struct qp qp = { .object.context = &context, .server = &server };
 	const struct object_type type = { .kind = (Vb__Kind)_i };
 	struct ah lent = { .object.type = &type };

@@ -93,7 +93,7 @@ static int serve_request(struct inlet *inlet)
 	static uint8_t bytes[SOFT_SEGMENT_BYTES];
 	struct iovec data = { bytes, sizeof(bytes) };
 	struct soft_response response;
-	struct soft_request request;
+	struct soft_request request = {};
 	struct soft_payload payload;
 	struct soft_qp *qp;
 	int r;

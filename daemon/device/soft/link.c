@@ -33,7 +33,7 @@ static int receive_reply(struct soft_link *link)
 {
 	static uint8_t bytes[SOFT_SEGMENT_BYTES];
 	struct iovec data = { bytes, sizeof(bytes) };
-	struct soft_reply reply;
+	struct soft_reply reply = {};
 	struct soft_qp *qp;
 	const int r = soft_payload_receive(link->watch.fd, &reply, sizeof(reply), &data);
 
