@@ -147,6 +147,8 @@ static const struct {
 	{ "max_pinned = 12,5%", "after a point" },
 	{ "peers = 192.0.2.0/24 ; 198.51.100.0/24", "reads as more of the list" },
 	{ "peers = [fd00::1];[fd00::2] ; two", "reads as more of the list" },
+	{ "peers = 192.0.2.0/24 ; 198.51.100.1/24", "reads as more of the list" },
+	{ "peers = 192.0.2.0  255.255.255.0", "a netmask stands apart" },
 	{ "devices = mlx5_0 ; mlx5_1", "reads as more of the list" },
 	{ "cpus = 0-3 ;8-11", "reads as more of the list" },
 	{ "peers = ::ffff:192.0.2.0/24", "so write 192.0.2.0/24;" },

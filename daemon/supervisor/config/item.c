@@ -131,7 +131,7 @@ int item_parse_device(const char *text, struct item *item, struct reason *advice
 	const size_t length = strcspn(text, ":");
 
 	/* An indented "peers 192.0.2.7" continues the list, and each word would pass for a name. */
-	if (config_is_key(text, length))
+	if (config_is_tenant_key(text, length))
 		return explain(advice, EINVAL, "that is a key, so put \"=\" after it");
 	/* "mlx5_0:1,2" does not name a device "2". */
 	if (!is_name_or_pattern(text, length) || !text[strspn(text, DIGITS)] ||
@@ -212,8 +212,7 @@ static bool is_prefix_length(const char *text, uint32_t width, uint32_t *bits)
 	return (host_part & (host_part + 1)) == 0 && *bits > 0;
 }
 
-/* "::ffff:192.0.2.0/24" counts its bits as for IPv4, and would be a prefix of every IPv4 address.
- */
+/* "::ffff:192.0.2.0/24" counts its bits as for IPv4, and would cover every IPv4 address. */
 static int refuse_short_mapped(struct item *item, uint32_t bits, struct reason *advice)
 {
 	item->bits = bits <= IPV4_BITS ? MAPPED_BITS + bits : GID_BITS;

@@ -82,15 +82,26 @@ bool config_policy_key(size_t index, struct config_key *key)
 	return false;
 }
 
-bool config_is_key(const char *text, size_t length)
+/* NULL if it is no key. */
+static const struct section_kind *kind_of_key(const char *text, size_t length)
 {
 	for (size_t i = 0; i < KEY_COUNT; i++) {
 		const struct config_key key = key_at(i);
 
 		if (strlen(key.name) == length && strncasecmp(text, key.name, length) == 0)
-			return true;
+			return key.kind;
 	}
-	return false;
+	return NULL;
+}
+
+bool config_is_key(const char *text, size_t length)
+{
+	return kind_of_key(text, length) != NULL;
+}
+
+bool config_is_tenant_key(const char *text, size_t length)
+{
+	return kind_of_key(text, length) == &kinds[TENANT];
 }
 
 static int find_kind(const char *word, const struct section_kind **kind, struct reason *reason)

@@ -32,13 +32,13 @@ int section_open(struct config *config, char *heading, struct section *section,
 int section_set(const struct section *section, const char *name, char *value,
 		struct reason *reason);
 
-/* Refuses what follows a ";" in the value of a key that has been set, if it may be meant as items.
- */
+/* Refuses what follows a ";" in the value of a key that is set, if it may be meant as items. */
 int section_check_remark(const struct section *section, const char *name, const char *remark,
 			 struct reason *reason);
 
 /* Whether the first `length` bytes are a key of any section, in any letter case. */
 bool config_is_key(const char *text, size_t length);
+bool config_is_tenant_key(const char *text, size_t length);
 
 /* A key whose value is a list, as it is printed. It points into the configuration. */
 struct setting {

@@ -88,6 +88,16 @@ static int parse_item(const struct list_kind *kind, const char *text, struct ite
 	return add_item(kind, list, &item, reason);
 }
 
+/* "192.0.2.0 255.255.255.0" is a network to ifconfig and to routers, and not two hosts. */
+static bool has_loose_netmask(const char *text)
+{
+	for (const char *at = text; (at = strpbrk(at, " \t")); at++)
+		if (at > text && isdigit((unsigned char)at[-1]) &&
+		    strncmp(at + strspn(at, " \t"), "255.", 4) == 0)
+			return true;
+	return false;
+}
+
 /* An empty list could mean none or all, so it is an error. */
 static int parse_list(const struct value_type *type, char *text, void *field, struct reason *reason)
 {
@@ -96,6 +106,10 @@ static int parse_list(const struct value_type *type, char *text, void *field, st
 	size_t n_parts = 0;
 	int word = -1, r = 0;
 
+	if (has_loose_netmask(text))
+		return explain(
+			reason, EINVAL,
+			"a netmask stands apart from its address; join them with \"/\", as in 192.0.2.0/255.255.255.0");
 	list->count = 0;
 	text = value_unbracket(text);
 	for (const char *part; r == 0 && (part = value_next_item(&text)); n_parts++)
@@ -134,7 +148,8 @@ static int is_more_items(const struct value_type *type, char *text, const void *
 	for (const char *part; (part = value_next_item(&text));) {
 		struct item item = {};
 
-		if (kind->parse(part, &item, reason) < 0 ||
+		/* A prefix with the wrong length is still meant as one. */
+		if ((kind->parse(part, &item, reason) < 0 && !item.is_prefix) ||
 		    (item.name_length > 0 && !is_like_a_device(&item)))
 			return 0;
 		has_news |= !has_item(list, &item);

@@ -47,7 +47,8 @@ static const struct {
 	{ "nic", "devices" },	     { "nics", "devices" },	 { "hca", "devices" },
 	{ "gid_index", "gid" },	     { "sl", "service_levels" }, { "tos", "traffic_classes" },
 	{ "tc", "traffic_classes" }, { "memlock", "pinned" },	 { "mem", "memory" },
-	{ "bw", "bandwidth" },
+	{ "bw", "bandwidth" },	     { "id", "name" },		 { "user_id", "user" },
+	{ "runAsUser", "user" },     { "ttl_seconds", "ttl" },	 { "ttlSeconds", "ttl" },
 };
 
 static const char *without_max(const char *key)

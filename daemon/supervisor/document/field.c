@@ -3,6 +3,7 @@
 #include "daemon/supervisor/document/field.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -115,8 +116,8 @@ static bool is_whole(const struct json_object *number)
 }
 
 /* `*text` is what the configuration would have for it. It lasts as long as `digits` and `field`. */
-static int scalar_text(const struct field *field, struct quantity_text *digits, const char **text,
-		       struct reason *reason)
+static int scalar_text(const struct field *field, const struct value_type *type,
+		       struct quantity_text *digits, const char **text, struct reason *reason)
 {
 	switch (json_object_get_type(field->value)) {
 	case json_type_string:
@@ -124,14 +125,18 @@ static int scalar_text(const struct field *field, struct quantity_text *digits, 
 		return 0;
 	case json_type_int:
 	case json_type_double:
-		if (!is_whole(field->value))
+		if (is_whole(field->value)) {
+			*digits = quantity_count(json_object_get_uint64(field->value));
+			*text = digits->text;
+			return 0;
+		}
+		if (value_is_item_list(type) || !isfinite(json_object_get_double(field->value)))
 			return field_refuse(
 				field, reason,
-				"the number is negative, too large or not whole; write one from 0 to %s, or a string such as \"1.5 GiB\", \"1.5s\" or \"unlimited\"",
-				quantity_count(QUANTITY_MAX).text);
-		*digits = quantity_count(json_object_get_uint64(field->value));
-		*text = digits->text;
-		return 0;
+				"the number is negative, too large or not whole; write a value of this key, or leave it out");
+		/* The key's type knows whether it takes such a number, and what to advise. */
+		*text = json_object_get_string(field->value);
+		return *text ? 0 : explain_no_memory(reason);
 	default:
 		return refuse_type(field, "a number or a string, or leave it out", reason);
 	}
@@ -144,7 +149,7 @@ static int read_scalar(const struct field *field, const struct value_type *type,
 	_cleanup_(freep) char *copy = NULL;
 	struct quantity_text digits;
 	const char *text = "";
-	int r = scalar_text(field, &digits, &text, reason);
+	int r = scalar_text(field, type, &digits, &text, reason);
 
 	if (r < 0)
 		return r;

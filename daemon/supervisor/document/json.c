@@ -161,12 +161,13 @@ static int scan_value(struct scan *scan, struct field field, int depth)
 	return 0;
 }
 
-static int check_format(const struct scan *scan)
+/* Text that is not JSON has been refused with `error`. To name its format says more. */
+static int blame_format(const struct scan *scan, int error)
 {
 	const enum format format = format_guess(scan->text);
 
 	if (format == FORMAT_UNKNOWN || format == FORMAT_JSON)
-		return 0;
+		return error;
 	return explain(
 		scan->reason, EINVAL,
 		"the document looks like %s; write it as JSON, such as {\"name\": \"NAME\"}%s",
@@ -182,14 +183,12 @@ static int read_text(struct scan *scan, struct json_object **out)
 	if (!peek(scan))
 		return explain(scan->reason, EINVAL,
 			       "the document is empty; write at least {\"name\": \"NAME\"}");
-	r = check_format(scan);
-	if (r == 0)
-		r = take_value(scan, &tree);
+	r = take_value(scan, &tree);
+	if (r == 0 && peek(scan))
+		r = refuse_here(scan, EINVAL, "there is more after the document's end",
+				"apply one document at a time");
 	if (r < 0)
-		return r;
-	if (peek(scan))
-		return refuse_here(scan, EINVAL, "there is more after the document's end",
-				   "apply one document at a time");
+		return blame_format(scan, r);
 
 	scan->next = scan->text;
 	r = scan_value(scan, (struct field){}, 0);
