@@ -55,6 +55,8 @@ static int apply_document(const struct call *call, const char *path)
 	if (change < 0)
 		return library_failure();
 
+	for (const char *const *warning = provision->warnings; *warning; warning++)
+		tell("warning: %s", *warning);
 	if (!call->json) {
 		printf("Provision %s %s.\n", provision->name, NAME_IN(changes, (size_t)change));
 		return EXIT_SUCCESS;

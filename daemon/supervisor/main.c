@@ -149,6 +149,7 @@ static void warn_of_lacks(const struct config *config)
 	struct reason warning;
 
 	survey_begin(&survey, config);
+	survey_add_sections(&survey);
 	if (survey_warn_of_devices(&survey, &warning))
 		log_line(LOG_WARNING, "warning: %s", warning.text);
 	if (survey_warn_of_cpus(&survey, &warning))

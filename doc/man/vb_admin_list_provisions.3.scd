@@ -54,6 +54,10 @@ _trouble_
 _document_
 	The document in force, as JSON that can be applied again. NULL in a list.
 
+_warnings_
+	Sentences on the devices and CPUs that it names and the host lacks,
+	ending with NULL. A list has none.
+
 # RETURN VALUE
 
 *vb_admin_list_provisions*() returns the number of entries, and

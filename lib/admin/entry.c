@@ -30,6 +30,15 @@ static void *add_list(void *record, size_t count)
 	return record_copy(record, NULL, (count + 1) * sizeof(void *));
 }
 
+static const char **add_texts(void *record, const ProtobufCBinaryData *from, size_t count)
+{
+	const char **texts = add_list(record, count);
+
+	for (size_t i = 0; texts && i < count; i++)
+		texts[i] = record_bytes(record, from[i]);
+	return texts;
+}
+
 static const struct vb_traffic *add_traffic(void *record, const Vb__Admin__Traffic *from)
 {
 	struct vb_traffic traffic = { .size = sizeof(traffic) };
@@ -214,6 +223,7 @@ struct vb_provision_info *entry_of_provision(const Vb__Admin__Provision *from)
 		.attached = from->attached,
 		.trouble = from->has_trouble ? record_bytes(entry, from->trouble) : NULL,
 		.document = from->has_document ? record_bytes(entry, from->document) : NULL,
+		.warnings = add_texts(entry, from->warnings, from->n_warnings),
 	};
 	return record_finish(entry);
 }
@@ -221,13 +231,9 @@ struct vb_provision_info *entry_of_provision(const Vb__Admin__Provision *from)
 struct vb_daemon_info *entry_of_daemon(const Vb__Admin__Status *from)
 {
 	struct vb_daemon_info *entry = record_new(sizeof(*entry));
-	const char **warnings;
 
 	if (!entry)
 		return NULL;
-	warnings = add_list(entry, from->n_warnings);
-	for (size_t i = 0; warnings && i < from->n_warnings; i++)
-		warnings[i] = record_bytes(entry, from->warnings[i]);
 	*entry = (struct vb_daemon_info){
 		.size = sizeof(*entry),
 		.version = record_string(entry, from->version),
@@ -242,7 +248,7 @@ struct vb_daemon_info *entry_of_daemon(const Vb__Admin__Status *from)
 		.started_usec = from->started_usec,
 		.loaded_usec = from->loaded_usec,
 		.denied = from->denied,
-		.warnings = warnings,
+		.warnings = add_texts(entry, from->warnings, from->n_warnings),
 	};
 	return record_finish(entry);
 }

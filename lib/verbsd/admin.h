@@ -279,6 +279,8 @@ struct vb_provision_info {
 	const char *trouble;
 	/* The document in force, as JSON that can be applied again. NULL in a list. */
 	const char *document;
+	/* Sentences on devices and CPUs that the host lacks. Ends with NULL. Empty in a list. */
+	const char *const *warnings;
 };
 
 enum vb_provision_change {

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "daemon/supervisor/admin/reply.h"
+#include "daemon/supervisor/config/survey.h"
 #include "daemon/supervisor/provision/provisions.h"
 
 #define PAGE_PROVISIONS 32
@@ -13,6 +14,8 @@
 struct provision_entry {
 	Vb__Admin__Provision message;
 	struct socket_dir_path directory, socket;
+	struct reason of_devices, of_cpus;
+	ProtobufCBinaryData warnings[2];
 };
 
 static const ProtobufCMessage *describe_provision(const struct provision *provision,
@@ -47,10 +50,25 @@ static const ProtobufCMessage *describe_provision(const struct provision *provis
 	return &message->base;
 }
 
+static void add_warnings(const struct provision *provision, struct provision_entry *entry)
+{
+	_cleanup_(survey_end) struct survey survey;
+	Vb__Admin__Provision *message = &entry->message;
+
+	survey_begin(&survey, provision->supervisor->config);
+	survey_add(&survey, provision->document->settings);
+	message->warnings = entry->warnings;
+	if (survey_warn_of_devices(&survey, &entry->of_devices))
+		entry->warnings[message->n_warnings++] = reply_text(entry->of_devices.text);
+	if (survey_warn_of_cpus(&survey, &entry->of_cpus))
+		entry->warnings[message->n_warnings++] = reply_text(entry->of_cpus.text);
+}
+
 static Vb__Admin__Provision *describe_in_full(const struct provision *provision,
 					      struct provision_entry *entry)
 {
 	describe_provision(provision, entry);
+	add_warnings(provision, entry);
 	entry->message.has_document = true;
 	entry->message.document = reply_text(provision->document->text);
 	return &entry->message;

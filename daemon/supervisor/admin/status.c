@@ -139,6 +139,7 @@ static bool warn_of_lack(const struct supervisor *supervisor,
 	const struct provision *provision;
 
 	survey_begin(&survey, supervisor->config);
+	survey_add_sections(&survey);
 	list_for_each(provision, &supervisor->provisions, link)
 		if (provision->document)
 			survey_add(&survey, provision->document->settings);

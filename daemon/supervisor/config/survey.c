@@ -52,8 +52,7 @@ static void *widen_affinity(void *data)
 	return NULL;
 }
 
-/* A thread asks for every CPU, as a worker might, and gets those that are online and in our cpuset.
- */
+/* A thread asks for every CPU, as a worker might, and gets the online ones of our cpuset. */
 static int find_cpus(cpu_set_t *cpus)
 {
 	sigset_t all, before;
@@ -181,13 +180,18 @@ static int is_device(const struct dirent *entry)
 
 void survey_begin(struct survey *survey, const struct config *config)
 {
-	const struct tenant_config *tenant;
 	int count;
 
 	*survey = (struct survey){ .config = config };
 	/* A kernel without RDMA has no such directory. */
 	count = scandir(DEVICE_CLASS, &survey->devices, is_device, versionsort);
 	survey->n_devices = (size_t)MAX(count, 0);
+}
+
+void survey_add_sections(struct survey *survey)
+{
+	const struct config *config = survey->config;
+	const struct tenant_config *tenant;
 
 	for (size_t i = 0; i < config->n_devices; i++)
 		if (!has_device(survey, config->devices[i].name))

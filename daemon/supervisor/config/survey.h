@@ -23,8 +23,9 @@ struct survey {
 	struct lacks lacking_devices, lacking_cpus;
 };
 
-/* It starts with the sections of `config`, so only provisions are left to add. */
 void survey_begin(struct survey *survey, const struct config *config);
+/* The [device] and [tenant] sections of that configuration. */
+void survey_add_sections(struct survey *survey);
 void survey_add(struct survey *survey, const struct tenant_config *tenant);
 void survey_end(struct survey *survey);
 

@@ -62,6 +62,24 @@ START_TEST(a_device_that_is_not_there_is_a_warning)
 	ck_assert_ptr_nonnull(find_warning("no RDMA device eth1 (tenant job)"));
 }
 
+START_TEST(whoever_applies_a_document_is_warned_of_it_alone)
+{
+	static struct program program;
+	char path[PATH_MAX];
+
+	need_no_cpu_1023();
+	stage_start(blue_tenant("devices = eth0"));
+	snprintf(path, sizeof(path), "%s.json", verbsd->config);
+	write_text_file(path, "{\"name\":\"job\",\"devices\":\"eth1\",\"cpus\":\"0-1023\"}");
+	RUN(&program, 0, VERBSCTL, "provision", "apply", path);
+	assert_contains(program.err, "warning: there is no RDMA device eth1 (tenant job), and");
+	assert_contains(program.err, "1023 (tenant job); choose cpus among");
+
+	write_text_file(path, "{\"name\":\"job\",\"devices\":\"soft0\"}");
+	RUN(&program, 0, VERBSCTL, "provision", "apply", path);
+	ck_assert_str_eq(program.err, "");
+}
+
 START_TEST(cpus_that_are_not_there_are_named)
 {
 	static struct program program;
@@ -83,5 +101,6 @@ void add_typed_tests(TCase *tests)
 	tcase_add_test(tests, a_user_may_be_a_name);
 	tcase_add_test(tests, everyone_gets_in_and_nothing_limits_them);
 	tcase_add_test(tests, a_device_that_is_not_there_is_a_warning);
+	tcase_add_test(tests, whoever_applies_a_document_is_warned_of_it_alone);
 	tcase_add_test(tests, cpus_that_are_not_there_are_named);
 }
