@@ -6,6 +6,7 @@
 #include <search.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "daemon/supervisor/session/aim_record.h"
 #include "daemon/supervisor/session/session.h"
 
@@ -102,61 +103,81 @@ static bool is_same_device(const struct aim_record *a, const struct aim_record *
 }
 
 /* A QP that has no route yet has no address, and is known only to its own device's QPs. */
-static bool reaches(const struct aim_record *from, const struct aim_record *to)
+static bool leads_to(const struct aim_record *from, const struct route *route,
+		     const struct aim_record *to)
 {
 	if (from->dest_qp_num != to->qp_num)
 		return false;
-	for (size_t i = 0; i < from->n_routes; i++) {
-		if (from->routes[i].is_loopback && is_same_device(from, to))
+	for (size_t i = 0; i < to->n_routes; i++)
+		if (is_same_address(route->target, to->routes[i].source))
 			return true;
-		for (size_t j = 0; j < to->n_routes; j++)
-			if (is_same_address(from->routes[i].target, to->routes[j].source))
-				return true;
-	}
+	return route->is_loopback && is_same_device(from, to);
+}
+
+static bool reaches(const struct aim_record *from, const struct aim_record *to)
+{
+	for (size_t i = 0; i < from->n_routes; i++)
+		if (leads_to(from, &from->routes[i], to))
+			return true;
 	return false;
+}
+
+/* One that was aimed before `to` was made meant an earlier QP of that number. */
+static bool names(const struct aim_record *from, const struct aim_record *to)
+{
+	return reaches(from, to) && from->aimed_at >= to->made_at;
 }
 
 static bool intrudes(const struct aim_record *from, const struct aim_record *to)
 {
-	return to->n_routes > 0 && reaches(from, to) && !reaches(to, from);
+	return to->n_routes > 0 && reaches(from, to) && !names(to, from);
 }
 
 /* Whether the QP that both are aimed at could not tell them apart. */
-static bool look_alike(const struct aim_record *a, const struct aim_record *b)
+static bool looks_like(const struct route *route, const struct aim_record *other)
 {
-	for (size_t i = 0; i < a->n_routes; i++)
-		for (size_t j = 0; j < b->n_routes; j++)
-			if (is_same_address(a->routes[i].source, b->routes[j].source) &&
-			    is_same_address(a->routes[i].target, b->routes[j].target))
-				return true;
+	for (size_t i = 0; i < other->n_routes; i++)
+		if (is_same_address(route->source, other->routes[i].source) &&
+		    is_same_address(route->target, other->routes[i].target))
+			return true;
 	return false;
+}
+
+static int check_route(const struct session *session, const struct aim_record *wanted,
+		       const struct route *route, const struct number *target,
+		       struct reason *reason)
+{
+	const struct aim *other;
+
+	/* A QP of ours chooses among those that are aimed at it when it connects. */
+	list_for_each(other, &target->owners, in_own)
+		if (leads_to(wanted, route, &other->record))
+			return 0;
+
+	list_for_each(other, &target->senders, in_target)
+		if (are_strangers(session, other->session) && looks_like(route, &other->record))
+			return explain(
+				reason, EPERM,
+				"another user or tenant of this host is connected to the peer's QP %u, which could not tell you apart; check dest_qp_num, or have the peer make a new QP",
+				wanted->dest_qp_num);
+	return 0;
 }
 
 static int check_target(const struct session *session, const struct aim_record *wanted,
 			const struct number *target, struct reason *reason)
 {
 	const struct aim *other;
-	bool is_ours = false;
+	int r = 0;
 
-	list_for_each(other, &target->owners, in_own) {
+	list_for_each(other, &target->owners, in_own)
 		if (are_strangers(session, other->session) && intrudes(wanted, &other->record))
 			return explain(
 				reason, EPERM,
 				"QP %u belongs to another user or tenant, and is connected to another QP; check dest_qp_num, or have its owner connect it to QP %u",
 				wanted->dest_qp_num, wanted->qp_num);
-		is_ours |= reaches(wanted, &other->record);
-	}
-	/* Such a QP chooses among those that are aimed at it when it connects. */
-	if (is_ours)
-		return 0;
-
-	list_for_each(other, &target->senders, in_target)
-		if (are_strangers(session, other->session) && look_alike(wanted, &other->record))
-			return explain(
-				reason, EPERM,
-				"another user or tenant of this host is connected to the peer's QP %u, which could not tell you apart; check dest_qp_num, or have the peer make a new QP",
-				wanted->dest_qp_num);
-	return 0;
+	for (size_t i = 0; r == 0 && i < wanted->n_routes; i++)
+		r = check_route(session, wanted, &wanted->routes[i], target, reason);
+	return r;
 }
 
 static bool is_intruder(const struct aim *other, const struct aim *aim)
@@ -335,6 +356,18 @@ static struct aim_record record_of(const struct session *session, const Vb__Link
 	return record;
 }
 
+/* A QP that has a route when we first hear of it was made under an older supervisor. */
+static void set_times(struct aim_record *record, const struct aim *known)
+{
+	const uint64_t now = clock_now();
+
+	if (known)
+		record->made_at = known->record.made_at;
+	else if (record->n_routes == 0)
+		record->made_at = now;
+	record->aimed_at = known && known->target ? known->record.aimed_at : now;
+}
+
 /* `aim` is the QP's, or a spare one. A failure changes nothing. */
 static int place(struct aim *aim, struct session *session, const struct aim_record *record,
 		 struct reason *reason)
@@ -366,11 +399,13 @@ static int place(struct aim *aim, struct session *session, const struct aim_reco
 
 int aim_request(struct session *session, const Vb__Link__Aim *request, struct refusal *refusal)
 {
-	const struct aim_record record = record_of(session, request);
+	struct aim_record record = record_of(session, request);
+	struct aim *known = find(session, request->qp);
 	int r;
 
+	set_times(&record, known);
 	*refusal = (struct refusal){};
-	r = place(find(session, request->qp) ?: find_spare(), session, &record, &refusal->reason);
+	r = place(known ?: find_spare(), session, &record, &refusal->reason);
 	refusal->error = -r;
 	session->aims.is_waiting = r == 0;
 	return r;

@@ -13,6 +13,7 @@
 #define SLOT_BYTES 256
 
 static_assert(offsetof(struct aim_record, routes) == 85 && sizeof(struct route) == 33 &&
+		      offsetof(struct aim_record, made_at) == 152 &&
 		      sizeof(struct aim_record) <= SLOT_BYTES,
 	      "the layout outlives this program");
 

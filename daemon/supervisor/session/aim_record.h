@@ -20,6 +20,8 @@ struct aim_record {
 	char device[CONFIG_NAME_SIZE];
 	uint8_t n_routes;
 	struct route routes[LINK_MAX_ROUTES];
+	/* By CLOCK_MONOTONIC: when the QP was made, and when it got its `dest_qp_num`. */
+	uint64_t made_at, aimed_at;
 };
 
 /* Takes the last supervisor's from the store, if there are any. */

@@ -91,6 +91,12 @@ static void flush_qp(struct object *object)
 	flush_receives(qp);
 }
 
+/* Its number is free for another. */
+static void note_qp_gone(struct object *object)
+{
+	aim_note_destroyed((struct qp *)object);
+}
+
 static void release_srq(struct object *object)
 {
 	REPLACE(object, &((struct srq *)object)->verbs, destroy_srq);
@@ -204,5 +210,6 @@ void context_lose(struct context *context)
 	device_abandon(&context->device);
 	/* Only now does no verb lead to the real device. */
 	run_step(context, &(const struct step){ VB__KIND__KIND_QP, flush_qp });
+	run_step(context, &(const struct step){ VB__KIND__KIND_QP, note_qp_gone });
 	contexts_report_losses(context->object.session);
 }

@@ -151,6 +151,73 @@ START_TEST(an_alternate_path_is_judged_too)
 	check_traffic(pair);
 }
 
+/* The other host has a QP of the same number as one of ours. */
+START_TEST(a_path_to_this_host_does_not_excuse_another)
+{
+	struct peer *first, *second;
+	struct ibv_qp_attr path;
+
+	site_start("");
+	first = PEER();
+	second = STRANGER("red");
+	path = peer_path(second, second);
+	path.alt_ah_attr = path.ah_attr;
+	path.alt_port_num = path.port_num;
+	path.ah_attr.grh.dgid = gid_from_text("192.0.2.7");
+	peer_walk(first, path, IBV_QPS_RTS);
+
+	peer_walk(second, path, IBV_QPS_INIT);
+	path.qp_state = IBV_QPS_RTR;
+	expect_refusal(vb_modify_qp(second->qp, &path,
+				    step_mask(IBV_QPT_RC, IBV_QPS_RTR) | IBV_QP_ALT_PATH),
+		       EPERM, "could not tell you apart");
+}
+
+static uint32_t number_of(const struct peer *peer)
+{
+	struct vb_endpoint endpoint;
+
+	expect_ok(vb_qp_endpoint(peer->qp, &endpoint));
+	return endpoint.qp_num;
+}
+
+START_TEST(a_qp_does_not_inherit_a_connection_with_its_number)
+{
+	struct vb_qp_attr attr = VB_QP_ATTR(.type = IBV_QPT_RC, .cap = { 1, 1, 1, 1 });
+	struct pair pair;
+	uint32_t number;
+
+	site_start("");
+	pair = pair_connect(PEER(), STRANGER("red"));
+	number = number_of(pair.b);
+	attr.send_cq = attr.recv_cq = pair.b->send_cq;
+	do {
+		expect_ok(vb_destroy_qp(pair.b->qp));
+		expect_ok(vb_create_qp(pair.b->pd, &attr, &pair.b->qp));
+	} while (number_of(pair.b) != number);
+	expect_refusal(try_aim(pair.b, peer_path(pair.b, pair.a)), EPERM,
+		       "connected to another QP");
+
+	peer_move(pair.a, IBV_QPS_RESET);
+	peer_walk(pair.a, peer_path(pair.a, pair.b), IBV_QPS_RTS);
+	expect_ok(try_aim(pair.b, peer_path(pair.b, pair.a)));
+}
+
+/* Its number is free for a program that uses the device directly. */
+START_TEST(a_qp_of_a_lost_context_is_no_longer_ours)
+{
+	struct peer *first, *second;
+	struct ibv_qp_attr path;
+
+	site_start("");
+	first = STRANGER("green");
+	second = STRANGER("red");
+	path = peer_path(first, PEER());
+	site_reload("devices = nothing0");
+	peer_walk(first, path, IBV_QPS_RTS);
+	expect_refusal(try_aim(second, path), EPERM, "could not tell you apart");
+}
+
 START_TEST(one_user_aims_as_the_device_allows)
 {
 	struct peer *other;
@@ -208,5 +275,8 @@ void add_stranger_tests(TCase *tcase)
 	if (getenv("VERBSD_TEST_DEVICE"))
 		return;
 	tcase_add_test(tcase, an_alternate_path_is_judged_too);
+	tcase_add_test(tcase, a_path_to_this_host_does_not_excuse_another);
+	tcase_add_test(tcase, a_qp_does_not_inherit_a_connection_with_its_number);
+	tcase_add_test(tcase, a_qp_of_a_lost_context_is_no_longer_ours);
 	tcase_add_test(tcase, a_worker_that_does_not_stop_its_qp_is_killed);
 }
