@@ -69,7 +69,7 @@ static int check_transition(const struct change *change)
 	if (!transition_find(qp->type, qp->state, change->to, &transition))
 		return refuse(
 			EINVAL,
-			"a QP cannot go from %s to %s; the way is RESET, INIT, RTR, RTS, and from any state to RESET or ERR",
+			"a QP cannot go from %s to %s; the way is RESET, INIT, RTR, RTS, from any state to RESET, and from INIT or later to ERR",
 			from, to);
 	if (transition.required & ~change->mask)
 		return refuse(EINVAL, "going from %s to %s on %s needs %s; add it to the mask",
