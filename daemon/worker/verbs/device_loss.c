@@ -192,14 +192,19 @@ void contexts_report_losses(const struct session *session)
 	link_send_lost(device);
 }
 
-void context_lose(struct context *context)
+static void log_failure(const struct context *context)
 {
 	char line[REASON_MAX_BYTES];
 
 	(void)snprintf(line, sizeof(line), "%s has failed or gone, and its work was flushed",
 		       context_name(context));
 	link_log(LOG_WARNING, line);
+}
 
+void context_lose(struct context *context)
+{
+	if (!context->is_withdrawn)
+		log_failure(context);
 	context->is_lost = true;
 	event_free(TAKE_PTR(context->device_events));
 	servers_pause(context->object.session, context);

@@ -99,7 +99,8 @@ START_TEST(an_address_handle_that_is_allowed_again_works)
 	pair = PAIR(.type = IBV_QPT_UD);
 	reload("peers = 198.51.100.0/24");
 	site_await_refusal("peers");
-	reload("");
+	/* A reload waits only for what it takes away. */
+	site_reload("");
 	check_traffic(pair);
 }
 
@@ -121,7 +122,7 @@ START_TEST(a_gid_that_is_taken_keeps_its_index_empty)
 /* Another device, and then a port that this one lacks. */
 START_TEST(a_device_that_is_taken_is_lost)
 {
-	_cleanup_(freep) char *line = NULL;
+	_cleanup_(freep) char *line = NULL, *log = NULL;
 	struct peer *kept;
 	struct pair pair;
 
@@ -145,6 +146,8 @@ START_TEST(a_device_that_is_taken_is_lost)
 	reload("");
 	expect_ok(
 		vb_open_device(pair.a->session, device_of(pair.a), &(struct vb_context *){ NULL }));
+	log = read_text_file(verbsd->log);
+	ck_assert(strstr(log, "the operator took") && !strstr(log, "has failed"));
 }
 
 START_TEST(a_soft_device_that_is_no_longer_declared_is_lost)
