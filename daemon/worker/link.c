@@ -65,6 +65,13 @@ static Vb__Hello agree(const Vb__Hello *offer)
 	return hello;
 }
 
+static void order_free(struct order *order)
+{
+	list_remove(&order->link);
+	frame_clear(&order->frame);
+	free(order);
+}
+
 /* The next supervisor would take an answer to the last one for an offence. */
 static void forget_questions(void)
 {
@@ -73,12 +80,9 @@ static void forget_questions(void)
 	list_for_each(order, &put_off, link) {
 		const Vb__Link__ToWorker *message = order->frame.message;
 
-		if (message->body_case != VB__LINK__TO_WORKER__BODY_DESCRIBE &&
-		    message->body_case != VB__LINK__TO_WORKER__BODY_CHECK)
-			continue;
-		list_remove(&order->link);
-		frame_clear(&order->frame);
-		free(order);
+		if (message->body_case == VB__LINK__TO_WORKER__BODY_DESCRIBE ||
+		    message->body_case == VB__LINK__TO_WORKER__BODY_CHECK)
+			order_free(order);
 	}
 }
 
@@ -212,13 +216,31 @@ int link_hold(const struct amounts *totals, struct amounts *tenant_use)
 	return obey_verdict(verdict);
 }
 
+/* The supervisor may be holding back another worker's verdict for them, and ours for that one. */
+static void obey_put_off_stops(link_stop_handler *stop, void *data)
+{
+	struct order *order;
+
+	list_for_each(order, &put_off, link) {
+		const Vb__Link__ToWorker *message = order->frame.message;
+
+		if (message->body_case != VB__LINK__TO_WORKER__BODY_STOP)
+			continue;
+		stop(data, message->stop);
+		order_free(order);
+	}
+}
+
 int link_aim(Vb__Link__Aim *aim, link_stop_handler *stop, void *data)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
 	const struct question question = { TO_SUPERVISOR(AIM, aim, aim),
 					   VB__LINK__TO_WORKER__BODY_VERDICT, stop, data };
 
-	return supervisor_knows_aims ? obey_verdict(ask(&question, &frame)->verdict) : 0;
+	if (!supervisor_knows_aims)
+		return 0;
+	obey_put_off_stops(stop, data);
+	return obey_verdict(ask(&question, &frame)->verdict);
 }
 
 void link_send_stopped(Vb__Link__Stopped *stopped)

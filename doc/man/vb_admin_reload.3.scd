@@ -34,8 +34,8 @@ cannot be read:
 
 *ETIMEDOUT*
 	Looking up names has taken 20 seconds. The reload takes effect when that
-	ends. Or the reload is in force, but a worker that was killed for it has
-	not exited after 20 seconds.
+	ends. Or the reload is in force, but after 20 seconds a session has not
+	given up what it lost.
 
 # SEE ALSO
 

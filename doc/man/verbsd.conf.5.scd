@@ -187,7 +187,7 @@ Otherwise it returns when no session uses anything that they take away.
 A session ends if its user no longer gets its tenant. A context is lost if its
 device leaves the view. A QP goes to ERR, and an address handle fails its sends,
 if its port, GID or reach is taken away. A worker that has not confirmed this
-after 10 seconds is killed.
+after 10 seconds, and 2 more for each GiB that it is pinning, is killed.
 
 Quotas, reach and rates apply at once. Lowering a quota takes nothing away. What
 is added to the view, the *poll* mode and device settings are for new sessions.

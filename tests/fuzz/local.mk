@@ -22,6 +22,7 @@ tests_fuzz_document_LDADD = daemon/supervisor/libpolicy.la proto/libproto.la $(f
 
 check_LTLIBRARIES += tests/fuzz/libvisit.la
 tests_fuzz_libvisit_la_SOURCES = \
+	daemon/worker/confine/hole_guard.c \
 	tests/fuzz/checks.c \
 	tests/fuzz/host.c tests/fuzz/host.h \
 	tests/fuzz/input.h \

@@ -9,9 +9,6 @@
 #include "daemon/supervisor/events.h"
 #include "daemon/supervisor/session/reconfigure.h"
 
-static const char stuck_worker[] =
-	"a killed worker has not exited after 20 seconds, so the kernel still holds its resources; look for a stuck device in the kernel's log";
-
 static void stop_waiting(struct pending *pending)
 {
 	list_remove(&pending->inquiry.link);
@@ -117,9 +114,12 @@ static int revoke_sessions(struct pending *pending, uint64_t id, const struct te
 		return tenant ? reply_revoked(pending) : reply_no_session(pending, id);
 
 	pending->n_left = pending->n_revoked;
-	pending->watch = (struct session_watch){ .ended = on_session_ended };
+	pending->watch.ended = on_session_ended;
+	pending->watch.changed = NULL;
 	list_append(&supervisor->watches, &pending->watch.link);
-	return pending_wait(pending, 20, stuck_worker);
+	return pending_wait(
+		pending, 20,
+		"a killed worker has not exited after 20 seconds, so the kernel still holds its resources; look for a stuck device in the kernel's log");
 }
 
 int pending_revoke(struct pending *pending, const Vb__Admin__Revoke *request)
@@ -162,11 +162,13 @@ static void on_reloaded(struct reload_waiter *waiter, int error, const char *rea
 		pending_finish(pending, reply_refusal(pending->connection, error, "%s", reason));
 		return;
 	}
-	pending->watch = (struct session_watch){ .ended = finish_reload_if_in_force,
-						 .changed = on_session_changed };
+	pending->watch.ended = finish_reload_if_in_force;
+	pending->watch.changed = on_session_changed;
 	list_append(&pending->supervisor->watches, &pending->watch.link);
 	/* This only moves a deadline that is set, which cannot fail. */
-	(void)pending_wait(pending, 20, stuck_worker);
+	(void)pending_wait(
+		pending, 20,
+		"the configuration is in force, but after 20 seconds a session has not given up what it lost, since its worker is busy pinning memory or is stuck in the kernel; reload again to wait for it, or revoke it");
 	finish_reload_if_in_force(&pending->watch, NULL);
 }
 

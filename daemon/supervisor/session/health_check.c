@@ -16,8 +16,6 @@
 /* Rounds in one worker_timeout. */
 #define ROUNDS 4
 #define LONGEST_ROUND_MS 10000
-/* A worker answers nothing while the kernel pins or frees memory for it. */
-#define GRACE_MS_PER_GIB 2000
 
 struct checker {
 	struct supervisor *supervisor;

@@ -9,6 +9,9 @@
 #include "daemon/supervisor/reason.h"
 #include "proto/link.h"
 
+/* A worker answers nothing while the kernel pins or frees memory for it. */
+#define GRACE_MS_PER_GIB 2000
+
 struct checker;
 struct session;
 struct supervisor;

@@ -166,6 +166,7 @@ static int take_refused(struct session *session, const Vb__Link__Refused *refuse
 static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct reason *offence)
 {
 	const struct amounts wanted = amounts_from_list(hold->amounts, hold->n_amounts);
+	const uint64_t pinned = session->receipt.held.of[VB__RESOURCE__PINNED];
 	struct refusal refusal;
 
 	if (session->link_version == 0)
@@ -175,6 +176,7 @@ static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct
 
 	if (ledger_hold(&session->receipt, &wanted, &refusal) == 0) {
 		record_write(session->record->held, wanted.of, RESOURCE_COUNT);
+		session->pinning = MAX(wanted.of[VB__RESOURCE__PINNED], pinned) - pinned;
 		if (bounds_follow(&session->bounds, session->worker, &wanted) < 0)
 			log_limited(&session->log, LOG_ERR, "cannot set its worker's limits: %m");
 		return link_send_verdict(session, hold->wants_use, NULL, offence);

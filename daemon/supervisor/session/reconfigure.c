@@ -42,6 +42,7 @@ static void move_worker(const struct session *session)
 	move_thread(session->worker, &granted);
 	snprintf(path, sizeof(path), "/proc/%d/task", session->worker);
 	threads = opendir(path);
+	/* cppcheck-suppress readdirCalled ; no other thread has this stream */
 	while (threads && (entry = readdir(threads)))
 		if (*entry->d_name != '.')
 			move_thread((pid_t)strtol(entry->d_name, NULL, 10), &granted);
@@ -93,6 +94,7 @@ static void demand_confirmation(struct session *session)
 
 void session_note_check(struct session *session)
 {
+	session->pinning = 0;
 	if (session->awaited_check == 0 || session->health_check.answered < session->awaited_check)
 		return;
 	if (session->link_version < LINK_VERSION) {

@@ -97,6 +97,7 @@ static int find_or_make(void)
 
 static int map_book(int flags, int fd, struct reason *reason)
 {
+	/* cppcheck-suppress invalidFunctionArg ; an anonymous mapping has -1 */
 	void *mapping = mmap(NULL, sizeof(*book), PROT_READ | PROT_WRITE, flags, fd, 0);
 
 	if (mapping == MAP_FAILED)

@@ -43,6 +43,13 @@ static void on_compliance_deadline(_unused_ int fd, _unused_ short what, void *d
 		session_expect_compliance(session);
 		return;
 	}
+	/* A stranger who waits for a Stop is not made to wait for that. */
+	if (session->pinning >= GIB && session->aims.n_stopping == 0) {
+		timer_start(session->compliance_deadline,
+			    session->pinning / GIB * GRACE_MS_PER_GIB * USEC_PER_MSEC);
+		session->pinning = 0;
+		return;
+	}
 	explain(&offence, ETIMEDOUT, "it did not %s within %d seconds",
 		session->aims.n_stopping > 0 ? "stop a QP that was aimed at another's"
 					     : "give up what its tenant has lost",

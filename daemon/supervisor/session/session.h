@@ -25,6 +25,9 @@ struct session {
 	struct session_aims aims;
 	/* Kills a worker that does not confirm a narrower policy, or stop a QP. */
 	struct event *compliance_deadline;
+	/* The bytes that its last Hold added to those pinned, until it is seen to be done with
+	 * them. */
+	uint64_t pinning;
 	struct receipt receipt;
 	struct log_source log;
 	/* The worker writes the page. What has been read from it counts for the tenant too. */

@@ -144,8 +144,9 @@ static int run_in_thread(struct errand *errand)
 
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
-	pthread_attr_setstack(&attributes, stack, sizeof(stack));
-	error = pthread_attr_setsigmask_np(&attributes, &all);
+	error = pthread_attr_setstack(&attributes, stack, sizeof(stack));
+	if (error == 0)
+		error = pthread_attr_setsigmask_np(&attributes, &all);
 	if (error == 0)
 		error = pthread_create(&thread, &attributes, run_errand, errand);
 	pthread_attr_destroy(&attributes);

@@ -91,18 +91,18 @@ static void on_stop(void *session, const Vb__Link__QpName *name)
 	servers_resume(session);
 }
 
-static int ask(const struct qp *qp, Vb__Link__Aim *message)
+static int ask(const struct qp *qp, Vb__Link__Aim message)
 {
 	Vb__Link__QpName name = name_of(qp);
 
-	message->qp = &name;
-	message->device = (char *)context_name(qp->object.context);
-	return link_aim(message, on_stop, qp->object.session);
+	message.qp = &name;
+	message.device = (char *)context_name(qp->object.context);
+	return link_aim(&message, on_stop, qp->object.session);
 }
 
 int aim_note_created(const struct qp *qp)
 {
-	return qp->type == IBV_QPT_UD ? 0 : ask(qp, &(Vb__Link__Aim)VB__LINK__AIM__INIT);
+	return qp->type == IBV_QPT_UD ? 0 : ask(qp, (Vb__Link__Aim)VB__LINK__AIM__INIT);
 }
 
 int aim_announce(struct qp *qp, const struct aim *aim)
@@ -126,7 +126,7 @@ int aim_announce(struct qp *qp, const struct aim *aim)
 	/* Already now, since a Stop may come before the verdict. */
 	qp->is_aimed = aim->n_paths > 0;
 	servers_resume(qp->object.session);
-	r = ask(qp, &message);
+	r = ask(qp, message);
 	server_pause(qp->server);
 	return r;
 }

@@ -142,6 +142,7 @@ int freed_buffers_map_over(struct session *session, struct shared *shared, int f
 	r = reserved < end ? -EEXIST : shared_map_part(&aside, fd, offset, size, 0);
 	/* A MAP_FIXED that fails may leave a hole, so the memfd has been tried elsewhere first. */
 	shared_unmap(&aside);
+	/* cppcheck-suppress leakReturnValNotUsed ; the mapping is at `address` */
 	if (r == 0 && mmap(address_to_pointer(address), size, PROT_READ | PROT_WRITE,
 			   MAP_SHARED | MAP_FIXED, fd, (off_t)offset) == MAP_FAILED)
 		r = refuse(errno, "the daemon cannot map %" PRIu64 " bytes of the memfd: %m", size);

@@ -44,6 +44,7 @@ static void review_context(struct context *context)
 static int check_path(struct sweep *sweep, const struct context *context,
 		      const struct ibv_ah_attr *path)
 {
+	const struct session *session = context->object.session;
 	int r = port_check_granted(context, port_map_shown(&context->ports, path->port_num));
 
 	if (r >= 0 && (sweep->context != context || sweep->port != path->port_num)) {
@@ -53,7 +54,7 @@ static int check_path(struct sweep *sweep, const struct context *context,
 	}
 	if (r >= 0)
 		r = port_check_gid(context, &sweep->gids, path);
-	return r < 0 ? r : firewall_check_path(context->object.session, path, "ah_attr");
+	return r < 0 ? r : firewall_check_path(session, path, "ah_attr");
 }
 
 static int check_qp(struct sweep *sweep, const struct qp *qp)

@@ -97,9 +97,10 @@ struct peer *site_stranger(const char *name, const struct peer_options *options)
 
 struct peer *site_peer_of_user(uid_t uid)
 {
+	_cleanup_(freep) char *parent = format_string("%s/..", verbsd->directory);
 	struct peer *peer;
 
-	ck_assert_int_eq(chmod(getenv("TMPDIR"), 0711), 0);
+	ck_assert_int_eq(chmod(parent, 0711), 0);
 	ck_assert_int_eq(chmod(verbsd->directory, 0711), 0);
 	ck_assert_int_eq(seteuid(uid), 0);
 	peer = PEER();
