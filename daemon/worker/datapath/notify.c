@@ -7,22 +7,33 @@
  */
 #include "daemon/worker/verbs/cq.h"
 
-bool cq_notify(struct cq *cq)
+/* Uses up an arming that came too late for cq_publish(), if the client may have missed the news. */
+static bool take_late_arming(const struct cq *cq)
 {
 	struct completion_ring *ring = cq->ring.data;
-	const uint32_t news = cq->news;
-
-	cq->news = 0;
-	if (!cq->channel || !news)
-		return false;
 
 	/* Pairs with the fence in vb_req_notify_cq(): we see it armed, or it sees our slot. */
 	full_fence();
-	if (!(atomic_load_explicit(&ring->armed, memory_order_relaxed) & news))
+	if (!(atomic_load(&ring->armed) & cq->news) ||
+	    (atomic_load(&ring->consumed) == cq->produced && !cq->overrun))
 		return false;
 	atomic_store(&ring->armed, 0);
-	outbox_post(&cq->channel->events, &(struct event_record){ .handle = cq->object.handle });
 	return true;
+}
+
+bool cq_notify(struct cq *cq)
+{
+	uint32_t count = cq->channel ? cq->events_due : 0;
+
+	/* An event that is due anyway wakes a client that armed late. */
+	if (cq->channel && cq->news && count == 0)
+		count = take_late_arming(cq);
+	cq->news = cq->events_due = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		outbox_post(&cq->channel->events,
+			    &(struct event_record){ .handle = cq->object.handle });
+	return count > 0;
 }
 
 void cq_notify_in_turn(struct cq *cq)
@@ -38,7 +49,7 @@ static bool any_is_armed(const struct list *cqs)
 	const struct cq *cq;
 
 	list_for_each(cq, cqs, turn_link)
-		if (cq->armed || cq_is_awaited(cq))
+		if (cq->armed || cq->events_due > 0 || cq_is_awaited(cq))
 			return true;
 	return false;
 }

@@ -32,15 +32,22 @@ static void cq_publish(struct cq *cq, enum submission_kind kind, enum ibv_wc_sta
 {
 	struct completion_ring *ring = cq->ring.data;
 	const uint32_t position = cq->produced++;
+	/* A device does not say which receives were solicited, so any may have been. */
+	const uint32_t fires = kind == SUBMIT_SEND && status == IBV_WC_SUCCESS
+				       ? ARMED_ANY
+				       : ARMED_ANY | ARMED_SOLICITED;
+
+	/* Before the slot, so that a client that polls it and arms again is armed anew. */
+	if (cq->channel && (atomic_load_explicit(&ring->armed, memory_order_relaxed) & fires)) {
+		atomic_store_explicit(&ring->armed, 0, memory_order_relaxed);
+		cq->events_due++;
+	}
+	cq->news |= fires;
 
 	/* Pairs with the acquire in the client's cq_peek(): the slot is whole when seen. */
 	atomic_store_explicit(&ring->slots[position & cq->mask].sequence, position + 1,
 			      memory_order_release);
 	claim_line(&ring->slots[(position + 1 + RING_CLAIM_AHEAD) & cq->mask]);
-
-	/* A device does not say which receives were solicited, so any may have been. */
-	cq->news |= kind == SUBMIT_SEND && status == IBV_WC_SUCCESS ? ARMED_ANY
-								    : ARMED_ANY | ARMED_SOLICITED;
 }
 
 void cq_deliver(struct cq *cq, const struct completion *completion)

@@ -28,6 +28,8 @@ struct cq {
 	uint32_t consumed;
 	/* Bits of `armed` that the completions since the last cq_notify() would fire. */
 	uint32_t news;
+	/* Armings that those completions have used up, each of which is owed an event. */
+	uint32_t events_due;
 	bool overrun;
 
 	/* NULL while neither a thread domain nor a QP binds it to one. */
