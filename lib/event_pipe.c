@@ -59,8 +59,11 @@ static void sift(struct event_pipe *pipe)
 	CALL(.request = REQUEST(SIFT_EVENTS, sift_events, &request), .fds = &pipe->fd, .n_fds = 1);
 
 	request.owner = pipe->owner->handle;
-	if (!pipe->cannot_sift && has_owner(pipe))
-		pipe->cannot_sift = session_call(pipe->owner->session, &call) == -EOPNOTSUPP;
+	if (pipe->cannot_sift || !has_owner(pipe))
+		return;
+	pipe->sifts++;
+	pipe->cannot_sift = session_call(pipe->owner->session, &call) == -EOPNOTSUPP;
+	pipe->sifts++;
 }
 
 int object_destroy_with_events(struct object *object, struct event_pipe *channel)
@@ -98,6 +101,21 @@ static int fail_closed(const struct event_pipe *pipe)
 	return session_end(pipe->owner->session, NULL);
 }
 
+/* As read(), but a pipe that is empty only because it is being sifted does not give EAGAIN. */
+static ssize_t read_record(const struct event_pipe *pipe, void *record, size_t size)
+{
+	for (;;) {
+		const unsigned int sifts = pipe->sifts;
+		/* Programs end their event threads with pthread_cancel(), which acts here. */
+		const ssize_t got = read(pipe->fd, record, size);
+
+		if (got >= 0 || errno != EAGAIN || (sifts % 2 == 0 && sifts == pipe->sifts))
+			return got;
+		/* The thread that sifts has this until the worker has answered. */
+		HOLD(&pipe->owner->session->control);
+	}
+}
+
 int event_pipe_read(struct event_pipe *pipe, void *record, size_t size)
 {
 	struct vb_session *session = pipe->owner->session;
@@ -108,8 +126,7 @@ int event_pipe_read(struct event_pipe *pipe, void *record, size_t size)
 	if (!has_owner(pipe))
 		return event_pipe_fail_destroyed();
 
-	/* Programs end their event threads with pthread_cancel(), which acts here. */
-	got = read(pipe->fd, record, size);
+	got = read_record(pipe, record, size);
 	if (got < 0 && errno == EAGAIN)
 		return fail(EAGAIN, "no event is waiting; poll the descriptor first");
 	if (got < 0)

@@ -13,6 +13,8 @@ struct event_pipe {
 	int fd;
 	/* How many records have been read. */
 	atomic_uint taken;
+	/* Odd while the worker is sifting, for which it empties the pipe for a moment. */
+	atomic_uint sifts;
 	/* The daemon is of release 1.0. Under `control`. */
 	bool cannot_sift;
 };

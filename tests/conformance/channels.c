@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Completion channels. */
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/epoll.h>
 
 #include "tests/conformance/suite.h"
@@ -180,6 +182,97 @@ START_TEST(each_firing_is_an_event_however_many_are_unread)
 	ck_assert(!is_readable(fd));
 }
 
+/* It sees its completion as soon as that is in the ring, and the worker may not have moved on. */
+static void write_and_spin(struct peer *peer)
+{
+	struct ibv_sge sge = peer_sge(peer, 0, 8);
+	int count = 0;
+
+	post_wr(peer, peer_wr(peer, 1, IBV_WR_RDMA_WRITE, &sge));
+	while (count == 0)
+		count = vb_poll_cq(peer->send_cq, 1, &(struct ibv_wc){});
+	ck_assert_int_eq(count, 1);
+}
+
+static int count_events(struct peer *peer)
+{
+	struct vb_cq *cq;
+	int count = 0;
+
+	query_qp(peer->qp);
+	for (; is_readable(vb_channel_fd(peer->channel)); count++)
+		expect_ok(vb_get_cq_event(peer->channel, &cq));
+	return count;
+}
+
+START_TEST(arming_again_right_after_a_poll_gives_another_event)
+{
+	struct peer *peer = PEER(.channel = true);
+	const int count = on_rxe() ? 20 : 5000;
+
+	pair_connect(peer, peer);
+	for (int i = 0; i < count; i++) {
+		expect_ok(vb_req_notify_cq(peer->send_cq, 0));
+		write_and_spin(peer);
+	}
+	ck_assert_int_eq(count_events(peer), count);
+}
+
+START_TEST(a_completion_that_was_polled_before_the_arming_gives_no_event)
+{
+	struct peer *peer = PEER(.channel = true);
+
+	pair_connect(peer, peer);
+	for (int i = 0; i < (on_rxe() ? 20 : 2000); i++) {
+		write_and_spin(peer);
+		expect_ok(vb_req_notify_cq(peer->send_cq, 0));
+		ck_assert_int_eq(count_events(peer), 0);
+		write_and_spin(peer);
+		ck_assert_int_eq(count_events(peer), 1);
+	}
+}
+
+static atomic_bool churning;
+
+static void *churn_cqs(void *argument)
+{
+	struct peer *owner = argument;
+	struct vb_cq *cq;
+
+	while (churning)
+		if (vb_create_cq(owner->context, &VB_CQ_ATTR(.channel = owner->channel), &cq) < 0 ||
+		    vb_destroy_cq(cq) < 0)
+			return NULL;
+	return owner;
+}
+
+START_TEST(destroying_other_cqs_hides_no_event_from_a_reader)
+{
+	struct peer *owner = PEER(.channel = true), *kept = add_flusher(owner);
+	const int count = on_rxe() ? 20 : 2000;
+	pthread_t thread;
+	int missed = 0;
+	void *result;
+
+	ck_assert_int_eq(fcntl(vb_channel_fd(owner->channel), F_SETFL, O_NONBLOCK), 0);
+	for (int i = 0; i < count; i++)
+		fire(kept);
+
+	churning = true;
+	ck_assert_int_eq(pthread_create(&thread, NULL, churn_cqs, owner), 0);
+	for (int i = 0; i < count; i++) {
+		struct vb_cq *cq;
+
+		/* So that the reads are spread over many destructions. */
+		usleep(50);
+		missed += vb_get_cq_event(owner->channel, &cq) < 0;
+	}
+	churning = false;
+	ck_assert_int_eq(pthread_join(thread, &result), 0);
+	ck_assert_ptr_nonnull(result);
+	ck_assert_int_eq(missed, 0);
+}
+
 START_TEST(a_wait_that_starts_after_the_destruction_is_cancelled)
 {
 	struct vb_context *context = PEER()->context;
@@ -214,6 +307,9 @@ void add_channel_tests(TCase *tcase)
 	tcase_add_test(tcase, a_non_blocking_channel);
 	tcase_add_loop_test(tcase, destroying_a_cq_withdraws_its_events_and_no_others, 0, 2);
 	tcase_add_test(tcase, each_firing_is_an_event_however_many_are_unread);
+	tcase_add_test(tcase, arming_again_right_after_a_poll_gives_another_event);
+	tcase_add_test(tcase, a_completion_that_was_polled_before_the_arming_gives_no_event);
+	tcase_add_test(tcase, destroying_other_cqs_hides_no_event_from_a_reader);
 	tcase_add_test(tcase, a_wait_that_starts_after_the_destruction_is_cancelled);
 	tcase_add_test(tcase, a_cq_without_a_channel_cannot_be_armed);
 }
