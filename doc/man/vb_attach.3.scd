@@ -34,9 +34,10 @@ go to the next program with their _wr_id_. A receive whose MR has no name ends i
 
 Completion channels, address handles, a parent domain's callbacks and pointers
 such as _qp_context_ are not kept. Asynchronous events that come while no program
-is attached are dropped, so query the QPs after attaching. A context whose device has
-gone has *IBV_EVENT_DEVICE_FATAL* waiting. Its objects are found, and its memory
-keeps its contents.
+is attached wait for the next one. Those that a program left unread go with it, so
+query the QPs after a crash. A context whose device has gone has
+*IBV_EVENT_DEVICE_FATAL* waiting. Its objects are found, and its memory keeps its
+contents.
 
 If the last program has gone and its objects are still being released,
 *vb_attach*() waits.

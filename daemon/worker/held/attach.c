@@ -181,6 +181,12 @@ int on_describe_kept(struct session *session, struct call *call)
 int on_finish_attach(struct session *session, struct call *call)
 {
 	struct held *held = session->held;
+	struct object *object;
+
+	/* Only now, so that an attach that fails takes no events with it. */
+	handles_for_each(object, &session->handles)
+		if (object->type->kind == VB__KIND__KIND_CONTEXT)
+			outbox_resume(&((struct context *)object)->events);
 
 	if (!held->is_counted && held->attaches < UINT32_MAX)
 		held->attaches++;

@@ -25,7 +25,7 @@ static void disown(struct session *session)
 
 	handles_for_each(object, &session->handles) {
 		if (object->type->kind == VB__KIND__KIND_CONTEXT)
-			outbox_close(&((struct context *)object)->events);
+			outbox_pause(&((struct context *)object)->events);
 		else if (object->type->kind == VB__KIND__KIND_CQ)
 			cq_drop_channel((struct cq *)object);
 		else if (object->type->kind == VB__KIND__KIND_QP)

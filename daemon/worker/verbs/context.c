@@ -122,11 +122,14 @@ static int meet_client(struct context *context, int *fds)
 		return r;
 	r = server_take_ring(context->server, fds[0], &fds[1]);
 	if (r < 0) {
-		outbox_close(&context->events);
+		outbox_pause(&context->events);
 		return r;
 	}
-	if (context->is_lost)
+	if (context->is_lost) {
+		/* Each client is told once. What its ports did before no longer matters. */
+		outbox_withdraw(&context->events, 0);
 		events_post(context, IBV_EVENT_DEVICE_FATAL, 0, 0);
+	}
 	return 0;
 }
 
@@ -141,6 +144,8 @@ int on_open_device(struct session *session, struct call *call)
 		return r;
 	context->object.context = context;
 	outbox_init(&context->events, OUTBOX_RECORDS);
+	if (!call_has_client(call))
+		outbox_pause(&context->events);
 
 	r = catalog_open(session, call->request->open_device->name, &context->device,
 			 &context->ports);

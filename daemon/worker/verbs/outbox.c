@@ -42,7 +42,10 @@ static bool write_bytes(int pipe, const void *bytes, size_t size)
 	const struct iovec iov = { (void *)bytes, size };
 	ssize_t written = pwritev2(pipe, &iov, 1, -1, RWF_NOWAIT);
 
-	/* Before Linux 6.4, a client that clears O_NONBLOCK can stall its own session here. */
+	/*
+	 * Not before Linux 6.4, nor on a FIFO or a pipe that has been spliced to. A client that
+	 * then clears O_NONBLOCK stalls its own session here.
+	 */
 	if (written < 0 && errno == EOPNOTSUPP)
 		written = write(pipe, bytes, size);
 	/* A client that has closed its end loses nothing that it wanted. */
@@ -83,7 +86,7 @@ static void backlog_drop(struct outbox *outbox, struct waiting *waiting)
 /* Repeats take turns, so a port that has gone down and up many times ends in its true state. */
 static void backlog_flush(struct outbox *outbox)
 {
-	while (!list_is_empty(&outbox->backlog)) {
+	while (!outbox->is_paused && !list_is_empty(&outbox->backlog)) {
 		struct waiting *waiting = container_of(outbox->backlog.next, struct waiting, link);
 
 		if (!write_record(outbox, &waiting->record))
@@ -100,8 +103,7 @@ void outbox_post(struct outbox *outbox, const struct event_record *record)
 {
 	HOLD(&outbox->lock);
 
-	if (outbox->pipe >= 0 &&
-	    (!list_is_empty(&outbox->backlog) || !write_record(outbox, record)))
+	if (outbox->is_paused || !list_is_empty(&outbox->backlog) || !write_record(outbox, record))
 		backlog_push(outbox, record);
 }
 
@@ -128,6 +130,13 @@ static bool is_pipe(int fd, int mask, int wanted)
 	       S_ISFIFO(status.st_mode);
 }
 
+static void drop_pipe(struct outbox *outbox)
+{
+	if (outbox->has_room)
+		event_free(TAKE_PTR(outbox->has_room));
+	closep(&outbox->pipe);
+}
+
 int outbox_open(struct outbox *outbox, const struct session *session, int *fd)
 {
 	if (!is_pipe(*fd, O_ACCMODE | O_NONBLOCK, O_WRONLY | O_NONBLOCK))
@@ -139,7 +148,7 @@ int outbox_open(struct outbox *outbox, const struct session *session, int *fd)
 	outbox->has_room =
 		event_new(session->events, *fd, EV_WRITE | EV_PERSIST | EV_ET, on_room, outbox);
 	if (!outbox->has_room || event_add(outbox->has_room, NULL) < 0) {
-		outbox_close(outbox);
+		outbox_pause(outbox);
 		return refuse(
 			ENOMEM,
 			"the daemon cannot watch the pipe; have the operator raise fs.epoll.max_user_watches");
@@ -154,11 +163,25 @@ void outbox_close(struct outbox *outbox)
 {
 	HOLD(&outbox->lock);
 
-	if (outbox->has_room)
-		event_free(TAKE_PTR(outbox->has_room));
-	closep(&outbox->pipe);
+	drop_pipe(outbox);
 	tdestroy(TAKE_PTR(outbox->backlog_tree), free);
 	list_init(&outbox->backlog);
+}
+
+void outbox_pause(struct outbox *outbox)
+{
+	HOLD(&outbox->lock);
+
+	drop_pipe(outbox);
+	outbox->is_paused = true;
+}
+
+void outbox_resume(struct outbox *outbox)
+{
+	HOLD(&outbox->lock);
+
+	outbox->is_paused = outbox->pipe < 0;
+	backlog_flush(outbox);
 }
 
 void outbox_withdraw(struct outbox *outbox, uint32_t handle)

@@ -23,8 +23,10 @@ enum outbox_format {
 struct outbox {
 	enum outbox_format format;
 	pthread_mutex_t lock;
-	/* -1 while there is no client, and events are dropped. */
+	/* -1 while there is no client. */
 	int pipe;
+	/* All goes to the backlog, for a held session's next client. */
+	bool is_paused;
 	/* The next to go is first, and the tree has them by their records. */
 	struct list backlog;
 	void *backlog_tree;
@@ -45,6 +47,10 @@ int outbox_open(struct outbox *outbox, const struct session *session, int *fd);
 
 /* Drops the pipe and the backlog, if it has them. */
 void outbox_close(struct outbox *outbox);
+
+/* Drops the pipe, if it has one, and keeps events until it has another and is resumed. */
+void outbox_pause(struct outbox *outbox);
+void outbox_resume(struct outbox *outbox);
 
 /* Takes the events of an object that is being destroyed out of the backlog. */
 void outbox_withdraw(struct outbox *outbox, uint32_t handle);

@@ -2,6 +2,7 @@
 /* What becomes of the work that a program leaves outstanding. */
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -433,6 +434,39 @@ START_TEST(each_program_brings_its_own_channel)
 }
 END_TEST
 
+START_TEST(a_qp_that_fails_between_programs_is_reported_to_the_next)
+{
+	struct peer owner, *peer = provide_connected(&owner);
+	struct ibv_sge sge = peer_sge(peer, 0, 8);
+	struct ibv_send_wr wr = peer_wr(peer, 1, IBV_WR_RDMA_WRITE, &sge);
+	struct rlimit limit, low;
+
+	wr.wr.rdma.remote_addr += owner.size;
+	detach(&owner);
+	post_wr(peer, wr);
+	wait_state(peer->qp, IBV_QPS_ERR);
+
+	/* An attach that stops part of the way, wherever that is, takes no event with it. */
+	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	for (low = (struct rlimit){ 0, limit.rlim_max };; low.rlim_cur++) {
+		int r;
+
+		ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &low), 0);
+		r = vb_attach(held_socket, &owner.session);
+		ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+		if (r == 0)
+			break;
+	}
+	expect_ok(vb_find_qp(owner.session, "qp", &owner.qp));
+	owner.context = vb_context_of_pd(vb_pd_of_qp(owner.qp));
+	ck_assert_ptr_eq(wait_event(owner.context, IBV_EVENT_QP_ACCESS_ERR).qp, owner.qp);
+
+	reattach(&owner);
+	ck_assert(!is_readable(vb_async_fd(owner.context)));
+	detach(&owner);
+}
+END_TEST
+
 START_TEST(a_ud_qp_keeps_its_endpoint)
 {
 	struct peer owner, *peer = PEER(.type = IBV_QPT_UD);
@@ -477,6 +511,7 @@ TCase *work_case(void)
 	tcase_add_test(tcase, new_sends_wait_behind_stalled_ones);
 	tcase_add_test(tcase, a_send_from_unnamed_memory_may_finish);
 	tcase_add_test(tcase, each_program_brings_its_own_channel);
+	tcase_add_test(tcase, a_qp_that_fails_between_programs_is_reported_to_the_next);
 	tcase_add_test(tcase, a_ud_qp_keeps_its_endpoint);
 	return tcase;
 }
