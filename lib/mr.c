@@ -20,8 +20,11 @@ static bool is_in_buffer(struct vb_session *session, const Vb__RegMr *reg)
 	return buffer_find(session, reg->address, reg->length) != NULL;
 }
 
-/* Pages count against whoever touches them first, and that should be the job, not the daemon. */
-static int allocate_pages(struct vb_session *session, const Vb__RegMr *reg)
+/*
+ * Pages count against whoever touches them first, and that should be the job, not the daemon.
+ * `on_demand` is for pinning that stands in for paging, which a guard page must not stop.
+ */
+static int allocate_pages(struct vb_session *session, const Vb__RegMr *reg, bool on_demand)
 {
 	Vb__RegMr question = *reg;
 	CALL(.request = REQUEST(REG_MR, reg_mr, &question));
@@ -37,6 +40,8 @@ static int allocate_pages(struct vb_session *session, const Vb__RegMr *reg)
 	/* Shared memory may be read-only. */
 	if (r == -EFAULT)
 		r = pages_populate(reg->address, reg->length, false);
+	if (r == -EFAULT && on_demand && is_in_buffer(session, reg))
+		r = pages_populate_protected(reg->address, reg->length);
 	if (r == -ENOMEM)
 		return fail(ENOMEM, "cannot allocate the %zu bytes to pin; register less",
 			    (size_t)reg->length);
@@ -58,7 +63,7 @@ int mr_register_hidden(const struct vb_mr *implicit, const struct mapping *range
 	reg.has_implicit = native;
 	reg.implicit = implicit->object.handle;
 
-	r = native ? 0 : allocate_pages(session, &reg);
+	r = native ? 0 : allocate_pages(session, &reg, true);
 	if (r < 0)
 		return r;
 	r = session_call(session, &call);
@@ -146,7 +151,7 @@ int vb_reg_mr_ex(struct vb_pd *pd, const struct vb_mr_attr *given, struct vb_mr 
 		return r;
 	if (will_be_pinned(pd->object.context, &reg) &&
 	    (r > 0 || is_in_buffer(pd->object.session, &reg))) {
-		r = allocate_pages(pd->object.session, &reg);
+		r = allocate_pages(pd->object.session, &reg, reg.access & IBV_ACCESS_ON_DEMAND);
 		if (r < 0)
 			return r;
 	}

@@ -34,6 +34,22 @@ int pages_populate(uint64_t address, size_t length, bool writable)
 	return 0;
 }
 
+int pages_populate_protected(uint64_t address, size_t length)
+{
+	const uint64_t start = align_down(address, (uint64_t)getpagesize());
+	const size_t size = address + length - start;
+	/* With an old size of 0, the same pages are mapped again. */
+	void *alias = mremap(address_to_pointer(start), 0, size, MREMAP_MAYMOVE);
+	int r;
+
+	if (alias == MAP_FAILED)
+		return errno == ENOMEM ? -ENOMEM : -EFAULT;
+	r = mprotect(alias, size, PROT_READ) < 0 ? -EFAULT
+						 : pages_populate((uintptr_t)alias, size, false);
+	munmap(alias, size);
+	return r;
+}
+
 /* `checked` is the local side, which the kernel treats as it does the buffer of any system call. */
 static int copy(uint64_t checked, uint64_t other, size_t length, bool to_checked)
 {

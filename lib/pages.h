@@ -12,6 +12,12 @@
  */
 int pages_populate(uint64_t address, size_t length, bool writable);
 
+/*
+ * The same for a range of one shared mapping, whatever mprotect() has made of it. -EFAULT if the
+ * kernel cannot map it a second time, as with huge pages.
+ */
+int pages_populate_protected(uint64_t address, size_t length);
+
 /* Copies between this process's addresses, of which `checked` may be bad: -EFAULT. */
 int pages_copy_from(void *to, uint64_t checked, size_t length);
 int pages_copy_to(uint64_t checked, const void *from, size_t length);

@@ -108,6 +108,23 @@ START_TEST(holes_are_not_pinned)
 	expect_the_job_pays();
 }
 
+START_TEST(a_guard_page_does_not_stop_emulated_paging)
+{
+	char *data = new_buffer();
+
+	ck_assert_int_eq(mprotect(data + MIB, MIB, PROT_NONE), 0);
+	if (_i == 0) {
+		expect_ok(vb_reg_mr(peer->pd, data + 1, SIZE - 2, ACCESS_ALL | IBV_ACCESS_ON_DEMAND,
+				    &(struct vb_mr *){ NULL }));
+	} else {
+		const struct ibv_sge first = mr_sge(peer_register_implicit(peer), data, 1);
+
+		expect_ok(
+			vb_advise_mr(peer->pd, IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, 0, &first, 1));
+	}
+	expect_the_job_pays();
+}
+
 static atomic_bool stop;
 
 static void *punch(void *data)
@@ -169,6 +186,7 @@ int main(void)
 	tcase_add_test(tcase, a_buffer_that_is_prefetched_under_an_implicit_mr);
 	tcase_add_test(tcase, rings);
 	tcase_add_test(tcase, holes_are_not_pinned);
+	tcase_add_loop_test(tcase, a_guard_page_does_not_stop_emulated_paging, 0, 2);
 	tcase_add_test(tcase, holes_that_are_punched_during_the_call);
 	suite_add_tcase(suite, tcase);
 	return tap_run(suite);
