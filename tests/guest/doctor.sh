@@ -14,11 +14,12 @@ echo "patient:x:$client_id:$client_id::/:/bin/false" >>/etc/passwd
 echo "ward:x:2100:patient" >>/etc/group
 export VERBSD_SOCKET=$PWD/doctor/socket
 
+# start_daemon MEMLOCK [OPTION OF SETPRIV...]
 start_daemon() {
 	install -d -o "$daemon_id" doctor
 	printf '[tenant ward]\ngroups = ward\nmax_pinned = 16 MiB\n' >doctor.conf
 	prlimit --memlock="$1" setpriv --reuid "$daemon_id" --regid "$daemon_id" --clear-groups \
-		./verbsd --config doctor.conf --runtime-dir "$PWD/doctor" 2>>doctor.log &
+		"${@:2}" ./verbsd --config doctor.conf --runtime-dir "$PWD/doctor" 2>>doctor.log &
 	daemon=$!
 	until [[ -S $VERBSD_SOCKET ]] || ! kill -0 "$daemon"; do sleep 0.1; done
 }
@@ -89,5 +90,11 @@ stop_daemon
 start_daemon 4096
 tap_test "doctor: low memlock" finds by_root 1 '^warning +memlock .*ward.*16 MiB.*4 KiB' \
 	'^error +data' 'fix: .*LimitMEMLOCK'
+stop_daemon
+
+start_daemon 4096 --inh-caps +ipc_lock --ambient-caps +ipc_lock
+tap_test "doctor: workers that keep CAP_IPC_LOCK" finds by_root 0 \
+	'^warning +memlock .*CAP_IPC_LOCK' '^ok +data'
+tap_test "the log says that their pinning has no bound" grep -q 'nothing bounds what' doctor.log
 stop_daemon
 tap_finish

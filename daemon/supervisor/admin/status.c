@@ -81,6 +81,18 @@ static bool warn_of_memlock(const struct supervisor *supervisor, struct reason *
 	return true;
 }
 
+/* Such workers keep CAP_IPC_LOCK: see worker/confine/confine.c. A soft device pins nothing. */
+static bool warn_of_unbounded_pinning(const struct supervisor *supervisor, struct reason *warning)
+{
+	_cleanup_(survey_end) struct survey survey;
+
+	survey_begin(&survey, supervisor->config);
+	explain(warning, 0,
+		"the daemon has CAP_IPC_LOCK and a hard memlock limit that it cannot lift, so nothing bounds what a worker that is taken over pins; start it with LimitMEMLOCK=infinity (ulimit -l unlimited)");
+	return survey.n_devices > 0 && read_limit(RLIMIT_MEMLOCK) != UINT64_MAX &&
+	       workers_are_memlock_exempt();
+}
+
 static bool warn_of_landlock(const struct supervisor *supervisor, struct reason *warning)
 {
 	if (landlock_abi() > 0)
@@ -157,8 +169,8 @@ static bool warn_of_lacking_cpus(const struct supervisor *supervisor, struct rea
 }
 
 static bool (*const checks[])(const struct supervisor *supervisor, struct reason *warning) = {
-	warn_of_memlock,	 warn_of_failed_reload, warn_of_provisions, warn_of_faults,
-	warn_of_lacking_devices, warn_of_lacking_cpus,	warn_of_landlock,
+	warn_of_memlock, warn_of_unbounded_pinning, warn_of_failed_reload, warn_of_provisions,
+	warn_of_faults,	 warn_of_lacking_devices,   warn_of_lacking_cpus,  warn_of_landlock,
 };
 
 void status_log_warnings(const struct supervisor *supervisor)
