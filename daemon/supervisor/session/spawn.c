@@ -163,7 +163,7 @@ static void warn_of_missing_gate(int error)
 	if (!has_warned)
 		log_line(
 			LOG_WARNING,
-			"seccomp cannot notify verbsd (%s), so nothing bounds the threads of a worker that is taken over; set TasksMax, or run verbsd where no container manager takes those notifications",
+			"seccomp cannot notify verbsd (%s), so nothing bounds the threads of a worker that is taken over; set TasksMax, or run verbsd on Linux 5.7 or later, where no container manager takes those notifications",
 			strerror(error));
 	has_warned = true;
 }
