@@ -138,8 +138,7 @@ _bare_ static int signal_thread(uint32_t tid, uint32_t round)
 	info.si_value.sival_int = (int)round;
 	r = BARE(rt_tgsigqueueinfo, pid, tid, PARK_SIGNAL, &info);
 
-	/* RLIMIT_SIGPENDING does not stop kill(), whose signal goes to a thread that is not parked.
-	 */
+	/* RLIMIT_SIGPENDING does not stop kill(), which picks a thread that is not parked. */
 	if (r == -EAGAIN) {
 		gate->stragglers = true;
 		BARE(kill, pid, PARK_SIGNAL);

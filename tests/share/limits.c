@@ -8,6 +8,7 @@
 #include "tests/share/suite.h"
 
 #define LARGE (4 * MIB)
+#define NOBODY 65534
 
 static void set_limit(__rlimit_resource_t resource, rlim_t soft, rlim_t hard)
 {
@@ -155,18 +156,40 @@ START_TEST(a_daemon_with_no_room_for_a_pending_signal)
 	check_traffic(PAIR());
 }
 
-static void need_plain_memory(void)
-{
-	if (SANITIZED)
-		tap_skip("a sanitizer cannot run under a limit on memory");
-}
-
-static void drop_capabilities(void)
+static bool drop_capabilities(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
 
-	ck_assert_int_eq(syscall(SYS_capset, &header, none), 0);
+	return syscall(SYS_capset, &header, none) == 0;
+}
+
+/* The limit does not bind root. This keeps the effective id, by which the daemon knows a client. */
+static bool forbid_new_tasks(void)
+{
+	if (getuid() == 0 && setresuid(NOBODY, -1, -1) < 0)
+		return false;
+	if (!drop_capabilities() || setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0, 0 }) < 0)
+		return false;
+	return vb_fork() == -EAGAIN;
+}
+
+START_TEST(a_limit_on_processes_stops_nothing)
+{
+	uint8_t *memory = map_guarded(2 * LARGE / PAGE);
+	pid_t child;
+
+	pattern_fill(memory, 2 * LARGE, 1);
+	child = fork();
+	if (child == 0)
+		_exit(!forbid_new_tasks() || use_every_memfd(memory) < 0);
+	expect_child(child);
+}
+
+static void need_plain_memory(void)
+{
+	if (SANITIZED)
+		tap_skip("a sanitizer cannot run under a limit on memory");
 }
 
 START_TEST(memory_that_mlockall_has_little_more_room_for)
@@ -178,7 +201,7 @@ START_TEST(memory_that_mlockall_has_little_more_room_for)
 
 	need_plain_memory();
 	p = PAIR();
-	drop_capabilities();
+	ck_assert(drop_capabilities());
 	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ LARGE + MIB / 2, LARGE + MIB / 2 }) < 0)
 		tap_skip("RLIMIT_MEMLOCK is too low");
 	ck_assert_int_eq(mlockall(MCL_FUTURE), 0);
@@ -240,6 +263,7 @@ void add_limit_tests(TCase *tcase)
 	tcase_add_test(tcase, a_daemon_lifts_a_soft_limit_on_file_size);
 	tcase_add_test(tcase, threads_pause_with_no_room_for_a_pending_signal);
 	tcase_add_test(tcase, a_daemon_with_no_room_for_a_pending_signal);
+	tcase_add_test(tcase, a_limit_on_processes_stops_nothing);
 	tcase_add_test(tcase, memory_that_mlockall_has_little_more_room_for);
 	tcase_add_test(tcase, an_address_space_with_no_room_for_a_second_copy);
 	tcase_add_loop_test(tcase, a_daemon_that_inherits_a_limit, 0, ARRAY_SIZE(inherited));

@@ -19,8 +19,7 @@ int spare_new(struct event_base *events, struct spare **out, struct reason *reas
 /* Kills and reaps the process, if there is one. Takes NULL. */
 void spare_free(struct spare *spare);
 
-/* Hands over a child that waits for its Start, with what spawn_worker() gave. Another soon follows.
- */
+/* Hands over a child that waits for its Start, its link and its gate. Another soon follows. */
 int spare_take(struct spare *spare, pid_t *pid, int *link, int *thread_gate);
 
 /* Call it for each child that has been reaped. */
