@@ -205,6 +205,20 @@ void session_reaped(struct session *session, int status)
 	session_discard(session);
 }
 
+void session_abandon(struct session *session)
+{
+	/* Without its pidfd, the end of the worker's link says that it has gone. */
+	struct pollfd gone = session->process >= 0 ? (struct pollfd){ session->process, POLLIN }
+						   : (struct pollfd){ session->worker_link };
+
+	send_kill(session);
+	shutdown(session->worker_link, SHUT_WR);
+	/* A worker that is slow hangs up by itself, since it has the connection too. */
+	if (poll(&gone, 1, (int)exit_grace.tv_sec * 1000) != 1 && session->connection >= 0)
+		nowait_close(take_fd(&session->connection));
+	session_discard(session);
+}
+
 void session_discard(struct session *session)
 {
 	struct tenant *tenant = session->tenant;

@@ -156,7 +156,7 @@ static void abandon(struct session *session)
 		session_send_farewell(
 			session->connection, ECONNRESET,
 			"verbsd lost this session in a restart; connect again, and tell the operator");
-	session_discard(session);
+	session_abandon(session);
 }
 
 static int resume(struct supervisor *supervisor, struct record *record)

@@ -180,6 +180,12 @@ void session_expect_exit(struct session *session);
 #define SESSION_STATUS_UNKNOWN (-1)
 void session_reaped(struct session *session, int status);
 
+/*
+ * Discards a session that could not be resumed. Its client sees the hang-up no sooner than its
+ * worker has gone, as from any other.
+ */
+void session_abandon(struct session *session);
+
 /* Kills its worker, hangs up, and frees it and its record. */
 void session_discard(struct session *session);
 

@@ -326,6 +326,25 @@ START_TEST(a_session_whose_descriptor_was_lost_ends_alone)
 }
 END_TEST
 
+/* The worker stands still, and the supervisor has lost the means to kill it. */
+START_TEST(a_lost_session_is_not_hung_up_before_its_worker_has_gone)
+{
+	struct puppet puppet;
+	pid_t worker;
+
+	start_with_puppets("");
+	puppet = puppet_attach(dial("socket"));
+	worker = newest_worker();
+	halt(SIGKILL);
+	stored_lose("W0");
+	ck_assert_int_eq(kill(worker, SIGSTOP), 0);
+	go_on();
+	ck_assert_int_eq(poll(&(struct pollfd){ puppet.connection, POLLRDHUP }, 1, 0), 0);
+	ck_assert_int_eq(kill(worker, SIGKILL), 0);
+	puppet_expect_farewell(&puppet, "lost this session");
+}
+END_TEST
+
 START_TEST(records_in_another_format_end_the_sessions)
 {
 	struct peer *peer;
@@ -420,6 +439,7 @@ void add_handover_tests(Suite *suite)
 	tcase_add_loop_test(tests, a_session_whose_descriptor_was_lost_ends_alone, 0,
 			    ARRAY_SIZE(essentials));
 	tcase_add_test(tests, injected_faults_end_with_their_supervisor);
+	tcase_add_test(tests, a_lost_session_is_not_hung_up_before_its_worker_has_gone);
 	tcase_add_test(tests, records_in_another_format_end_the_sessions);
 	tcase_add_test(tests, the_store_is_left_no_unread_packet);
 	tcase_add_test(tests, without_a_manager_a_restart_is_a_stop);
