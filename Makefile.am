@@ -21,6 +21,8 @@ CLEANFILES =
 TESTS =
 # Those of TESTS that use rings or threads, and so are worth running under TSan.
 THREAD_TESTS =
+# The other programs that those run.
+THREAD_TEST_AIDS =
 EXTRA_DIST = CONTRIBUTING.md LICENSE dev scripts .clang-format .clang-tidy \
 	tests/lint/includes.awk
 
@@ -49,6 +51,6 @@ programs: all
 
 check-threads:
 	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(THREAD_TESTS)' \
-		check_PROGRAMS='$(THREAD_TESTS)' check_LTLIBRARIES=
+		check_PROGRAMS='$(THREAD_TESTS) $(THREAD_TEST_AIDS)' check_LTLIBRARIES=
 
 .PHONY: programs check-threads

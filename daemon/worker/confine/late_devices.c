@@ -14,7 +14,6 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "proto/link.h"
@@ -29,8 +28,6 @@ int late_openat(int directory, const char *path, int flags, ...) DEFINES("openat
 int late_openat64(int directory, const char *path, int flags, ...) ALIASES("openat64", "openat");
 ssize_t late_write(int fd, const void *data, size_t size) DEFINES("write");
 
-typedef ssize_t write_fn(int fd, const void *data, size_t size);
-
 /* What Soft-RoCE's provider writes to its node after it has queued sends. */
 struct doorbell {
 	struct ib_uverbs_cmd_hdr header;
@@ -44,18 +41,28 @@ void late_devices_set_opener(file_opener *opener)
 	thread_opener = opener;
 }
 
-static int open_file(int directory, const char *path, int flags, va_list rest)
-{
-	const bool has_mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
-	const mode_t mode = has_mode ? va_arg(rest, mode_t) : 0;
-	int fd = (int)syscall(SYS_openat, directory, path, flags | O_LARGEFILE, mode);
+/* The function that ours stands in front of: the C library's, or that of a preloaded one. */
+#define NEXT(name)                                                           \
+	__extension__({                                                      \
+		static __typeof__(name) *_Atomic next_;                      \
+                                                                             \
+		if (!next_)                                                  \
+			next_ = (__typeof__(name) *)dlsym(RTLD_NEXT, #name); \
+		next_;                                                       \
+	})
 
-	if (fd >= 0 || errno != EACCES || !thread_opener)
+static mode_t mode_for(int flags, va_list rest)
+{
+	return flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
+}
+
+/* `fd` is what came of opening `path` ourselves. */
+static int ask_if_denied(int fd, const char *path)
+{
+	if (fd >= 0 || errno != EACCES || !thread_opener ||
+	    !(link_is_device_node(path) || link_is_device_attribute(path)))
 		return fd;
-	if (link_is_device_node(path) || link_is_device_attribute(path))
-		fd = thread_opener(path);
-	else
-		fd = -EACCES;
+	fd = thread_opener(path);
 	if (fd >= 0)
 		return fd;
 	errno = -fd;
@@ -68,9 +75,9 @@ int late_open(const char *path, int flags, ...)
 	int fd;
 
 	va_start(rest, flags);
-	fd = open_file(AT_FDCWD, path, flags, rest);
+	fd = NEXT(open64)(path, flags, mode_for(flags, rest));
 	va_end(rest);
-	return fd;
+	return ask_if_denied(fd, path);
 }
 
 int late_openat(int directory, const char *path, int flags, ...)
@@ -79,9 +86,9 @@ int late_openat(int directory, const char *path, int flags, ...)
 	int fd;
 
 	va_start(rest, flags);
-	fd = open_file(directory, path, flags, rest);
+	fd = NEXT(openat64)(directory, path, flags, mode_for(flags, rest));
 	va_end(rest);
-	return fd;
+	return ask_if_denied(fd, path);
 }
 
 static int ring_by_ioctl(int node, const struct doorbell *doorbell)
@@ -110,23 +117,13 @@ static int ring_by_ioctl(int node, const struct doorbell *doorbell)
 	return ioctl(node, RDMA_VERBS_IOCTL, &call);
 }
 
-/* The C library's, or a sanitizer's. */
-static write_fn *next_write(void)
-{
-	static write_fn *_Atomic next;
-
-	if (!next)
-		next = (write_fn *)dlsym(RTLD_NEXT, "write");
-	return next;
-}
-
 /*
  * The kernel takes write() on a node only from the process that opened it, and the verbs ioctl
  * from any. libibverbs uses the ioctl for everything but this doorbell.
  */
 ssize_t late_write(int fd, const void *data, size_t size)
 {
-	const ssize_t written = next_write()(fd, data, size);
+	const ssize_t written = NEXT(write)(fd, data, size);
 	struct doorbell doorbell;
 
 	if (written >= 0 || errno != EACCES || size != sizeof(doorbell))

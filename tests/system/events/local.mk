@@ -13,6 +13,7 @@ tests_system_events_events_LDADD = $(peer_libs)
 
 # The daemon again, with a soft device that refuses receives. verbsd runs the worker beside it.
 check_PROGRAMS += tests/system/events/verbsd tests/system/events/verbsd-worker
+THREAD_TEST_AIDS += tests/system/events/verbsd tests/system/events/verbsd-worker
 
 tests_system_events_verbsd_SOURCES =
 tests_system_events_verbsd_LDADD = $(daemon_verbsd_OBJECTS) $(daemon_verbsd_LDADD)
