@@ -12,6 +12,7 @@
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -48,7 +49,7 @@ void late_devices_set_opener(file_opener *opener)
                                                                              \
 		if (!next_)                                                  \
 			next_ = (__typeof__(name) *)dlsym(RTLD_NEXT, #name); \
-		next_;                                                       \
+		atomic_load(&next_);                                         \
 	})
 
 static mode_t mode_for(int flags, va_list rest)
