@@ -4,7 +4,7 @@ EXTRA_DIST += lib/libverbsd.sym
 
 lib_LTLIBRARIES += lib/libverbsd.la
 lib_libverbsd_la_SOURCES = \
-	lib/verbsd/private.h \
+	lib/verbsd/cm.h lib/verbsd/private.h \
 	lib/core/debug.c lib/core/debug.h \
 	lib/core/descriptor.c lib/core/descriptor.h \
 	lib/core/error.c lib/core/error.h \
