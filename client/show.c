@@ -213,6 +213,8 @@ static struct view view_of(enum vb_kind kind)
 	case VB_KIND_QP:      return (struct view){ describe_qp, write_qp };
 	case VB_KIND_AH:      return (struct view){ describe_peer, write_peer };
 	case VB_KIND_MW:      return (struct view){ describe_mw, write_mw };
+	case VB_KIND_CM_CHANNEL:
+	case VB_KIND_CM_ID:   return (struct view){};
 	}
 	/* clang-format on */
 	return (struct view){};

@@ -1,5 +1,5 @@
-public_protocols = proto/common.proto proto/verbs.proto proto/client.proto proto/inventory.proto \
-	proto/fault.proto proto/admin.proto
+public_protocols = proto/common.proto proto/verbs.proto proto/cm.proto proto/client.proto \
+	proto/inventory.proto proto/fault.proto proto/admin.proto
 protocols = $(public_protocols) proto/link.proto proto/fabric.proto proto/opener.proto
 
 protodir = $(pkgdatadir)/proto
@@ -16,6 +16,7 @@ noinst_LTLIBRARIES += proto/libproto.la
 proto_libproto_la_SOURCES = \
 	proto/arena.c proto/arena.h \
 	proto/client.h \
+	proto/cm.c proto/cm.h \
 	proto/convert.c proto/convert.h \
 	proto/defaults.h \
 	proto/event.h \
@@ -34,6 +35,7 @@ nodist_proto_libproto_la_SOURCES = \
 	proto/admin.pb-c.c \
 	proto/fault.pb-c.c \
 	proto/verbs.pb-c.c \
+	proto/cm.pb-c.c \
 	proto/inventory.pb-c.c \
 	proto/client.pb-c.c
 proto_libproto_la_LIBADD = $(PROTOBUF_C_LIBS)

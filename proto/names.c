@@ -20,6 +20,8 @@ static const struct {
 	[VB__KIND__KIND_QP] = { "qp", "QP" },
 	[VB__KIND__KIND_AH] = { "ah", "address handle" },
 	[VB__KIND__KIND_MW] = { "mw", "memory window" },
+	[VB__KIND__KIND_CM_CHANNEL] = { "cm_channel", "event channel" },
+	[VB__KIND__KIND_CM_ID] = { "cm_id", "identifier" },
 };
 static_assert(ARRAY_SIZE(kinds) == LAST_KIND + 1, "LAST_KIND is the last row");
 

@@ -6,7 +6,7 @@
 #include "proto/transport.h"
 
 #define FIRST_KIND VB__KIND__KIND_CONTEXT
-#define LAST_KIND VB__KIND__KIND_MW
+#define LAST_KIND VB__KIND__KIND_CM_ID
 
 /* "ah", for JSON and tables. NULL if there is no such kind. */
 const char *kind_key(Vb__Kind kind);

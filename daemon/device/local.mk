@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += daemon/device/libtransition.la
 daemon_device_libtransition_la_SOURCES = \
+	daemon/device/provider/cm.h \
 	daemon/device/provider/ops.h \
 	daemon/device/provider/transition.c daemon/device/provider/transition.h
 

@@ -4,6 +4,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/main.c \
 	daemon/worker/orders.c daemon/worker/orders.h \
 	daemon/worker/requests.c daemon/worker/requests.h \
+	daemon/worker/cm/id.h \
 	daemon/worker/core/end.c daemon/worker/core/end.h \
 	daemon/worker/core/fd_reserve.c daemon/worker/core/fd_reserve.h \
 	daemon/worker/core/link.c daemon/worker/core/link.h \

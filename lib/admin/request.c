@@ -14,7 +14,7 @@
 
 static_assert(sizeof(uid_t) == sizeof(uint32_t) && sizeof(gid_t) == sizeof(uint32_t),
 	      "ids are copied as they come");
-static_assert((int)VB_KIND_MW == (int)LAST_KIND, "enum vb_kind is the protocol's Kind");
+static_assert((int)VB_KIND_CM_ID == (int)LAST_KIND, "enum vb_kind is the protocol's Kind");
 
 const char *vb_kind_str(enum vb_kind kind)
 {

@@ -150,6 +150,8 @@ enum vb_kind {
 	VB_KIND_QP = 9,
 	VB_KIND_AH = 10,
 	VB_KIND_MW = 11,
+	VB_KIND_CM_CHANNEL = 12,
+	VB_KIND_CM_ID = 13,
 };
 
 /* "context", "td", "qp" and so on. NULL for a kind that the library does not know. */
