@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/clock.h"
@@ -25,6 +26,9 @@
 
 /* The most objects in an Inventory. */
 #define LINK_INVENTORY_OBJECTS 256
+
+/* The kernel lets only a process with CAP_NET_BIND_SERVICE bind a lower port. */
+#define LINK_FIRST_UNPRIVILEGED_PORT 1024
 
 /* The files that an Open may name. No "*" here matches a slash or "..". */
 #define LINK_NODES "/dev/infiniband/"
@@ -106,9 +110,19 @@ struct surplus {
 	_Atomic uint64_t of[RESOURCE_COUNT];
 };
 
+/* What a session does through the connection manager. Its worker writes these. */
+struct cm_counts {
+	/* What it has now. */
+	_Atomic uint64_t listeners, connections;
+	/* The connection requests that the worker has rejected without telling its client. */
+	_Atomic uint64_t rejected;
+};
+
 struct session_page {
 	struct traffic traffic;
 	struct surplus surplus;
+	/* The surplus grows with each new resource, and that must not move these. */
+	_Alignas(512) struct cm_counts cm;
 };
 
 /*
@@ -125,3 +139,4 @@ static inline uint64_t fault_count_word(uint64_t id, uint32_t left)
 }
 
 static_assert(sizeof(struct rate_clocks) == 24 && sizeof(struct traffic) == 32, "link layout");
+static_assert(offsetof(struct session_page, cm) == 512, "link layout");

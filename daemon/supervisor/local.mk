@@ -10,6 +10,7 @@ daemon_supervisor_libpolicy_la_SOURCES = \
 	daemon/supervisor/config/file.c daemon/supervisor/config/file.h \
 	daemon/supervisor/config/id.c daemon/supervisor/config/id.h \
 	daemon/supervisor/config/list.c daemon/supervisor/config/list.h \
+	daemon/supervisor/config/port_set.c daemon/supervisor/config/port_set.h \
 	daemon/supervisor/config/guess.c daemon/supervisor/config/guess.h \
 	daemon/supervisor/config/survey.c daemon/supervisor/config/survey.h \
 	daemon/supervisor/config/value.c daemon/supervisor/config/value.h \
@@ -35,11 +36,14 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/systemd/manager.c daemon/supervisor/systemd/manager.h \
 	daemon/supervisor/systemd/store.c daemon/supervisor/systemd/store.h \
 	daemon/supervisor/soft/injector.c daemon/supervisor/soft/injector.h \
-	daemon/supervisor/record/aim_record.c daemon/supervisor/record/aim_record.h \
+	daemon/supervisor/record/claim_record.h daemon/supervisor/record/aim_record.h \
+	daemon/supervisor/record/slots.c daemon/supervisor/record/slots.h \
 	daemon/supervisor/record/record.c daemon/supervisor/record/record.h \
 	daemon/supervisor/tenant/tenant.c daemon/supervisor/tenant/tenant.h \
+	daemon/supervisor/tenant/ports.c daemon/supervisor/tenant/ports.h \
 	daemon/supervisor/session/admission.c daemon/supervisor/session/admission.h \
 	daemon/supervisor/session/aim.c daemon/supervisor/session/aim.h \
+	daemon/supervisor/session/claim.c daemon/supervisor/session/claim.h \
 	daemon/supervisor/session/attachment.c daemon/supervisor/session/attachment.h \
 	daemon/supervisor/session/bounds.c daemon/supervisor/session/bounds.h \
 	daemon/supervisor/session/device_nodes.c daemon/supervisor/session/device_nodes.h \

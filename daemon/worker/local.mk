@@ -35,9 +35,11 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/memory/freed_buffer.c daemon/worker/memory/freed_buffer.h \
 	daemon/worker/memory/opener.c daemon/worker/memory/opener.h \
 	daemon/worker/memory/segment.c daemon/worker/memory/segment.h \
+	daemon/worker/policy/cm_quota.c daemon/worker/policy/cm_quota.h \
 	daemon/worker/policy/cpus.c daemon/worker/policy/cpus.h \
 	daemon/worker/policy/firewall.c daemon/worker/policy/firewall.h \
 	daemon/worker/policy/policy.c daemon/worker/policy/policy.h \
+	daemon/worker/policy/ports.c daemon/worker/policy/ports.h \
 	daemon/worker/policy/rate.c daemon/worker/policy/rate.h \
 	daemon/worker/policy/view.c daemon/worker/policy/view.h \
 	daemon/worker/session/call.c daemon/worker/session/call.h \

@@ -17,6 +17,7 @@
 #include "daemon/worker/held/document.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/memory/bus_error.h"
+#include "daemon/worker/policy/cm_quota.h"
 #include "daemon/worker/verbs/catalog.h"
 
 static void confine_or_give_up(const Vb__Link__Policy *policy)
@@ -63,6 +64,7 @@ int main(void)
 	page = link_map_page(&frame, VB__LINK__DESCRIPTOR__TRAFFIC);
 	session.traffic = &page->traffic;
 	receipts_start(&page->surplus);
+	cm_quota_start(&page->cm);
 	policy_start(&session.policy, &frame);
 	for (size_t i = 0; i < frame.n_fds; i++)
 		closep(&frame.fds[i]);

@@ -8,6 +8,7 @@
 #include "daemon/device/soft/soft.h"
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/core/link.h"
+#include "daemon/worker/policy/cm_quota.h"
 #include "daemon/worker/verbs/aim.h"
 #include "daemon/worker/verbs/device_loss.h"
 #include "daemon/worker/verbs/event.h"
@@ -117,6 +118,7 @@ static void change_policy(struct session *session, struct frame *frame)
 		list_for_each(poller, &session->pollers, in_session)
 			throttle_reset(&poller->throttle);
 	}
+	cm_quota_review();
 	withdraw_by_policy(session);
 }
 

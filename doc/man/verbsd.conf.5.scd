@@ -110,7 +110,16 @@ The reach is where the tenant may send.
 
 *peers* = *any* | _LIST_
 	The addresses and prefixes that its QPs and address handles may point
-	at.
+	at. Connection requests from any other are rejected, and a multicast
+	group must be among them too.
+
+*ports* = *any* | *none* | _LIST_
+	The ports that it may bind and listen on with the connection manager,
+	such as "4420, 7000-7099". A list also keeps its ports from the tenants
+	that do not list them. *any* is each port from 1024 up that is not
+	another's. A port that is another's is refused with *EADDRINUSE*. A lower
+	one must be listed, and on a real device the daemon needs
+	*CAP_NET_BIND_SERVICE* for it. To connect out needs no port in the list.
 
 *pkeys*, *service_levels*, *traffic_classes* = *any* | _LIST_
 	The values that it may use. P_Keys are hexadecimal, and their membership
@@ -156,6 +165,19 @@ would exceed it fails with *EDQUOT*, and 0 allows none. The defaults are shown.
 
 *max_ahs* = 65536
 	Address handles.
+
+*max_cm_ids* = 65536
+	Identifiers of the connection manager: one for each listener, and for
+	each end of a connection.
+
+*max_cm_requests* = 16384
+	Connection requests that have come in, and are neither accepted nor
+	rejected yet. Further ones are rejected.
+
+*max_cm_events* = 262144
+	Events of the connection manager that no program has read yet. At the
+	limit, calls that would bring another fail, and connection requests are
+	rejected. An event of a connection that exists is never lost.
 
 *max_buffers* = 16384
 	Buffers.

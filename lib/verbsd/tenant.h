@@ -27,6 +27,9 @@ enum vb_quota {
 	VB_QUOTA_PINNED = 12,
 	VB_QUOTA_ODP = 13,
 	VB_QUOTA_MWS = 14,
+	VB_QUOTA_CM_IDS = 15,
+	VB_QUOTA_CM_REQUESTS = 16,
+	VB_QUOTA_CM_EVENTS = 17,
 };
 
 /* "qps", whose key in the configuration is max_qps, and so on. NULL past the last quota. */

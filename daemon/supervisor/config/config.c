@@ -4,6 +4,8 @@
 #include <assert.h>
 #include <string.h>
 
+#include "daemon/supervisor/config/port_set.h"
+
 #define DEFAULT_WORKER_TIMEOUT_MS 30000
 
 static bool is_tenant_key(const char *text, size_t length)
@@ -23,6 +25,7 @@ static bool is_tenant_key(const char *text, size_t length)
 #define ITEMS_cpus(...) item_parse_cpus, LIST_MAX_ITEMS, WORDS(__VA_ARGS__), .highest = LIST_MAX_CPU
 #define ITEMS_prefixes(...) item_parse_prefix, LIST_MAX_PEERS, WORDS(__VA_ARGS__)
 #define ITEMS_pkeys(...) item_parse_pkey, LIST_MAX_ITEMS, WORDS(__VA_ARGS__)
+#define ITEMS_ports(...) item_parse_ports, LIST_MAX_ITEMS, WORDS(__VA_ARGS__), .highest = UINT16_MAX
 #define ITEMS_numbers(last, ...) \
 	item_parse_range, LIST_MAX_ITEMS, WORDS(__VA_ARGS__), .highest = (last)
 

@@ -37,6 +37,8 @@ struct tenant_config {
 	struct amounts limits;
 	/* Indexed by Vb__Rate. */
 	uint64_t rates[RATE_COUNT];
+	/* Of a provision: its `ports` are just its parent's, and keep nobody else away. */
+	bool inherits_ports;
 };
 
 struct config {
@@ -81,6 +83,10 @@ struct config_key {
 	bool is_of_view;
 	/* No word of it allows less than another, and the supervisor applies a change itself. */
 	bool is_placement;
+	/* Its last word allows nothing, and so is within any list. */
+	bool last_word_is_empty;
+	/* What its first word allows, if a list can allow more. Otherwise NULL. */
+	const struct item_list *first_word_means;
 };
 
 enum {

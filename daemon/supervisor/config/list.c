@@ -76,6 +76,17 @@ int item_parse_cpus(const struct list_type *type, const char *text, struct item 
 	return item_parse_range(type, text, item, advice);
 }
 
+int item_parse_ports(const struct list_type *type, const char *text, struct item *item,
+		     struct reason *advice)
+{
+	if (item_parse_range(type, text, item, advice) < 0 || item->first == 0)
+		return explain(
+			advice, EINVAL,
+			"write the ports that it may listen on, from 1 to %u, as numbers or ranges with no address or protocol, such as 4420, 7000-7099",
+			type->highest);
+	return 0;
+}
+
 /* Some tools print a P_Key in hexadecimal without its 0x, and some in decimal. */
 int item_parse_pkey(_unused_ const struct list_type *type, const char *text, struct item *item,
 		    struct reason *advice)

@@ -39,7 +39,7 @@ typedef int item_parse_fn(const struct list_type *type, const char *text, struct
 
 /* An item of item_parse_gid() is a range of indices, or a prefix. */
 item_parse_fn item_parse_device, item_parse_prefix, item_parse_range, item_parse_gid,
-	item_parse_cpus, item_parse_pkey;
+	item_parse_cpus, item_parse_pkey, item_parse_ports;
 
 struct list_type {
 	/* NULL if the value can only be a word. */

@@ -21,22 +21,28 @@ static bool is_inside(const struct item *item, const struct item *outer)
 	return item_covers_devices(outer, item) && (!outer->first || item->first == outer->first);
 }
 
-static bool is_inside_any(const struct item *item, const struct item_list *list)
+/* The first of the list's items that `item` is inside, or NULL. */
+static const struct item *find_outer(const struct item *item, const struct item_list *list)
 {
 	for (size_t i = 0; i < list->count; i++)
 		if (is_inside(item, &list->items[i]))
-			return true;
-	return false;
+			return &list->items[i];
+	return NULL;
 }
 
 /* A range may span several items. */
 static bool is_covered(const struct item *item, const struct item_list *list)
 {
 	if (!item_is_range(item))
-		return is_inside_any(item, list);
-	for (uint32_t number = item->first; number <= item->last; number++)
-		if (!is_inside_any(&(const struct item){ .first = number, .last = number }, list))
+		return find_outer(item, list);
+	for (uint32_t number = item->first; number <= item->last;) {
+		const struct item *outer =
+			find_outer(&(const struct item){ .first = number, .last = number }, list);
+
+		if (!outer)
 			return false;
+		number = outer->last + 1;
+	}
 	return true;
 }
 
@@ -72,8 +78,7 @@ static void add_overlaps(const struct item *item, const struct item_list *outer,
 	struct item overlap;
 
 	for (size_t i = 0; i < outer->count && common->count < most; i++)
-		if (find_overlap(item, &outer->items[i], &overlap) &&
-		    !is_inside_any(&overlap, common))
+		if (find_overlap(item, &outer->items[i], &overlap) && !find_outer(&overlap, common))
 			common->items[common->count++] = overlap;
 }
 
@@ -92,6 +97,21 @@ static bool is_limiting_word(const struct config_key *key, const struct item_lis
 	return list->word > 0 && !key->is_placement;
 }
 
+static bool allows_nothing(const struct config_key *key, const struct item_list *list)
+{
+	return key->last_word_is_empty && !list_type_of(key->type)->words[list->word + 1];
+}
+
+/* A tenant's list, or the items that its word stands for. */
+static const struct item_list *items_of(const struct tenant_config *config,
+					const struct config_key *key)
+{
+	const struct item_list *list = tenant_config_list(config, key);
+
+	return list->count == 0 && list->word == 0 && key->first_word_means ? key->first_word_means
+									    : list;
+}
+
 /* Only the device knows which items such a word stands for, so no list can be compared with it. */
 static int check_words(const struct tenant_config *config, const struct tenant_config *parent,
 		       struct reason *reason)
@@ -103,13 +123,15 @@ static int check_words(const struct tenant_config *config, const struct tenant_c
 			continue;
 		list = tenant_config_list(config, key);
 		outer = tenant_config_list(parent, key);
+		if (allows_nothing(key, outer) && list->count > 0)
+			return refuse(key->name, list->items[0].text, parent, reason);
 		if (is_limiting_word(key, outer) && list->count > 0)
 			return explain(
 				reason, EPERM,
 				"%s: tenant \"%s\" has \"%s\", which a list might not be within; leave the key out",
 				key->name, parent->name,
 				list_type_of(key->type)->words[outer->word]);
-		if (is_limiting_word(key, list) && outer->count > 0)
+		if (is_limiting_word(key, list) && !allows_nothing(key, list) && outer->count > 0)
 			return explain(
 				reason, EPERM,
 				"%s: tenant \"%s\" has a list, which \"%s\" might not be within; leave the key out",
@@ -137,8 +159,7 @@ int narrow_check(const struct tenant_config *config, const struct tenant_config 
 
 		if (key->kind != KEY_LIST)
 			continue;
-		item = find_uncovered(tenant_config_list(config, key),
-				      tenant_config_list(parent, key));
+		item = find_uncovered(tenant_config_list(config, key), items_of(parent, key));
 		if (item)
 			return refuse(key->name, item->text, parent, reason);
 	}
@@ -149,13 +170,14 @@ static int narrow_list(struct tenant_config *config, const struct tenant_config 
 		       const struct config_key *key, struct reason *reason)
 {
 	const size_t most = list_type_of(key->type)->max_items;
-	const struct item_list *outer = tenant_config_list(parent, key);
 	struct item_list *list = tenant_config_list(config, key), common = {};
+	const struct item_list *outer =
+		list->count > 0 ? items_of(parent, key) : tenant_config_list(parent, key);
 	const struct item_list *wanted = list->count > 0 ? list : outer;
 
 	if (is_limiting_word(key, outer))
 		list->word = MAX(list->word, outer->word);
-	if (outer->count == 0)
+	if (outer->count == 0 || allows_nothing(key, list))
 		return 0;
 	common.items = calloc(MIN(most, wanted->count * outer->count), sizeof(struct item));
 	if (!common.items)
@@ -194,7 +216,7 @@ bool narrow_may_take_away(const struct tenant_config *old, const struct tenant_c
 		    *tenant_config_limit(now, key) < *tenant_config_limit(old, key))
 			return true;
 		if (key->kind == KEY_LIST && !key->is_placement &&
-		    list_may_take_away(tenant_config_list(old, key), tenant_config_list(now, key)))
+		    list_may_take_away(items_of(old, key), items_of(now, key)))
 			return true;
 	}
 	return false;

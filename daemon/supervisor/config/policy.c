@@ -5,6 +5,7 @@
  *
  *   optional enum        the index of the list's word, or the number of words if it has items
  *   repeated uint32      the numbers of its ranges
+ *   repeated Range       its ranges
  *   repeated Prefix      its prefixes
  *   repeated DeviceView  its devices, each with its ports
  */
@@ -15,6 +16,7 @@
 /* The message that an item becomes. */
 union entry {
 	Vb__Link__Prefix prefix;
+	Vb__Link__Range range;
 	struct {
 		Vb__Link__DeviceView device;
 		struct item_name name;
@@ -28,6 +30,8 @@ struct policy {
 	Vb__Link__Reach reach;
 	Vb__Link__DeviceSettings settings[CONFIG_MAX_DEVICES],
 		*setting_pointers[CONFIG_MAX_DEVICES];
+	Vb__Link__Range sources[POLICY_MAX_SOURCE_RANGES],
+		*source_pointers[POLICY_MAX_SOURCE_RANGES];
 
 	/* What is still unused of three arrays, which follow this struct in this order. */
 	union entry *entries;
@@ -51,6 +55,14 @@ static void add_numbers(struct policy *policy, const struct item_list *list, siz
 	for (uint32_t number = item->first; item_is_range(item) && number <= item->last; number++)
 		if (!is_in_earlier_item(list, index, number))
 			*policy->numbers++ = number;
+}
+
+static ProtobufCMessage *set_range(Vb__Link__Range *range, uint32_t first, uint32_t last)
+{
+	vb__link__range__init(range);
+	range->first = first;
+	range->last = last;
+	return &range->base;
 }
 
 static void add_prefix(struct policy *policy, struct item *item)
@@ -118,10 +130,14 @@ static void fill_field(struct policy *policy, ProtobufCMessage *message,
 	}
 
 	assert(field->descriptor == &vb__link__prefix__descriptor ||
+	       field->descriptor == &vb__link__range__descriptor ||
 	       field->descriptor == &vb__link__device_view__descriptor);
 	for (size_t i = 0; i < list->count; i++)
 		if (field->descriptor == &vb__link__device_view__descriptor)
 			add_device(policy, list, &list->items[i]);
+		else if (field->descriptor == &vb__link__range__descriptor)
+			*policy->pointers++ = set_range(&policy->entries++->range,
+							list->items[i].first, list->items[i].last);
 		else if (list->items[i].is_prefix)
 			add_prefix(policy, &list->items[i]);
 	*(ProtobufCMessage ***)value = pointers;
@@ -177,7 +193,8 @@ static struct policy *allocate(const struct tenant_config *tenant)
 		for (size_t i = 0; list && i < list->count; i++, n_items++) {
 			const struct item *item = &list->items[i];
 
-			n_numbers += item_is_range(item) ? item->last - item->first + 1 : 1;
+			if (key != &config_keys[CONFIG_KEY_ports])
+				n_numbers += item_is_range(item) ? item->last - item->first + 1 : 1;
 		}
 	}
 	policy = malloc(sizeof(*policy) + n_items * (sizeof(union entry) + sizeof(void *)) +
@@ -218,4 +235,16 @@ Vb__Link__Policy *policy_new(const struct config *config, const struct tenant_co
 		if (key->kind == KEY_LIST)
 			describe_list(policy, key, tenant_config_list(tenant, key));
 	return message;
+}
+
+void policy_set_source_ports(Vb__Link__Policy *message, const struct source_ports *sources)
+{
+	struct policy *policy = container_of(message, struct policy, message);
+
+	for (size_t i = 0; i < sources->count; i++) {
+		set_range(&policy->sources[i], sources->ranges[i].first, sources->ranges[i].last);
+		policy->source_pointers[i] = &policy->sources[i];
+	}
+	policy->reach.source_ports = policy->source_pointers;
+	policy->reach.n_source_ports = sources->count;
 }

@@ -352,6 +352,7 @@ struct tenant_config *document_resolve(const struct document *document,
 
 	if (!tenant)
 		return NULL;
+	tenant->inherits_ports = document->settings->ports.count == 0;
 	r = document->has_user ? id_list_add(&tenant->users, document->user) : 0;
 	config_for_each_key(key) {
 		const struct tenant_config *from =

@@ -10,6 +10,7 @@
 #include "daemon/supervisor/session/admission.h"
 #include "daemon/supervisor/session/attachment.h"
 #include "daemon/supervisor/systemd/manager.h"
+#include "daemon/supervisor/tenant/ports.h"
 
 DEFINE_CLEANUP(struct tenant_config *, tenant_config_free)
 
@@ -67,14 +68,20 @@ void provision_configure(struct provision *provision)
 	tenant_note_change(provision->tenant);
 }
 
-/* As provision_configure(), and tells its sessions. */
+/* The tenant whose sessions must follow a change of it, or NULL if it takes ports from them all. */
+static const struct tenant *find_affected(const struct provision *provision)
+{
+	return tenant_names_ports(provision->tenant) ? NULL : provision->tenant;
+}
+
+/* As provision_configure(), and tells the sessions. */
 static void reconfigure(struct provision *provision)
 {
 	struct session *session;
 
 	provision_configure(provision);
 	list_for_each(session, &provision->provisions->sessions->all, in_sessions)
-		if (session->tenant == provision->tenant)
+		if (!find_affected(provision) || session->tenant == provision->tenant)
 			session_reconfigure(session);
 }
 
@@ -409,7 +416,7 @@ static bool is_settled(const struct provision *provision)
 		return provision->tenant->account.used.of[VB__RESOURCE__SESSIONS] == 0;
 	return !provision->proposal &&
 	       (list_is_empty(&provision->waiters) ||
-		!sessions_lag(provision->provisions->sessions, provision->tenant));
+		!sessions_lag(provision->provisions->sessions, find_affected(provision)));
 }
 
 static void on_step(_unused_ int fd, _unused_ short what, void *data)

@@ -138,11 +138,24 @@ void provisions_configure(struct provisions *provisions)
 		provision_configure(provision);
 }
 
-static void on_session_changed(_unused_ struct session_watch *watch, const struct session *session,
+/* An apply that names ports waits for the sessions of other tenants too. */
+static void wake_applies(struct session_watch *watch)
+{
+	const struct provisions *provisions = container_of(watch, struct provisions, watch);
+	const struct provision *provision;
+
+	list_for_each(provision, &provisions->all, in_provisions)
+		if (!list_is_empty(&provision->waiters))
+			tenant_note_change(provision->tenant);
+}
+
+static void on_session_changed(struct session_watch *watch, const struct session *session,
 			       const struct session_change *change)
 {
 	struct provision *provision = provision_of(session->tenant);
 
+	if (change->kind == SESSION_NARROWED)
+		wake_applies(watch);
 	if (!provision)
 		return;
 	if (session == provision->holder.session)
@@ -150,10 +163,12 @@ static void on_session_changed(_unused_ struct session_watch *watch, const struc
 	tenant_note_change(provision->tenant);
 }
 
-static void on_session_ended(_unused_ struct session_watch *watch, const struct session *session)
+static void on_session_ended(struct session_watch *watch, const struct session *session)
 {
 	struct provision *provision = provision_of(session->tenant);
 
+	if (session->compliance.awaited_check > 0 || session->compliance.is_stale)
+		wake_applies(watch);
 	if (!provision)
 		return;
 	if (session == provision->holder.session)

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Where each QP is aimed, for the next supervisor. The records are in one memfd in the store. Each
- * is written whole, and before its worker is answered. Without a store, nothing is kept.
- */
+/* Where a QP is aimed, for the next supervisor. */
 #pragma once
 
 #include "daemon/supervisor/config/config.h"
+#include "daemon/supervisor/record/slots.h"
 
 struct route {
 	uint8_t source[16], target[16];
@@ -24,14 +22,7 @@ struct aim_record {
 	uint64_t made_at, aimed_at;
 };
 
-/* Takes the last supervisor's from the store, if there are any. */
-void aim_records_open(void);
-void aim_records_close(void);
-/* Takes them out of the store too. */
-void aim_records_drop(void);
-
-/* False past the last slot. */
-bool aim_record_read(uint32_t slot, struct aim_record *record);
-
-/* It can fail only the first time that a slot is written. */
-int aim_record_write(uint32_t slot, const struct aim_record *record);
+static_assert(offsetof(struct aim_record, routes) == 85 && sizeof(struct route) == 33 &&
+		      offsetof(struct aim_record, made_at) == 152 &&
+		      sizeof(struct aim_record) <= SLOT_BYTES,
+	      "the layout outlives this program");

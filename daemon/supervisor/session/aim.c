@@ -34,6 +34,7 @@ struct number {
 	uint32_t users;
 };
 
+static struct slots records = { "aims", sizeof(struct aim_record), -1 };
 static void *numbers;
 /* Aims that keep their slots for the next QP. */
 static struct list unused = { &unused, &unused };
@@ -85,12 +86,6 @@ static void number_put(struct number *number)
 DEFINE_CLEANUP(struct number *, number_put)
 
 /* The rules */
-
-/* A provision is one job, whoever runs it. A tenant of the configuration may have many users. */
-static bool are_strangers(const struct session *a, const struct session *b)
-{
-	return a->tenant != b->tenant || (!a->tenant->provision && a->peer.uid != b->peer.uid);
-}
 
 static bool is_same_address(const uint8_t *a, const uint8_t *b)
 {
@@ -155,7 +150,8 @@ static int check_route(const struct session *session, const struct aim_record *w
 			return 0;
 
 	list_for_each(other, &target->senders, in_target)
-		if (are_strangers(session, other->session) && looks_like(route, &other->record))
+		if (sessions_are_strangers(session, other->session) &&
+		    looks_like(route, &other->record))
 			return explain(
 				reason, EPERM,
 				"another user or tenant of this host is connected to the peer's QP %u, which could not tell you apart; check dest_qp_num, or have the peer make a new QP",
@@ -170,7 +166,8 @@ static int check_target(const struct session *session, const struct aim_record *
 	int r = 0;
 
 	list_for_each(other, &target->owners, in_own)
-		if (are_strangers(session, other->session) && intrudes(wanted, &other->record))
+		if (sessions_are_strangers(session, other->session) &&
+		    intrudes(wanted, &other->record))
 			return explain(
 				reason, EPERM,
 				"QP %u belongs to another user or tenant, and is connected to another QP; check dest_qp_num, or have its owner connect it to QP %u",
@@ -182,7 +179,7 @@ static int check_target(const struct session *session, const struct aim_record *
 
 static bool is_intruder(const struct aim *other, const struct aim *aim)
 {
-	return are_strangers(other->session, aim->session) &&
+	return sessions_are_strangers(other->session, aim->session) &&
 	       intrudes(&other->record, &aim->record);
 }
 
@@ -268,7 +265,7 @@ static void delist(struct aim *aim)
 
 static void forget(struct aim *aim)
 {
-	(void)aim_record_write(aim->slot, &(const struct aim_record){});
+	(void)slots_write(&records, aim->slot, &(const struct aim_record){});
 	delist(aim);
 }
 
@@ -383,7 +380,7 @@ static int place(struct aim *aim, struct session *session, const struct aim_reco
 	r = target ? check_target(session, record, target, reason) : 0;
 	if (r < 0)
 		return r;
-	r = aim_record_write(aim->slot, record);
+	r = slots_write(&records, aim->slot, record);
 	if (r < 0)
 		return explain(reason, -r,
 			       "verbsd cannot keep a record of the QP: %s; tell its operator",
@@ -423,7 +420,7 @@ void aim_note_stopped(struct session *session, const Vb__Link__Stopped *stopped)
 		return;
 	}
 	aim->record.n_routes = 0;
-	(void)aim_record_write(aim->slot, &aim->record);
+	(void)slots_write(&records, aim->slot, &aim->record);
 	leave_target(aim);
 }
 
@@ -477,7 +474,7 @@ static void drop_all_if_none_is_left(void)
 	if (numbers)
 		return;
 	free_unused();
-	aim_records_drop();
+	slots_drop(&records);
 }
 
 void aims_release(struct session *session)
@@ -511,7 +508,7 @@ static int recall(const struct sessions *sessions, const struct aim_record *reco
 	if (!aim || !own || !target)
 		return -ENOMEM;
 	if (!session)
-		return aim_record_write(aim->slot, &(const struct aim_record){});
+		return slots_write(&records, aim->slot, &(const struct aim_record){});
 	enlist(aim, session, TAKE_PTR(own));
 	set_record(aim, record, record->n_routes > 0 ? TAKE_PTR(target) : NULL);
 	return 0;
@@ -522,8 +519,8 @@ int aims_resume(const struct sessions *sessions)
 	struct aim_record record;
 	int r = 0;
 
-	aim_records_open();
-	while (r == 0 && aim_record_read(n_slots, &record))
+	slots_open(&records);
+	while (r == 0 && slots_read(&records, n_slots, &record))
 		r = recall(sessions, &record);
 	drop_all_if_none_is_left();
 	return r;
@@ -532,5 +529,5 @@ int aims_resume(const struct sessions *sessions)
 void aims_close(void)
 {
 	free_unused();
-	aim_records_close();
+	slots_close(&records);
 }

@@ -26,12 +26,13 @@
 
 /* What an object may take beyond what it is charged as memory. */
 static const uint64_t overhead[RESOURCE_COUNT] = {
-	[VB__RESOURCE__CONTEXTS] = 4 * MIB, [VB__RESOURCE__THREADS] = MIB,
-	[VB__RESOURCE__PDS] = 16 * KIB,	    [VB__RESOURCE__MRS] = KIB,
-	[VB__RESOURCE__CQS] = 32 * KIB,	    [VB__RESOURCE__CHANNELS] = 4 * KIB,
-	[VB__RESOURCE__QPS] = 32 * KIB,	    [VB__RESOURCE__SRQS] = 32 * KIB,
-	[VB__RESOURCE__AHS] = KIB,	    [VB__RESOURCE__BUFFERS] = KIB,
-	[VB__RESOURCE__MWS] = KIB,
+	[VB__RESOURCE__CONTEXTS] = 4 * MIB,  [VB__RESOURCE__THREADS] = MIB,
+	[VB__RESOURCE__PDS] = 16 * KIB,	     [VB__RESOURCE__MRS] = KIB,
+	[VB__RESOURCE__CQS] = 32 * KIB,	     [VB__RESOURCE__CHANNELS] = 4 * KIB,
+	[VB__RESOURCE__QPS] = 32 * KIB,	     [VB__RESOURCE__SRQS] = 32 * KIB,
+	[VB__RESOURCE__AHS] = KIB,	     [VB__RESOURCE__BUFFERS] = KIB,
+	[VB__RESOURCE__MWS] = KIB,	     [VB__RESOURCE__CM_IDS] = 8 * KIB,
+	[VB__RESOURCE__CM_EVENTS] = 2 * KIB,
 };
 
 /* More than any host has, and so small that no sum of them overflows. */

@@ -333,7 +333,7 @@ int sessions_resume(struct sessions *sessions, struct reason *reason)
 				       ": %s; raise verbsd's limits on descriptors and memory",
 				       (uint64_t)record->id, strerror(-r));
 	}
-	if (aims_resume(sessions) < 0)
+	if (aims_resume(sessions) < 0 || claims_resume(sessions) < 0)
 		return explain_no_memory(reason);
 	list_for_each(session, &sessions->all, in_sessions)
 		count++;

@@ -139,6 +139,18 @@ static int send_verdict(const struct session *session, bool wants_use,
 	return tell(session, &message, violation);
 }
 
+static int grant_claim(const struct session *session, uint32_t port, struct reason *violation)
+{
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	Vb__Link__Verdict verdict = VB__LINK__VERDICT__INIT;
+
+	verdict.has_port = true;
+	verdict.port = port;
+	message.body_case = VB__LINK__TO_WORKER__BODY_VERDICT;
+	message.verdict = &verdict;
+	return tell(session, &message, violation);
+}
+
 static int grant_aim(struct session *session, struct reason *violation)
 {
 	aims_grant(session);
@@ -491,6 +503,21 @@ static int take_aim(struct session *session, const Vb__Link__Aim *aim, struct re
 	return send_verdict(session, false, &refusal, violation);
 }
 
+static int take_claim(struct session *session, const Vb__Link__Claim *claim,
+		      struct reason *violation)
+{
+	struct refusal refusal;
+	int r;
+
+	if (claim_check_form(session, claim, violation) < 0)
+		return -EPROTO;
+	r = claim_request(session, claim, &refusal);
+	if (r >= 0)
+		return grant_claim(session, (uint32_t)r, violation);
+	note_refusal(session, &refusal);
+	return send_verdict(session, false, &refusal, violation);
+}
+
 static int take_stopped(struct session *session, const Vb__Link__Stopped *stopped,
 			struct reason *violation)
 {
@@ -558,6 +585,8 @@ static int serve(struct session *session, struct reason *violation)
 		return take_open(session, message->open, violation);
 	case VB__LINK__TO_SUPERVISOR__BODY_AIM:
 		return take_aim(session, message->aim, violation);
+	case VB__LINK__TO_SUPERVISOR__BODY_CLAIM:
+		return take_claim(session, message->claim, violation);
 	case VB__LINK__TO_SUPERVISOR__BODY_STOPPED:
 		return take_stopped(session, message->stopped, violation);
 	case VB__LINK__TO_SUPERVISOR__BODY_LOG:

@@ -68,6 +68,7 @@ struct session *session_new(struct sessions *sessions, struct tenant *tenant, st
 	list_init(&session->link.inquiries);
 	list_init(&session->aims.all);
 	list_init(&session->aims.to_stop);
+	list_init(&session->claims.all);
 	return session;
 }
 
@@ -329,7 +330,8 @@ void session_reconfigure(struct session *session)
 
 	move_worker(session);
 	session->link.is_owed_policy = true;
-	if (session->compliance.narrowings != session->tenant->narrowings)
+	if (session->compliance.narrowings != session->tenant->narrowings ||
+	    claims_are_outdated(session))
 		demand_confirmation(session);
 	link_flush(session);
 }
@@ -559,6 +561,7 @@ void session_discard(struct session *session)
 	nowait_hang_up(session->fabric_socket);
 	nowait_hang_up(session->connection);
 	aims_release(session);
+	claims_release(session);
 	record_free(session->record);
 	session_free(session);
 	tenant_collect(tenant);
@@ -567,6 +570,7 @@ void session_discard(struct session *session)
 void session_free(struct session *session)
 {
 	aims_free(session);
+	claims_free(session);
 	event_freep(&session->link.readable);
 	event_freep(&session->link.writable);
 	event_freep(&session->compliance.deadline);
@@ -608,6 +612,7 @@ void sessions_clear(struct sessions *sessions)
 	list_for_each(session, &sessions->all, in_sessions)
 		session_free(session);
 	aims_close();
+	claims_close();
 	opener_clear(&sessions->opener);
 	checker_clear(&sessions->checker);
 	if (sessions->fabric)

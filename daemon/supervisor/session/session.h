@@ -9,6 +9,7 @@
 
 #include "daemon/supervisor/record/record.h"
 #include "daemon/supervisor/session/aim.h"
+#include "daemon/supervisor/session/claim.h"
 #include "daemon/supervisor/session/health_check.h"
 #include "daemon/supervisor/session/link.h"
 #include "daemon/supervisor/session/opener.h"
@@ -79,6 +80,7 @@ struct session {
 	struct health_check health_check;
 	struct compliance compliance;
 	struct session_aims aims;
+	struct session_claims claims;
 	/* -1 and NULL without a soft device. */
 	int fabric_socket;
 	struct fabric_port *port;
@@ -87,6 +89,12 @@ struct session {
 static inline bool session_is_ending(const struct session *session)
 {
 	return session->state >= SESSION_DESERTED;
+}
+
+/* A provision is one job, whoever runs it. A tenant of the configuration may have many users. */
+static inline bool sessions_are_strangers(const struct session *a, const struct session *b)
+{
+	return a->tenant != b->tenant || (!a->tenant->provision && a->peer.uid != b->peer.uid);
 }
 
 /* What happens to a session. All but the first are of a held one. */

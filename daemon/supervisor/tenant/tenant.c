@@ -13,6 +13,7 @@
 #include "daemon/supervisor/core/descriptors.h"
 #include "daemon/supervisor/core/page.h"
 #include "daemon/supervisor/record/record.h"
+#include "daemon/supervisor/tenant/ports.h"
 
 struct tenant *tenants_find(const struct tenants *tenants, const char *name)
 {
@@ -43,8 +44,13 @@ bool tenant_admits(const struct tenant *tenant, const struct identity *peer)
 Vb__Link__Policy *tenant_policy(const struct tenant *tenant)
 {
 	Vb__Link__Policy *policy = policy_new(tenant->tenants->config, tenant->config);
+	struct source_ports sources;
 
-	if (policy && tenant->parent) {
+	if (!policy)
+		return NULL;
+	tenants_find_source_ports(tenant->tenants, &sources);
+	policy_set_source_ports(policy, &sources);
+	if (tenant->parent) {
 		policy->parent = tenant->parent->name;
 		policy->parent_rates = tenant->parent->config->rates;
 		policy->n_parent_rates = RATE_COUNT;

@@ -16,30 +16,42 @@
 #include "base/cleanup.h"
 #include "daemon/worker/confine/calls.h"
 #include "daemon/worker/confine/files.h"
+#include "proto/link.h"
 
 /*
  * CAP_IPC_LOCK defeats the supervisor's bound on locked memory. It stays only where the operator
  * has given it to pass a hard limit that the supervisor could not lift.
  */
-static uint32_t needed_capabilities(void)
+static bool needs_ipc_lock(void)
 {
 	struct rlimit limit;
 
-	return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_max == RLIM_INFINITY
-		       ? 0
-		       : CAP_TO_MASK(CAP_IPC_LOCK);
+	return getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit.rlim_max != RLIM_INFINITY;
+}
+
+static bool has_privileged_port(const Vb__Link__Reach *reach)
+{
+	for (size_t i = 0; reach && i < reach->n_port_list; i++)
+		if (reach->port_list[i]->first < LINK_FIRST_UNPRIVILEGED_PORT)
+			return true;
+	return false;
+}
+
+static uint32_t needed_capabilities(const Vb__Link__Policy *policy)
+{
+	return (needs_ipc_lock() ? CAP_TO_MASK(CAP_IPC_LOCK) : 0) |
+	       (has_privileged_port(policy->reach) ? CAP_TO_MASK(CAP_NET_BIND_SERVICE) : 0);
 }
 
 /*
  * For a daemon that runs as root. With CAP_NET_ADMIN a netlink socket could reconfigure the host
  * and write to other processes, and with CAP_NET_RAW a device would give out raw QPs.
  */
-static int drop_capabilities(void)
+static int drop_capabilities(uint32_t needed)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {};
 	struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = {};
-	const uint32_t needed = needed_capabilities();
 
 	if (syscall(SYS_capget, &header, held) < 0)
 		return -errno;
@@ -60,7 +72,7 @@ int confine(const Vb__Link__Policy *policy, const char **step)
 	*step = "give up its privileges";
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return -errno;
-	r = drop_capabilities();
+	r = drop_capabilities(needed_capabilities(policy));
 	if (r < 0)
 		return r;
 

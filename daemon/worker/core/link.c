@@ -271,6 +271,18 @@ void link_offer_stopped(Vb__Link__QpName qp)
 				 MSG_DONTWAIT);
 }
 
+int link_claim(Vb__Link__Claim *claim, uint16_t *picked)
+{
+	_cleanup_(frame_clear) struct frame frame = {};
+	const struct question question = { TO_SUPERVISOR(CLAIM, claim, claim),
+					   VB__LINK__TO_WORKER__BODY_VERDICT };
+	const Vb__Link__Verdict *verdict = ask(&question, &frame)->verdict;
+
+	if (picked)
+		*picked = (uint16_t)verdict->port;
+	return obey_verdict(verdict);
+}
+
 int link_open(const char *path)
 {
 	_cleanup_(frame_clear) struct frame frame = {};

@@ -25,6 +25,9 @@ typedef void link_stop_handler(void *data, const Vb__Link__QpName *qp);
 int link_aim(Vb__Link__Aim *aim, link_stop_handler *stop, void *data);
 void link_send_stopped(Vb__Link__QpName qp, bool is_destroyed);
 
+/* Waits for the verdict. `picked` may be NULL. */
+int link_claim(Vb__Link__Claim *claim, uint16_t *picked);
+
 /* Has the supervisor open a device's file. Returns the descriptor, or a negative errno. */
 int link_open(const char *path);
 

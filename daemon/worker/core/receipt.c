@@ -9,14 +9,19 @@
 #include "daemon/worker/core/link.h"
 #include "daemon/worker/core/refusal.h"
 
-/* Enough for small MRs, which some programs make for each message. */
+/* Enough for small MRs, which some programs make for each message, and for connections. */
 static const struct amounts most_surplus = { .of = {
 						     [VB__RESOURCE__MRS] = 64,
 						     [VB__RESOURCE__BUFFERS] = 64,
 						     [VB__RESOURCE__MEMORY] = MIB,
 						     [VB__RESOURCE__PINNED] = MIB,
 						     [VB__RESOURCE__ODP] = MIB,
+						     [VB__RESOURCE__CM_IDS] = 64,
+						     [VB__RESOURCE__CM_REQUESTS] = 64,
+						     [VB__RESOURCE__CM_EVENTS] = 64,
 					     } };
+
+static const struct amounts none;
 
 /* The sum of all receipts, and the session itself. */
 static struct amounts totals = { .of = { [VB__RESOURCE__SESSIONS] = 1 } };
@@ -88,6 +93,28 @@ static bool keep_refunds_as_surplus(void)
 	return true;
 }
 
+/*
+ * A Hold ends the surplus, and each connection has one for its QP. So the connection manager's part
+ * is carried across it, or the connection's next event would need another.
+ */
+static int ask_keeping_surplus(struct amounts wanted)
+{
+	struct amounts carried = {};
+	int r;
+
+	for (size_t i = VB__RESOURCE__CM_IDS; may_keep_surplus && i <= VB__RESOURCE__CM_EVENTS; i++)
+		if (wanted.of[i] == totals.of[i]) {
+			carried.of[i] = atomic_exchange(&surplus->of[i], 0);
+			wanted.of[i] += carried.of[i];
+		}
+	r = ask_supervisor(&wanted, NULL);
+	for (size_t i = 0; i < RESOURCE_COUNT; i++)
+		refunds.of[i] += carried.of[i];
+	if (r == 0 && memcmp(&carried, &none, sizeof(none)) != 0)
+		(void)keep_refunds_as_surplus();
+	return r;
+}
+
 int receipt_charge(struct amounts *receipt, const struct amounts *cost)
 {
 	struct amounts wanted;
@@ -98,7 +125,7 @@ int receipt_charge(struct amounts *receipt, const struct amounts *cost)
 			return refuse(EDQUOT, "that is more than any max_%s allows; ask for less",
 				      resource_name((Vb__Resource)i));
 
-	r = pay_from_surplus(cost) ? 0 : ask_supervisor(&wanted, NULL);
+	r = pay_from_surplus(cost) ? 0 : ask_keeping_surplus(wanted);
 	if (r < 0)
 		return r;
 	totals = wanted;
@@ -140,8 +167,6 @@ static void report_totals(struct amounts *tenant_use)
 
 void receipts_settle(void)
 {
-	static const struct amounts none;
-
 	if (memcmp(&refunds, &none, sizeof(none)) != 0 && !keep_refunds_as_surplus())
 		report_totals(NULL);
 }

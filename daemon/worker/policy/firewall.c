@@ -9,27 +9,44 @@
 
 #define PKEY_BASE 0x7fff
 
-static int check_peer(const struct policy *policy, const struct ibv_ah_attr *path,
-		      const char *field)
+static int check_gid(const struct policy *policy, const union ibv_gid *gid, const char *deed)
 {
 	const Vb__Link__Reach *reach = policy->reach;
 	char text[INET6_ADDRSTRLEN];
 
-	if (reach->n_peers == 0)
+	if (reach->n_peers == 0 || prefixes_contain(reach->peers, reach->n_peers, gid))
 		return 0;
+	return refuse_by_key(
+		"peers", EPERM,
+		"tenant %s may not %s %s; ask the operator to add it to the tenant's peers",
+		policy->tenant, deed, gid_format(gid->raw, text));
+}
+
+int firewall_check_peer(const struct policy *policy, const union ibv_gid *gid)
+{
+	return check_gid(policy, gid, "reach");
+}
+
+int firewall_check_caller(const struct policy *policy, const union ibv_gid *gid)
+{
+	return check_gid(policy, gid, "take connection requests from");
+}
+
+int firewall_check_group(const struct policy *policy, const union ibv_gid *gid)
+{
+	return check_gid(policy, gid, "join the multicast group");
+}
+
+static int check_peer(const struct policy *policy, const struct ibv_ah_attr *path,
+		      const char *field)
+{
 	/* A LID alone could lead anywhere. A port drops a packet whose GRH is for another. */
-	if (!path->is_global)
+	if (policy->reach->n_peers > 0 && !path->is_global)
 		return refuse_by_key(
 			"peers", EPERM,
 			"tenant %s may reach only some GIDs, so %s.is_global must be 1",
 			policy->tenant, field);
-	if (prefixes_contain(reach->peers, reach->n_peers, &path->grh.dgid))
-		return 0;
-
-	return refuse_by_key(
-		"peers", EPERM,
-		"tenant %s may not reach %s; ask the operator to add it to the tenant's peers",
-		policy->tenant, gid_format(path->grh.dgid.raw, text));
+	return firewall_check_peer(policy, &path->grh.dgid);
 }
 
 int firewall_check_path(const struct policy *policy, const struct ibv_ah_attr *path,

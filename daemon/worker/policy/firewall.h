@@ -9,6 +9,14 @@
 int firewall_check_path(const struct policy *policy, const struct ibv_ah_attr *path,
 			const char *field);
 
+/*
+ * `peers` alone: for a destination, for the sender of a connection request, and for a multicast
+ * group. On iWARP, whose GIDs name no host, pass the IP address as RoCE would have it.
+ */
+int firewall_check_peer(const struct policy *policy, const union ibv_gid *gid);
+int firewall_check_caller(const struct policy *policy, const union ibv_gid *gid);
+int firewall_check_group(const struct policy *policy, const union ibv_gid *gid);
+
 int firewall_check_pkey(const struct policy *policy, const struct device *device, uint8_t port,
 			uint16_t index);
 

@@ -38,8 +38,9 @@ static bool has_seen_all(void)
 	const unsigned int kinds = (1U << KINDS) - 1 - (1U << NOTHING);
 
 	return seen.made == kinds && seen.destroyed == kinds &&
-	       seen.exceeded == (1U << QUOTAS) - 1 && seen.endings == (1U << ENDINGS) - 1 &&
-	       seen.busy && seen.traffic && seen.deletion && seen.parent_quota;
+	       (seen.exceeded | IDLE_QUOTAS) == (1U << QUOTAS) - 1 &&
+	       seen.endings == (1U << ENDINGS) - 1 && seen.busy && seen.traffic && seen.deletion &&
+	       seen.parent_quota;
 }
 
 static void expect_result(const char *what, const struct outcome *outcome, int result)

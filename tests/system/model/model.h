@@ -11,7 +11,9 @@
 
 #include "tests/system/model/actor.h"
 
-#define QUOTAS (VB_QUOTA_MWS + 1)
+#define QUOTAS (VB_QUOTA_CM_EVENTS + 1)
+/* These depend on peers, which the model has none of. It checks that they stay at zero. */
+#define IDLE_QUOTAS (1U << VB_QUOTA_CM_IDS | 1U << VB_QUOTA_CM_REQUESTS | 1U << VB_QUOTA_CM_EVENTS)
 #define MAX_SESSIONS 6
 
 struct figures {
