@@ -2,12 +2,19 @@ EXTRA_DIST += dropin/dropin.sym
 
 pkglib_LTLIBRARIES = dropin/libverbsd-preload.la
 dropin_libverbsd_preload_la_SOURCES = \
+	dropin/cm/abi.h \
+	dropin/cm/command.c dropin/cm/command.h \
+	dropin/cm/handlers.c dropin/cm/handlers.h \
+	dropin/cm/marshal.c dropin/cm/marshal.h \
+	dropin/cm/node.c dropin/cm/node.h \
+	dropin/cm/number.c dropin/cm/number.h \
 	dropin/core/report.c dropin/core/report.h \
 	dropin/core/session.c dropin/core/session.h \
 	dropin/core/stderr.c dropin/core/stderr.h \
 	dropin/core/trace.c dropin/core/trace.h \
 	dropin/core/version.h \
 	dropin/core/wanted.c dropin/core/wanted.h \
+	dropin/libc/descriptors.c \
 	dropin/libc/dup.c \
 	dropin/libc/fork.c dropin/libc/fork.h \
 	dropin/libc/heap.c \

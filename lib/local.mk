@@ -96,6 +96,12 @@ lib_libverbsd_la_SOURCES = \
 	lib/verbs/srq.c lib/verbs/srq.h \
 	lib/verbs/submitter.c lib/verbs/submitter.h \
 	lib/verbs/sysfs.c \
+	lib/cm/address.c \
+	lib/cm/channel.c \
+	lib/cm/connection.c \
+	lib/cm/event.c \
+	lib/cm/group.c lib/cm/group.h \
+	lib/cm/id.c lib/cm/id.h \
 	lib/connect/connect.c \
 	lib/connect/held.c \
 	lib/admin/call.c lib/admin/call.h \

@@ -17,20 +17,6 @@ static_assert(sizeof(struct ibv_path_record) == 64, "it is InfiniBand's PathReco
 #define PUT(message, field, value) ((message)->has_##field = ((message)->field = (value)) != 0)
 #define BYTES_OF(object) ((ProtobufCBinaryData){ sizeof(object), (uint8_t *)&(object) })
 
-size_t cm_address_size(const union cm_address *address)
-{
-	switch (address->any.sa_family) {
-	case AF_INET:
-		return sizeof(address->in);
-	case AF_INET6:
-		return sizeof(address->in6);
-	case AF_IB:
-		return sizeof(address->ib);
-	default:
-		return 0;
-	}
-}
-
 uint16_t cm_address_port(const union cm_address *address)
 {
 	switch (address->any.sa_family) {

@@ -81,7 +81,19 @@ struct wire_cm_route {
 };
 
 /* The size of its family's struct, or 0 for another family. */
-size_t cm_address_size(const union cm_address *address);
+static inline size_t cm_address_size(const union cm_address *address)
+{
+	switch (address->any.sa_family) {
+	case AF_INET:
+		return sizeof(address->in);
+	case AF_INET6:
+		return sizeof(address->in6);
+	case AF_IB:
+		return sizeof(address->ib);
+	default:
+		return 0;
+	}
+}
 
 /* For AF_IB, the low 16 bits of the service ID, as in the kernel. */
 uint16_t cm_address_port(const union cm_address *address);

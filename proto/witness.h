@@ -25,11 +25,7 @@ enum witness_news {
 	WITNESS_WANTS = 'w',
 	/* It only describes the devices, as ibv_devices does. */
 	WITNESS_DESCRIBES = 'd',
-	/* It has opened a device, which libfabric and UCX do just to look at it. */
-	WITNESS_OPENED = 'o',
-	/* It has been refused a call of librdmacm. */
-	WITNESS_WANTS_RDMA_CM = 'c',
-	/* It has a QP, or is another "verbsctl run", which has a witness of its own. */
+	/* It has opened a device, or is another "verbsctl run", which has a witness of its own. */
 	WITNESS_SERVED = 's',
 	/* The first process is about to exit, and waits for the witness to speak and hang up. */
 	WITNESS_EXITS = 'x',

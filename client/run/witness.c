@@ -18,23 +18,19 @@
 #define LISTENER STDIN_FILENO
 #define FIRST_PROCESS STDOUT_FILENO
 
-/* The latest processes that have asked for a verbs library or librdmacm. One is enough to speak of.
- */
+/* The latest processes that have asked for a verbs library. One is enough to speak of. */
 static struct wanter {
 	/* 0 for none. */
 	pid_t pid;
 	struct witness_packet packet;
 } wanters[256];
 
-/* From then on, only those that wanted librdmacm count. */
-static bool has_opened;
-
 static void speak(pid_t first)
 {
 	const struct wanter *named = NULL;
 
 	for (const struct wanter *each = wanters; each < wanters + ARRAY_SIZE(wanters); each++) {
-		if (each->pid == 0 || (has_opened && each->packet.news != WITNESS_WANTS_RDMA_CM))
+		if (each->pid == 0)
 			continue;
 		/* One that runs on in the background may yet use a device. */
 		if (each->pid != first && kill(each->pid, 0) == 0)
@@ -42,10 +38,7 @@ static void speak(pid_t first)
 		if (!named)
 			named = each;
 	}
-	if (named && has_opened)
-		tell("%.*s asked for librdmacm, which verbsd lacks, and never made a QP, so any traffic probably went over TCP; choose a transport that needs only libibverbs",
-		     (int)sizeof(named->packet.program), named->packet.program);
-	else if (named)
+	if (named)
 		tell("%.*s loaded a verbs library and never opened a device, so any traffic probably went over TCP; set VERBSD_DEBUG=1 to see its verbs",
 		     (int)sizeof(named->packet.program), named->packet.program);
 }
@@ -63,14 +56,12 @@ static bool hear(int connection, pid_t first)
 	    (geteuid() != 0 && peer.uid != geteuid()))
 		return true;
 
-	/* What is lost may have been of a QP. */
+	/* What is lost may have been of an open device. */
 	witness_set_patience(connection);
 	if (recv(connection, &packet, sizeof(packet), 0) != sizeof(packet))
 		return false;
 
-	if (packet.news == WITNESS_OPENED)
-		has_opened = true;
-	if (packet.news == WITNESS_WANTS_RDMA_CM || (packet.news == WITNESS_WANTS && !has_opened))
+	if (packet.news == WITNESS_WANTS)
 		wanters[count++ % ARRAY_SIZE(wanters)] = (struct wanter){ peer.pid, packet };
 	for (size_t i = 0; packet.news == WITNESS_DESCRIBES && i < ARRAY_SIZE(wanters); i++)
 		if (wanters[i].pid == peer.pid)

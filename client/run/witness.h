@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The witness is a process that says so if a job loaded a verbs library and never opened a device,
- * or was refused librdmacm and never made a QP.
+ * The witness is a process that says so if a job loaded a verbs library and never opened a device.
  *
  * The drop-in cannot say that itself: a launcher's children open the device and not the launcher,
  * and a process that is killed runs no code. Nor does verbsctl stay as the program's parent, which

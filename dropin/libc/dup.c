@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/fd_path.h"
 #include "base/macro.h"
+#include "dropin/cm/node.h"
 #include "dropin/core/stderr.h"
 #include "dropin/libc/next.h"
 #include "dropin/libc/open.h"
@@ -26,12 +27,12 @@ static int adopt_if_stderr(int fd)
 
 int dup3(int fd, int fd2, int flags)
 {
-	return adopt_if_stderr(NEXT(dup3)(fd, fd2, flags));
+	return adopt_if_stderr(node_replaced(fd, NEXT(dup3)(fd, fd2, flags)));
 }
 
 int dup2(int fd, int fd2)
 {
-	return adopt_if_stderr(NEXT(dup2)(fd, fd2));
+	return adopt_if_stderr(node_replaced(fd, NEXT(dup2)(fd, fd2)));
 }
 
 typedef FILE *freopen_fn(const char *path, const char *mode, FILE *stream);

@@ -8,8 +8,10 @@
 
 #include "base/cleanup.h"
 #include "base/lock.h"
+#include "dropin/cm/node.h"
 #include "dropin/libc/wrap.h"
 #include "dropin/machine/proxy.h"
+#include "proto/node.h"
 
 int place_open(const struct place *place, int flags)
 {
@@ -28,6 +30,8 @@ int place_open(const struct place *place, int flags)
 		return fail_with(EEXIST);
 	if (file->type == DT_LNK)
 		return fail_with(ELOOP);
+	if (strcmp(place->path, NODE_CM_PATH) == 0)
+		return node_open(flags);
 	/* A program may open a node to see that it can. Its proxy takes no command. */
 	if (writes && file->type != DT_CHR)
 		return fail_with(file->type == DT_DIR ? EISDIR : EACCES);

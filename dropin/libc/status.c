@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "dropin/cm/node.h"
 #include "dropin/libc/wrap.h"
 #include "dropin/machine/proxy.h"
 
@@ -67,12 +68,17 @@ static _noinline_ bool stat_near(int at, const char *path, struct stat *status, 
 		return NEXT(name) ? NEXT(name) arguments : raw_fstatat(at, path, status, flags); \
 	}
 
-#define WRAP_FSTAT(name, parameters, arguments)                                                 \
-	WRAPPER(int, name, parameters)                                                          \
-	{                                                                                       \
-		if (IS_PROXY(fd, status))                                                       \
-			return 0;                                                               \
-		return NEXT(name) ? NEXT(name) arguments : (int)syscall(SYS_fstat, fd, status); \
+#define WRAP_FSTAT(name, parameters, arguments)                                              \
+	WRAPPER(int, name, parameters)                                                       \
+	{                                                                                    \
+		int r;                                                                       \
+                                                                                             \
+		if (IS_PROXY(fd, status))                                                    \
+			return 0;                                                            \
+		r = NEXT(name) ? NEXT(name) arguments : (int)syscall(SYS_fstat, fd, status); \
+		if (r == 0)                                                                  \
+			node_disguise(fd, status);                                           \
+		return r;                                                                    \
 	}
 
 /* NOLINTEND(bugprone-macro-parentheses) */

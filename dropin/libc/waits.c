@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/syscalls.h"
+#include "dropin/cm/command.h"
 #include "dropin/libc/next.h"
 #include "lib/verbsd/private.h"
 
@@ -89,7 +90,6 @@ static const struct vbi_note *find_note(void)
 	  fd, buf, n, flags, addr, addr_len)                                                       \
 	X(ssize_t, recvmsg, SYS_recvmsg,                                                           \
 	  (int fd, struct msghdr *message, int flags), fd, message, flags)                         \
-	X(ssize_t, write, SYS_write, (int fd, const void *buf, size_t n), fd, buf, n)              \
 	X(ssize_t, writev, SYS_writev,                                                             \
 	  (int fd, const struct iovec *iovec, int count), fd, iovec, count)                        \
 	X(ssize_t, send, SYS_sendto,                                                               \
@@ -122,6 +122,24 @@ static int lacking(void)
 }
 
 WAITS(DEFINE)
+
+DEFINE_NEXT(write)
+
+static ssize_t write_noted(int fd, const void *buf, size_t n)
+{
+	NOTE_CALL(SYS_write, fd);
+
+	return NEXT(write)(fd, buf, n);
+}
+
+/* librdmacm's commands are among the writes that fail, so no other write pays for them. */
+ssize_t write(int fd, const void *buf, size_t n)
+{
+	const int error = errno;
+	const ssize_t written = write_noted(fd, buf, n);
+
+	return unlikely(written < 0 && errno == EBADF) ? node_write(fd, buf, n, error) : written;
+}
 
 __attribute__((constructor)) static void set_up(void)
 {

@@ -16,8 +16,13 @@
 
 /* A library is known by a version of its symbols, which a renamed copy has too. */
 #define LIBIBVERBS "IBVERBS_1.1"
-static const char *const other_libraries[] = { "RDMACM_1.0", "MLX5_1.0", "MLX4_1.0", "EFA_1.0",
-					       "MANA_1.0" };
+#define LIBRDMACM "RDMACM_1.0"
+static const char *const providers[] = { "MLX5_1.0", "MLX4_1.0", "EFA_1.0", "MANA_1.0" };
+
+/* What librdmacm calls in the C library to use its node. */
+static const char *const node_calls[] = { "open",  "open64",  "__open_2", "__open64_2",
+					  "fstat", "fstat64", "__fxstat", "__fxstat64",
+					  "write", "close" };
 
 /* dropin/verbs/unknown.c calls the real one. */
 #define NOT_REDIRECTED "_verbs_init_and_alloc_context"
@@ -109,12 +114,29 @@ static int redirect_symbols(const struct walk *walk)
 	return r;
 }
 
-static bool is_another_of_rdma_core(const struct image *image)
+static bool is_provider(const struct image *image)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(other_libraries); i++)
-		if (image_defines_version(image, other_libraries[i]))
+	for (size_t i = 0; i < ARRAY_SIZE(providers); i++)
+		if (image_defines_version(image, providers[i]))
 			return true;
 	return false;
+}
+
+/* With RTLD_DEEPBIND, librdmacm would call the C library directly, and so open the host's node. */
+static int bind_node_call(const struct image *librdmacm, const void *word, const char *name,
+			  const void *data)
+{
+	const struct image *drop_in = data;
+
+	for (size_t i = 0; i < ARRAY_SIZE(node_calls); i++) {
+		const elf_symbol *ours = strcmp(name, node_calls[i]) == 0
+						 ? image_function(drop_in, name, false)
+						 : NULL;
+
+		if (ours)
+			return image_write(librdmacm, word, drop_in->base + ours->st_value);
+	}
+	return 0;
 }
 
 static void redirect_library(const struct walk *outer, const struct image *image)
@@ -124,9 +146,12 @@ static void redirect_library(const struct walk *outer, const struct image *image
 			      .visit = rebind_user,
 			      .real = image };
 
+	if (image_defines_version(image, LIBRDMACM))
+		tell_of_failure(image, image_for_each_binding(image, bind_node_call,
+							      &outer->census->drop_in));
 	if (image_defines_version(image, LIBIBVERBS))
 		verbs_library_set_wanted();
-	else if (!is_another_of_rdma_core(image))
+	else if (!is_provider(image))
 		return;
 	dl_iterate_phdr(step, &users);
 	tell_of_failure(image, redirect_symbols(&users));

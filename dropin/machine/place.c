@@ -49,9 +49,12 @@ static size_t find_border(const char *path)
 {
 	static const char *const classes[] = { "/" WORD, "/" WORD "_verbs", "/" WORD "_soft",
 					       "/" WORD "_mad", "/" WORD "_cm" };
+	static const char *const tops[] = { "/dev/" WORD, "/sys/class/misc/" NODE_CM,
+					    "/sys/devices/virtual/misc/" NODE_CM };
 
-	if (begins_with_name(path, "/dev/" WORD))
-		return strlen("/dev/" WORD);
+	for (size_t i = 0; i < ARRAY_SIZE(tops); i++)
+		if (begins_with_name(path, tops[i]))
+			return strlen(tops[i]);
 	if (!begins(path, "/sys/class/" WORD) && !begins(path, "/sys/devices/"))
 		return 0;
 	for (const char *at = path; (at = strstr(at, "/" WORD)); at++)
@@ -63,7 +66,8 @@ static size_t find_border(const char *path)
 
 bool place_may_be_ours(int directory, const char *path)
 {
-	return path && (strstr(path, WORD) || (*path != '/' && proxy_is_likely(directory)));
+	return path && (strstr(path, WORD) || strstr(path, NODE_CM) ||
+			(*path != '/' && proxy_is_likely(directory)));
 }
 
 /* It spares a compiler the walk to /usr/include/infiniband. */
@@ -139,6 +143,11 @@ static int look_at_ours(struct trip *trip, size_t border)
 	trip->has_been_ours = true;
 	while (!error && next_is_plain(trip))
 		error = go_down(trip);
+	/* It is always there, and librdmacm opens it for each event channel. */
+	if (!error && strcmp(place->path, NODE_CM_PATH) == 0) {
+		file->type = DT_CHR;
+		return 0;
+	}
 	if (error || (error = ask_worker(place->path, false, file)))
 		return error;
 

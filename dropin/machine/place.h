@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Where a path leads. Below /dev/infiniband, and below each of the kernel's infiniband* directories
- * in /sys, are the tenant's files, which its worker makes up. All else is the host's. A path can
- * cross between the two, by a symlink or by "..".
+ * Where a path leads. Below /dev/infiniband, and below each of the kernel's infiniband* and rdma_cm
+ * directories in /sys, are the tenant's files, which its worker makes up. All else is the host's. A
+ * path can cross between the two, by a symlink or by "..".
  */
 #pragma once
 

@@ -15,6 +15,7 @@
 #include "base/cleanup.h"
 #include "base/fd_path.h"
 #include "base/macro.h"
+#include "proto/node.h"
 
 /* A name ends in the mark, a letter for the type, and the path with SLASH for each slash. */
 #define MARK "verbsd:"
@@ -33,7 +34,8 @@ __attribute__((constructor)) static void set_up(void)
 	const int error = errno;
 	char path[PATH_MAX];
 
-	if (proxy_locate(AT_FDCWD, path) >= 0 && strstr(path, "/infiniband"))
+	if (proxy_locate(AT_FDCWD, path) >= 0 &&
+	    (strstr(path, "/infiniband") || strstr(path, "/" NODE_CM)))
 		has_entered = true;
 	errno = error;
 }

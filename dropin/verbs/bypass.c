@@ -5,69 +5,13 @@
  */
 #include <infiniband/verbs.h>
 #include <unistd.h>
-#include <verbsd/private.h>
 
 #include "dropin/core/report.h"
 #include "dropin/core/version.h"
 #include "dropin/verbs/helpers.h"
-#include "proto/witness.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
-
-/* librdmacm. Its other calls need what one of these returns. */
-
-void *rdma_create_event_channel(void);
-int rdma_create_id(void *channel, void **id, void *context, int port_space);
-int rdma_create_ep(void **id, void *address, struct ibv_pd *pd, struct ibv_qp_init_attr *attr);
-struct ibv_context **rdma_get_devices(int *count);
-int rdma_getaddrinfo(const char *node, const char *service, const void *hints, void **result);
-int rsocket(int domain, int type, int protocol);
-
-#define NO_RDMA_CM \
-	"verbsd has no rdma_cm, so librdmacm does not work; have the program exchange its addresses in another way"
-
-static int refuse_rdmacm(const char *call)
-{
-	vbi_tell_witness(WITNESS_WANTS_RDMA_CM);
-	return minus_one_if(refuse(call, EOPNOTSUPP, NO_RDMA_CM));
-}
-
-/* librdmacm's own errno on a host with no rdma_cm. For most others, each UCX worker complains. */
-void *rdma_create_event_channel(void)
-{
-	vbi_tell_witness(WITNESS_WANTS_RDMA_CM);
-	refuse_in(VOICE_QUIET, __func__, ENODEV, NO_RDMA_CM);
-	return NULL;
-}
-
-int rdma_create_id(void *channel, void **id, void *context, int port_space)
-{
-	return refuse_rdmacm(__func__);
-}
-
-int rdma_create_ep(void **id, void *address, struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
-{
-	return refuse_rdmacm(__func__);
-}
-
-struct ibv_context **rdma_get_devices(int *count)
-{
-	if (count)
-		*count = 0;
-	refuse_rdmacm(__func__);
-	return NULL;
-}
-
-int rdma_getaddrinfo(const char *node, const char *service, const void *hints, void **result)
-{
-	return refuse_rdmacm(__func__);
-}
-
-int rsocket(int domain, int type, int protocol)
-{
-	return refuse_rdmacm(__func__);
-}
 
 /*
  * The real libibverbs, should a program reach it after all. It opens a device through the first of

@@ -20,6 +20,7 @@ void vb_disconnect(struct vb_session *session)
 	}
 
 	session_hang_up(session);
+	object_release_all(&session->cm_channels);
 	object_release_all(&session->contexts);
 	backings_release(session);
 	session_free(session);

@@ -68,12 +68,18 @@ static inline int fail_bad_kept(const struct kept *kept)
 		kept->wire->kind);
 }
 
+/* The object whose handle has this index, or NULL. Takes no lock. */
+static inline struct object *object_at(const struct object_table *table, uint32_t index)
+{
+	_Atomic(struct object *) *chunk = table->chunks[index >> OBJECT_CHUNK_BITS];
+
+	return chunk ? chunk[index % (1 << OBJECT_CHUNK_BITS)] : NULL;
+}
+
 /* NULL if it has been destroyed. Takes no lock. */
 static inline struct object *object_find(const struct object_table *table, uint32_t handle)
 {
-	const uint32_t index = handle_index(handle);
-	_Atomic(struct object *) *chunk = table->chunks[index >> OBJECT_CHUNK_BITS];
-	struct object *object = chunk ? chunk[index % (1 << OBJECT_CHUNK_BITS)] : NULL;
+	struct object *object = object_at(table, handle_index(handle));
 
 	return object && object->handle == handle ? object : NULL;
 }

@@ -238,6 +238,7 @@ static struct vb_session *session_new(void)
 	session_init_locks(session);
 	list_init(&session->contexts);
 	list_init(&session->buffers);
+	list_init(&session->cm_channels);
 	list_init(&session->regions);
 	list_init(&session->ranges);
 	list_init(&session->idle_loans);

@@ -51,6 +51,10 @@ struct vb_session {
 	_Atomic uint32_t control_queue;
 	struct list contexts;
 	struct list buffers;
+	struct list cm_channels;
+	/* A tree of the memberships of multicast groups: see cm/group.h. */
+	void *cm_groups;
+	uint32_t last_cm_group;
 	/* What the program has registered: see memory/area.h. */
 	struct list regions;
 	void *ranges_by_bytes;

@@ -28,16 +28,11 @@ static void tell(enum witness_news news)
 static bool is_worth_telling(enum witness_news news)
 {
 	static _Atomic enum witness_news last;
-	static atomic_bool has_opened;
 
 	if (address.size == 0 || last == WITNESS_SERVED)
 		return false;
 	if (news == WITNESS_EXITS)
 		return getpid() == address.first_process;
-	if (has_opened && news != WITNESS_WANTS_RDMA_CM && news != WITNESS_SERVED)
-		return false;
-	if (news == WITNESS_OPENED)
-		has_opened = true;
 	return atomic_exchange(&last, news) != news;
 }
 

@@ -163,7 +163,7 @@ int vb_open_device(struct vb_session *session, const char *name, struct vb_conte
 	r = object_adopt_new(&context->object, call.reply->context->handle);
 	if (r < 0)
 		return r;
-	vbi_tell_witness(WITNESS_OPENED);
+	vbi_tell_witness(WITNESS_SERVED);
 	*out = TAKE_PTR(context);
 	return 0;
 }

@@ -2,7 +2,6 @@
 #include "lib/verbs/qp.h"
 
 #include <stdio.h>
-#include <verbsd/private.h>
 
 #include "base/lock.h"
 #include "lib/core/session.h"
@@ -12,7 +11,6 @@
 #include "proto/convert.h"
 #include "proto/defaults.h"
 #include "proto/transport.h"
-#include "proto/witness.h"
 
 #define QP_ATTR_LEAST SIZE_THROUGH(struct vb_qp_attr, qp_context)
 #define QP_FLAGS (VB_QP_SIGNAL_ALL | VB_QP_NO_RECV_WAIT | VB_QP_ATOMIC_WRITE)
@@ -219,7 +217,6 @@ int vb_create_qp(struct vb_pd *pd, const struct vb_qp_attr *given, struct vb_qp 
 		return r;
 
 	join_cqs(qp);
-	vbi_tell_witness(WITNESS_SERVED);
 	*out = TAKE_PTR(qp);
 	return 0;
 }

@@ -39,7 +39,7 @@ def check_schema(release):
 CHECKS = {
     "the library's ABI": abi.check,
     "macros, enumerations and shared layouts": kept("headers", facts.of_headers),
-    "the drop-in's symbols": kept("drop-in", facts.of_drop_in),
+    "the drop-in's symbols": kept("drop-in", facts.of_programs),
     "the fields of the protocols": kept("protocols", facts.of_protocols),
     "the configuration and its defaults": check_configuration,
     "the schema takes its documents": check_schema,

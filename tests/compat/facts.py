@@ -102,6 +102,12 @@ def of_drop_in():
     return abi.symbols_of(BUILD / "dropin/.libs/libverbsd-preload.so")
 
 
+def of_programs():
+    """What a program finds under the drop-in, which leaves librdmacm's calls to librdmacm."""
+    librdmacm = output_of("cc", "-print-file-name=librdmacm.so.1").strip()
+    return {*of_drop_in(), *abi.symbols_of(librdmacm)}
+
+
 def of_declarations(prefix, scope):
     for enum in scope.enum_type:
         for value in enum.value:

@@ -156,36 +156,11 @@ static void *look_up(void *library, const char *name, const char *version)
 	return function;
 }
 
-TEST(librdmacm_and_the_old_abi_are_refused)
+TEST(the_old_abi_is_refused)
 {
-	void *(*create_channel)(void) =
-		look_up(RTLD_DEFAULT, "rdma_create_event_channel", "RDMACM_1.0");
-	int (*create_id)(void *, void **, void *, int) =
-		look_up(RTLD_DEFAULT, "rdma_create_id", "RDMACM_1.0");
 	void *(*old_list)(int *) = look_up(RTLD_DEFAULT, "ibv_get_device_list", "IBVERBS_1.0");
-	void *id;
 
-	expect_quiet(create_channel(), NULL, ENODEV, "no rdma_cm");
-	expect_quiet(create_id(NULL, &id, NULL, 0), -1, EOPNOTSUPP, "no rdma_cm");
 	expect_null(old_list(NULL), EOPNOTSUPP, "libibverbs 1.0");
-}
-
-TEST(so_are_the_other_ways_into_librdmacm)
-{
-	int (*create_ep)(void **, void *, void *, void *) =
-		look_up(RTLD_DEFAULT, "rdma_create_ep", "RDMACM_1.0");
-	void *(*get_devices)(int *) = look_up(RTLD_DEFAULT, "rdma_get_devices", "RDMACM_1.0");
-	int (*resolve)(const char *, const char *, const void *, void **) =
-		look_up(RTLD_DEFAULT, "rdma_getaddrinfo", "RDMACM_1.0");
-	int (*open_socket)(int, int, int) = look_up(RTLD_DEFAULT, "rsocket", "RDMACM_1.0");
-	int count = -1;
-	void *result;
-
-	expect_quiet(create_ep(&result, NULL, NULL, NULL), -1, EOPNOTSUPP, "no rdma_cm");
-	expect_no_object(get_devices(&count), "no rdma_cm");
-	expect_zero(count);
-	expect_quiet(resolve(NULL, NULL, NULL, &result), -1, EOPNOTSUPP, "no rdma_cm");
-	expect_quiet(open_socket(0, 0, 0), -1, EOPNOTSUPP, "no rdma_cm");
 }
 
 TEST(the_real_library_opens_no_device, .omit_if = rig_is_soft())

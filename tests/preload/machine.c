@@ -188,7 +188,7 @@ TEST(only_the_tenants_devices_are_there)
 {
 	ck_assert_str_eq(names_in(CLASS), "soft0 soft2");
 	ck_assert_str_eq(names_in(CLASS "_verbs"), "abi_version uverbs0 uverbs1");
-	ck_assert_str_eq(names_in("/dev/infiniband"), "uverbs0 uverbs1");
+	ck_assert_str_eq(names_in("/dev/infiniband"), "rdma_cm uverbs0 uverbs1");
 	ck_assert_str_eq(names_in("/sys/devices/virtual/infiniband_soft"), "soft0 soft2");
 	expect_failure(access(CLASS "/soft1", F_OK), -1, ENOENT, NULL);
 	expect_failure(access(ADAPTER "/../../soft1", F_OK), -1, ENOENT, NULL);

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* What the operator's list of refusals gets from a program of the drop-in. */
-#include <dlfcn.h>
-
 #include "tests/preload/rig.h"
 
 /* The supervisor reads a worker's messages in order, and the worker itself lists its objects. */
@@ -57,26 +55,18 @@ TEST(an_error_completion_is_said_and_listed_and_its_flushes_are_not)
 
 DAEMON_CASE("reports with no session");
 
-static void *create_event_channel(void)
-{
-	void *(*create)(void) = dlsym(RTLD_DEFAULT, "rdma_create_event_channel");
-
-	ck_assert_ptr_nonnull(create);
-	return create();
-}
-
-TEST(the_first_call_of_rdma_cm_is_listed_and_leaves_no_session)
+TEST(a_first_call_that_is_refused_is_listed_and_leaves_no_session)
 {
 	start_daemon(NULL);
 	rig_capture_stderr();
-	expect_quiet(create_event_channel(), NULL, ENODEV, "no rdma_cm");
+	expect_no_object(ibv_import_device(-1), "between processes");
 	list_sessions(0);
-	assert_contains(list_refusals(NULL, 1)[0]->reason, "says: rdma_create_event_channel: ");
+	assert_contains(list_refusals(NULL, 1)[0]->reason, "says: ibv_import_device: ");
 }
 
 TEST(with_no_daemon_a_probe_is_still_quiet)
 {
 	setenv("VERBSD_SOCKET", "/nonexistent/socket", 1);
 	rig_capture_stderr();
-	expect_quiet(create_event_channel(), NULL, ENODEV, "no rdma_cm");
+	expect_no_object(ibv_import_device(-1), "between processes");
 }

@@ -73,12 +73,6 @@ prints() {
 		[[ $output =~ $1 && $output != *verbsd:* ]]
 }
 
-refuses_rdma_cm() {
-	local output
-	! output=$(through ib_send_bw -d "$1" -R 2>&1) && echo "$output" &&
-		[[ $output == *"verbsd has no rdma_cm"* ]]
-}
-
 # test_stock_programs DEVICE GID_INDEX. The caller adds the pingpongs that poll.
 test_stock_programs() {
 	local name ends=(through through "$1" "$2")
@@ -92,7 +86,6 @@ test_stock_programs() {
 	for name in {send,write,read}_{bw,lat}; do
 		tap_test "ib_$name on $1" perftest "${ends[@]}" "$name"
 	done
-	tap_test "ib_send_bw -R on $1 is told that there is no rdma_cm" refuses_rdma_cm "$1"
 }
 
 # test_shared_memory DEVICE GID_INDEX SCRIPT, which is shared_memory.py.

@@ -1,25 +1,16 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Each symbol of libibverbs and librdmacm, the installed ones and conda-forge's, is the drop-in's
+# Each symbol of libibverbs, the installed ones and conda-forge's, is the drop-in's
 # too, or is harmless for a reason given here. A newer library fails this until its new calls have
-# been looked at.
+# been looked at. librdmacm stays itself, and each verb that it calls is the drop-in's.
 # shellcheck disable=SC2317 # tap_test calls the functions.
 set -uo pipefail
 . "${abs_top_srcdir:?}/tests/harness/tap.sh"
 . "$abs_top_srcdir/tests/harness/conda.sh"
 export LC_ALL=C
 
-# They take no object of ours.
-harmless='ibv_register_driver|rdma_(event_str|free_devices|freeaddrinfo)|rpoll|rselect|repoll_(create|ctl|wait)'
-
-# They need a channel, an id or an rsocket, and the drop-in lets none be made.
-unreachable='rdma_(accept|ack_cm_event|bind_addr|connect|create_(qp|srq)(_ex)?|disconnect|establish'
-unreachable+='|destroy_(ep|event_channel|id|qp|srq)|get_(cm_event|(dst|src)_port|remote_ece|request)'
-unreachable+='|init_qp_attr|join_multicast(_ex)?|leave_multicast|listen|migrate_id|notify'
-unreachable+='|reject(_ece)?|resolve_(addr|route)|set_(local_ece|option))'
-unreachable+='|rdma_((query|resolve)_addrinfo|write_cm_event)'
-unreachable+='|r(accept|bind|close|connect|fcntl|get(peername|sockname|sockopt)|io(map|unmap|write)'
-unreachable+='|listen|readv?|recv(from|msg)?|send(msg|to)?|setsockopt|shutdown|writev?)'
+# It takes no object of ours.
+harmless=ibv_register_driver
 
 # Of rdma-core's private symbols, these are the ones that its programs call or that open a device.
 # The rest are for providers, which never get a context.
@@ -52,7 +43,7 @@ covers() {
 	local theirs
 	theirs=$(functions_of "$1" | grep @@ | grep -v @IBVERBS_PRIVATE) &&
 		comm -23 <(echo "$theirs") <(echo "$ours") |
-		sed -E "/^($harmless|$unreachable)@/d" | nothing
+		sed -E "/^($harmless)@/d" | nothing
 }
 
 # The calls of the 1.0 ABI all start from a list of devices.
@@ -74,13 +65,19 @@ exports_nothing_else() {
 	local versions
 	versions=$(functions_of "$ibverbs" | sed -nE 's/.*@IBVERBS_1\.([0-9]+)$/\1/p' | sort -n)
 	comm -23 <(awk -F '@IBVERBS_1[.]' -v last="${versions##*$'\n'}" '$2 + 0 <= last' <<<"$ours") <({
-		functions_of "$ibverbs" && functions_of "$rdmacm" &&
+		functions_of "$ibverbs" &&
 			printf '%s\n' daemon dup2 dup3 fork forkpty freopen freopen64 madvise \
 				free malloc_trim mmap mmap64 mremap munmap realloc syscall \
 				process_vm_readv process_vm_writev brk sbrk shmat shmdt \
-				mlock mlock2 mlockall msync \
+				mlock mlock2 mlockall msync close dup fcntl fcntl64 \
 				dlopen getenv __gmon_start__ "${files[@]}" "${private[@]}" "${waits[@]}" _Fork clone
 	} | sort) | sed -E '/^(mlx[45]|efa|mana)dv_/d' | nothing
+}
+
+serves_librdmacm() {
+	local verbs
+	verbs=$(nm --dynamic --undefined-only "$rdmacm" | grep -oE '\b_?ibv_.*' | sed 's/@/@@/' | sort) &&
+		comm -23 <(echo "$verbs") <(echo "$ours") | nothing
 }
 
 calls_no_real_verb() {
@@ -95,9 +92,9 @@ compare() {
 	tap_test "$1: the drop-in has each symbol of libibverbs, in its version" covers "$ibverbs"
 	tap_test "$1: it closes the ABI of libibverbs 1.0, and there is no other" closes_the_old_abi
 	tap_test "$1: it has the private symbols, in any version" has_private_symbols
+	tap_test "$1: it exports nothing else" exports_nothing_else
 	if [[ -e $rdmacm ]]; then
-		tap_test "$1: it has each entry point of librdmacm, in its version" covers "$rdmacm"
-		tap_test "$1: it exports nothing else" exports_nothing_else
+		tap_test "$1: it has each verb that librdmacm calls, in its version" serves_librdmacm
 	else
 		tap_skip "$1: the comparison with librdmacm" "librdmacm1 is not installed"
 	fi

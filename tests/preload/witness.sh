@@ -1,7 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# verbsctl run says so if a job loaded a verbs library and never opened a device, or was refused
-# librdmacm and never made a QP, and only then.
+# verbsctl run says so if a job loaded a verbs library and never opened a device, and only then.
 # shellcheck disable=SC2317,SC2016 # tap_test calls the functions, and inner shells expand.
 set -uo pipefail
 (($#)) || exec "${abs_top_builddir:?}/tests/harness/with-daemon" $'[device soft0]\nsoft = full' \
@@ -11,7 +10,6 @@ set -uo pipefail
 
 verbsctl=$abs_top_builddir/client/verbsctl
 alarm='verbsctl: job loaded a verbs library and never opened a device, so * over TCP; *verbs'
-no_cm='verbsctl: job asked for librdmacm, which verbsd lacks, and never made a QP, * libibverbs'
 
 # gives STATUS PATTERN ARGUMENT...: the output ends only when the witness has gone too.
 gives() {
@@ -65,11 +63,6 @@ tap_test "one whose child has a verbsctl run of its own" \
 	gives 0 '' linked/job launch "$verbsctl" run ./job load open
 tap_test "one whose child uses libverbsd" \
 	gives 0 '' linked/job launch sh -c '"$0" ping --count 1 >/dev/null' "$verbsctl"
-tap_test "one that looks at a device and needs librdmacm" gives 0 "$no_cm" ./job load open cm
-tap_test "one that does so the other way round" gives 0 "$no_cm" ./job load cm open
-tap_test "one whose launcher kills it for that" gives 3 "*$no_cm" sh -c './job load open cm die; exit 3'
-tap_test "one that does without librdmacm" gives 0 '' ./job load open cm qp
-tap_test "one whose child does" gives 0 '' ./job load open cm launch ./job load qp
 tap_test "a job in the background" spares_a_job_in_the_background
 tap_test "the program is the process that was started" is_the_same_process
 tap_test "it has no child of ours" gives 0 '' ./job childless

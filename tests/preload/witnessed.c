@@ -22,24 +22,6 @@ static struct ibv_device *first_device(void)
 	return list ? list[0] : NULL;
 }
 
-static bool make_qp(void)
-{
-	struct ibv_context *context = VERB(ibv_open_device)(first_device());
-	struct ibv_cq *cq = VERB(ibv_create_cq)(context, 1, NULL, NULL, 0);
-	struct ibv_qp_init_attr attr = {
-		.send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 1, 1 }, .qp_type = IBV_QPT_RC
-	};
-
-	return VERB(ibv_create_qp)(VERB(ibv_alloc_pd)(context), &attr);
-}
-
-static bool is_refused_rdma_cm(void)
-{
-	void *(*create)(void) = (void *(*)(void))dlsym(RTLD_DEFAULT, "rdma_create_event_channel");
-
-	return create && !create();
-}
-
 /* As Python's subprocess does, it passes on no descriptor but the first three. */
 static bool launch(char *const *arguments)
 {
@@ -68,10 +50,6 @@ static bool take(const char *step)
 		return VERB(ibv_get_device_guid)(first_device()) != 0;
 	if (strcmp(step, "open") == 0)
 		return first_device() && VERB(ibv_open_device)(first_device());
-	if (strcmp(step, "qp") == 0)
-		return make_qp();
-	if (strcmp(step, "cm") == 0)
-		return is_refused_rdma_cm();
 	if (strcmp(step, "await") == 0)
 		return puts("ready") >= 0 && fflush(stdout) == 0 && getchar() == EOF;
 	if (strcmp(step, "childless") == 0)

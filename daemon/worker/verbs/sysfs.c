@@ -9,6 +9,7 @@
 #include <linux/netlink.h>
 #include <net/if.h>
 #include <rdma/ib_user_verbs.h>
+#include <rdma/rdma_user_cm.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -440,6 +441,19 @@ static void show_soft_adapter(struct walk *walk, const char *at)
 	show_cpus(walk, at);
 }
 
+static void show_connection_manager(struct walk *walk, const char *sys, const char *nodes)
+{
+	const char *at = directory(walk, below(sys, VIRTUAL "/misc"), NODE_CM);
+
+	entry(walk, nodes, DT_CHR, NODE_CM);
+	SYMLINK(walk, below(sys, "class/misc"), NODE_CM, "../../" VIRTUAL "/misc/" NODE_CM);
+	SYMLINK(walk, at, "subsystem", "../../../../class/misc");
+	TEXT(walk, at, "abi_version", "%d", RDMA_USER_CM_ABI_VERSION);
+	TEXT(walk, at, "dev", "%d:%d", NODE_MAJOR, NODE_MINOR);
+	TEXT(walk, at, "uevent", "MAJOR=%d\nMINOR=%d\nDEVNAME=infiniband/" NODE_CM, NODE_MAJOR,
+	     NODE_MINOR);
+}
+
 static void show_machine(struct walk *walk, const struct device_identity *devices, int count)
 {
 	const char *path = walk->request->path, *sys = below(path, "sys");
@@ -448,6 +462,7 @@ static void show_machine(struct walk *walk, const struct device_identity *device
 	const char *verbs_class = directory(walk, below(sys, "class"), "infiniband_verbs");
 
 	TEXT(walk, verbs_class, "abi_version", "%d", IB_USER_VERBS_ABI_VERSION);
+	show_connection_manager(walk, sys, nodes);
 	for (const struct device_identity *device = devices; device < devices + count; device++) {
 		struct place place = {};
 		const char *parent;
