@@ -45,6 +45,11 @@ void device_close(struct device *device);
 
 bool device_port_is_active(const struct device *device, uint8_t port);
 
+static inline bool device_is_iwarp(const struct device *device)
+{
+	return device->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+}
+
 /* What a verb that returned NULL or -1 has left in errno, as a positive number. */
 static inline int verb_errno(void)
 {

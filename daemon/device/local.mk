@@ -6,9 +6,11 @@ daemon_device_libtransition_la_SOURCES = \
 
 noinst_LTLIBRARIES += daemon/device/libdevice.la
 daemon_device_libdevice_la_SOURCES = \
+	daemon/device/cm.c daemon/device/cm.h \
 	daemon/device/device.c daemon/device/device.h \
 	daemon/device/disarm.c daemon/device/disarm.h \
 	daemon/device/gid.c daemon/device/gid.h \
+	daemon/device/kernel_cm.c daemon/device/kernel_cm.h \
 	daemon/device/lost.c daemon/device/lost.h \
 	daemon/device/notice.c daemon/device/notice.h \
 	daemon/device/probe.c daemon/device/probe.h \

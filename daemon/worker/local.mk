@@ -4,7 +4,13 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/main.c \
 	daemon/worker/orders.c daemon/worker/orders.h \
 	daemon/worker/requests.c daemon/worker/requests.h \
-	daemon/worker/cm/id.h \
+	daemon/worker/cm/channel.c daemon/worker/cm/channel.h \
+	daemon/worker/cm/connection.c daemon/worker/cm/connection.h \
+	daemon/worker/cm/delivery.c daemon/worker/cm/delivery.h \
+	daemon/worker/cm/id.c daemon/worker/cm/id.h \
+	daemon/worker/cm/intake.c daemon/worker/cm/intake.h \
+	daemon/worker/cm/screen.c daemon/worker/cm/screen.h \
+	daemon/worker/cm/setup.c daemon/worker/cm/setup.h \
 	daemon/worker/core/end.c daemon/worker/core/end.h \
 	daemon/worker/core/fd_reserve.c daemon/worker/core/fd_reserve.h \
 	daemon/worker/core/link.c daemon/worker/core/link.h \
@@ -48,6 +54,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/session/keys.c daemon/worker/session/keys.h \
 	daemon/worker/session/object.c daemon/worker/session/object.h \
 	daemon/worker/session/outbox.c daemon/worker/session/outbox.h \
+	daemon/worker/session/pipe.c daemon/worker/session/pipe.h \
 	daemon/worker/session/report.c daemon/worker/session/report.h \
 	daemon/worker/session/session.h \
 	daemon/worker/verbs/ah.c daemon/worker/verbs/ah.h \

@@ -6,6 +6,7 @@
 #include <syslog.h>
 
 #include "base/cleanup.h"
+#include "daemon/worker/cm/intake.h"
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/core/fd_reserve.h"
 #include "daemon/worker/core/link.h"
@@ -83,8 +84,10 @@ static void catch_up(struct session *session)
 /* The client has gone, or has been told to. */
 static void part(struct session *session)
 {
-	if (!session->held)
+	if (!session->held) {
+		cm_intake_hang_up(session);
 		end_quietly();
+	}
 
 	event_free(TAKE_PTR(loop.client_readable));
 	event_del(loop.hello_timer);

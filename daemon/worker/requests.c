@@ -4,6 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "daemon/worker/cm/connection.h"
+#include "daemon/worker/cm/delivery.h"
+#include "daemon/worker/cm/setup.h"
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/held/attach.h"
 #include "daemon/worker/held/name.h"
@@ -62,6 +65,11 @@ static bool tears_down(const struct session *session, const Vb__Request *request
 		return stops_a_qp(session, request->modify_qp);
 	if (request->body_case == VB__REQUEST__BODY_SIFT_EVENTS)
 		return follows_a_destruction(session, request->sift_events);
+	if (request->body_case == VB__REQUEST__BODY_DISCONNECT_CM_ID)
+		return cm_id_is_connected(session, request->disconnect_cm_id->id);
+	/* Its client has taken a byte from the pipe, which a refusal would not put back. */
+	if (request->body_case == VB__REQUEST__BODY_TAKE_CM_EVENT)
+		return cm_channel_has_event(session, request->take_cm_event->channel);
 	if (request->body_case != VB__REQUEST__BODY_DESTROY)
 		return false;
 	object = handle_find(&session->handles, request->destroy->handle);
@@ -135,6 +143,8 @@ static int on_destroy(struct session *session, struct call *call)
 	r = mws_let_go(object);
 	if (r < 0)
 		return r;
+	if (request->kind == VB__KIND__KIND_CM_ID)
+		call_answer_value(call, ((struct cm_id *)object)->events_taken);
 	object_free(object);
 	return 0;
 }
@@ -224,6 +234,23 @@ static const struct request_type {
 	[VB__REQUEST__BODY_SET_CQ_CHANNEL] = { on_set_cq_channel },
 	[VB__REQUEST__BODY_SIFT_EVENTS] = { on_sift_events, .n_fds = 1 },
 	[VB__REQUEST__BODY_REPORT] = { on_report },
+	[VB__REQUEST__BODY_CREATE_CM_CHANNEL] = { on_create_cm_channel, .n_fds = 2 },
+	[VB__REQUEST__BODY_CREATE_CM_ID] = { on_create_cm_id },
+	[VB__REQUEST__BODY_BIND_CM_ID] = { on_bind_cm_id },
+	[VB__REQUEST__BODY_RESOLVE_CM_ADDRESS] = { on_resolve_cm_address },
+	[VB__REQUEST__BODY_RESOLVE_CM_ROUTE] = { on_resolve_cm_route },
+	[VB__REQUEST__BODY_QUERY_CM_ROUTE] = { on_query_cm_route },
+	[VB__REQUEST__BODY_LISTEN_CM_ID] = { on_listen_cm_id },
+	[VB__REQUEST__BODY_CONNECT_CM_ID] = { on_connect_cm_id },
+	[VB__REQUEST__BODY_ACCEPT_CM_ID] = { on_accept_cm_id },
+	[VB__REQUEST__BODY_REJECT_CM_ID] = { on_reject_cm_id },
+	[VB__REQUEST__BODY_DISCONNECT_CM_ID] = { on_disconnect_cm_id },
+	[VB__REQUEST__BODY_QUERY_CM_QP_STEP] = { on_query_cm_qp_step },
+	[VB__REQUEST__BODY_NOTIFY_CM_ID] = { on_notify_cm_id },
+	[VB__REQUEST__BODY_SET_CM_OPTION] = { on_set_cm_option },
+	[VB__REQUEST__BODY_MIGRATE_CM_ID] = { on_migrate_cm_id },
+	[VB__REQUEST__BODY_POST_CM_EVENT] = { on_post_cm_event },
+	[VB__REQUEST__BODY_TAKE_CM_EVENT] = { on_take_cm_event },
 	[VB__REQUEST__BODY_NAME_OBJECT] = { on_name_object, .needs_held = true },
 	[VB__REQUEST__BODY_DESCRIBE_KEPT] = { on_describe_kept, .needs_held = true },
 	[VB__REQUEST__BODY_RENEW_CONTEXT] = { on_renew_context, .n_fds = 3, .needs_held = true },

@@ -2,8 +2,8 @@
 /* An identifier: one end of a connection that is made by address, or a listener. */
 #pragma once
 
-#include "daemon/device/provider/cm.h"
-#include "daemon/worker/session/call.h"
+#include "daemon/worker/cm/channel.h"
+#include "daemon/worker/policy/ports.h"
 
 /* As far as the worker must know. The connection manager has the exact state. */
 enum cm_state {
@@ -37,7 +37,13 @@ struct cm_id {
 	enum cm_state state;
 	/* It came from a listener, whose port it shares. */
 	bool is_passive;
-	bool reuses_address;
+	/* The values that have been set, and a bit for each of those. Both go by enum cm_option. */
+	uint8_t options[CM_OPTION_ACK_TIMEOUT + 1], options_set;
+	/* What the client has bound it to, with the port that it got. Otherwise AF_UNSPEC. */
+	union cm_address bound;
+	struct port_claim claim;
+	/* The worker has seen ROUTE_RESOLVED, and has screened that route. */
+	bool has_resolved_route;
 	/* As the manager last gave it, with the device's own port. */
 	struct cm_route route;
 	/* The handle of the QP that it was connected or accepted with, or 0. That may have gone. */
@@ -46,11 +52,15 @@ struct cm_id {
 	/* Of struct waiting_event: see channel.h. */
 	struct list events;
 	uint32_t events_taken;
-	/* For a listener: how many of those may be connection requests, and how many are. */
-	uint32_t backlog, waiting_requests;
+	/* How many of those are connection requests. */
+	uint32_t waiting_requests;
 };
 
 extern const struct object_type cm_id_type;
+
+/* Makes one that the manager does not have yet. */
+int cm_id_new(struct cm_channel *channel, enum cm_port_space space, enum ibv_qp_type qp_type,
+	      struct cm_id **id);
 
 /* The identifier that a client's handle names, unless it is stopped, or else a refusal. */
 int cm_id_get(const struct session *session, uint32_t handle, struct cm_id **id);
@@ -58,10 +68,36 @@ int cm_id_get(const struct session *session, uint32_t handle, struct cm_id **id)
 /* The refusal for an operation that failed with `error`. `what` is "listen" or the like. */
 int cm_id_refuse(const struct cm_id *id, int error, const char *what);
 
+/* It keeps the counts of listeners, connections and requests. */
+void cm_id_set_state(struct cm_id *id, enum cm_state state);
+
+/* Reads `route` from the manager again. If the tenant may not have that one, it stays as it was. */
+int cm_id_update_route(struct cm_id *id);
+
+/*
+ * The manager cannot undo a binding or a resolution. So this replaces its identifier by a new one,
+ * with the same options and `bound`. If that fails, the identifier is stopped. The last refusal
+ * stays.
+ */
+void cm_id_start_over(struct cm_id *id);
+
 /*
  * Takes it out of the manager, which frees its port and disconnects its peer. The client gets an
  * event that says so, with `reason`, and can then only destroy it.
  */
 void cm_id_stop(struct cm_id *id, const char *reason);
 
-handler_fn on_create_cm_id, on_migrate_cm_id, on_set_cm_option;
+/* The same with no event, for one whose device has gone. */
+void cm_id_release(struct cm_id *id);
+
+/* Queues a copy of the event. `reason` may be NULL. A request also needs its `route`. */
+struct waiting_event *cm_id_post(struct cm_id *id, const struct cm_event *event,
+				 const struct cm_route *route, const char *reason);
+
+/* Frees it, and leaves a request's identifier to the caller. cm_channel_settle() must follow. */
+void cm_id_remove_event(struct waiting_event *waiting);
+
+/* Destroys the identifier of a connection request that no client has taken, which rejects it. */
+void cm_turn_away(const struct session *session, uint32_t number);
+
+handler_fn on_migrate_cm_id;

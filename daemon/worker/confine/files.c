@@ -16,6 +16,7 @@
 #include "base/macro.h"
 #include "daemon/worker/confine/confine.h"
 #include "daemon/worker/policy/view.h"
+#include "proto/node.h"
 
 #define VERBS_CLASS "/sys/class/infiniband_verbs"
 
@@ -168,6 +169,17 @@ static void grant_devices(struct ruleset *set, const Vb__Link__Policy *policy)
 			grant_device_if_in_view(set, policy, entry->d_name);
 }
 
+/* Also one that appears later: nobody could open the connection manager's node for the worker. */
+static bool may_see_real_device(const Vb__Link__Policy *policy)
+{
+	if (!policy->view || policy->view->n_devices == 0)
+		return true;
+	for (size_t i = 0; i < policy->view->n_devices; i++)
+		if (in_view(policy, policy->view->devices[i]->name))
+			return true;
+	return false;
+}
+
 int confine_files(const Vb__Link__Policy *policy)
 {
 	const int abi = landlock_abi();
@@ -180,6 +192,8 @@ int confine_files(const Vb__Link__Policy *policy)
 		return -errno;
 
 	grant_devices(&set, policy);
+	if (may_see_real_device(policy))
+		grant(&set, LANDLOCK_ACCESS_FS_WRITE_FILE, NODE_CM_PATH);
 	grant_providers(&set);
 	grant(&set, READ_TREE, "/sys/devices/system/cpu");
 	grant(&set, READ_TREE, "/sys/devices/system/node");

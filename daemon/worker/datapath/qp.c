@@ -2,6 +2,7 @@
 #include "daemon/worker/datapath/qp.h"
 
 #include <search.h>
+#include <string.h>
 
 #include "daemon/worker/core/link.h"
 #include "daemon/worker/datapath/decoy.h"
@@ -90,6 +91,31 @@ static int compare_numbers(const void *a, const void *b)
 	const uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
 
 	return (first > second) - (first < second);
+}
+
+int qp_join_context(struct qp *qp)
+{
+	return tsearch(&qp->number, &qp->object.context->qps, compare_numbers) ? 0
+									       : refuse_no_memory();
+}
+
+void qp_quit_context(struct qp *qp)
+{
+	tdelete(&qp->number, &qp->object.context->qps, compare_numbers);
+}
+
+struct qp *qp_find_by_number(const struct session *session, const char *device, uint32_t number)
+{
+	const struct poller *poller;
+
+	list_for_each(poller, &session->pollers, in_session) {
+		const struct context *context = poller->context;
+		uint32_t *const *found = tfind(&number, &context->qps, compare_numbers);
+
+		if (found && !context->is_lost && strcmp(context_name(context), device) == 0)
+			return container_of(*found, struct qp, number);
+	}
+	return NULL;
 }
 
 int qp_join_srq(struct qp *qp)

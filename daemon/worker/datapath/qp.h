@@ -101,6 +101,13 @@ Vb__Link__QpName qp_name_on_link(const struct qp *qp);
 /* All its attributes, as the device has them. It pauses the QP's poller. */
 int qp_query(struct qp *qp, struct ibv_qp_attr *attr);
 
+/* Enters it in its context's `qps`, and takes it out. */
+int qp_join_context(struct qp *qp);
+void qp_quit_context(struct qp *qp);
+
+/* The session's QP with this number on a device that has not gone, or NULL. */
+struct qp *qp_find_by_number(const struct session *session, const char *device, uint32_t number);
+
 /* With its poller paused: enters it in its SRQ's `split_qps`, and takes it out. */
 int qp_join_srq(struct qp *qp);
 void qp_quit_srq(struct qp *qp);

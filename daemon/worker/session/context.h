@@ -22,6 +22,8 @@ struct context {
 	/* Serves what is outside thread domains. */
 	struct poller *poller;
 	struct key_table keys;
+	/* Of struct qp, by number. Only the main thread uses it. */
+	void *qps;
 	/* Of struct mw, by index. As `keys`, it changes only while the pollers are paused. */
 	void *windows;
 	/* The binds and local invalidations that the device has: see datapath/window.h. */

@@ -2,18 +2,14 @@
 #include "daemon/worker/session/outbox.h"
 
 #include <event2/event.h>
-#include <fcntl.h>
 #include <search.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/uio.h>
 
+#include "base/cleanup.h"
 #include "base/lock.h"
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/core/refusal.h"
-
-/* The largest pipe that an unprivileged program can have, by default. */
-#define MAX_PIPE_BYTES MIB
+#include "daemon/worker/session/pipe.h"
 
 struct waiting {
 	/* First, so that an entry passes for one in the tree. */
@@ -36,27 +32,11 @@ static int compare_entries(const void *a, const void *b)
 	return order ? order : memcmp(a, b, sizeof(struct event_record));
 }
 
-/* False if the pipe is full. */
-static bool write_bytes(int pipe, const void *bytes, size_t size)
-{
-	const struct iovec iov = { (void *)bytes, size };
-	ssize_t written = pwritev2(pipe, &iov, 1, -1, RWF_NOWAIT);
-
-	/*
-	 * Not before Linux 6.4, nor on a FIFO or a pipe that has been spliced to. A client that
-	 * then clears O_NONBLOCK stalls its own session here.
-	 */
-	if (written < 0 && errno == EOPNOTSUPP)
-		written = write(pipe, bytes, size);
-	/* A client that has closed its end loses nothing that it wanted. */
-	return written >= 0 || errno != EAGAIN;
-}
-
 static bool write_entry(const struct outbox *outbox, const struct event_record *entry)
 {
 	if (outbox->format == OUTBOX_HANDLES)
-		return write_bytes(outbox->pipe, &entry->handle, sizeof(entry->handle));
-	return write_bytes(outbox->pipe, entry, sizeof(*entry));
+		return pipe_put(outbox->pipe, &entry->handle, sizeof(entry->handle));
+	return pipe_put(outbox->pipe, entry, sizeof(*entry));
 }
 
 static void backlog_push(struct outbox *outbox, const struct event_record *entry)
@@ -122,15 +102,6 @@ static void on_room(_unused_ evutil_socket_t fd, _unused_ short what, void *argu
 	backlog_flush(outbox);
 }
 
-static bool is_pipe(int fd, int mask, int wanted)
-{
-	const int flags = fcntl(fd, F_GETFL);
-	struct stat status;
-
-	return flags >= 0 && (flags & mask) == wanted && fstat(fd, &status) == 0 &&
-	       S_ISFIFO(status.st_mode);
-}
-
 static void drop_pipe(struct outbox *outbox)
 {
 	if (outbox->has_room)
@@ -140,7 +111,7 @@ static void drop_pipe(struct outbox *outbox)
 
 int outbox_open(struct outbox *outbox, const struct session *session, int *fd)
 {
-	if (!is_pipe(*fd, O_ACCMODE | O_NONBLOCK, O_WRONLY | O_NONBLOCK))
+	if (!pipe_is_writing_end(*fd))
 		return refuse(
 			EINVAL,
 			"events need the writing end of a pipe; make one, and set O_NONBLOCK on it");
@@ -225,22 +196,18 @@ int outbox_sift(struct outbox *outbox, const struct session *session, int readin
 
 	if (!bytes)
 		return refuse_no_memory();
-	/* Given one that is open for writing too, vmsplice() would hand the client our pages. */
-	if (!is_pipe(reading_end, O_ACCMODE, O_RDONLY))
+	if (!pipe_is_reading_end(reading_end))
 		return refuse(EINVAL, "to sift events, pass the reading end of their pipe");
 
 	SCOPED_LOCK(&outbox->lock);
 
-	/* A read() could block, since O_NONBLOCK is the program's to choose. */
-	size = vmsplice(reading_end, &(struct iovec){ bytes, MAX_PIPE_BYTES }, 1,
-			SPLICE_F_NONBLOCK);
+	size = pipe_take(reading_end, bytes, MAX_PIPE_BYTES);
 	if (size < 0 && errno != EAGAIN)
 		return refuse(errno, "the daemon cannot read the pipe of events: %m");
 	/* They fit where they came from. */
 	if (size > 0)
-		(void)write_bytes(
-			outbox->pipe, bytes,
-			keep_live(outbox->format, &session->handles, bytes, (size_t)size));
+		(void)pipe_put(outbox->pipe, bytes,
+			       keep_live(outbox->format, &session->handles, bytes, (size_t)size));
 	backlog_flush(outbox);
 	outbox->may_be_stale = false;
 	return 0;

@@ -16,6 +16,14 @@ struct freed_buffers {
 	struct list reached;
 };
 
+/* The session's use of the connection manager: see cm/. */
+struct cm_use {
+	/* NULL until the first identifier is made. */
+	struct cm *manager;
+	/* Of the reports on what is refused or stopped with no request of the client's. */
+	struct ration reports;
+};
+
 struct session {
 	/* Both are NULL unless the session outlives its clients: see held/. */
 	struct held *held;
@@ -34,5 +42,6 @@ struct session {
 	/* Of struct buffer, by address: see buffer.c. */
 	void *buffers;
 	struct freed_buffers freed_buffers;
+	struct cm_use cm;
 	struct handle_table handles;
 };

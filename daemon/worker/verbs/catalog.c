@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/landlock.h"
 #include "daemon/device/soft/soft.h"
+#include "daemon/worker/datapath/poller.h"
 #include "daemon/worker/verbs/port.h"
 
 static bool refuses_real_devices;
@@ -200,6 +201,26 @@ int catalog_open(const struct session *session, const char *name, struct device 
 		device_close(device);
 	}
 	return open_named(session, devices[0].name, device, ports);
+}
+
+int catalog_borrow(struct session *session, const char *name, struct borrowed *device)
+{
+	const struct poller *poller;
+
+	/* Each context has a poller, and there are fewer of those than of objects. */
+	list_for_each(poller, &session->pollers, in_session) {
+		device->context = poller->context;
+		if (!device->context->is_lost && strcmp(context_name(device->context), name) == 0)
+			return 0;
+	}
+	device->context = &device->own;
+	device->own.object.session = session;
+	return open_named(session, name, &device->own.device, &device->own.ports);
+}
+
+void catalog_give_back(struct borrowed *device)
+{
+	device_close(&device->own.device);
 }
 
 Vb__Device *device_to_wire(struct call *call, const struct device_identity *identity)

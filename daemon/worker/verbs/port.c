@@ -177,8 +177,6 @@ int port_describe(struct call *call, const struct context *context, uint32_t por
 		return count;
 	if (view->gids != VB__LINK__VIEW__GIDS__GIDS_ALL)
 		attr.gid_tbl_len = MAX(count, 1);
-	/* The port's connection manager is out of a client's reach. */
-	attr.port_cap_flags &= ~(uint32_t)IBV_PORT_CM_SUP;
 
 	answer->port = port;
 	answer->attr = call_alloc(call, sizeof(*answer->attr));

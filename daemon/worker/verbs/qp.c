@@ -37,6 +37,7 @@ static void qp_finish(struct object *object)
 		bindings_remove_qp(qp);
 		qp_leave_srq(qp);
 		qp_quit_srq(qp);
+		qp_quit_context(qp);
 		object_check_destroyed(object, ops_of(object)->destroy_qp(qp->verbs));
 		aim_note_destroyed(qp);
 	}
@@ -414,6 +415,8 @@ int on_create_qp(struct session *session, struct call *call)
 		r = bind_parts(qp, &parts);
 	if (r >= 0)
 		r = qp_open(qp, parts.pd);
+	if (r >= 0)
+		r = qp_join_context(qp);
 	if (r >= 0)
 		r = aim_note_created(qp);
 	if (r < 0)

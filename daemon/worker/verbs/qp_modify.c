@@ -12,10 +12,6 @@
 #include "daemon/worker/verbs/srq.h"
 #include "proto/convert.h"
 
-#define QP_ACCESS                                                                    \
-	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
-	 IBV_ACCESS_REMOTE_ATOMIC)
-
 struct change {
 	struct qp *qp;
 	const struct context *context;

@@ -368,38 +368,17 @@ static void show_open_device(struct walk *walk, const char *at, const struct con
 		show_traffic_classes(walk, directory(walk, at, "tc"), context);
 }
 
-/* To open a NIC takes commands to its firmware, which a program that has it open is spared. */
-static const struct context *find_context(const struct session *session, const char *name)
-{
-	const struct object *object;
-
-	handles_for_each(object, &session->handles)
-		if (object->type->kind == VB__KIND__KIND_CONTEXT && !object->context->is_lost &&
-		    strcmp(context_name(object->context), name) == 0)
-			return object->context;
-	return NULL;
-}
-
 static void show_device(struct walk *walk, const char *at, const struct device_identity *device,
 			const struct place *place)
 {
-	/* It lasts for this request alone, so it is not charged. */
-	struct context context = { .object.session = walk->session };
-	const struct context *opened;
+	_cleanup_(catalog_give_back) struct borrowed opened = {};
 
 	show_links(walk, at, place, "infiniband");
 	if (!is_wanted(walk, at) || walk->answer->type == DT_LNK)
 		return;
-	opened = find_context(walk->session, device->name);
-	if (opened) {
-		show_open_device(walk, at, opened);
-		return;
-	}
-	walk->error = catalog_open(walk->session, device->name, &context.device, &context.ports);
-	if (walk->error < 0)
-		return;
-	show_open_device(walk, at, &context);
-	device_close(&context.device);
+	walk->error = catalog_borrow(walk->session, device->name, &opened);
+	if (walk->error >= 0)
+		show_open_device(walk, at, opened.context);
 }
 
 static void show_node(struct walk *walk, const char *at, const struct device_identity *device,

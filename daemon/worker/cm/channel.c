@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/worker/cm/channel.h"
+
+#include "base/cleanup.h"
+#include "daemon/worker/session/pipe.h"
+
+void cm_channel_drop_pipe(struct cm_channel *channel)
+{
+	closep(&channel->reading_end);
+	closep(&channel->writing_end);
+}
+
+static void cm_channel_finish(struct object *object)
+{
+	cm_channel_drop_pipe((struct cm_channel *)object);
+}
+
+const struct object_type cm_channel_type = OBJECT_TYPE({
+	.kind = VB__KIND__KIND_CM_CHANNEL,
+	.size = sizeof(struct cm_channel),
+	.rank = RANK_ON_CONTEXT,
+	.resource = VB__RESOURCE__CHANNELS,
+	.finish = cm_channel_finish,
+	.describe = NULL,
+	.lose = NULL,
+	.review = NULL,
+	.check_keep = NULL,
+	.detach = NULL,
+	.attach = NULL,
+});
+
+/* A full pipe is readable anyway. */
+static void add_byte(const struct cm_channel *channel)
+{
+	if (channel->writing_end >= 0)
+		(void)pipe_put(channel->writing_end, "", 1);
+}
+
+static void empty_pipe(const struct cm_channel *channel)
+{
+	uint8_t bytes[4 * KIB];
+
+	if (channel->reading_end < 0)
+		return;
+	/* The bound is for a client that has kept a writing end. */
+	for (size_t taken = 0; taken < MAX_PIPE_BYTES; taken += sizeof(bytes))
+		if (pipe_take(channel->reading_end, bytes, sizeof(bytes)) < (ssize_t)sizeof(bytes))
+			return;
+}
+
+/* A byte for each event wakes as many threads, and an edge-triggered epoll each time. */
+void cm_channel_append(struct cm_channel *channel, struct waiting_event *waiting)
+{
+	list_append(&channel->events, &waiting->in_channel);
+	add_byte(channel);
+}
+
+void cm_channel_settle(const struct cm_channel *channel)
+{
+	if (list_is_empty(&channel->events))
+		empty_pipe(channel);
+	else
+		/* The client may have read the last byte. */
+		add_byte(channel);
+}
+
+bool cm_channel_has_event(const struct session *session, uint32_t handle)
+{
+	const struct cm_channel *channel =
+		object_as(handle_find(&session->handles, handle), VB__KIND__KIND_CM_CHANNEL);
+
+	return channel && !list_is_empty(&channel->events);
+}
+
+int cm_channel_take_pipe(struct cm_channel *channel, int *fds)
+{
+	if (!pipe_is_reading_end(fds[0]) || !pipe_is_writing_end(fds[1]))
+		return refuse(
+			EINVAL,
+			"an event channel needs the reading end of a pipe, and then its writing end with O_NONBLOCK");
+	cm_channel_drop_pipe(channel);
+	channel->reading_end = take_fd(&fds[0]);
+	channel->writing_end = take_fd(&fds[1]);
+	if (!list_is_empty(&channel->events))
+		add_byte(channel);
+	return 0;
+}
+
+int on_create_cm_channel(struct session *session, struct call *call)
+{
+	_cleanup_(object_freep) struct cm_channel *channel = NULL;
+	int r = object_new(session, &cm_channel_type, NULL, NULL, &channel);
+
+	if (r < 0)
+		return r;
+	channel->reading_end = channel->writing_end = -1;
+	list_init(&channel->events);
+	r = cm_channel_take_pipe(channel, call->frame->fds);
+	if (r < 0)
+		return r;
+	call_answer_created(call, &TAKE_PTR(channel)->object);
+	return 0;
+}
