@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/cleanup.h"
+#include "base/gid.h"
 #include "base/quantity.h"
 #include "client/core/account.h"
 #include "client/core/command.h"
@@ -51,6 +52,20 @@ static const char *kind_of(const struct vb_object_info *object)
 static const char *state_of(const struct vb_object_info *qp)
 {
 	return (uint32_t)qp->qp_state <= IBV_QPS_ERR ? qp_state_name(qp->qp_state) : "unknown";
+}
+
+static const char *cm_state_of(const struct vb_object_info *id)
+{
+	static const char *const names[] = {
+		[VB_CM_STATE_IDLE] = "idle",	       [VB_CM_STATE_BOUND] = "bound",
+		[VB_CM_STATE_LISTENING] = "listening", [VB_CM_STATE_RESOLVING] = "resolving",
+		[VB_CM_STATE_REQUESTED] = "requested", [VB_CM_STATE_CONNECTING] = "connecting",
+		[VB_CM_STATE_CONNECTED] = "connected", [VB_CM_STATE_ENDED] = "ended",
+		[VB_CM_STATE_STOPPED] = "stopped",
+	};
+
+	return id->cm_state > 0 && (uint32_t)id->cm_state < ARRAY_SIZE(names) ? names[id->cm_state]
+									      : "unknown";
 }
 
 static bool is_implicit(const struct vb_object_info *object)
@@ -115,6 +130,30 @@ static void write_mw(FILE *details, const struct vb_object_info *mw)
 	fprintf(details, ", type %u", mw->mw_type);
 }
 
+static void write_end(FILE *details, const char *word, const union ibv_gid *address, uint32_t port)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	if (!address)
+		return;
+	gid_format(address->raw, text);
+	if (gid_is_ipv4(address->raw))
+		fprintf(details, " %s %s:%u", word, text, port);
+	else
+		fprintf(details, " %s [%s]:%u", word, text, port);
+}
+
+static void write_cm_id(FILE *details, const struct vb_object_info *id)
+{
+	fprintf(details, ", %s, %s", qp_type_name(id->qp_type), cm_state_of(id));
+	write_end(details, "at", id->local_address, id->local_port);
+	write_end(details, "with", id->peer_address, id->peer_port);
+	if (id->qp)
+		fprintf(details, ", qp %u", id->qp);
+	if (id->waiting_requests)
+		fprintf(details, ", %u waiting", id->waiting_requests);
+}
+
 static void add_handle(struct json_object *json, const char *key, uint32_t handle)
 {
 	add_count_if(json, key, handle != 0, handle);
@@ -175,6 +214,23 @@ static void describe_qp(struct json_object *json, const struct vb_object_info *q
 	add_count_if(json, "peer_qp_num", qp->peer_qp_num != 0, qp->peer_qp_num);
 }
 
+static void describe_cm_id(struct json_object *json, const struct vb_object_info *id)
+{
+	const union ibv_gid *local = id->local_address, *peer = id->peer_address;
+	char text[INET6_ADDRSTRLEN];
+
+	add_text(json, "type", qp_type_name(id->qp_type));
+	add_text(json, "state", cm_state_of(id));
+	add_text(json, "device", id->device);
+	add_count_if(json, "port", id->port != 0, id->port);
+	add_text(json, "local_address", local ? gid_format(local->raw, text) : NULL);
+	add_count_if(json, "local_port", local, id->local_port);
+	add_text(json, "peer_address", peer ? gid_format(peer->raw, text) : NULL);
+	add_count_if(json, "peer_port", peer, id->peer_port);
+	add_handle(json, "qp", id->qp);
+	add_count(json, "waiting_requests", id->waiting_requests);
+}
+
 static void describe_context(struct json_object *json, const struct vb_object_info *context)
 {
 	add_text(json, "device", context->device);
@@ -213,8 +269,8 @@ static struct view view_of(enum vb_kind kind)
 	case VB_KIND_QP:      return (struct view){ describe_qp, write_qp };
 	case VB_KIND_AH:      return (struct view){ describe_peer, write_peer };
 	case VB_KIND_MW:      return (struct view){ describe_mw, write_mw };
-	case VB_KIND_CM_CHANNEL:
-	case VB_KIND_CM_ID:   return (struct view){};
+	case VB_KIND_CM_CHANNEL: return (struct view){};
+	case VB_KIND_CM_ID:   return (struct view){ describe_cm_id, write_cm_id };
 	}
 	/* clang-format on */
 	return (struct view){};
@@ -396,7 +452,7 @@ static int run(const struct call *call)
 
 const struct command show_command = {
 	.name = "show",
-	.summary = "a session's objects, with QP states and peers",
+	.summary = "a session's objects, with QP states, peers and listeners",
 	.help = "Usage: verbsctl show SESSION [--json]\n"
 		"\n"
 		"Shows the objects of a session, each below what it was made from. SESSION is an ID\n"

@@ -94,6 +94,9 @@ void describe_tenant(struct json_object *object, const struct vb_tenant_info *te
 		add_count(refusals, *(*each)->key ? (*each)->key : "other", (*each)->count);
 	add_count(object, "program_refusals", tenant->program_refusals);
 	add_count(object, "error_completions", tenant->error_completions);
+	add_count(object, "listeners", tenant->listeners);
+	add_count(object, "connections", tenant->connections);
+	add_count(object, "rejected_requests", tenant->rejected_requests);
 }
 
 uint64_t count_refusals(const struct vb_tenant_info *tenant)

@@ -34,7 +34,7 @@ _name_
 	What a held session keeps it under; see *vb_find_mr*(3).
 
 _device_
-	Of a context.
+	Of a context, and of an identifier that is on a device.
 
 _td_
 	Of a parent domain.
@@ -59,6 +59,15 @@ _qp_num_, _qp_type_, _qp_state_, _send_cq_, _recv_cq_, _srq_, _throttled_
 _port_, _peer_lid_, _peer_gid_, _peer_qp_num_
 	Of a connected QP or an address handle. The port is the device's own
 	number for it.
+
+_cm_state_, _local_address_, _local_port_, _peer_address_, _peer_port_, _qp_
+	Of an identifier of the connection manager, which also has _qp_type_ and
+	_port_. A listener has the state *VB_CM_STATE_LISTENING*, and a connection
+	*VB_CM_STATE_CONNECTED*. An IP address is given as RoCE's GID, so one of
+	IPv4 starts with ::ffff:. _qp_ is the handle of the QP that it connects.
+
+_waiting_requests_
+	Of a listener: the connection requests that its program has not taken.
 
 # RETURN VALUE
 

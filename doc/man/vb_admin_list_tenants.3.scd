@@ -54,6 +54,11 @@ _program_refusals_, _error_completions_
 	*VB_ORIGIN_COMPLETION*; see *vb_admin_list_refusals*(3). An older library
 	lacks these.
 
+_listeners_, _connections_, _rejected_requests_
+	What it has through the connection manager now, and how many connection
+	requests verbsd has rejected without telling a program. Each end of a
+	connection counts. An older library lacks these.
+
 _removed_
 	1 if a reload has removed it. It admits nobody, and lasts as long as its
 	sessions.

@@ -155,7 +155,7 @@ would exceed it fails with *EDQUOT*, and 0 allows none. The defaults are shown.
 	Completion queues.
 
 *max_channels* = 1024
-	Completion channels.
+	Completion channels, and the connection manager's event channels.
 
 *max_qps* = 16384
 	Queue pairs.

@@ -127,6 +127,9 @@ static struct vb_tenant_info *result_of_tenant(const Vb__Admin__Tenant *from)
 		.settings = settings,
 		.program_refusals = from->program_refusals,
 		.error_completions = from->error_completions,
+		.listeners = from->listeners,
+		.connections = from->connections,
+		.rejected_requests = from->rejected_requests,
 		.removed = from->removed,
 		.provision = from->provision,
 		.parent = result_string(entry, from->parent),
@@ -138,6 +141,12 @@ static struct vb_tenant_info *result_of_tenant(const Vb__Admin__Tenant *from)
 		.n_group_ranges = from->n_group_ranges / 2,
 	};
 	return result_finish(entry);
+}
+
+static const union ibv_gid *add_gid(void *result, const ProtobufCBinaryData *from)
+{
+	return from->len == sizeof(union ibv_gid) ? result_copy(result, from->data, from->len)
+						  : NULL;
 }
 
 static struct vb_object_info *result_of_object(const Vb__ObjectInfo *from)
@@ -172,9 +181,15 @@ static struct vb_object_info *result_of_object(const Vb__ObjectInfo *from)
 		.peer_lid = from->peer_lid,
 		.peer_qp_num = from->peer_qp_num,
 		.mw_type = from->mw_type,
+		.peer_gid = add_gid(entry, &from->peer_gid),
+		.cm_state = from->has_cm_state ? (enum vb_cm_state)from->cm_state : 0,
+		.local_address = add_gid(entry, &from->local_address),
+		.peer_address = add_gid(entry, &from->peer_address),
+		.local_port = from->local_port,
+		.peer_port = from->peer_port,
+		.qp = from->qp,
+		.waiting_requests = from->waiting_requests,
 	};
-	if (from->peer_gid.len == sizeof(union ibv_gid))
-		entry->peer_gid = result_copy(entry, from->peer_gid.data, from->peer_gid.len);
 	return result_finish(entry);
 }
 

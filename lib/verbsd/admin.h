@@ -122,6 +122,11 @@ struct vb_tenant_info {
 	/* How many of `refusals` have VB_ORIGIN_PROGRAM, and VB_ORIGIN_COMPLETION. */
 	uint64_t program_refusals;
 	uint64_t error_completions;
+	/* What it has through the connection manager now. Each end of a connection counts. */
+	uint64_t listeners;
+	uint64_t connections;
+	/* The connection requests that verbsd has rejected without telling a program. */
+	uint64_t rejected_requests;
 };
 
 /* In the order of the configuration, and then the provisions and those that were removed. */
@@ -156,6 +161,19 @@ enum vb_kind {
 
 /* "context", "td", "qp" and so on. NULL for a kind that the library does not know. */
 const char *vb_kind_str(enum vb_kind kind);
+
+/* How far an identifier of the connection manager has got. */
+enum vb_cm_state {
+	VB_CM_STATE_IDLE = 1,
+	VB_CM_STATE_BOUND = 2,
+	VB_CM_STATE_LISTENING = 3,
+	VB_CM_STATE_RESOLVING = 4, /* Until it connects. */
+	VB_CM_STATE_REQUESTED = 5, /* A connection request that has not been answered. */
+	VB_CM_STATE_CONNECTING = 6,
+	VB_CM_STATE_CONNECTED = 7,
+	VB_CM_STATE_ENDED = 8, /* It was disconnected or rejected, or could not connect. */
+	VB_CM_STATE_STOPPED = 9, /* It has lost its device, or something that the tenant had. */
+};
 
 /*
  * A member that a kind does not have is 0 or NULL. All of it is the word of the session's worker,
@@ -199,6 +217,19 @@ struct vb_object_info {
 	uint64_t iova;
 	/* Of a memory window. */
 	enum ibv_mw_type mw_type;
+	/*
+	 * Of an identifier, which also has `qp_type`, and `device` and `port` once it is on a
+	 * device. An IP address is given as RoCE's GID, so one of IPv4 starts with ::ffff:.
+	 */
+	enum vb_cm_state cm_state;
+	const union ibv_gid *local_address;
+	const union ibv_gid *peer_address;
+	uint32_t local_port;
+	uint32_t peer_port;
+	/* The handle of the QP that it connects. */
+	uint32_t qp;
+	/* Of a listener: the connection requests that its program has not taken. */
+	uint32_t waiting_requests;
 };
 
 /*

@@ -108,8 +108,9 @@ void fuzz_seeds(seed_fn *take)
 		{ "members", "\ufeff[tenant a]\r\nusers = 7, MLops\r\n\t8\r\ngroups = 'rdma'\r\n" },
 		{ "view", "[tenant a]\ndevices = rxe0, mlx5_0:1, mlx5_0:2\n"
 			  "gid = 3-4, fd00::/8\ncpus = 0-3, 2-8\n" },
-		{ "reach", "[tenant a]\npeers = 192.0.2.0/24, ::1\npkeys = 0x8001\n"
-			   "service_levels = 0, 3-4\ntraffic_classes = 0x68\n" },
+		{ "reach",
+		  "[tenant a]\npeers = 192.0.2.0/24, ::1\npkeys = 0x8001\n"
+		  "service_levels = 0, 3-4\ntraffic_classes = 0x68\nports = 4420, 7000 - 7099\n" },
 		{ "quotas", "[tenant a]\nmax_qps = 1024\nmax_pinned = 1.25 GiB\nmax_odp = 16k\n" },
 		{ "rates", "[tenant a]\nmax_bandwidth = 2.5 Gbit/s\nmax_message_rate = 10/s\n"
 			   "[tenant b]\nmax_bandwidth = 3 MiB/s\nmax_request_rate = 5\n" },

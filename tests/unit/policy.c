@@ -61,6 +61,14 @@ static const struct {
 	{ "peers = 0.0.0.0/0, ::/0", "peers = 0.0.0.0/0, ::/0" },
 	{ "pkeys = 0xFFFF, 0x8001, 0x1", "pkeys = 0x7fff, 0x0001" },
 	{ "traffic_classes = 0x60, 255", "traffic_classes = 96, 255" },
+	{ "", "ports = any" },
+	{ "Ports = NONE", "ports = none" },
+	{ "ports = *", "ports = any" },
+	{ "ports = 4420 7000-7099,\n  04420, 1-65535", "ports = 4420, 7000-7099, 1-65535" },
+	{ "ports = 7000 - 7099, 8000 -8001, 9000- 9000", "ports = 7000-7099, 8000-8001, 9000" },
+	{ "ports = 7000:7099, 8000..8099", "ports = 7000-7099, 8000-8099" },
+	{ "ports = [4420, \"7000-7099\"]", "ports = 4420, 7000-7099" },
+	{ "ports = 4420 ; the target", "ports = 4420" },
 	{ "max_bandwidth = 10gbit", "max_bandwidth = 10 Gbit/s" },
 	{ "max_bandwidth = 10 Gbps", "max_bandwidth = 10 Gbit/s" },
 	{ "max_bandwidth = 100 Gb/sec", "max_bandwidth = 100 Gbit/s" },
@@ -162,6 +170,17 @@ static const struct {
 	{ "pkeys = 8001", "with their 0x" },
 	{ "pkeys = 0x8000", "from 0x0001" },
 	{ "service_levels = 16", "from 0 to 15" },
+	{ "ports = 0", "from 1 to 65535" },
+	{ "ports = 65536", "from 1 to 65535" },
+	{ "ports = 7099-7000", "rising ranges" },
+	{ "ports = 7000-", "ranges" },
+	{ "ports = 7000 - 7001 - 7002", "ranges" },
+	{ "ports = 4420/tcp", "no address or protocol" },
+	{ "ports = 192.0.2.1:4420", "no address or protocol" },
+	{ "ports = mlx5_0:1", "that it may listen on" },
+	{ "ports = 10,000-10,100", "from 1 to 65535" },
+	{ "ports = none, 4420", "write it alone" },
+	{ "ports = 4420 ; 4421", "reads as more of the list" },
 };
 
 START_TEST(a_doubtful_value_is_an_error_with_advice)
@@ -244,6 +263,46 @@ START_TEST(a_worker_is_told_the_reach)
 }
 END_TEST
 
+START_TEST(a_range_of_ports_is_sent_as_its_ends)
+{
+	_cleanup_(freep) Vb__Link__Policy *policy = policy_of("ports = 1024-65535, 80");
+	const Vb__Link__Reach *reach = policy->reach;
+
+	ck_assert_int_eq(reach->ports, VB__LINK__REACH__PORTS__PORTS_LISTED);
+	ck_assert_uint_eq(reach->n_port_list, 2);
+	ck_assert(reach->port_list[0]->first == 1024 && reach->port_list[0]->last == 65535);
+	ck_assert(reach->port_list[1]->first == 80 && reach->port_list[1]->last == 80);
+	ck_assert_uint_lt(vb__link__reach__get_packed_size(reach), 32);
+}
+END_TEST
+
+START_TEST(a_set_of_ports_has_just_its_ranges)
+{
+	const struct port_range all = { 1, UINT16_MAX };
+	const struct item_list *list;
+	struct port_range gaps[2];
+	struct port_set set = {};
+
+	ck_assert_int_eq(load("ports = 63-64, 128-191, 200, 1000-60000, 65535"), 0);
+	list = &config_tenant(config, "a")->ports;
+	port_set_add(&set, list);
+	for (uint32_t port = 0; port < PORT_COUNT; port++) {
+		bool is_listed = false;
+
+		for (size_t i = 0; i < list->count; i++)
+			is_listed |= port >= list->items[i].first && port <= list->items[i].last;
+		if (port_set_has(&set, port) != is_listed)
+			ck_abort_msg("port %u is wrong", port);
+	}
+
+	ck_assert_uint_eq(port_set_pick(&set, (struct port_range){ 192, 999 }), 200);
+	ck_assert_uint_eq(port_set_pick(&set, (struct port_range){ 201, 999 }), 0);
+	ck_assert_uint_eq(port_set_find_gaps(&set, all, gaps, 2), 2);
+	ck_assert(gaps[0].first == 201 && gaps[0].last == 999);
+	ck_assert(gaps[1].first == 60001 && gaps[1].last == 65534);
+}
+END_TEST
+
 int main(void)
 {
 	Suite *suite = suite_create("policy");
@@ -258,6 +317,8 @@ int main(void)
 	tcase_add_loop_test(tests, a_list_has_a_limit, 0, ARRAY_SIZE(limits));
 	tcase_add_test(tests, a_worker_is_told_the_view);
 	tcase_add_test(tests, a_worker_is_told_the_reach);
+	tcase_add_test(tests, a_range_of_ports_is_sent_as_its_ends);
+	tcase_add_test(tests, a_set_of_ports_has_just_its_ranges);
 	suite_add_tcase(suite, tests);
 	return tap_run(suite);
 }

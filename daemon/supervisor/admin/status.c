@@ -64,6 +64,31 @@ static bool warn_of_unbounded_pinning(const struct scope *scope, struct reason *
 	       workers_are_memlock_exempt();
 }
 
+static uint32_t lowest_port(const struct tenant *tenant)
+{
+	const struct item_list *ports = &tenant->config->ports;
+	uint32_t lowest = UINT16_MAX;
+
+	for (size_t i = 0; i < ports->count; i++)
+		lowest = MIN(lowest, ports->items[i].first);
+	return lowest;
+}
+
+static bool warn_of_privileged_ports(const struct scope *scope, struct reason *warning)
+{
+	const struct tenant *tenant;
+
+	list_for_each(tenant, &scope->tenants->all, in_tenants) {
+		if (tenant->is_removed || lowest_port(tenant) >= LINK_FIRST_UNPRIVILEGED_PORT)
+			continue;
+		explain(warning, 0,
+			"the ports of tenant \"%s\" include %u, which is privileged, and the daemon lacks CAP_NET_BIND_SERVICE, so real devices refuse it; list ports from %d up, or add that capability to AmbientCapabilities and CapabilityBoundingSet",
+			tenant->name, lowest_port(tenant), LINK_FIRST_UNPRIVILEGED_PORT);
+		return !children_have_capability(CAP_NET_BIND_SERVICE);
+	}
+	return false;
+}
+
 static bool warn_of_landlock(const struct scope *scope, struct reason *warning)
 {
 	if (landlock_abi() > 0)
@@ -147,7 +172,7 @@ static bool warn_of_opener(const struct scope *scope, struct reason *warning)
 static bool (*const checks[])(const struct scope *scope, struct reason *warning) = {
 	warn_of_memlock, warn_of_unbounded_pinning, warn_of_failed_reload, warn_of_provisions,
 	warn_of_faults,	 warn_of_lacking_devices,   warn_of_lacking_cpus,  warn_of_landlock,
-	warn_of_opener,
+	warn_of_opener,	 warn_of_privileged_ports,
 };
 
 void status_log_warnings(const struct scope *scope)

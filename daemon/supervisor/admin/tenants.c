@@ -63,6 +63,10 @@ static const ProtobufCMessage *describe_tenant(struct tenant *tenant, struct ten
 	message->n_rates = RATE_COUNT;
 	message->rates = tenant->config->rates;
 	message->traffic = &tenant->traffic;
+	message->has_listeners = message->has_connections = message->has_rejected_requests = true;
+	message->listeners = tenant->cm.listeners;
+	message->connections = tenant->cm.connections;
+	message->rejected_requests = tenant->cm.rejected;
 	message->users = tenant->config->users.ids;
 	message->n_users = tenant->config->users.count;
 	message->user_ranges = tenant->config->users.bounds;

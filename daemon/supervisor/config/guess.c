@@ -48,6 +48,7 @@ static const struct {
 	{ "gid_index", "gid" },	     { "sl", "service_levels" }, { "tos", "traffic_classes" },
 	{ "tc", "traffic_classes" }, { "memlock", "pinned" },	 { "mem", "memory" },
 	{ "bw", "bandwidth" },	     { "id", "name" },		 { "user_id", "user" },
+	{ "listen", "ports" },	     { "port_range", "ports" },	 { "connections", "cm_ids" },
 	{ "runAsUser", "user" },     { "ttl_seconds", "ttl" },	 { "ttlSeconds", "ttl" },
 };
 

@@ -76,14 +76,23 @@ int item_parse_cpus(const struct list_type *type, const char *text, struct item 
 	return item_parse_range(type, text, item, advice);
 }
 
+/* Firewalls write a range with ":" or "..". */
 int item_parse_ports(const struct list_type *type, const char *text, struct item *item,
 		     struct reason *advice)
 {
-	if (item_parse_range(type, text, item, advice) < 0 || item->first == 0)
+	const char *rest = take_number(text, type->highest, &item->first);
+
+	item->last = item->first;
+	if (rest && (*rest == '-' || *rest == ':'))
+		rest = take_number(rest + 1, type->highest, &item->last);
+	else if (rest && strncmp(rest, "..", 2) == 0)
+		rest = take_number(rest + 2, type->highest, &item->last);
+	if (!rest || *rest || item->first == 0 || item->last < item->first)
 		return explain(
 			advice, EINVAL,
-			"write the ports that it may listen on, from 1 to %u, as numbers or ranges with no address or protocol, such as 4420, 7000-7099",
+			"write the ports that it may listen on, from 1 to %u, as numbers or rising ranges with no address or protocol, such as 4420, 7000-7099",
 			type->highest);
+	item_name_range(item);
 	return 0;
 }
 
@@ -370,6 +379,25 @@ static bool has_loose_netmask(const char *text)
 	return false;
 }
 
+/* Makes "7000 - 7099" one item. */
+static void join_ranges(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from;) {
+		const bool follows_digit = to > text && isdigit((unsigned char)to[-1]);
+		const char *dash = follows_digit ? from + strspn(from, " \t") : "";
+		const char *next = *dash == '-' ? dash + 1 + strspn(dash + 1, " \t") : "";
+
+		if (isdigit((unsigned char)*next)) {
+			*to++ = '-';
+			from = next;
+		}
+		*to++ = *from++;
+	}
+	*to = '\0';
+}
+
 /* An empty list could mean none or all, so it is an error. */
 int item_list_parse(const struct value_type *type, char *text, void *field, struct reason *reason)
 {
@@ -382,6 +410,8 @@ int item_list_parse(const struct value_type *type, char *text, void *field, stru
 		return explain(
 			reason, EINVAL,
 			"a netmask stands apart from its address; join them with \"/\", as in 192.0.2.0/255.255.255.0");
+	if (kind->parse_item == item_parse_ports)
+		join_ranges(text);
 	list->count = 0;
 	text = value_unbracket(text);
 	for (const char *part; r == 0 && (part = value_next_item(&text)); n_parts++)

@@ -127,6 +127,27 @@ static void count_traffic(struct session *session)
 		add_traffic(&tenant->traffic, &more);
 }
 
+/* A session cannot have more of either than it is charged identifiers. */
+static void count_connections(struct session *session)
+{
+	const uint64_t most = session->receipt.charged.of[VB__RESOURCE__CM_IDS];
+	const struct cm_counts *page = &session->page->cm;
+	const uint64_t listeners = page->listeners, connections = page->connections;
+	const struct cm_figures seen = session->cm, now = {
+		MIN(listeners, most),
+		MIN(connections, most),
+		seen.rejected + growth(&page->rejected, seen.rejected),
+	};
+
+	session->cm = now;
+	for (struct tenant *tenant = session->tenant; tenant; tenant = tenant->parent) {
+		tenant->cm.listeners += now.listeners - seen.listeners;
+		tenant->cm.connections += now.connections - seen.connections;
+		tenant->cm.rejected +=
+			MIN(now.rejected - seen.rejected, UINT64_MAX - tenant->cm.rejected);
+	}
+}
+
 static void follow_charge(struct session *session)
 {
 	const struct amounts *charged = &session->receipt.charged;
@@ -186,6 +207,7 @@ void session_read_page(struct session *session)
 {
 	count_traffic(session);
 	take_surplus(session);
+	count_connections(session);
 }
 
 void session_announce(const struct session *session, const struct session_change *change)
@@ -497,6 +519,7 @@ static void note_exit(struct session *session, int status)
 	log_limited(&session->log, LOG_DEBUG, "ended");
 	count_traffic(session);
 	ledger_release(&session->receipt);
+	count_connections(session);
 	nowait_hang_up(session->connection);
 	announce_end(session);
 	session_discard(session);

@@ -73,6 +73,7 @@ struct session {
 	struct receipt receipt;
 	struct session_page *page;
 	Vb__Admin__Traffic traffic;
+	struct cm_figures cm;
 
 	/* Its worker, and what goes on between that and the supervisor. */
 	struct worker worker;

@@ -72,7 +72,10 @@ int tenant_refuse_port(const struct tenant *tenant, uint32_t port, struct refusa
 		refusal->error = -explain(
 			reason, EADDRINUSE,
 			"port %u is in the ports of another tenant or provision; use another, or ask the operator to list it in the ports of tenant %s",
-			port, tenant->name);
+			port,
+			tenant->parent && !tenant_names_port(tenant->parent, port)
+				? tenant->parent->name
+				: tenant->name);
 	else if (port < LINK_FIRST_UNPRIVILEGED_PORT)
 		refusal->error = -explain(
 			reason, EACCES,

@@ -42,6 +42,11 @@ struct provision_status {
 	struct event *step;
 };
 
+/* What workers have said in their struct cm_counts. */
+struct cm_figures {
+	uint64_t listeners, connections, rejected;
+};
+
 struct tenant {
 	struct list in_tenants;
 	struct tenants *tenants;
@@ -66,6 +71,7 @@ struct tenant {
 	/* A provision that has a parent uses the parent's. */
 	struct fabric_account fabric_account;
 	Vb__Admin__Traffic traffic;
+	struct cm_figures cm;
 	struct refusal_file refusals;
 	/* For the connections that it is refused. */
 	struct log_source log;
