@@ -17,11 +17,13 @@
 #include "base/landlock.h"
 #include "client/core/account.h"
 #include "client/core/words.h"
+#include "proto/node.h"
 
 /* What the kernel shows to everyone */
 
 #define SYSFS_DEVICES "/sys/class/infiniband"
 #define SYSFS_NODES "/sys/class/infiniband_verbs"
+#define SYSFS_CM "/sys/class/misc/" NODE_CM
 
 struct attribute {
 	char text[128];
@@ -77,8 +79,12 @@ static void check_modules(struct report *report)
 		report_add(&topic, STATUS_ERROR,
 			   "ib_uverbs is not loaded, so no program can open an RDMA device",
 			   "run \"modprobe ib_uverbs\", and list it in /etc/modules-load.d");
+	else if (access(SYSFS_CM, F_OK) < 0)
+		report_add(&topic, STATUS_WARNING,
+			   "rdma_ucm is not loaded, so no program can connect by address",
+			   "run \"modprobe rdma_ucm\", list it in /etc/modules-load.d, and restart verbsd");
 	else
-		found_ok(&topic, "ib_uverbs is loaded, and the kernel has %zu RDMA device%s",
+		found_ok(&topic, "ib_uverbs and rdma_ucm are loaded, and the kernel has %zu RDMA device%s",
 			 devices, plural(devices));
 }
 
@@ -131,7 +137,6 @@ static void check_landlock(struct report *report, const struct insight *insight)
 
 /* Of verbsd's udev rule. */
 #define DIRECT_GROUP "rdma-direct"
-#define CM_NODE "/dev/infiniband/rdma_cm"
 
 #define ADVICE                                                                                                                       \
 	"put verbsd's udev rule in force, as verbsd(8) says: it leaves the nodes to the user verbsd, and to the group " DIRECT_GROUP \
@@ -230,14 +235,20 @@ static void check_node(const struct topic *topic, const struct insight *insight,
 			node.text);
 }
 
-/* The daemon has no use for it, but it lets anyone take ports and connect from the host's
- * addresses. */
-static void check_cm_node(const struct topic *topic)
+/* Without it all works but connecting by address, so nothing here is an error. */
+static void check_cm_node(const struct topic *topic, const struct insight *insight)
 {
 	struct stat status;
 
-	if (stat(CM_NODE, &status) == 0 && status.st_mode & S_IWOTH)
-		report_add(topic, STATUS_WARNING, CM_NODE " is open to everyone", ADVICE);
+	if (stat(NODE_CM_PATH, &status) < 0)
+		return;
+	if (status.st_mode & S_IWOTH)
+		report_add(topic, STATUS_WARNING, NODE_CM_PATH " is open to everyone", ADVICE);
+	else if (is_closed_to(insight->daemon, NODE_CM_PATH))
+		report_add(topic, STATUS_WARNING,
+			   SAY(NODE_CM_PATH " is closed to the daemon's user, %s, so no program can connect by address",
+			       user_name(insight->daemon->uid).text),
+			   ADVICE);
 }
 
 static void check_nodes(struct report *report, const struct insight *insight)
@@ -256,7 +267,7 @@ static void check_nodes(struct report *report, const struct insight *insight)
 		check_node(&(struct topic){ report, "nodes", device.text }, insight,
 			   node_path(entries.gl_pathv[i]).text, if_closed);
 	}
-	check_cm_node(&(struct topic){ report, "nodes" });
+	check_cm_node(&(struct topic){ report, "nodes" }, insight);
 }
 
 /* Ports and their GIDs */

@@ -89,10 +89,9 @@ error.
 # DEVICE NODES
 
 Whoever can open _/dev/infiniband/uverbs\*_ can bypass the daemon. The udev
-rule _99-verbsd-devices.rules_ closes those nodes to everyone but root, the user
-*verbsd* and the group *rdma-direct*. It closes _rdma_cm_ to everyone but root
-and that group. Add a user to *rdma-direct* to restore direct use, with no
-limits.
+rule _99-verbsd-devices.rules_ closes those nodes and _rdma_cm_ to everyone but
+root, the user *verbsd* and the group *rdma-direct*. Add a user to *rdma-direct*
+to restore direct use, with no limits.
 
 The package puts the rule in force when it is installed. After *make install*,
 do that yourself:

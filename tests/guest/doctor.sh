@@ -68,8 +68,14 @@ chmod 666 "$node" /dev/infiniband/rdma_cm
 tap_test "doctor: a node open to everyone" finds by_user 0 \
 	'^warning +nodes .*uverbs0 .*open to everyone' '^warning +nodes .*rdma_cm is open to everyone' \
 	'fix: .*group rdma-direct'
+chmod 600 /dev/infiniband/rdma_cm && chmod 660 "$node"
+tap_test "doctor: rdma_cm closed to the daemon" finds by_root 0 \
+	'^warning +nodes .*rdma_cm is closed to the daemon' '^ok +data'
 chmod 660 /dev/infiniband/rdma_cm
-chmod 660 "$node" && chgrp ward "$node"
+without_rdma_ucm() { unshare --mount sh -c 'mount -t tmpfs none /sys/class/misc && ./verbsctl doctor --user patient'; }
+tap_test "doctor: no rdma_ucm" finds without_rdma_ucm 0 '^warning +modules +rdma_ucm is not loaded' \
+	'fix: .*modprobe rdma_ucm'
+chgrp ward "$node"
 tap_test "doctor: a node closed to the daemon" finds by_root 1 \
 	'^error +nodes .*root:ward, mode 0660.*closed to the daemon' '^error +data'
 tap_test "doctor: a node open to the user" finds by_user 1 '^warning +nodes .*open to patient' \

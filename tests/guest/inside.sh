@@ -10,7 +10,8 @@ for name in $(list_examples); do install "$build/doc/examples/$name" . || exit; 
 
 client_has_nothing() {
 	[[ -c /dev/infiniband/uverbs0 && $(as_client bash -c 'ulimit -l') == 0 ]] &&
-		as_client bash -c '[[ ! -r /dev/infiniband/uverbs0 && ! -w /dev/infiniband/uverbs0 ]]'
+		as_client bash -c '[[ ! -r /dev/infiniband/uverbs0 && ! -w /dev/infiniband/uverbs0 ]]' &&
+		as_client bash -c '[[ -c /dev/infiniband/rdma_cm && ! -w /dev/infiniband/rdma_cm ]]'
 }
 
 lists_rxe0() {
