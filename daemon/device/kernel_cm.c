@@ -17,6 +17,9 @@
 /* What a kernel that tells no index of a device leaves there. */
 #define NO_INDEX UINT32_MAX
 
+/* No quota counts them, so they have a limit of their own. Past it, the worker waits. */
+#define MAX_ABANDONED 256
+
 /* Its address is the `uid` of the kernel's identifier. */
 struct kernel_id {
 	/* First, so that a number passes for one in the tree. */
@@ -24,18 +27,25 @@ struct kernel_id {
 	uint64_t owner;
 	/* It decides how its events are laid out. */
 	bool is_datagram;
+	bool is_iwarp;
+	/* On iWARP, from a connect until the event that says how it went. */
+	bool awaits_tcp;
+	/* Its owner has destroyed it meanwhile, and the kernel still has it. */
+	bool is_abandoned;
 };
 
 struct known_device {
 	uint32_t index;
 	__be64 guid;
 	char name[IBV_SYSFS_NAME_MAX];
+	bool is_iwarp;
 };
 
 struct kernel_cm {
 	struct cm cm;
 	/* Of struct kernel_id, by number. */
 	void *ids;
+	unsigned int n_abandoned;
 	/* A cache, since to list the devices takes longer than to connect. */
 	struct known_device devices[16];
 };
@@ -117,15 +127,30 @@ static int create_id(struct cm *cm, enum cm_port_space space, enum ibv_qp_type t
 	return r;
 }
 
-static int destroy_id(struct cm *cm, uint32_t number)
+static int destroy_now(struct cm *cm, struct kernel_id *id)
 {
-	struct kernel_id *id = find_id(cm, number);
-	const int r = destroy_in_kernel(cm, number);
+	const int r = destroy_in_kernel(cm, id->number);
 
 	if (r < 0)
 		return r;
+	kernel_of(cm)->n_abandoned -= id->is_abandoned;
 	tdelete(id, &kernel_of(cm)->ids, compare_numbers);
 	free(id);
+	return 0;
+}
+
+/*
+ * The kernel would wait until TCP has connected or given up, which can take minutes. So such an
+ * identifier is destroyed at its next event instead. Any other waits only for the device to send.
+ */
+static int destroy_id(struct cm *cm, uint32_t number)
+{
+	struct kernel_id *id = find_id(cm, number);
+
+	if (!id->awaits_tcp || kernel_of(cm)->n_abandoned == MAX_ABANDONED)
+		return destroy_now(cm, id);
+	id->is_abandoned = true;
+	kernel_of(cm)->n_abandoned++;
 	return 0;
 }
 
@@ -172,25 +197,40 @@ static void read_connection_event(struct cm_parameters *to, const struct rdma_uc
 	memcpy(to->private_data, from->private_data, from->private_data_len);
 }
 
-static int take_event(struct cm *cm, struct cm_event *event)
+/* Gives the event's identifier, or NULL for an event of multicast. */
+static int read_event(struct cm *cm, struct rdma_ucm_event_resp *answer, struct kernel_id **id)
 {
 	struct rdma_ucm_get_event body = {};
-	struct rdma_ucm_event_resp answer = {};
-	const struct kernel_id *id;
-	const int r = ASK(cm, GET_EVENT, body, answer);
+	const int r = ASK(cm, GET_EVENT, body, *answer);
 
+	*id = NULL;
+	if (r < 0 || answer->event == VB__CM_EVENT_TYPE__CM_MULTICAST_JOIN ||
+	    answer->event == VB__CM_EVENT_TYPE__CM_MULTICAST_ERROR)
+		return r;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives back what it was given. */
+	*id = (struct kernel_id *)(uintptr_t)answer->uid;
+	(*id)->awaits_tcp &= answer->event == VB__CM_EVENT_TYPE__CM_ADDR_CHANGE;
+	return 0;
+}
+
+static int take_event(struct cm *cm, struct cm_event *event)
+{
+	struct rdma_ucm_event_resp answer = {};
+	struct kernel_id *id;
+	int r;
+
+	while ((r = read_event(cm, &answer, &id)) >= 0 && id && id->is_abandoned)
+		if (!id->awaits_tcp && (r = destroy_now(cm, id)) < 0)
+			break;
 	if (r < 0)
 		return r;
 	*event = (struct cm_event){ .type = answer.event, .status = (int)answer.status };
-	if (event->type == VB__CM_EVENT_TYPE__CM_MULTICAST_JOIN ||
-	    event->type == VB__CM_EVENT_TYPE__CM_MULTICAST_ERROR) {
+	if (!id) {
 		event->owner = answer.uid;
 		read_datagram_event(event, &answer.param.ud);
 		return 0;
 	}
 
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives back what it was given. */
-	id = (const struct kernel_id *)(uintptr_t)answer.uid;
 	event->owner = id->owner;
 	event->parameters.ece_vendor_id = answer.ece.vendor_id;
 	event->parameters.ece_options = answer.ece.attr_mod;
@@ -217,6 +257,7 @@ static int look_up_device(struct known_device *known, uint32_t index, __be64 gui
 		    (index != NO_INDEX && its_index >= 0 && (uint32_t)its_index != index))
 			continue;
 		*known = (struct known_device){ index, guid };
+		known->is_iwarp = (*device)->transport_type == IBV_TRANSPORT_IWARP;
 		(void)snprintf(known->name, sizeof(known->name), "%s",
 			       ibv_get_device_name(*device));
 		return 0;
@@ -224,15 +265,18 @@ static int look_up_device(struct known_device *known, uint32_t index, __be64 gui
 	return -ENODEV;
 }
 
-static int name_device(struct kernel_cm *kernel, uint32_t index, struct cm_route *route)
+static int name_device(struct cm *cm, uint32_t id, uint32_t index, struct cm_route *route)
 {
+	struct kernel_cm *kernel = kernel_of(cm);
 	struct known_device *known = &kernel->devices[index % ARRAY_SIZE(kernel->devices)];
 	const bool is_known = known->name[0] && known->index == index && known->guid == route->guid;
 	const int r = is_known ? 0 : look_up_device(known, index, route->guid);
 
-	if (r >= 0)
-		memcpy(route->device, known->name, sizeof(route->device));
-	return r;
+	if (r < 0)
+		return r;
+	memcpy(route->device, known->name, sizeof(route->device));
+	find_id(cm, id)->is_iwarp = known->is_iwarp;
+	return 0;
 }
 
 static union cm_address address_from_kernel(const struct __kernel_sockaddr_storage *from)
@@ -275,7 +319,7 @@ static int query_route(struct cm *cm, uint32_t id, struct cm_route *route)
 	route->guid = answer.node_guid;
 	route->port = answer.port_num;
 	route->pkey = be16toh(answer.pkey);
-	r = name_device(kernel_of(cm), answer.ibdev_index, route);
+	r = name_device(cm, id, answer.ibdev_index, route);
 	body.option = RDMA_USER_CM_QUERY_GID;
 	if (r >= 0)
 		r = ASK(cm, QUERY, body, answer);
@@ -405,12 +449,17 @@ static void parameters_to_kernel(struct rdma_ucm_conn_param *to, struct rdma_ucm
 	*ece = (struct rdma_ucm_ece){ from->ece_vendor_id, from->ece_options };
 }
 
-static int connect_id(struct cm *cm, uint32_t id, const struct cm_parameters *parameters)
+static int connect_id(struct cm *cm, uint32_t number, const struct cm_parameters *parameters)
 {
-	struct rdma_ucm_connect body = { .id = id };
+	struct kernel_id *id = find_id(cm, number);
+	struct rdma_ucm_connect body = { .id = number };
+	int r;
 
 	parameters_to_kernel(&body.conn_param, &body.ece, parameters);
-	return TELL(cm, CONNECT, body);
+	r = TELL(cm, CONNECT, body);
+	if (r >= 0)
+		id->awaits_tcp = id->is_iwarp;
+	return r;
 }
 
 static int accept_id(struct cm *cm, uint32_t number, const struct cm_parameters *parameters,
@@ -440,7 +489,8 @@ static int disconnect(struct cm *cm, uint32_t id)
 {
 	const struct rdma_ucm_disconnect body = { id };
 
-	return TELL(cm, DISCONNECT, body);
+	/* The kernel would wait as it does to destroy, and then say this if TCP has given up. */
+	return find_id(cm, id)->awaits_tcp ? -EINVAL : TELL(cm, DISCONNECT, body);
 }
 
 static int notify(struct cm *cm, uint32_t id, enum ibv_event_type event)

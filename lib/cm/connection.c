@@ -43,16 +43,21 @@ int vbi_cm_connect(struct vbi_cm_id *id, const struct cm_parameters *parameters)
 
 int vbi_cm_accept(struct vbi_cm_id *id, const struct cm_parameters *parameters)
 {
+	SCOPED_LOCK(&id->object.session->control);
 	Vb__AcceptCmId accept = VB__ACCEPT_CM_ID__INIT;
 	CALL(.request = REQUEST(ACCEPT_CM_ID, accept_cm_id, &accept));
 	Vb__CmParameters wire;
+	int r;
 
 	accept.id = id->object.handle;
 	if (parameters) {
 		cm_parameters_to_wire(&wire, parameters);
 		accept.parameters = &wire;
 	}
-	return cm_id_call(id, &call);
+	r = cm_id_call(id, &call);
+	if (r == 0 && call.reply->body_case == VB__REPLY__BODY_VALUE)
+		cm_note_ready_qp(id->object.session, call.reply->value);
+	return r;
 }
 
 int vbi_cm_reject(struct vbi_cm_id *id, const void *private_data, uint8_t length, uint8_t reason)

@@ -92,6 +92,7 @@ static int decode(struct vbi_cm_channel *channel, const Vb__CmEvent *wire,
 		return r;
 	if (!keep_steps(event->id, wire))
 		return fail_bad_event(channel);
+	cm_note_ready_qp(channel->object.session, wire->ready_qp);
 	hand_out(subject, group, event);
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include <verbsd/cm.h>
 
 #include "lib/verbs/event_pipe.h"
+#include "lib/verbs/qp.h"
 
 /* A stable block. Its owner and each thread that waits on it have a reference. */
 struct vbi_cm_channel {
@@ -53,6 +54,15 @@ int cm_id_call(struct vbi_cm_id *id, struct call *call);
 
 /* Keeps a route that the worker has sent. Call it under `control`. */
 int cm_id_keep_route(struct vbi_cm_id *id, const Vb__CmRoute *route);
+
+/* On iWARP the kernel moves a QP to RTS as it connects. `handle` may be 0. Under `control`. */
+static inline void cm_note_ready_qp(struct vb_session *session, uint32_t handle)
+{
+	struct vb_qp *qp = object_lookup(session, handle, &qp_object_type);
+
+	if (qp)
+		qp->state = IBV_QPS_RTS;
+}
 
 static inline int cm_fail_family(const union cm_address *address)
 {

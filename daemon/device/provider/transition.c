@@ -79,3 +79,15 @@ bool transition_find(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_
 	}
 	return false;
 }
+
+bool transition_find_iwarp(enum ibv_qp_state from, enum ibv_qp_state to,
+			   struct transition *transition)
+{
+	const bool leaves_reset = from == IBV_QPS_RESET && to != IBV_QPS_RESET;
+
+	*transition = (struct transition){
+		.required = leaves_reset ? IBV_QP_PORT : 0,
+		.allowed = IBV_QP_STATE | IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | PORT,
+	};
+	return (unsigned int)to <= IBV_QPS_ERR && (!leaves_reset || to == IBV_QPS_INIT);
+}

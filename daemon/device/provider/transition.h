@@ -14,3 +14,8 @@ struct transition {
 /* Returns false if a QP cannot go from the one state to the other, or either is no state. */
 bool transition_find(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to,
 		     struct transition *transition);
+
+/* The same on iWARP. Its QPs have no path or P_Key, and its drivers differ in the moves they take.
+ */
+bool transition_find_iwarp(enum ibv_qp_state from, enum ibv_qp_state to,
+			   struct transition *transition);

@@ -86,7 +86,7 @@ int cm_channel_take_pipe(struct cm_channel *channel, int *fds)
 	return 0;
 }
 
-int on_create_cm_channel(struct session *session, struct call *call)
+int cm_channel_new(struct session *session, int *fds, struct cm_channel **out)
 {
 	_cleanup_(object_freep) struct cm_channel *channel = NULL;
 	int r = object_new(session, &cm_channel_type, NULL, NULL, &channel);
@@ -95,9 +95,8 @@ int on_create_cm_channel(struct session *session, struct call *call)
 		return r;
 	channel->reading_end = channel->writing_end = -1;
 	list_init(&channel->events);
-	r = cm_channel_take_pipe(channel, call->frame->fds);
-	if (r < 0)
-		return r;
-	call_answer_created(call, &TAKE_PTR(channel)->object);
-	return 0;
+	r = cm_channel_take_pipe(channel, fds);
+	if (r >= 0)
+		*out = TAKE_PTR(channel);
+	return r;
 }

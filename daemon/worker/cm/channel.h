@@ -29,6 +29,8 @@ struct cm_channel {
 
 extern const struct object_type cm_channel_type;
 
+int cm_channel_new(struct session *session, int *fds, struct cm_channel **channel);
+
 /* Takes the two descriptors of CreateCmChannel out of a frame. */
 int cm_channel_take_pipe(struct cm_channel *channel, int *fds);
 void cm_channel_drop_pipe(struct cm_channel *channel);
@@ -40,5 +42,3 @@ void cm_channel_settle(const struct cm_channel *channel);
 
 /* Whether the handle names an event channel in which an event waits. */
 bool cm_channel_has_event(const struct session *session, uint32_t handle);
-
-handler_fn on_create_cm_channel;

@@ -87,6 +87,20 @@ static int find_own_qp(const struct cm_id *id, uint32_t number, uint32_t *handle
 	return 0;
 }
 
+uint32_t cm_follow_qp(const struct cm_id *id)
+{
+	struct qp *qp =
+		object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
+
+	if (!qp || qp->object.context->is_lost || !device_is_iwarp(&qp->object.context->device))
+		return 0;
+	poller_pause(qp->poller);
+	/* The client may have stopped it since. */
+	if (qp->state == IBV_QPS_INIT || qp->state == IBV_QPS_RTR)
+		qp->state = qp->requested_state = IBV_QPS_RTS;
+	return qp->state == IBV_QPS_RTS ? id->qp : 0;
+}
+
 static int refuse_exchange(const struct cm_id *id, int error, const char *what,
 			   const struct cm_parameters *parameters)
 {
@@ -129,8 +143,9 @@ int on_connect_cm_id(struct session *session, struct call *call)
 	return 0;
 }
 
-static int accept_request(struct cm_id *id, const Vb__AcceptCmId *request)
+static int accept_request(struct cm_id *id, struct call *call)
 {
+	const Vb__AcceptCmId *request = call->request->accept_cm_id;
 	struct cm_parameters parameters;
 	uint32_t qp = 0;
 	int r = take_parameters(&parameters, request->parameters);
@@ -152,6 +167,8 @@ static int accept_request(struct cm_id *id, const Vb__AcceptCmId *request)
 	id->cookie = request->cookie;
 	/* For UD the answer is all that there is to do. */
 	cm_id_set_state(id, id->qp_type == IBV_QPT_UD ? CM_ENDED : CM_CONNECTING);
+	if (cm_follow_qp(id))
+		call_answer_value(call, qp);
 	return 0;
 }
 
@@ -176,7 +193,7 @@ int on_accept_cm_id(struct session *session, struct call *call)
 
 	if (r < 0)
 		return r;
-	return request->parameters ? accept_request(id, request) : confirm_response(id);
+	return request->parameters ? accept_request(id, call) : confirm_response(id);
 }
 
 int on_reject_cm_id(struct session *session, struct call *call)

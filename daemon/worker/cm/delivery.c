@@ -112,6 +112,8 @@ static void answer_event(struct call *call, const struct waiting_event *waiting,
 	answer->parameters = call_alloc(call, sizeof(*answer->parameters));
 	cm_parameters_to_wire(answer->parameters, &event->parameters);
 
+	if (event->type == EVENT(ESTABLISHED) && cm_follow_qp(id))
+		SET(answer, ready_qp, id->qp);
 	if (carries_route(event->type))
 		r = screen_show_route(id->object.session, call, &id->route, &answer->route);
 	if (r >= 0 && event->ah_attr.port_num)

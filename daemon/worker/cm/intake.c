@@ -85,6 +85,10 @@ static void follow(struct cm_id *id, Vb__CmEventType type)
 		cm_id_set_state(id, CM_BOUND);
 		break;
 	case EVENT(ESTABLISHED):
+		/* On iWARP, which has no paths, the kernel rewrites the addresses as it connects.
+		 */
+		if (!id->is_passive && id->route.n_paths == 0)
+			(void)cm_id_update_route(id);
 		cm_id_set_state(id, CM_CONNECTED);
 		break;
 	case EVENT(CONNECT_ERROR):

@@ -11,6 +11,19 @@
 #include "daemon/worker/policy/cm_quota.h"
 #include "proto/transport.h"
 
+/* As with the kernel's node, this is where a program learns that there is no connection manager. */
+int on_create_cm_channel(struct session *session, struct call *call)
+{
+	struct cm_channel *channel;
+	int r = cm_intake_start(session);
+
+	if (r >= 0)
+		r = cm_channel_new(session, call->frame->fds, &channel);
+	if (r >= 0)
+		call_answer_created(call, &channel->object);
+	return r;
+}
+
 static int choose_qp_type(const Vb__CreateCmId *request, enum ibv_qp_type *type)
 {
 	switch (request->port_space) {
@@ -47,8 +60,6 @@ int on_create_cm_id(struct session *session, struct call *call)
 	r = object_find(session, request->channel, VB__KIND__KIND_CM_CHANNEL, &channel);
 	if (r >= 0)
 		r = choose_qp_type(request, &type);
-	if (r >= 0)
-		r = cm_intake_start(session);
 	if (r >= 0)
 		r = cm_id_new(channel, request->port_space, type, &id);
 	if (r < 0)

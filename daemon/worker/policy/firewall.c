@@ -76,7 +76,8 @@ static bool may_use_pkey(const struct policy *policy, const struct device *devic
 	const Vb__Link__Reach *reach = policy->reach;
 	__be16 pkey;
 
-	return reach->n_pkeys == 0 ||
+	/* iWARP has no partitions. */
+	return reach->n_pkeys == 0 || device_is_iwarp(device) ||
 	       (device->ops->query_pkey(device->verbs, port, index, &pkey) == 0 &&
 		numbers_contain(reach->pkeys, reach->n_pkeys, be16toh(pkey) & PKEY_BASE));
 }

@@ -18,7 +18,7 @@ struct freed_buffers {
 
 /* The session's use of the connection manager: see cm/. */
 struct cm_use {
-	/* NULL until the first identifier is made. */
+	/* NULL until the first event channel is made. */
 	struct cm *manager;
 	/* Of the reports on what is refused or stopped with no request of the client's. */
 	struct ration reports;
