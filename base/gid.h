@@ -27,6 +27,15 @@ static inline bool gid_is_ipv4(const uint8_t *gid)
 	return IN6_IS_ADDR_V4MAPPED(&address);
 }
 
+/* :: or 0.0.0.0. */
+static inline bool gid_is_wildcard(const uint8_t *gid)
+{
+	static const uint8_t zeroes[sizeof(struct in6_addr)];
+	const size_t start = gid_is_ipv4(gid) ? GID_IPV4_OFFSET : 0;
+
+	return memcmp(gid + start, zeroes, sizeof(zeroes) - start) == 0;
+}
+
 /* 169.254.0.0/16 or fe80::/10. */
 static inline bool gid_is_link_local(const uint8_t *gid)
 {

@@ -37,6 +37,7 @@ daemon_verbsd_SOURCES = \
 	daemon/supervisor/systemd/store.c daemon/supervisor/systemd/store.h \
 	daemon/supervisor/soft/injector.c daemon/supervisor/soft/injector.h \
 	daemon/supervisor/record/claim_record.h daemon/supervisor/record/aim_record.h \
+	daemon/supervisor/record/binding_record.c daemon/supervisor/record/binding_record.h \
 	daemon/supervisor/record/slots.c daemon/supervisor/record/slots.h \
 	daemon/supervisor/record/record.c daemon/supervisor/record/record.h \
 	daemon/supervisor/tenant/tenant.c daemon/supervisor/tenant/tenant.h \

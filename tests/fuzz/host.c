@@ -212,10 +212,10 @@ void host_start(void)
 	sem_init(&host.vacant, 0, 0);
 	sem_init(&host.described, 0, 0);
 	events = event_base_new();
-	REQUIRE(events && fabric_new(events, &fabric) == 0 &&
+	REQUIRE(events && fabric_new(events, NULL, &fabric) == 0 &&
 			socketpair(AF_UNIX, SOCK_SEQPACKET, 0, port) == 0 &&
-			fabric_port_new(fabric, port[0], &host.leases, &host.account, &host.port) ==
-				0 &&
+			fabric_port_new(fabric, 1, port[0], &host.leases, &host.account,
+					&host.port) == 0 &&
 			event_add(event_new(events, host.link, EV_READ | EV_PERSIST, on_link, NULL),
 				  NULL) == 0,
 		"cannot make the supervisor's event loop");

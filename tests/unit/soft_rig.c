@@ -60,7 +60,7 @@ static void start_fabric(void)
 	rig.twin = dlopen(SOFT_TWIN, RTLD_NOW | RTLD_LOCAL);
 	ck_assert_msg(rig.twin, "%s", dlerror());
 	rig.events = event_base_new();
-	ck_assert_int_eq(fabric_new(rig.events, &rig.fabric), 0);
+	ck_assert_int_eq(fabric_new(rig.events, NULL, &rig.fabric), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(rig.ports); i++) {
 		int ends[2];
 
@@ -68,8 +68,8 @@ static void start_fabric(void)
 		rig.sockets[i] = ends[0];
 		fds[i] = ends[1];
 		rig.leases[i] = (struct fabric_leases){};
-		ck_assert_int_eq(fabric_port_new(rig.fabric, ends[0], &rig.leases[i], &rig.account,
-						 &rig.ports[i]),
+		ck_assert_int_eq(fabric_port_new(rig.fabric, i + 1, ends[0], &rig.leases[i],
+						 &rig.account, &rig.ports[i]),
 				 0);
 	}
 

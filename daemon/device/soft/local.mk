@@ -1,6 +1,8 @@
 # The supervisor's half. Whoever links it also links liblink.la and libproto.la.
 noinst_LTLIBRARIES += daemon/supervisor/libfabric.la
-daemon_supervisor_libfabric_la_SOURCES = daemon/supervisor/soft/fabric.c daemon/supervisor/soft/fabric.h
+daemon_supervisor_libfabric_la_SOURCES = \
+	daemon/supervisor/soft/directory.c daemon/supervisor/soft/directory.h \
+	daemon/supervisor/soft/fabric.c daemon/supervisor/soft/fabric.h
 daemon_supervisor_libfabric_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBEVENT_CFLAGS)
 daemon_supervisor_libfabric_la_LIBADD = $(LIBEVENT_LIBS)
 

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "daemon/supervisor/core/descriptors.h"
 #include "daemon/supervisor/core/page.h"
+#include "daemon/supervisor/record/binding_record.h"
 
 DEFINE_CLEANUP(struct session *, session_discard)
 
@@ -333,7 +334,8 @@ int sessions_resume(struct sessions *sessions, struct reason *reason)
 				       ": %s; raise verbsd's limits on descriptors and memory",
 				       (uint64_t)record->id, strerror(-r));
 	}
-	if (aims_resume(sessions) < 0 || claims_resume(sessions) < 0)
+	if (aims_resume(sessions) < 0 || claims_resume(sessions) < 0 ||
+	    (sessions->fabric && binding_records_recall(sessions->fabric) < 0))
 		return explain_no_memory(reason);
 	list_for_each(session, &sessions->all, in_sessions)
 		count++;

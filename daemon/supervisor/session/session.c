@@ -11,6 +11,7 @@
 #include "daemon/supervisor/core/events.h"
 #include "daemon/supervisor/core/page.h"
 #include "daemon/supervisor/core/program.h"
+#include "daemon/supervisor/record/binding_record.h"
 #include "daemon/supervisor/session/attachment.h"
 #include "daemon/supervisor/systemd/manager.h"
 #include "proto/client.pb-c.h"
@@ -564,10 +565,10 @@ int session_watch(struct session *session)
 		return -ENOMEM;
 	if (session->fabric_socket < 0)
 		return 0;
-	if (!sessions->fabric && fabric_new(events, &sessions->fabric) < 0)
+	if (!sessions->fabric && fabric_new(events, binding_record_write, &sessions->fabric) < 0)
 		return -ENOMEM;
-	return fabric_port_new(sessions->fabric, session->fabric_socket, &session->record->leases,
-			       &payer->fabric_account, &session->port);
+	return fabric_port_new(sessions->fabric, session->id, session->fabric_socket,
+			       &session->record->leases, &payer->fabric_account, &session->port);
 }
 
 void session_discard(struct session *session)
@@ -636,6 +637,7 @@ void sessions_clear(struct sessions *sessions)
 		session_free(session);
 	aims_close();
 	claims_close();
+	binding_records_close();
 	opener_clear(&sessions->opener);
 	checker_clear(&sessions->checker);
 	if (sessions->fabric)

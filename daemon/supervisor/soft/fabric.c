@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The soft devices' switch: it hands out QP numbers, and circuits between workers. */
+/* The soft devices' switch: it hands out QP numbers and ports, and joins workers to each other. */
 #include "daemon/supervisor/soft/fabric.h"
 
 #include <errno.h>
+#include <search.h>
 #include <stdbool.h>
 #include <sys/socket.h>
 
@@ -21,6 +22,9 @@ struct fabric {
 	/* Blocks go out in turn, so that the numbers of a dead session stay dead for long. */
 	uint32_t last_leased;
 	struct block blocks[FABRIC_BLOCKS];
+	struct directory *directory;
+	/* A search tree, by session. */
+	void *ports;
 };
 
 struct fabric_port {
@@ -30,7 +34,24 @@ struct fabric_port {
 	struct event *readable, *writable;
 	struct fabric_leases *leases;
 	struct fabric_account *account;
+	struct binder binder;
 };
+
+static int compare_ports(const void *a, const void *b)
+{
+	const uint64_t left = ((const struct fabric_port *)a)->binder.session;
+	const uint64_t right = ((const struct fabric_port *)b)->binder.session;
+
+	return (left > right) - (left < right);
+}
+
+static struct fabric_port *find_port(const struct fabric *fabric, uint64_t session)
+{
+	const struct fabric_port key = { .binder.session = session };
+	struct fabric_port *const *found = tfind(&key, &fabric->ports, compare_ports);
+
+	return found ? *found : NULL;
+}
 
 static int tell(const struct fabric_port *port, const Vb__Fabric__FromFabric *message, int fd)
 {
@@ -76,25 +97,38 @@ static int serve_lease(struct fabric_port *port, const Vb__Fabric__Lease *lease)
 	return tell(port, &answer, -1);
 }
 
-/* Gives the target its end of a new circuit. Returns the source's end, or -1. */
+/* Gives the target one end of a new socket pair. Returns the other end, or -1. */
+static int offer_socket(const struct fabric_port *target, const Vb__Fabric__FromFabric *offer)
+{
+	int ends[2];
+
+	if (!socket_has_room(target->fd) ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+	if (tell(target, offer, ends[1]) < 0)
+		closep(&ends[0]);
+	close(ends[1]);
+	return ends[0];
+}
+
+/* The kernel limits descriptors in flight. A worker that gets none can ask again. */
+static int answer_with_socket(const struct fabric_port *port, const Vb__Fabric__FromFabric *answer,
+			      int fd)
+{
+	return fd >= 0 && tell(port, answer, fd) == 0 ? 0 : tell(port, answer, -1);
+}
+
 static int offer_circuit(const struct fabric *fabric, Vb__Fabric__Link *link)
 {
 	const struct block *source = &fabric->blocks[link->source];
 	const struct block *target = &fabric->blocks[link->target];
 	Vb__Fabric__FromFabric offer = VB__FABRIC__FROM_FABRIC__INIT;
-	int ends[2];
 
-	if (!target->port || target->device != source->device || !socket_has_room(target->port->fd))
+	if (!target->port || target->device != source->device)
 		return -1;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return -1;
-
 	offer.body_case = VB__FABRIC__FROM_FABRIC__BODY_INCOMING;
 	offer.incoming = link;
-	if (tell(target->port, &offer, ends[1]) < 0)
-		closep(&ends[0]);
-	close(ends[1]);
-	return ends[0];
+	return offer_socket(target->port, &offer);
 }
 
 static int serve_connect(struct fabric_port *port, const Vb__Fabric__Link *request, bool is_repeat)
@@ -115,9 +149,51 @@ static int serve_connect(struct fabric_port *port, const Vb__Fabric__Link *reque
 
 	answer.body_case = VB__FABRIC__FROM_FABRIC__BODY_CONNECTED;
 	answer.connected = &link;
-	/* The kernel limits descriptors in flight. The worker can ask again. */
-	if (fd >= 0 && tell(port, &answer, fd) == 0)
-		return 0;
+	return answer_with_socket(port, &answer, fd);
+}
+
+static int serve_call(const struct fabric_port *port, uint64_t session, bool is_repeat)
+{
+	const struct fabric_port *target = find_port(port->fabric, session);
+	Vb__Fabric__FromFabric message = VB__FABRIC__FROM_FABRIC__INIT;
+	Vb__Fabric__Line line = VB__FABRIC__LINE__INIT;
+	_cleanup_(closep) int fd = -1;
+
+	line.session = port->binder.session;
+	message.body_case = VB__FABRIC__FROM_FABRIC__BODY_CALLER;
+	message.caller = &line;
+	/* As with circuits, a second line would replace the first. */
+	if (target && !is_repeat)
+		fd = offer_socket(target, &message);
+
+	line.session = session;
+	line.has_is_gone = line.is_gone = !target;
+	message.body_case = VB__FABRIC__FROM_FABRIC__BODY_CALLED;
+	message.called = &line;
+	return answer_with_socket(port, &message, fd);
+}
+
+/* Each of these requests can be served twice with no harm. */
+static int serve_directory(struct fabric_port *port, const Vb__Fabric__ToFabric *request)
+{
+	struct directory *directory = port->fabric->directory;
+	Vb__Fabric__FromFabric answer = VB__FABRIC__FROM_FABRIC__INIT;
+	Vb__Fabric__Verdict verdict = VB__FABRIC__VERDICT__INIT;
+	int r = 0;
+
+	if (request->body_case == VB__FABRIC__TO_FABRIC__BODY_BIND)
+		r = directory_bind(directory, &port->binder, request->bind, &verdict);
+	else if (request->body_case == VB__FABRIC__TO_FABRIC__BODY_LOCATE)
+		r = directory_locate(directory, request->locate, &verdict);
+	else
+		directory_unbind(directory, &port->binder, request->unbind);
+	if (r == -EBADMSG)
+		return r;
+
+	verdict.tag = request->tag;
+	verdict.error = (uint32_t)-r;
+	answer.body_case = VB__FABRIC__FROM_FABRIC__BODY_VERDICT;
+	answer.verdict = &verdict;
 	return tell(port, &answer, -1);
 }
 
@@ -128,6 +204,12 @@ static int answer(struct fabric_port *port, const Vb__Fabric__ToFabric *request,
 		return serve_lease(port, request->lease);
 	case VB__FABRIC__TO_FABRIC__BODY_CONNECT:
 		return serve_connect(port, request->connect, is_repeat);
+	case VB__FABRIC__TO_FABRIC__BODY_BIND:
+	case VB__FABRIC__TO_FABRIC__BODY_UNBIND:
+	case VB__FABRIC__TO_FABRIC__BODY_LOCATE:
+		return serve_directory(port, request);
+	case VB__FABRIC__TO_FABRIC__BODY_CALL:
+		return serve_call(port, request->call->session, is_repeat);
 	default:
 		return -EBADMSG;
 	}
@@ -166,26 +248,28 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
 		shutdown(fd, SHUT_RDWR);
 }
 
-int fabric_new(struct event_base *events, struct fabric **out)
+int fabric_new(struct event_base *events, binding_keep_fn *keep, struct fabric **out)
 {
-	struct fabric *fabric = calloc(1, sizeof(*fabric));
+	_cleanup_(freep) struct fabric *fabric = calloc(1, sizeof(*fabric));
 
-	if (!fabric)
+	if (!fabric || directory_new(keep, &fabric->directory) < 0)
 		return -ENOMEM;
 	fabric->events = events;
-	*out = fabric;
+	*out = TAKE_PTR(fabric);
 	return 0;
 }
 
 void fabric_free(struct fabric *fabric)
 {
+	directory_free(fabric->directory);
 	free(fabric);
 }
 
 DEFINE_CLEANUP(struct fabric_port *, fabric_port_free)
 
-int fabric_port_new(struct fabric *fabric, int socket, struct fabric_leases *leases,
-		    struct fabric_account *account, struct fabric_port **out)
+int fabric_port_new(struct fabric *fabric, uint64_t session, int socket,
+		    struct fabric_leases *leases, struct fabric_account *account,
+		    struct fabric_port **out)
 {
 	_cleanup_(fabric_port_freep) struct fabric_port *port = calloc(1, sizeof(*port));
 
@@ -194,6 +278,7 @@ int fabric_port_new(struct fabric *fabric, int socket, struct fabric_leases *lea
 	*port = (struct fabric_port){
 		.fabric = fabric, .fd = socket, .leases = leases, .account = account
 	};
+	binder_init(&port->binder, session, &account->n_bindings);
 	account->n_blocks += leases->count;
 	for (uint32_t i = 0; i < leases->count; i++) {
 		fabric->blocks[leases->blocks[i]] = (struct block){ port, leases->devices[i] };
@@ -202,15 +287,25 @@ int fabric_port_new(struct fabric *fabric, int socket, struct fabric_leases *lea
 
 	port->readable = event_new(fabric->events, port->fd, EV_READ, on_ready, port);
 	port->writable = event_new(fabric->events, port->fd, EV_WRITE, on_ready, port);
-	if (!port->readable || !port->writable || event_add(port->readable, NULL) < 0)
+	if (!port->readable || !port->writable || event_add(port->readable, NULL) < 0 ||
+	    !tsearch(port, &fabric->ports, compare_ports))
 		return -ENOMEM;
 
 	*out = TAKE_PTR(port);
 	return 0;
 }
 
+int fabric_recall(struct fabric *fabric, const struct binding_record *record)
+{
+	struct fabric_port *port = find_port(fabric, record->session);
+
+	return directory_recall(fabric->directory, port ? &port->binder : NULL, record);
+}
+
 void fabric_port_free(struct fabric_port *port)
 {
+	tdelete(port, &port->fabric->ports, compare_ports);
+	directory_forget(port->fabric->directory, &port->binder);
 	for (uint32_t i = 0; i < port->leases->count; i++)
 		port->fabric->blocks[port->leases->blocks[i]].port = NULL;
 	port->account->n_blocks -= port->leases->count;

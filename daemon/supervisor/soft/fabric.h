@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The soft devices' switch: it hands out QP numbers, and circuits between workers. */
+/* The soft devices' switch: it hands out QP numbers and ports, and joins workers to each other. */
 #pragma once
 
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "proto/fabric.h"
+#include "daemon/supervisor/soft/directory.h"
 
 /* All that a port knows. It is part of a session's record, and starts as zeroes. */
 struct fabric_leases {
@@ -19,14 +19,15 @@ struct fabric_leases {
 
 /* What the ports of one tenant have leased together. Starts as zeroes. */
 struct fabric_account {
-	uint32_t n_blocks;
+	uint32_t n_blocks, n_bindings;
 };
 
 struct event_base;
 struct fabric;
 struct fabric_port;
 
-int fabric_new(struct event_base *events, struct fabric **out);
+/* `keep` may be NULL. */
+int fabric_new(struct event_base *events, binding_keep_fn *keep, struct fabric **out);
 
 /* Its ports are freed first. */
 void fabric_free(struct fabric *fabric);
@@ -35,8 +36,12 @@ void fabric_free(struct fabric *fabric);
  * Serves the worker at the other end of `socket`, a SOCK_SEQPACKET pair. The socket and the leases
  * stay the caller's, and may be those of an earlier supervisor's port. The account outlives it.
  */
-int fabric_port_new(struct fabric *fabric, int socket, struct fabric_leases *leases,
-		    struct fabric_account *account, struct fabric_port **out);
+int fabric_port_new(struct fabric *fabric, uint64_t session, int socket,
+		    struct fabric_leases *leases, struct fabric_account *account,
+		    struct fabric_port **out);
 
-/* Its blocks are free again. */
+/* Takes in the next slot that an earlier supervisor kept. Every session has its port by now. */
+int fabric_recall(struct fabric *fabric, const struct binding_record *record);
+
+/* Its blocks are free again, and so is what it had bound. */
 void fabric_port_free(struct fabric_port *port);
