@@ -27,6 +27,14 @@ static inline bool gid_is_ipv4(const uint8_t *gid)
 	return IN6_IS_ADDR_V4MAPPED(&address);
 }
 
+/* 127.0.0.0/8 or ::1. */
+static inline bool gid_is_loopback(const uint8_t *gid)
+{
+	if (gid_is_ipv4(gid))
+		return gid[GID_IPV4_OFFSET] == IN_LOOPBACKNET;
+	return memcmp(gid, &(struct in6_addr)IN6ADDR_LOOPBACK_INIT, sizeof(struct in6_addr)) == 0;
+}
+
 /* :: or 0.0.0.0. */
 static inline bool gid_is_wildcard(const uint8_t *gid)
 {
@@ -42,6 +50,12 @@ static inline bool gid_is_link_local(const uint8_t *gid)
 	if (gid_is_ipv4(gid))
 		return gid[GID_IPV4_OFFSET] == 169 && gid[GID_IPV4_OFFSET + 1] == 254;
 	return gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
+}
+
+/* 224.0.0.0/4 or ff00::/8. */
+static inline bool gid_is_multicast(const uint8_t *gid)
+{
+	return gid_is_ipv4(gid) ? gid[GID_IPV4_OFFSET] >> 4 == 0xe : gid[0] == 0xff;
 }
 
 /* Returns the address's family: AF_INET, AF_INET6, or AF_UNSPEC if the text is neither. */

@@ -31,6 +31,7 @@ static const char *const remedies[] = {
 	[VB_FAULT_LINK_DOWN] = "link-up",
 	[VB_FAULT_PORT_DOWN] = "port-up",
 	[VB_FAULT_VANISH] = "return",
+	[VB_FAULT_PEER_VANISH] = "peer-return",
 };
 
 static const struct column columns[] = {
@@ -165,6 +166,12 @@ static int clear(const struct call *call, struct vb_fault *pattern, const char *
 	return EXIT_SUCCESS;
 }
 
+static bool is_counted(enum vb_fault_kind kind)
+{
+	return kind == VB_FAULT_FAIL_REGISTRATIONS || kind == VB_FAULT_FAIL_COMPLETIONS ||
+	       kind == VB_FAULT_REJECT_CONNECTIONS || kind == VB_FAULT_TIMEOUT_CONNECTIONS;
+}
+
 static int read_count(const struct call *call, const char *text, uint32_t *out)
 {
 	const char *advice;
@@ -213,8 +220,7 @@ static int set(const struct call *call, struct vb_fault *fault, const char *valu
 
 	if (fault->kind == VB_FAULT_DELAY)
 		status = read_delay(call, value, &fault->delay_usec);
-	else if (fault->kind == VB_FAULT_FAIL_REGISTRATIONS ||
-		 fault->kind == VB_FAULT_FAIL_COMPLETIONS)
+	else if (is_counted(fault->kind))
 		status = read_count(call, value, &fault->count);
 	else if (value)
 		status = wrong_call(call, "unexpected argument \"%s\"", value);
@@ -264,17 +270,21 @@ const struct command fault_command = {
 	.help = "Usage: verbsctl fault ACTION [--device NAME] [--session ID | --tenant NAME]\n"
 		"                      [--status STATUS] [--json]\n"
 		"\n"
-		"  link-down               lose all traffic, and leave the port active\n"
-		"  port-down               take the port down, with IBV_EVENT_PORT_ERR\n"
-		"  vanish                  remove the device, with IBV_EVENT_DEVICE_FATAL\n"
-		"  fail-registrations [N]  fail the next N, or the next one, with ENOMEM\n"
-		"  fail-completions [N]    end the next N work requests with STATUS\n"
-		"  delay TIME              start each send, write, read and atomic that much later\n"
-		"  list                    show the faults in force\n"
-		"  clear [ID | KIND]       end those that match, or all\n"
-		"  link-up                 clear link-down\n"
-		"  port-up                 clear port-down\n"
-		"  return                  clear vanish\n"
+		"  link-down                lose all traffic, and leave the port active\n"
+		"  port-down                take the port down, with IBV_EVENT_PORT_ERR\n"
+		"  vanish                   remove the device, with IBV_EVENT_DEVICE_FATAL\n"
+		"  fail-registrations [N]   fail the next N, or the next one, with ENOMEM\n"
+		"  fail-completions [N]     end the next N work requests with STATUS\n"
+		"  delay TIME               start each send, write, read and atomic that much later\n"
+		"  reject-connections [N]   reject the next N connection requests\n"
+		"  timeout-connections [N]  leave the next N connection requests unanswered\n"
+		"  peer-vanish              end connections as if their peers had been killed\n"
+		"  list                     show the faults in force\n"
+		"  clear [ID | KIND]        end those that match, or all\n"
+		"  link-up                  clear link-down\n"
+		"  port-up                  clear port-down\n"
+		"  return                   clear vanish\n"
+		"  peer-return              clear peer-vanish\n"
 		"\n"
 		"A change is in force when the command returns. A fault is for every session of the\n"
 		"only soft device, unless the flags say otherwise. It is for root and the daemon's\n"

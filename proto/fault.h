@@ -20,15 +20,20 @@ static inline const char *fault_kind_name(unsigned int kind)
 		[VB__FAULT__KIND__FAIL_COMPLETIONS] = "fail-completions",
 		[VB__FAULT__KIND__DELAY] = "delay",
 		[VB__FAULT__KIND__VANISH] = "vanish",
+		[VB__FAULT__KIND__REJECT_CONNECTIONS] = "reject-connections",
+		[VB__FAULT__KIND__TIMEOUT_CONNECTIONS] = "timeout-connections",
+		[VB__FAULT__KIND__PEER_VANISH] = "peer-vanish",
 	};
 
-	return kind <= VB__FAULT__KIND__VANISH ? names[kind] : NULL;
+	return kind <= VB__FAULT__KIND__PEER_VANISH ? names[kind] : NULL;
 }
 
 static inline bool fault_is_counted(Vb__Fault__Kind kind)
 {
 	return kind == VB__FAULT__KIND__FAIL_REGISTRATIONS ||
-	       kind == VB__FAULT__KIND__FAIL_COMPLETIONS;
+	       kind == VB__FAULT__KIND__FAIL_COMPLETIONS ||
+	       kind == VB__FAULT__KIND__REJECT_CONNECTIONS ||
+	       kind == VB__FAULT__KIND__TIMEOUT_CONNECTIONS;
 }
 
 /* Any work request can end with one of these. */

@@ -5,4 +5,5 @@
 #include "daemon/device/provider/cm.h"
 #include "proto/link.h"
 
+/* The kernel's, the soft devices' or both, for the kinds of device that the session sees now. */
 int cm_open(const Vb__Link__Policy *policy, struct cm **cm);

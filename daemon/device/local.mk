@@ -9,6 +9,7 @@ daemon_device_libdevice_la_SOURCES = \
 	daemon/device/cm.c daemon/device/cm.h \
 	daemon/device/device.c daemon/device/device.h \
 	daemon/device/disarm.c daemon/device/disarm.h \
+	daemon/device/dual_cm.c daemon/device/dual_cm.h \
 	daemon/device/gid.c daemon/device/gid.h \
 	daemon/device/kernel_cm.c daemon/device/kernel_cm.h \
 	daemon/device/lost.c daemon/device/lost.h \

@@ -14,7 +14,10 @@ static_assert((int)VB_FAULT_LINK_DOWN == VB__FAULT__KIND__LINK_DOWN &&
 		      (int)VB_FAULT_FAIL_REGISTRATIONS == VB__FAULT__KIND__FAIL_REGISTRATIONS &&
 		      (int)VB_FAULT_FAIL_COMPLETIONS == VB__FAULT__KIND__FAIL_COMPLETIONS &&
 		      (int)VB_FAULT_DELAY == VB__FAULT__KIND__DELAY &&
-		      (int)VB_FAULT_VANISH == VB__FAULT__KIND__VANISH,
+		      (int)VB_FAULT_VANISH == VB__FAULT__KIND__VANISH &&
+		      (int)VB_FAULT_REJECT_CONNECTIONS == VB__FAULT__KIND__REJECT_CONNECTIONS &&
+		      (int)VB_FAULT_TIMEOUT_CONNECTIONS == VB__FAULT__KIND__TIMEOUT_CONNECTIONS &&
+		      (int)VB_FAULT_PEER_VANISH == VB__FAULT__KIND__PEER_VANISH,
 	      "the kinds travel as they are");
 
 const char *vb_fault_kind_str(enum vb_fault_kind kind)

@@ -368,6 +368,9 @@ enum vb_fault_kind {
 	VB_FAULT_FAIL_COMPLETIONS = 4, /* The next `count` work requests end with `status`. */
 	VB_FAULT_DELAY = 5, /* What is in a send queue starts `delay_usec` late. */
 	VB_FAULT_VANISH = 6, /* The device is removed. */
+	VB_FAULT_REJECT_CONNECTIONS = 7, /* The next `count` connection requests are rejected. */
+	VB_FAULT_TIMEOUT_CONNECTIONS = 8, /* The next `count` connection requests get no answer. */
+	VB_FAULT_PEER_VANISH = 9, /* Connections that were made by address lose their peers. */
 };
 
 /* "link-down", "port-down" and so on. NULL for a kind that the library does not know. */

@@ -8,13 +8,6 @@
 
 #include "daemon/device/soft/engine.h"
 
-enum {
-	GID_V1,
-	GID_V2,
-	GID_EMPTY,
-	GID_IPV4,
-};
-
 /* RoCE has no service level on the wire. In its place, a completion names the packet's headers. */
 enum {
 	HEADERS_GRH = 0,
@@ -35,15 +28,19 @@ enum {
 
 static bool gid_exists(unsigned int index)
 {
-	return index < SOFT_GIDS && index != GID_EMPTY;
+	return index < SOFT_GIDS && index != SOFT_GID_EMPTY;
+}
+
+union ibv_gid soft_gid(__be64 device, unsigned int index)
+{
+	if (index == SOFT_GID_IPV4)
+		return (union ibv_gid){ .global = { 0, htobe64(IPV4_MAPPED | INADDR_LOOPBACK) } };
+	return (union ibv_gid){ .global = { htobe64(LINK_LOCAL_PREFIX), device } };
 }
 
 static union ibv_gid gid_at(struct ibv_context *context, unsigned int index)
 {
-	if (index == GID_IPV4)
-		return (union ibv_gid){ .global = { 0, htobe64(IPV4_MAPPED | INADDR_LOOPBACK) } };
-	return (union ibv_gid){ .global = { htobe64(LINK_LOCAL_PREFIX),
-					    soft_context(context)->guid } };
+	return soft_gid(soft_context(context)->guid, index);
 }
 
 ssize_t soft_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
@@ -62,7 +59,7 @@ ssize_t soft_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 			.gid = gid_at(context, i),
 			.gid_index = i,
 			.port_num = SOFT_PORT,
-			.gid_type = i == GID_V1 ? IBV_GID_TYPE_ROCE_V1 : IBV_GID_TYPE_ROCE_V2,
+			.gid_type = i == SOFT_GID_V1 ? IBV_GID_TYPE_ROCE_V1 : IBV_GID_TYPE_ROCE_V2,
 			.ndev_ifindex = LOOPBACK_IFINDEX,
 		};
 	}
@@ -82,12 +79,12 @@ bool soft_route_is_valid(const struct soft_route *route)
 
 static bool is_over_ipv4(const struct soft_route *route)
 {
-	return route->source_gid == GID_IPV4 && route->target_gid == GID_IPV4;
+	return route->source_gid == SOFT_GID_IPV4 && route->target_gid == SOFT_GID_IPV4;
 }
 
 uint8_t soft_route_headers(const struct soft_route *route)
 {
-	if (route->source_gid == GID_V1)
+	if (route->source_gid == SOFT_GID_V1)
 		return HEADERS_GRH;
 	return HEADERS_UDP | (is_over_ipv4(route) ? HEADERS_IPV4 : HEADERS_IPV6);
 }
@@ -146,7 +143,7 @@ void soft_grh_build(struct ibv_context *context, const struct soft_request *requ
 		    struct ibv_grh *grh)
 {
 	const struct soft_route *route = &request->route;
-	const bool over_udp = route->source_gid != GID_V1;
+	const bool over_udp = route->source_gid != SOFT_GID_V1;
 	const size_t length = (over_udp ? sizeof(struct udphdr) : 0) + UD_OVERHEAD_BYTES +
 			      (request->flags & SOFT_IMMEDIATE ? sizeof(request->immediate) : 0) +
 			      align_up(request->total, sizeof(uint32_t));

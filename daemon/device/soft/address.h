@@ -5,7 +5,14 @@
 #include "daemon/device/soft/domain.h"
 #include "daemon/device/soft/packet.h"
 
-#define SOFT_GIDS 4
+/* The indices of its GIDs. */
+enum {
+	SOFT_GID_V1,
+	SOFT_GID_V2,
+	SOFT_GID_EMPTY,
+	SOFT_GID_IPV4,
+	SOFT_GIDS,
+};
 
 /* Where an address vector leads. */
 struct soft_path {
@@ -24,7 +31,8 @@ static inline struct soft_ah *soft_ah(struct ibv_ah *ah)
 	return container_of(ah, struct soft_ah, ibv);
 }
 
-/* These need no lock. */
+/* These need no lock. `device` is a GUID. */
+union ibv_gid soft_gid(__be64 device, unsigned int index);
 bool soft_address_is_valid(const struct ibv_ah_attr *attr);
 struct soft_path soft_path_find(struct ibv_context *context, const struct ibv_ah_attr *attr);
 bool soft_route_is_valid(const struct soft_route *route);

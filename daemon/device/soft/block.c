@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "daemon/device/soft/binding.h"
 #include "daemon/device/soft/circuit.h"
 #include "proto/frame.h"
 
@@ -15,6 +16,7 @@ static void on_message(struct soft_watch *watch, uint32_t events);
 
 static struct {
 	struct soft_watch watch;
+	bool is_watched;
 	/* One lease is asked for at a time. If it brought no block, `lease_error` says why. */
 	bool leasing;
 	int lease_error;
@@ -79,6 +81,16 @@ static void take_message(const Vb__Fabric__FromFabric *message, int *fd)
 	case VB__FABRIC__FROM_FABRIC__BODY_LEASED:
 		end_lease(add_block(message->leased));
 		break;
+	case VB__FABRIC__FROM_FABRIC__BODY_VERDICT:
+		soft_binding_hear(message->verdict);
+		break;
+	case VB__FABRIC__FROM_FABRIC__BODY_CALLED:
+		soft_line_called(message->called->session, message->called->is_gone, take_fd(fd));
+		break;
+	case VB__FABRIC__FROM_FABRIC__BODY_CALLER:
+		if (*fd >= 0)
+			soft_line_accept(message->caller->session, take_fd(fd));
+		break;
 	case VB__FABRIC__FROM_FABRIC__BODY_CONNECTED:
 		block = find_block(message->connected->source);
 		if (block)
@@ -110,12 +122,15 @@ static void on_message(struct soft_watch *watch, _unused_ uint32_t events)
 	if (r == -ECONNRESET) {
 		soft_watch_close(watch);
 		end_lease(-ENOTCONN);
+		soft_binding_abandon(-ENOTCONN);
 	}
 	if (r == -ENOMEM) {
 		/* Unread, it would keep this thread spinning. */
 		(void)recv(watch->fd, &(char){ 0 }, 1, MSG_DONTWAIT);
 		end_lease(r);
+		soft_binding_abandon(r);
 	}
+	soft_lines_recall();
 	/* What was lost may have been an answer. Circuits that are up do not need the fabric. */
 	list_for_each(block, &fabric.blocks, in_blocks)
 		soft_circuit_abandon(block);
@@ -146,10 +161,20 @@ static int listen_to_fabric(void)
 
 	if (fabric.watch.fd < 0)
 		return -ENOTCONN;
+	if (fabric.is_watched)
+		return 0;
 	r = soft_engine_start();
 	if (r == 0)
 		r = soft_watch_start(&fabric.watch, EPOLLIN);
-	return r == -EEXIST ? 0 : r;
+	fabric.is_watched = r == 0;
+	return r;
+}
+
+int soft_fabric_ask(const Vb__Fabric__ToFabric *request)
+{
+	const int r = listen_to_fabric();
+
+	return r < 0 ? r : ask(request);
 }
 
 static int lease_block(__be64 device)

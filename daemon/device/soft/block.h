@@ -20,6 +20,9 @@ struct soft_block {
 /* As soft_join(). It takes the lock. */
 void soft_blocks_join(int socket);
 
+/* Sends the fabric a request. -EAGAIN if its socket is full. */
+int soft_fabric_ask(const Vb__Fabric__ToFabric *request);
+
 /* The block of a 24-bit QP number, or NULL if this process has not leased it. */
 struct soft_block *soft_block_of(uint32_t qp_num);
 

@@ -85,16 +85,32 @@ static struct soft_circuit *find_circuit(const struct soft_block *block, uint32_
 	return NULL;
 }
 
-/* Takes the replies that have come on the block's circuit to `target`. Only for a handler. */
+/* Takes the replies that have come. Returns an error if the circuit is to be closed. */
+static int take_replies(struct soft_circuit *circuit)
+{
+	int r = 0;
+
+	for (uint32_t left = circuit->unanswered; left > 0 && r == 0; left--)
+		r = receive_reply(circuit);
+	return r == -EAGAIN ? 0 : r;
+}
+
+/* For the block's circuit to `target`. Only for a handler. */
 static void catch_up(const struct soft_block *block, uint32_t target)
 {
 	struct soft_circuit *circuit = find_circuit(block, target);
-	int r = 0;
 
-	for (uint32_t left = circuit ? circuit->unanswered : 0; left > 0 && r == 0; left--)
-		r = receive_reply(circuit);
-	if (r < 0 && r != -EAGAIN)
+	if (circuit && take_replies(circuit) < 0)
 		close_circuit(circuit);
+}
+
+void soft_circuit_catch_up(const struct soft_qp *qp)
+{
+	struct soft_circuit *circuit = qp->requester.circuit;
+
+	/* The engine's thread then closes it. */
+	if (circuit && take_replies(circuit) < 0)
+		shutdown(circuit->watch.fd, SHUT_RDWR);
 }
 
 static struct soft_circuit *open_circuit(struct soft_block *block, uint32_t target)

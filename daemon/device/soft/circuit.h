@@ -38,6 +38,9 @@ int soft_circuit_send(struct soft_qp *qp, const struct soft_request *request,
 /* The QP is run again when its circuit has room. */
 void soft_circuit_wait(struct soft_qp *qp);
 
+/* Takes the replies that have come on its circuit, if it has one. */
+void soft_circuit_catch_up(const struct soft_qp *qp);
+
 /* Harmless if the QP has no circuit. */
 void soft_circuit_leave(struct soft_qp *qp);
 

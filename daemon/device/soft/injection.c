@@ -61,6 +61,12 @@ bool soft_is_cut_off(struct ibv_context *ibv)
 	return context->port_is_down || soft_has_fault(VB__FAULT__KIND__LINK_DOWN, context->guid);
 }
 
+bool soft_device_is_cut_off(__be64 device)
+{
+	return soft_has_fault(VB__FAULT__KIND__PORT_DOWN, device) ||
+	       soft_has_fault(VB__FAULT__KIND__LINK_DOWN, device);
+}
+
 uint64_t soft_delay_ns(struct ibv_context *context)
 {
 	uint64_t longest = 0;
@@ -86,12 +92,17 @@ static bool take_one(const struct injected *fault)
 	return false;
 }
 
-bool soft_spoil_registration(struct ibv_context *context)
+bool soft_spoil(Vb__Fault__Kind kind, __be64 device)
 {
-	for_each_fault(fault, VB__FAULT__KIND__FAIL_REGISTRATIONS, soft_context(context)->guid)
+	for_each_fault(fault, kind, device)
 		if (take_one(fault))
 			return true;
 	return false;
+}
+
+bool soft_spoil_registration(struct ibv_context *context)
+{
+	return soft_spoil(VB__FAULT__KIND__FAIL_REGISTRATIONS, soft_context(context)->guid);
 }
 
 enum ibv_wc_status soft_spoil_work(struct ibv_context *context, bool is_answered)

@@ -22,11 +22,13 @@ bool soft_has_fault(Vb__Fault__Kind kind, __be64 device);
 
 /* Whether the port is down, or its cable is out. */
 bool soft_is_cut_off(struct ibv_context *context);
+bool soft_device_is_cut_off(__be64 device);
 
 /* How long a send waits after it is posted. */
 uint64_t soft_delay_ns(struct ibv_context *context);
 
-/* These two use up a failure if there is one. Only work that a peer answers can fail remotely. */
+/* These use up a failure if there is one. Only work that a peer answers can fail remotely. */
+bool soft_spoil(Vb__Fault__Kind kind, __be64 device);
 bool soft_spoil_registration(struct ibv_context *context);
 enum ibv_wc_status soft_spoil_work(struct ibv_context *context, bool is_answered);
 

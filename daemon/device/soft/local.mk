@@ -10,14 +10,22 @@ daemon_supervisor_libfabric_la_LIBADD = $(LIBEVENT_LIBS)
 noinst_LTLIBRARIES += daemon/device/soft/libsoft.la
 daemon_device_soft_libsoft_la_SOURCES = \
 	daemon/device/soft/address.c daemon/device/soft/address.h \
+	daemon/device/soft/binding.c daemon/device/soft/binding.h \
 	daemon/device/soft/block.c daemon/device/soft/block.h \
 	daemon/device/soft/circuit.c daemon/device/soft/circuit.h \
+	daemon/device/soft/cm.c daemon/device/soft/cm.h \
+	daemon/device/soft/cm_packet.h \
+	daemon/device/soft/cm_route.c daemon/device/soft/cm_route.h \
+	daemon/device/soft/connection.c daemon/device/soft/connection.h \
 	daemon/device/soft/context.h \
 	daemon/device/soft/cq.c daemon/device/soft/cq.h \
 	daemon/device/soft/domain.c daemon/device/soft/domain.h \
 	daemon/device/soft/engine.c daemon/device/soft/engine.h \
 	daemon/device/soft/event.c daemon/device/soft/event.h \
+	daemon/device/soft/identifier.c daemon/device/soft/identifier.h \
 	daemon/device/soft/injection.c daemon/device/soft/injection.h \
+	daemon/device/soft/line.c daemon/device/soft/line.h \
+	daemon/device/soft/membership.c daemon/device/soft/membership.h \
 	daemon/device/soft/mr.c daemon/device/soft/mr.h \
 	daemon/device/soft/mw.c daemon/device/soft/mw.h \
 	daemon/device/soft/packet.h \

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "daemon/device/soft/block.h"
+#include "daemon/device/soft/cm.h"
 #include "daemon/device/soft/cq.h"
 #include "daemon/device/soft/injection.h"
 #include "daemon/device/soft/qp_verbs.h"
@@ -303,6 +304,7 @@ void soft_inject(const Vb__Link__Check *check, struct fault_counts *counts)
 		soft_event_raise(context->port_is_down ? &context->port_fell : &context->port_rose);
 	}
 	soft_requesters_release();
+	soft_cm_take_faults();
 }
 
 bool soft_has_vanished(const char *name)

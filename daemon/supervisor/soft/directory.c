@@ -2,15 +2,15 @@
 #include "daemon/supervisor/soft/directory.h"
 
 #include <errno.h>
-#include <rdma/rdma_user_cm.h>
 #include <search.h>
 
 #include "base/cleanup.h"
 #include "base/gid.h"
+#include "proto/cm.h"
 
 #define EPHEMERAL_PORTS (FABRIC_LAST_EPHEMERAL_PORT - FABRIC_FIRST_EPHEMERAL_PORT + 1)
 
-static const uint16_t spaces[] = { RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IB, RDMA_PS_IPOIB };
+static const uint16_t spaces[] = { CM_SPACE_TCP, CM_SPACE_UDP, CM_SPACE_IB, CM_SPACE_IPOIB };
 
 struct binding {
 	struct binding_record record;
@@ -272,14 +272,21 @@ int directory_locate(const struct directory *directory, const Vb__Fabric__Place 
 	return 0;
 }
 
+static void unbind(struct directory *directory, struct binding *binding)
+{
+	(void)keep_slot(directory, binding->slot, &(struct binding_record){});
+	release(directory, binding);
+}
+
 void directory_unbind(struct directory *directory, const struct binder *binder, uint64_t identifier)
 {
 	struct binding *binding = find(directory, binder, identifier);
 
-	if (!binding)
-		return;
-	(void)keep_slot(directory, binding->slot, &(struct binding_record){});
-	release(directory, binding);
+	if (binding)
+		unbind(directory, binding);
+	if (identifier == 0)
+		list_for_each(binding, &binder->bindings, in_bindings)
+			unbind(directory, binding);
 }
 
 void directory_forget(struct directory *directory, struct binder *binder)
