@@ -102,6 +102,7 @@ static _Noreturn void exec_daemon(const struct test_daemon *daemon,
 	const int log = open(daemon->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
 	const int output = options->output ? open(options->output, O_WRONLY | O_CLOEXEC) : log;
 	const char *program = options->program ? options->program : getenv("VERBSD_TEST_DAEMON");
+	const char *preload = getenv("VERBSD_TEST_PRELOAD");
 
 	if (log < 0 || dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0)
 		err(EXIT_FAILURE, "cannot write to %s", daemon->log);
@@ -112,6 +113,8 @@ static _Noreturn void exec_daemon(const struct test_daemon *daemon,
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	setenv("NOTIFY_SOCKET", notify, 1);
 	unsetenv("JOURNAL_STREAM");
+	if (preload)
+		setenv("LD_PRELOAD", preload, 1);
 
 	if (!program)
 		program = BUILD_DIRECTORY "/daemon/verbsd";

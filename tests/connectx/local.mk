@@ -1,0 +1,27 @@
+# The model ConnectX. With -rpath, libtool makes a shared object of what is never installed.
+check_LTLIBRARIES += tests/connectx/connectx.la
+tests_connectx_connectx_la_SOURCES = \
+	tests/connectx/command.c tests/connectx/command.h \
+	tests/connectx/context.c tests/connectx/context.h \
+	tests/connectx/cq.c tests/connectx/cq.h \
+	tests/connectx/doorbell.c tests/connectx/doorbell.h \
+	tests/connectx/engine.c tests/connectx/engine.h \
+	tests/connectx/event.c tests/connectx/event.h \
+	tests/connectx/fabric.c tests/connectx/fabric.h \
+	tests/connectx/firmware.c tests/connectx/firmware.h \
+	tests/connectx/grh.c tests/connectx/grh.h \
+	tests/connectx/host.c tests/connectx/host.h \
+	tests/connectx/key.c tests/connectx/key.h \
+	tests/connectx/port.c tests/connectx/port.h \
+	tests/connectx/qp.c tests/connectx/qp.h \
+	tests/connectx/requester.c tests/connectx/requester.h \
+	tests/connectx/responder.c tests/connectx/responder.h \
+	tests/connectx/scatter.c tests/connectx/scatter.h \
+	tests/connectx/srq.c tests/connectx/srq.h \
+	tests/connectx/states.c tests/connectx/states.h \
+	tests/connectx/wqe.c tests/connectx/wqe.h \
+	tests/connectx/interpose.c tests/connectx/packet.h tests/connectx/queue.h
+tests_connectx_connectx_la_CFLAGS = $(test_cflags) -fvisibility=hidden
+tests_connectx_connectx_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
+
+EXTRA_DIST += tests/connectx/with-connectx
