@@ -7,6 +7,7 @@
 #include "daemon/worker/cm/screen.h"
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/core/link.h"
+#include "daemon/worker/datapath/qp.h"
 #include "daemon/worker/policy/cm_quota.h"
 
 void cm_id_set_state(struct cm_id *id, enum cm_state state)
@@ -173,6 +174,59 @@ static void cm_id_finish(struct object *object)
 	drop_events(id, false);
 }
 
+static void cm_id_describe(struct object *object, struct description *description)
+{
+	static const Vb__CmState states[] = {
+		[CM_IDLE] = VB__CM_STATE__CM_STATE_IDLE,
+		[CM_BOUND] = VB__CM_STATE__CM_STATE_BOUND,
+		[CM_LISTENING] = VB__CM_STATE__CM_STATE_LISTENING,
+		[CM_RESOLVING] = VB__CM_STATE__CM_STATE_RESOLVING,
+		[CM_REQUESTED] = VB__CM_STATE__CM_STATE_REQUESTED,
+		[CM_CONNECTING] = VB__CM_STATE__CM_STATE_CONNECTING,
+		[CM_CONNECTED] = VB__CM_STATE__CM_STATE_CONNECTED,
+		[CM_ENDED] = VB__CM_STATE__CM_STATE_ENDED,
+		[CM_STOPPED] = VB__CM_STATE__CM_STATE_STOPPED,
+	};
+	struct cm_id *id = (struct cm_id *)object;
+	struct cm_route *route = &id->route;
+	Vb__ObjectInfo *info = &description->info;
+
+	SET(info, cm_state, states[id->state]);
+	SET(info, qp_type, id->qp_type);
+	SET(info, qp, id->qp);
+	SET(info, waiting_requests, id->waiting_requests);
+	if (route->device[0]) {
+		info->device = route->device;
+		SET(info, port, route->port);
+	}
+	if (cm_address_port(&route->source)) {
+		description->local_gid = cm_address_gid(&route->source);
+		SET(info, local_address,
+		    ((ProtobufCBinaryData){ sizeof(union ibv_gid), description->local_gid.raw }));
+		SET(info, local_port, cm_address_port(&route->source));
+	}
+	if (!cm_address_is_wildcard(&route->destination)) {
+		description->peer_gid = cm_address_gid(&route->destination);
+		SET(info, peer_address,
+		    ((ProtobufCBinaryData){ sizeof(union ibv_gid), description->peer_gid.raw }));
+		SET(info, peer_port, cm_address_port(&route->destination));
+	}
+}
+
+/* The end of an identifier moves no QP, and two programs that agree could go on sending. */
+static void break_qp(const struct cm_id *id)
+{
+	struct qp *qp =
+		object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
+
+	if (!qp || qp->object.context->is_lost || id->qp_type == IBV_QPT_UD ||
+	    (id->state != CM_CONNECTING && id->state != CM_CONNECTED))
+		return;
+	poller_pause(qp->poller);
+	if (!qp->stopped && qp->requested_state != IBV_QPS_RESET)
+		qp_break(qp);
+}
+
 static int check_policy(struct cm_id *id)
 {
 	const struct policy *policy = &id->object.session->policy;
@@ -195,6 +249,7 @@ static void cm_id_review(struct object *object, _unused_ struct sweep *sweep)
 			last_refusal.limit,
 			"the operator narrowed the tenant, which stopped an identifier: %s",
 			last_refusal.reason);
+	break_qp(id);
 	cm_id_stop(id, last_refusal.reason);
 }
 
@@ -205,7 +260,7 @@ const struct object_type cm_id_type = OBJECT_TYPE({
 	.rank = RANK_WINDOW,
 	.resource = VB__RESOURCE__CM_IDS,
 	.finish = cm_id_finish,
-	.describe = NULL,
+	.describe = cm_id_describe,
 	.lose = NULL,
 	.review = cm_id_review,
 	.check_keep = NULL,

@@ -136,6 +136,9 @@ int screen_route(struct session *session, const struct cm_route *route, enum dir
 {
 	int r = route->device[0] ? check_ends(session, route, direction) : 0;
 
+	/* iWARP has no partitions. */
+	if (r >= 0 && route->pkey != 0)
+		r = firewall_check_partition(&session->policy, route->pkey);
 	for (size_t i = 0; r >= 0 && i < route->n_paths; i++)
 		r = check_path(&session->policy, &route->paths[i]);
 	return r;

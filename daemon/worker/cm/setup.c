@@ -9,6 +9,7 @@
 #include "daemon/worker/cm/intake.h"
 #include "daemon/worker/cm/screen.h"
 #include "daemon/worker/policy/cm_quota.h"
+#include "daemon/worker/policy/firewall.h"
 #include "proto/transport.h"
 
 /* As with the kernel's node, this is where a program learns that there is no connection manager. */
@@ -48,9 +49,30 @@ static int choose_qp_type(const Vb__CreateCmId *request, enum ibv_qp_type *type)
 	}
 }
 
+static int set_option(struct cm_id *id, enum cm_option option, uint32_t value)
+{
+	int r;
+
+	if (value > UINT8_MAX)
+		return refuse(EINVAL, "the option's value is %u; it goes up to %d", value,
+			      UINT8_MAX);
+	r = option == CM_OPTION_TYPE_OF_SERVICE
+		    ? firewall_check_type_of_service(&id->object.session->policy, (uint8_t)value)
+		    : 0;
+	if (r < 0)
+		return r;
+	r = id->cm->ops->set_option(id->cm, id->number, option, (uint8_t)value);
+	if (r < 0)
+		return cm_id_refuse(id, r, "take the option");
+	id->options[option] = (uint8_t)value;
+	id->options_set |= (uint8_t)(1U << option);
+	return 0;
+}
+
 int on_create_cm_id(struct session *session, struct call *call)
 {
 	const Vb__CreateCmId *request = call->request->create_cm_id;
+	const Vb__Link__Reach *reach = session->policy.reach;
 	_cleanup_(object_freep) struct cm_id *id = NULL;
 	struct cm_channel *channel;
 	enum ibv_qp_type type = 0;
@@ -71,22 +93,12 @@ int on_create_cm_id(struct session *session, struct call *call)
 		return cm_id_refuse(id, r, "be made");
 	id->cm = cm;
 	id->cookie = request->cookie;
-	call_answer_created(call, &TAKE_PTR(id)->object);
-	return 0;
-}
-
-static int set_option(struct cm_id *id, enum cm_option option, uint32_t value)
-{
-	int r;
-
-	if (value > UINT8_MAX)
-		return refuse(EINVAL, "the option's value is %u; it goes up to %d", value,
-			      UINT8_MAX);
-	r = id->cm->ops->set_option(id->cm, id->number, option, (uint8_t)value);
+	/* As in vb_connect_qp(), a program that does not choose gets the tenant's first. */
+	if (reach->n_traffic_classes > 0)
+		r = set_option(id, CM_OPTION_TYPE_OF_SERVICE, reach->traffic_classes[0]);
 	if (r < 0)
-		return cm_id_refuse(id, r, "take the option");
-	id->options[option] = (uint8_t)value;
-	id->options_set |= (uint8_t)(1U << option);
+		return r;
+	call_answer_created(call, &TAKE_PTR(id)->object);
 	return 0;
 }
 

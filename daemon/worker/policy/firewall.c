@@ -70,6 +70,31 @@ int firewall_check_path(const struct policy *policy, const struct ibv_ah_attr *p
 	return check_peer(policy, path, field);
 }
 
+int firewall_check_type_of_service(const struct policy *policy, uint8_t type)
+{
+	const Vb__Link__Reach *reach = policy->reach;
+
+	if (reach->n_traffic_classes == 0 ||
+	    numbers_contain(reach->traffic_classes, reach->n_traffic_classes, type))
+		return 0;
+	return refuse_by_key(
+		"traffic_classes", EPERM,
+		"the type of service is %u, which is not among the traffic_classes of tenant %s; %u works",
+		type, policy->tenant, reach->traffic_classes[0]);
+}
+
+int firewall_check_partition(const struct policy *policy, uint16_t pkey)
+{
+	const Vb__Link__Reach *reach = policy->reach;
+
+	if (reach->n_pkeys == 0 || numbers_contain(reach->pkeys, reach->n_pkeys, pkey & PKEY_BASE))
+		return 0;
+	return refuse_by_key(
+		"pkeys", EPERM,
+		"the address has the P_Key 0x%x, which is not among the pkeys of tenant %s; use an address that has 0x%x, or ask the operator",
+		pkey, policy->tenant, reach->pkeys[0] | (PKEY_BASE + 1));
+}
+
 static bool may_use_pkey(const struct policy *policy, const struct device *device, uint8_t port,
 			 uint16_t index)
 {

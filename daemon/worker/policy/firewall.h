@@ -17,6 +17,10 @@ int firewall_check_peer(const struct policy *policy, const union ibv_gid *gid);
 int firewall_check_caller(const struct policy *policy, const union ibv_gid *gid);
 int firewall_check_group(const struct policy *policy, const union ibv_gid *gid);
 
+/* The connection manager's words for a traffic class, and for a P_Key by its value. */
+int firewall_check_type_of_service(const struct policy *policy, uint8_t type);
+int firewall_check_partition(const struct policy *policy, uint16_t pkey);
+
 int firewall_check_pkey(const struct policy *policy, const struct device *device, uint8_t port,
 			uint16_t index);
 

@@ -49,7 +49,7 @@ enum loss_step {
 /* An entry of `verbsctl show`, and room for what it points to. */
 struct description {
 	Vb__ObjectInfo info;
-	union ibv_gid peer_gid;
+	union ibv_gid local_gid, peer_gid;
 };
 
 /* All that differs between kinds of object. An operation with nothing to do is NULL. */
