@@ -8,6 +8,7 @@ tests_guest_plain_peer_LDADD = $(IBVERBS_LIBS)
 
 check_PROGRAMS += tests/guest/tenants
 tests_guest_tenants_SOURCES = tests/guest/tenants.c \
+	tests/system/tenants/connections.c tests/system/tenants/ports.c \
 	tests/system/tenants/strangers.c tests/system/tenants/withdrawal.c
 tests_guest_tenants_LDADD = $(site_libs)
 

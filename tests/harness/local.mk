@@ -10,6 +10,7 @@ tests_harness_libdaemon_la_SOURCES = tests/harness/daemon.c tests/harness/daemon
 check_LTLIBRARIES += tests/harness/libraw.la
 tests_harness_libraw_la_SOURCES = \
 	tests/harness/raw.c tests/harness/raw.h \
+	tests/harness/raw_cm.c tests/harness/raw_cm.h \
 	tests/harness/raw_objects.c tests/harness/raw_objects.h
 
 # What needs libverbsd.

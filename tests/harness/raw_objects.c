@@ -62,8 +62,8 @@ static struct raw_cq make_cq(struct raw *raw, Vb__CreateCq *request)
 	return cq;
 }
 
-static struct raw_qp make_qp(struct raw *raw, uint32_t pd, const struct raw_cq *cq,
-			     enum ibv_qp_type type)
+struct raw_qp raw_make_qp(struct raw *raw, uint32_t pd, const struct raw_cq *cq,
+			  enum ibv_qp_type type)
 {
 	Vb__QpCap *cap = RAW_MESSAGE(
 		QpCap, qp_cap, RAW_SET(max_send_wr, RAW_DEPTH), RAW_SET(max_recv_wr, RAW_DEPTH),
@@ -223,10 +223,10 @@ static void make_queues(struct raw *raw, struct raw_objects *o)
 	o->srq = create(raw, RAW_MESSAGE(CreateSrq, create_srq, .pd = o->pd, .attr = srq));
 	o->ah = create(raw, RAW_MESSAGE(CreateAh, create_ah, .pd = o->pd, .attr = &address));
 
-	o->rc = make_qp(raw, o->pd, &o->cq, IBV_QPT_RC);
-	o->peer = make_qp(raw, o->pd, &o->cq, IBV_QPT_RC);
-	o->fresh = make_qp(raw, o->pd, &o->cq, IBV_QPT_RC);
-	o->ud = make_qp(raw, o->pd, &o->cq, IBV_QPT_UD);
+	o->rc = raw_make_qp(raw, o->pd, &o->cq, IBV_QPT_RC);
+	o->peer = raw_make_qp(raw, o->pd, &o->cq, IBV_QPT_RC);
+	o->fresh = raw_make_qp(raw, o->pd, &o->cq, IBV_QPT_RC);
+	o->ud = raw_make_qp(raw, o->pd, &o->cq, IBV_QPT_UD);
 	raw_reconnect(raw, o);
 	start_ud(raw, o);
 }
@@ -239,7 +239,7 @@ static void make_domain(struct raw *raw, struct raw_objects *o)
 					    RAW_SET(td, o->td)));
 	o->domain_cq = make_cq(raw, RAW_MESSAGE(CreateCq, create_cq, .context = o->context,
 						RAW_SET(domain, o->domain)));
-	o->domain_rc = make_qp(raw, o->domain, &o->domain_cq, IBV_QPT_RC);
+	o->domain_rc = raw_make_qp(raw, o->domain, &o->domain_cq, IBV_QPT_RC);
 	connect_rc(raw, o, &o->domain_rc, &o->domain_rc);
 }
 

@@ -65,6 +65,10 @@ int raw_memfd(size_t size, int seals);
 struct raw_objects raw_make_objects(struct raw *raw);
 void raw_destroy_objects(struct raw *raw, const struct raw_objects *objects);
 
+/* One more, in RESET. */
+struct raw_qp raw_make_qp(struct raw *raw, uint32_t pd, const struct raw_cq *cq,
+			  enum ibv_qp_type type);
+
 void raw_drop_rings(struct raw_objects *objects);
 /* For the next client of a held session, which has kept the thread domain and both CQs. */
 void raw_renew_rings(struct raw *raw, struct raw_objects *objects);

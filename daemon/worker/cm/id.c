@@ -73,6 +73,13 @@ void cm_turn_away(const struct session *session, uint32_t number)
 	destroy_in(session->cm.manager, number);
 }
 
+static void drop_request(struct waiting_event *waiting)
+{
+	cm_turn_away(waiting->id->object.session, waiting->event.id);
+	cm_quota_remove_request();
+	cm_id_remove_event(waiting);
+}
+
 static void drop_events(struct cm_id *id, bool only_requests)
 {
 	struct waiting_event *waiting;
@@ -80,11 +87,9 @@ static void drop_events(struct cm_id *id, bool only_requests)
 	if (list_is_empty(&id->events))
 		return;
 	list_for_each(waiting, &id->events, in_id) {
-		if (waiting->route) {
-			cm_turn_away(id->object.session, waiting->event.id);
-			cm_quota_remove_request();
-		}
-		if (waiting->route || !only_requests)
+		if (waiting->route)
+			drop_request(waiting);
+		else if (!only_requests)
 			cm_id_remove_event(waiting);
 	}
 	cm_channel_settle(id->channel);
@@ -237,11 +242,27 @@ static int check_policy(struct cm_id *id)
 	return r < 0 ? r : screen_route(id->object.session, &id->route, direction_of(id));
 }
 
+static void review_requests(struct cm_id *listener)
+{
+	struct session *session = listener->object.session;
+	struct waiting_event *waiting;
+
+	list_for_each(waiting, &listener->events, in_id) {
+		if (!waiting->route || screen_route(session, waiting->route, INBOUND) >= 0)
+			continue;
+		cm_quota_note_rejection();
+		drop_request(waiting);
+	}
+	cm_channel_settle(listener->channel);
+}
+
 static void cm_id_review(struct object *object, _unused_ struct sweep *sweep)
 {
 	struct cm_id *id = (struct cm_id *)object;
 	struct session *session = object->session;
 
+	if (id->waiting_requests > 0)
+		review_requests(id);
 	if (!id->cm || check_policy(id) >= 0)
 		return;
 	if (ration_take(&session->cm.reports))

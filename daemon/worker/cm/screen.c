@@ -128,15 +128,16 @@ static int check_path(const struct policy *policy, const struct ibv_path_record 
 		.sl = be16toh(record->qosclass_sl) & SERVICE_LEVEL_BITS,
 		.is_global = true,
 	};
+	const int r = firewall_check_partition(policy, be16toh(record->pkey));
 
-	return firewall_check_path(policy, &path, "route");
+	return r < 0 ? r : firewall_check_path(policy, &path, "route");
 }
 
 int screen_route(struct session *session, const struct cm_route *route, enum direction direction)
 {
 	int r = route->device[0] ? check_ends(session, route, direction) : 0;
 
-	/* iWARP has no partitions. */
+	/* Only an address on InfiniBand has a P_Key before it has a path. */
 	if (r >= 0 && route->pkey != 0)
 		r = firewall_check_partition(&session->policy, route->pkey);
 	for (size_t i = 0; r >= 0 && i < route->n_paths; i++)

@@ -176,6 +176,36 @@ static void aim_a_qp_that_is_not_held(const struct puppet *puppet)
 	send_aim(puppet, 16);
 }
 
+static void send_claim(const struct puppet *puppet, uint32_t port, size_t address_size)
+{
+	static uint8_t address[16];
+	Vb__Link__ToSupervisor message = VB__LINK__TO_SUPERVISOR__INIT;
+	Vb__Link__Claim claim = VB__LINK__CLAIM__INIT;
+
+	claim.has_port = claim.has_address = true;
+	claim.port = port;
+	claim.address = (ProtobufCBinaryData){ address_size, address };
+	message.body_case = VB__LINK__TO_SUPERVISOR__BODY_CLAIM;
+	message.claim = &claim;
+	puppet_hello(puppet, LINK_VERSION);
+	puppet_send(puppet, &message);
+}
+
+static void claim_half_an_address(const struct puppet *puppet)
+{
+	send_claim(puppet, 7000, 8);
+}
+
+static void claim_too_high_a_port(const struct puppet *puppet)
+{
+	send_claim(puppet, 65536, 16);
+}
+
+static void claim_with_no_identifier(const struct puppet *puppet)
+{
+	send_claim(puppet, 7000, 16);
+}
+
 static void hold_no_session(const struct puppet *puppet)
 {
 	ck_assert_int_eq(puppet_ask(puppet, (struct amounts){}), 0);
@@ -215,6 +245,9 @@ static const struct {
 } faults[] = {
 	{ aim_at_half_an_address, "routes wrongly" },
 	{ aim_a_qp_that_is_not_held, "more QPs than it holds" },
+	{ claim_half_an_address, "a port wrongly" },
+	{ claim_too_high_a_port, "a port wrongly" },
+	{ claim_with_no_identifier, "more ports than it has identifiers" },
 	{ send_garbage, "did not parse" },
 	{ send_too_much, "larger than" },
 	{ send_nothing_known, "unknown message" },

@@ -30,6 +30,7 @@ tests_system_supervisor_managed_SOURCES = \
 tests_system_supervisor_restart_SOURCES = \
 	tests/system/supervisor/manager.c tests/system/supervisor/manager.h \
 	tests/system/supervisor/restart.c tests/system/supervisor/restart.h \
+	tests/system/supervisor/restart_cm.c \
 	tests/system/supervisor/restart_handover.c \
 	tests/system/supervisor/restart_held.c \
 	tests/system/supervisor/restart_instant.c

@@ -10,10 +10,19 @@
 
 static struct member members[SITE_MAX_MEMBERS];
 static size_t n_members;
+static struct raw_cm dialers[SITE_MAX_MEMBERS];
+static size_t n_dialers;
+
+static const char *other_device = "[device other0]\nsoft = full\n";
+
+void site_omit_other_device(void)
+{
+	other_device = "";
+}
 
 char *site_config(const char *lines)
 {
-	return format_string("[device other0]\nsoft = full\n%s", blue_tenant(lines));
+	return format_string("%s%s", other_device, blue_tenant(lines));
 }
 
 void site_start_with_memlock(const char *lines, rlim_t memlock)
@@ -115,6 +124,26 @@ struct member *site_join(void)
 	return member;
 }
 
+static struct raw_cm *add_dialer(const char *socket)
+{
+	ck_assert_uint_lt(n_dialers, ARRAY_SIZE(dialers));
+	dialers[n_dialers] = raw_cm_open(socket);
+	return &dialers[n_dialers++];
+}
+
+struct raw_cm *site_dialer(void)
+{
+	return add_dialer(verbsd->socket);
+}
+
+struct raw_cm *site_job_dialer(const char *name, const char *members_of_json)
+{
+	_cleanup_(freep) char *socket = format_string("provisions/%s/socket", name);
+
+	expect_ok(apply("{'name': '%s'%s%s}", name, *members_of_json ? ", " : "", members_of_json));
+	return add_dialer(run_path(socket));
+}
+
 void site_leave(struct raw *raw)
 {
 	if (raw->socket < 0)
@@ -128,5 +157,7 @@ void site_tear_down(void)
 {
 	while (n_members > 0)
 		site_leave(&members[--n_members].raw);
+	while (n_dialers > 0)
+		raw_cm_close(&dialers[--n_dialers]);
 	await_release();
 }

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "tests/harness/fixture.h"
 #include "tests/harness/gid.h"
-#include "tests/harness/raw_objects.h"
+#include "tests/harness/raw_cm.h"
 #include "tests/harness/traffic.h"
 
 #define SITE_MAX_MEMBERS 8
@@ -23,6 +23,8 @@ struct member {
 #define SITE_CASE(name, ...) \
 	DAEMON_CASE(name, .timeout = 180, .tear_down = site_tear_down, __VA_ARGS__)
 void site_tear_down(void);
+/* A `set_up` that leaves other0 out. It has the same IPv4 address as soft0, and would get it. */
+void site_omit_other_device(void);
 
 /* The guest runs some cases on Soft-RoCE too. */
 static inline bool on_kernel_device(void)
@@ -50,6 +52,17 @@ struct peer *site_peer_of_user(uid_t uid);
 /* The first has said hello. The second holds `objects` too. */
 struct member *site_enter(void);
 struct member *site_join(void);
+
+/* Sessions that connect by address: of blue, and of a provision with those members of JSON. */
+struct raw_cm *site_dialer(void);
+struct raw_cm *site_job_dialer(const char *name, const char *members_of_json);
+
+/* The result of a raw_cm_*() call is that error, and its reason has these words. */
+#define expect_cm_refusal(cm, call, error, words)         \
+	do {                                              \
+		ck_assert_int_eq(call, -(error));         \
+		assert_contains((cm)->raw.reason, words); \
+	} while (0)
 
 /* Returns when all that the session held is back. */
 void site_leave(struct raw *raw);

@@ -9,7 +9,9 @@ TESTS += tests/system/tenants/tenants
 THREAD_TESTS += tests/system/tenants/tenants
 tests_system_tenants_tenants_SOURCES = \
 	tests/system/tenants/backlog.c \
+	tests/system/tenants/connections.c \
 	tests/system/tenants/neighbours.c \
+	tests/system/tenants/ports.c \
 	tests/system/tenants/quotas.c \
 	tests/system/tenants/rates.c \
 	tests/system/tenants/reach.c \

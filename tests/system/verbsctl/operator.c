@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "tests/harness/fixture.h"
+#include "tests/harness/raw_cm.h"
 #include "tests/harness/traffic.h"
 #include "tests/system/verbsctl/document.h"
 
@@ -137,6 +138,51 @@ TEST(show_and_metrics_know_memory_windows)
 	assert_contains(ctl.out, "type 2");
 	RUN(&ctl, 0, VERBSCTL, "metrics");
 	assert_contains(ctl.out, "\"mws\"} 1\n");
+}
+
+TEST(show_and_metrics_know_listeners_and_connections)
+{
+	struct raw_cm server, client;
+
+	start_daemon(blue_tenant("ports = 4420\nmax_cm_requests = 1"));
+	server = raw_cm_open(verbsd->socket);
+	client = raw_cm_open(verbsd->socket);
+	ck_assert_int_eq(raw_cm_serve(&server, CM_SPACE_TCP, 4420), 4420);
+	raw_cm_join(&client, &server, 4420);
+	raw_cm_call(&client, 4420);
+	raw_await(server.pipe, POLLIN);
+	raw_cm_call(&client, 4420);
+	raw_cm_expect(&client, RAW_CM_EVENT(REJECTED));
+	ck_assert_int_eq(raw_cm_serve(&client, CM_SPACE_TCP, 4421), -EPERM);
+
+	RUN(&ctl, 0, VERBSCTL, "show", "1");
+	assert_contains(ctl.out, "RC, listening at 0.0.0.0:4420, 1 waiting\n");
+	assert_contains(ctl.out, "soft0, RC, connected at 127.0.0.1:4420 with 127.0.0.1:");
+	RUN(&ctl, 0, VERBSCTL, "show", "1", "--json");
+	ck_assert_str_eq(where(&ctl, "/objects", "state", "listening", "local_port"), "4420");
+	ck_assert_str_eq(where(&ctl, "/objects", "state", "listening", "peer_address"), "null");
+	ck_assert_str_eq(where(&ctl, "/objects", "state", "listening", "parent"),
+			 number(server.channel));
+	ck_assert_str_eq(where(&ctl, "/objects", "state", "connected", "qp"),
+			 number(server.objects.rc.handle));
+	RUN(&ctl, 0, VERBSCTL, "show", "2", "--json");
+	ck_assert_str_eq(where(&ctl, "/objects", "state", "connected", "peer_address"),
+			 "127.0.0.1");
+	ck_assert_str_eq(where(&ctl, "/objects", "state", "connected", "peer_port"), "4420");
+
+	RUN(&ctl, 0, VERBSCTL, "metrics");
+	assert_contains(ctl.out, "\nverbsd_tenant_listeners{tenant=\"blue\"} 1\n");
+	assert_contains(ctl.out, "\nverbsd_tenant_connections{tenant=\"blue\"} 2\n");
+	assert_contains(ctl.out, "\nverbsd_tenant_rejected_requests_total{tenant=\"blue\"} 1\n");
+	RUN(&ctl, 0, VERBSCTL, "refusals", "--json");
+	ck_assert_str_eq(where(&ctl, "", "key", "ports", "errno"), "EPERM");
+	ck_assert_str_eq(where(&ctl, "", "key", "max_cm_requests", "limit"), "1");
+
+	raw_cm_close(&client);
+	raw_cm_close(&server);
+	RUN(&ctl, 0, VERBSCTL, "tenants", "--json");
+	ck_assert_int_eq(number_at(&ctl, "/0/listeners") + number_at(&ctl, "/0/connections"), 0);
+	ck_assert_int_eq(number_at(&ctl, "/0/rejected_requests"), 1);
 }
 
 TEST(refusals_name_the_limit_and_the_use)
