@@ -21,11 +21,12 @@
 	F(max_ah) F(max_srq) F(max_srq_wr) F(max_srq_sge) F(max_pkeys) F(local_ca_ack_delay) \
 	F(phys_port_cnt) F(max_mw)
 
+#define V(field) AS(field, verbs.field)
 #define PORT_ATTR_FIELDS \
-	F(state) F(max_mtu) F(active_mtu) F(gid_tbl_len) F(port_cap_flags) F(max_msg_sz) \
-	F(bad_pkey_cntr) F(qkey_viol_cntr) F(pkey_tbl_len) F(lid) F(sm_lid) F(lmc) F(max_vl_num) \
-	F(sm_sl) F(subnet_timeout) F(init_type_reply) F(active_width) F(active_speed) \
-	F(phys_state) F(link_layer) F(flags) F(port_cap_flags2)
+	V(state) V(max_mtu) V(active_mtu) V(gid_tbl_len) V(port_cap_flags) V(max_msg_sz) \
+	V(bad_pkey_cntr) V(qkey_viol_cntr) V(pkey_tbl_len) V(lid) V(sm_lid) V(lmc) V(max_vl_num) \
+	V(sm_sl) V(subnet_timeout) V(init_type_reply) V(active_width) V(active_speed) \
+	V(phys_state) V(link_layer) V(flags) V(port_cap_flags2) F(active_speed_ex)
 
 #define GID_ENTRY_FIELDS F(gid_index) F(port_num) F(gid_type) F(ndev_ifindex)
 
@@ -72,7 +73,7 @@ void device_attr_to_wire(Vb__DeviceAttr *to, const struct ibv_device_attr *from)
 	DEVICE_ATTR_FIELDS
 }
 
-void port_attr_to_wire(Vb__PortAttr *to, const struct ibv_port_attr *from)
+void port_attr_to_wire(Vb__PortAttr *to, const union port_attr *from)
 {
 	vb__port_attr__init(to);
 	PORT_ATTR_FIELDS
@@ -177,7 +178,7 @@ bool device_attr_from_wire(struct ibv_device_attr *to, const Vb__DeviceAttr *fro
 	FROM_WIRE(DEVICE_ATTR_FIELDS, identity_from_wire(to, from));
 }
 
-bool port_attr_from_wire(struct ibv_port_attr *to, const Vb__PortAttr *from)
+bool port_attr_from_wire(union port_attr *to, const Vb__PortAttr *from)
 {
 	FROM_WIRE(PORT_ATTR_FIELDS, true);
 }

@@ -10,6 +10,7 @@
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 
+#include "proto/port_attr.h"
 #include "proto/verbs.pb-c.h"
 
 /* A QpAttr, and the messages inside it. */
@@ -21,7 +22,7 @@ struct wire_qp_attr {
 
 void odp_caps_to_wire(Vb__OdpCaps *to, const struct ibv_odp_caps *from);
 void device_attr_to_wire(Vb__DeviceAttr *to, const struct ibv_device_attr *from);
-void port_attr_to_wire(Vb__PortAttr *to, const struct ibv_port_attr *from);
+void port_attr_to_wire(Vb__PortAttr *to, const union port_attr *from);
 void gid_entry_to_wire(Vb__GidEntry *to, const struct ibv_gid_entry *from);
 void ah_attr_to_wire(Vb__AhAttr *to, const struct ibv_ah_attr *from);
 void qp_cap_to_wire(Vb__QpCap *to, const struct ibv_qp_cap *from);
@@ -31,7 +32,7 @@ void sge_to_wire(Vb__Sge *to, const struct ibv_sge *from);
 
 bool odp_caps_from_wire(struct ibv_odp_caps *to, const Vb__OdpCaps *from);
 bool device_attr_from_wire(struct ibv_device_attr *to, const Vb__DeviceAttr *from);
-bool port_attr_from_wire(struct ibv_port_attr *to, const Vb__PortAttr *from);
+bool port_attr_from_wire(union port_attr *to, const Vb__PortAttr *from);
 bool gid_entry_from_wire(struct ibv_gid_entry *to, const Vb__GidEntry *from);
 bool ah_attr_from_wire(struct ibv_ah_attr *to, const Vb__AhAttr *from);
 bool qp_cap_from_wire(struct ibv_qp_cap *to, const Vb__QpCap *from);

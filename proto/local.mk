@@ -24,7 +24,7 @@ proto_libproto_la_SOURCES = \
 	proto/fence.h \
 	proto/flaw.c proto/flaw.h \
 	proto/keys.def \
-	proto/names.c proto/names.h proto/node.h \
+	proto/names.c proto/names.h proto/node.h proto/node_type.h proto/port_attr.h \
 	proto/frame.c proto/frame.h \
 	proto/resource.c proto/resource.h \
 	proto/ring.h \

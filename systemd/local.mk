@@ -12,5 +12,8 @@ dist_pkgdata_DATA = systemd/verbsd.conf
 EXTRA_DIST += $(systemdsystemunit_DATA:=.in) $(sysusers_DATA)
 CLEANFILES += $(systemdsystemunit_DATA)
 
+# On s390, a provider rings its doorbells with system calls.
+s390_lines = $(if $(filter s390%,$(host_cpu)),s/^\#s390 //,/^\#s390 /d)
+
 systemd/%.service: systemd/%.service.in Makefile
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(substitute_directories) $< >$@
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(substitute_directories) -e '$(s390_lines)' $< >$@

@@ -18,6 +18,7 @@
 #include "client/core/account.h"
 #include "client/core/words.h"
 #include "proto/node.h"
+#include "proto/node_type.h"
 
 /* What the kernel shows to everyone */
 
@@ -86,6 +87,23 @@ static void check_modules(struct report *report)
 	else
 		found_ok(&topic, "ib_uverbs and rdma_ucm are loaded, and the kernel has %zu RDMA device%s",
 			 devices, plural(devices));
+}
+
+static void check_kinds(struct report *report)
+{
+	_cleanup_(globfree) glob_t devices = sysfs_find(SYSFS_DEVICES "/*");
+
+	for (size_t i = 0; i < devices.gl_pathc; i++) {
+		const char *name = basename(devices.gl_pathv[i]);
+		const struct attribute number = sysfs_read("%s/node_type", devices.gl_pathv[i]);
+		const struct node_type *type = node_type_of((int)strtol(number.text, NULL, 10));
+
+		if (*number.text && type->drawback)
+			report_add(&(struct topic){ report, "modules", name }, STATUS_WARNING,
+				   SAY("verbsd does not offer %s, whose node type is %s: %s", name,
+				       type->name, type->drawback),
+				   "use that device directly, and another through verbsd");
+	}
 }
 
 /* Older versions confine files as well, which is all that verbsd requires. */
@@ -378,6 +396,7 @@ static void check_ports(struct report *report)
 void check_host(struct report *report, const struct insight *insight)
 {
 	check_modules(report);
+	check_kinds(report);
 	check_nodes(report, insight);
 	check_ports(report);
 	check_landlock(report, insight);

@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "daemon/device/quirks.h"
 #include "daemon/device/soft/soft.h"
+#include "proto/node_type.h"
 
 static ssize_t query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
 			       size_t max_entries, uint32_t flags)
@@ -64,16 +65,24 @@ void device_find_numa_node(struct device_identity *identity)
 		identity->numa_node = (int)strtol(text, NULL, 10);
 }
 
+static bool is_served(const struct ibv_device *real)
+{
+	return !node_type_of(real->node_type)->drawback;
+}
+
 static void identify_real(struct device_identity *identity, struct ibv_device *real)
 {
-	*identity = (struct device_identity){ .guid = ibv_get_device_guid(real), .numa_node = -1 };
+	*identity = (struct device_identity){ .guid = ibv_get_device_guid(real),
+					      .numa_node = -1,
+					      .node_type = real->node_type };
 	(void)snprintf(identity->name, sizeof(identity->name), "%s", ibv_get_device_name(real));
 }
 
 static void identify_soft(struct device_identity *identity, const char *name)
 {
-	*identity =
-		(struct device_identity){ .guid = soft_guid(name), .numa_node = -1, .soft = true };
+	*identity = (struct device_identity){
+		.guid = soft_guid(name), .numa_node = -1, .node_type = IBV_NODE_CA, .soft = true
+	};
 	(void)snprintf(identity->name, sizeof(identity->name), "%s", name);
 }
 
@@ -91,7 +100,8 @@ int device_list(const Vb__Link__Policy *policy, struct device_identity **out)
 	if (!list)
 		return -ENOMEM;
 	for (int i = 0; real && i < n_real; i++)
-		if (!link_device_settings(policy, ibv_get_device_name(real[i]))->has_soft)
+		if (is_served(real[i]) &&
+		    !link_device_settings(policy, ibv_get_device_name(real[i]))->has_soft)
 			identify_real(&list[count++], real[i]);
 	for (size_t i = 0; i < policy->n_devices; i++)
 		if (policy->devices[i]->has_soft && !soft_has_vanished(policy->devices[i]->name))
@@ -118,7 +128,7 @@ static int open_real(struct device *device, const char *name)
 	_cleanup_(ibv_free_device_listp) struct ibv_device **list = ibv_get_device_list(NULL);
 
 	for (struct ibv_device **real = list; real && *real; real++) {
-		if (strcmp(ibv_get_device_name(*real), name) != 0)
+		if (strcmp(ibv_get_device_name(*real), name) != 0 || !is_served(*real))
 			continue;
 		identify_real(&device->identity, *real);
 		device_find_numa_node(&device->identity);
@@ -141,7 +151,10 @@ static int open_soft(struct device *device, const Vb__Link__DeviceSettings *sett
 	identify_soft(&device->identity, settings->name);
 	device->ops = &soft_ops;
 	device->verbs = soft_open(settings->name, bare ? SOFT_PROFILE_BARE : SOFT_PROFILE_FULL);
-	return device->verbs ? 0 : -verb_errno();
+	if (!device->verbs)
+		return -verb_errno();
+	soft_take_habits(device->verbs, settings->habits);
+	return 0;
 }
 
 /* Newer kernels have more bits, for operations that verbsd lacks. */
@@ -176,6 +189,7 @@ int device_open(const Vb__Link__Policy *policy, const char *name, struct device 
 	device.timestamp_mask = attr.completion_timestamp_mask;
 	device.clock_khz = attr.hca_core_clock;
 	device.has_lax_windows = quirks_has_lax_windows(&attr, !device.identity.soft);
+	device.signals_every_send = quirks_signals_every_send(&attr, settings->habits);
 	device.no_odp = quirks_against_odp(&attr, !device.identity.soft, settings->odp);
 	if (!device.no_odp) {
 		device.odp = known_odp(attr.odp_caps);
@@ -190,6 +204,12 @@ void device_close(struct device *device)
 	if (device->verbs)
 		device->ops->close_device(device->verbs);
 	device->verbs = NULL;
+}
+
+int device_query_port(const struct device *device, uint8_t port, union port_attr *attr)
+{
+	return verbs_get_ctx(device->verbs)
+		->query_port(device->verbs, port, &attr->verbs, sizeof(*attr));
 }
 
 bool device_port_is_active(const struct device *device, uint8_t port)

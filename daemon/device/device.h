@@ -6,6 +6,7 @@
 
 #include "daemon/device/provider/ops.h"
 #include "proto/link.h"
+#include "proto/port_attr.h"
 
 struct device_identity {
 	char name[IBV_SYSFS_NAME_MAX];
@@ -13,6 +14,8 @@ struct device_identity {
 	int numa_node;
 	/* The N of uverbsN. It is the session's own, so device_list() leaves it 0. */
 	unsigned int node;
+	/* IBV_NODE_RNIC is iWARP. */
+	enum ibv_node_type node_type;
 	bool soft;
 };
 
@@ -28,9 +31,12 @@ struct device {
 	const char *no_odp;
 	uint64_t max_odp_length;
 	bool has_lax_windows;
+	/* It refuses a send that is not signalled. */
+	bool signals_every_send;
 };
 
-/* Returns how many there are. The caller frees the list, which has no NUMA nodes yet. */
+/* Returns how many there are that verbsd can serve. The caller frees the list, which has no NUMA
+ * nodes yet. */
 int device_list(const Vb__Link__Policy *policy, struct device_identity **list);
 
 void device_find_numa_node(struct device_identity *identity);
@@ -42,6 +48,9 @@ int device_open(const Vb__Link__Policy *policy, const char *name, struct device 
 
 /* Harmless on zeroes. */
 void device_close(struct device *device);
+
+/* As ibv_query_port(). */
+int device_query_port(const struct device *device, uint8_t port, union port_attr *attr);
 
 bool device_port_is_active(const struct device *device, uint8_t port);
 

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/device/loopback.h"
+
+#define FLUSH_TIMEOUT_MS 5
 #define EVENT_TIMEOUT_MS 2000
 
 static int flush_receive(const struct device *device, struct ibv_qp *qp, uint64_t wr_id)
@@ -22,11 +25,36 @@ static int flush_receive(const struct device *device, struct ibv_qp *qp, uint64_
 	return -abs(error);
 }
 
-static int await_event(const struct ibv_comp_channel *channel)
+static int write_nothing(const struct device *device, struct ibv_qp *qp, uint64_t wr_id)
 {
-	struct pollfd event = { .fd = channel->fd, .events = POLLIN };
+	struct ibv_qp_attr reset = { .qp_state = IBV_QPS_RESET };
+	struct ibv_send_wr *bad, wr = { .wr_id = wr_id,
+					.opcode = IBV_WR_RDMA_WRITE,
+					.send_flags = IBV_SEND_SIGNALED };
 
-	return TEMP_FAILURE_RETRY(poll(&event, 1, EVENT_TIMEOUT_MS)) == 1 ? 0 : -ETIMEDOUT;
+	if (device->ops->modify_qp(qp, &reset, IBV_QP_STATE) != 0 || !loopback_connect(device, qp))
+		return -ENETUNREACH;
+	return -abs(ibv_post_send(qp, &wr, &bad));
+}
+
+static bool has_event(const struct ibv_cq *cq, int timeout_ms)
+{
+	struct pollfd event = { .fd = cq->channel->fd, .events = POLLIN };
+
+	return TEMP_FAILURE_RETRY(poll(&event, 1, timeout_ms)) == 1;
+}
+
+static int raise_event(const struct device *device, struct ibv_qp *qp, uint64_t wr_id)
+{
+	int r = flush_receive(device, qp, wr_id);
+
+	if (r < 0 || has_event(qp->recv_cq, FLUSH_TIMEOUT_MS))
+		return r;
+	/* ionic's provider makes up its flushed completions, so only real work raises an event. */
+	r = write_nothing(device, qp, wr_id);
+	if (has_event(qp->recv_cq, EVENT_TIMEOUT_MS))
+		return 0;
+	return r < 0 ? r : -ETIMEDOUT;
 }
 
 int device_disarm_cq(const struct device *device, struct ibv_cq *cq, uint64_t wr_id)
@@ -39,10 +67,8 @@ int device_disarm_cq(const struct device *device, struct ibv_cq *cq, uint64_t wr
 	};
 	struct ibv_pd *pd = device->ops->alloc_pd(device->verbs);
 	struct ibv_qp *qp = pd ? device->ops->create_qp(pd, &attr) : NULL;
-	int r = qp ? flush_receive(device, qp, wr_id) : -verb_errno();
+	const int r = qp ? raise_event(device, qp, wr_id) : -verb_errno();
 
-	if (r == 0)
-		r = await_event(cq->channel);
 	if (qp)
 		device->ops->destroy_qp(qp);
 	if (pd)

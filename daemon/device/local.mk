@@ -12,6 +12,7 @@ daemon_device_libdevice_la_SOURCES = \
 	daemon/device/dual_cm.c daemon/device/dual_cm.h \
 	daemon/device/gid.c daemon/device/gid.h \
 	daemon/device/kernel_cm.c daemon/device/kernel_cm.h \
+	daemon/device/loopback.c daemon/device/loopback.h \
 	daemon/device/lost.c daemon/device/lost.h \
 	daemon/device/notice.c daemon/device/notice.h \
 	daemon/device/probe.c daemon/device/probe.h \

@@ -12,3 +12,6 @@ struct probed {
 };
 
 int probe_device(const struct device *device, struct probed *probed);
+
+/* -EOPNOTSUPP if its CQs cannot be armed for solicited completions. `channel` is any of its own. */
+int probe_solicited_events(const struct device *device, struct ibv_comp_channel *channel);

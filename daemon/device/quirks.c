@@ -7,6 +7,7 @@
 #include "base/macro.h"
 
 #define RXE_VENDOR_ID 0xffffff
+#define EFA_VENDOR_ID 0x1d0f
 
 int quirks_prepare(void)
 {
@@ -47,4 +48,11 @@ uint64_t quirks_max_odp_length(const struct ibv_device_attr_ex *attr, bool is_re
 bool quirks_has_lax_windows(const struct ibv_device_attr_ex *attr, bool is_real)
 {
 	return is_soft_roce(attr, is_real);
+}
+
+/* Only a send would tell, and a send cannot be taken back. */
+bool quirks_signals_every_send(const struct ibv_device_attr_ex *attr, uint32_t habits)
+{
+	return attr->orig_attr.vendor_id == EFA_VENDOR_ID ||
+	       (habits & VB__LINK__HABIT__SIGNALLED_ONLY);
 }

@@ -19,3 +19,6 @@ uint64_t quirks_max_odp_length(const struct ibv_device_attr_ex *attr, bool is_re
 
 /* Whether it trusts its users with memory windows of type 2: see worker/datapath/binding.h. */
 bool quirks_has_lax_windows(const struct ibv_device_attr_ex *attr, bool is_real);
+
+/* Whether it refuses a send that is not signalled. `habits` are a soft device's. */
+bool quirks_signals_every_send(const struct ibv_device_attr_ex *attr, uint32_t habits);

@@ -21,6 +21,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/datapath/cq.c daemon/worker/datapath/cq.h \
 	daemon/worker/datapath/decoy.c daemon/worker/datapath/decoy.h \
 	daemon/worker/datapath/intake.c daemon/worker/datapath/intake.h \
+	daemon/worker/datapath/mute.h \
 	daemon/worker/datapath/poller.c daemon/worker/datapath/poller.h \
 	daemon/worker/datapath/post.c daemon/worker/datapath/post.h \
 	daemon/worker/datapath/qp.c daemon/worker/datapath/qp.h \

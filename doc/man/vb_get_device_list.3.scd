@@ -5,7 +5,7 @@ vb_get_device_list(3)
 # NAME
 
 vb_get_device_list, vb_free_device_list, vb_device_name, vb_device_guid,
-vb_device_numa_node, vb_device_is_soft - list the devices
+vb_device_numa_node, vb_device_node_type, vb_device_is_soft - list the devices
 
 # SYNOPSIS
 
@@ -18,6 +18,8 @@ void vb_free_device_list(struct vb_device **list);
 const char *vb_device_name(const struct vb_device *device);
 __be64 vb_device_guid(const struct vb_device *device);
 int vb_device_numa_node(const struct vb_device *device);
+enum ibv_node_type vb_device_node_type(
+        const struct vb_device *device);
 int vb_device_is_soft(const struct vb_device *device);
 ```
 
@@ -38,6 +40,10 @@ negative errno.
 returns -1 for a device that has no node. *vb_device_is_soft*() returns 1 for a
 soft device, which reaches only the sessions of the same daemon, and otherwise
 0.
+
+*vb_device_node_type*() returns *IBV_NODE_CA* for InfiniBand, RoCE and the soft
+device, *IBV_NODE_UNSPECIFIED* for EFA, and *IBV_NODE_RNIC* for iWARP. A QP of
+iWARP connects only by address.
 
 # ERRORS
 

@@ -68,6 +68,12 @@ A real device needs no section to be used. A section *[device NAME]* has:
 	Declare a soft device, with every feature native or with plain verbs
 	only.
 
+*habits* = _WORD_, ...
+	Make a soft device behave as some real providers do, to test a program
+	or verbsd against them. The words are *no_query_qp*, *silent_flush*,
+	*no_channel*, *signalled_only*, *slow_commands*, *no_solicited*,
+	*no_posts_in_error* and *stray_completions*. The default is *none*.
+
 # TENANT SECTIONS
 
 A section *[tenant NAME]* gives some users a share. If no file has one, there is

@@ -10,6 +10,7 @@
 #include "dropin/verbs/object.h"
 #include "dropin/verbs/ops.h"
 #include "proto/node.h"
+#include "proto/node_type.h"
 #include "proto/witness.h"
 
 struct device {
@@ -40,8 +41,8 @@ static struct device *device_new(const struct vb_device *from)
 	device->zeroes.sysfs = device->zeroes.blank_sysfs;
 	device->guid = vb_device_guid(from);
 	device->node = vbi_device_node(from);
-	device->verbs.node_type = IBV_NODE_CA;
-	device->verbs.transport_type = IBV_TRANSPORT_IB;
+	device->verbs.node_type = vb_device_node_type(from);
+	device->verbs.transport_type = node_type_of(device->verbs.node_type)->transport;
 	(void)snprintf(device->verbs.name, sizeof(device->verbs.name), "%s", vb_device_name(from));
 	(void)snprintf(device->verbs.ibdev_path, sizeof(device->verbs.ibdev_path),
 		       "/sys/class/infiniband/%s", vb_device_name(from));

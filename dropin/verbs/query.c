@@ -5,6 +5,7 @@
 #include "dropin/verbs/newer.h"
 #include "dropin/verbs/object.h"
 #include "dropin/verbs/ops.h"
+#include "proto/port_attr.h"
 
 /* The header's macro goes through the context. The function is for binaries older than that. */
 #undef ibv_query_port
@@ -64,14 +65,16 @@ int ibv_query_port(struct ibv_context *context, uint8_t port_num,
 
 int ibv_query_port_speed(struct ibv_context *context, uint32_t port_num, uint64_t *port_speed)
 {
-	struct ibv_port_attr attr;
+	union port_attr attr;
 	int r;
 
 	if (port_num > UINT8_MAX)
 		return refuse(__func__, EINVAL, "port numbers go up to 255");
-	r = vb_query_port(inner_of(context), (uint8_t)port_num, &attr, sizeof(attr));
+	r = vb_query_port(inner_of(context), (uint8_t)port_num, &attr.verbs, sizeof(attr));
 	if (r == 0)
-		*port_speed = link_speed_of(attr.active_speed, attr.active_width).rate;
+		*port_speed = link_speed_of(attr.active_speed_ex ?: attr.verbs.active_speed,
+					    attr.verbs.active_width)
+				      .rate;
 	return report_probe(__func__, r);
 }
 

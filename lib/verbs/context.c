@@ -18,6 +18,8 @@ static void device_from_wire(struct vb_device *device, const Vb__Device *from)
 		.guid = htobe64(from->guid),
 		.numa_node = from->has_numa_node ? from->numa_node : -1,
 		.node = from->has_node ? (int)from->node : -1,
+		.node_type =
+			from->has_node_type ? (enum ibv_node_type)from->node_type : IBV_NODE_CA,
 		.soft = from->soft,
 	};
 	(void)snprintf(device->name, sizeof(device->name), "%s", from->name);
@@ -69,6 +71,11 @@ __be64 vb_device_guid(const struct vb_device *device)
 int vb_device_numa_node(const struct vb_device *device)
 {
 	return device->numa_node;
+}
+
+enum ibv_node_type vb_device_node_type(const struct vb_device *device)
+{
+	return device->node_type;
 }
 
 int vb_device_is_soft(const struct vb_device *device)

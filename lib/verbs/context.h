@@ -13,6 +13,7 @@ struct vb_device {
 	int numa_node;
 	/* The N of uverbsN. -1 from a worker of release 1.0. */
 	int node;
+	enum ibv_node_type node_type;
 	bool soft;
 };
 

@@ -29,6 +29,11 @@ static int settle_route(struct vb_qp *qp)
 {
 	if (qp->route.port)
 		return 0;
+	if (qp->object.context->device.node_type == IBV_NODE_RNIC)
+		return fail(
+			EOPNOTSUPP,
+			"%s is an iWARP device, which has no endpoints; connect by address instead",
+			qp->object.context->device.name);
 	/* A packet of an earlier QP with the same number should not fit. */
 	if (qp->state < IBV_QPS_RTS)
 		qp->psn = (uint32_t)(clock_now() * 2654435761U) & MAX_24_BITS;

@@ -9,7 +9,7 @@
 
 struct port {
 	uint8_t number;
-	struct ibv_port_attr attr;
+	union port_attr attr;
 	/* Or -1. */
 	int best_gid_index;
 	/* Values that the tenant may use. */
@@ -87,9 +87,9 @@ int vb_query_gid_ex(struct vb_context *context, uint8_t number, uint32_t index,
 
 	if (r < 0)
 		return r;
-	if (index >= (uint32_t)port.attr.gid_tbl_len)
+	if (index >= (uint32_t)port.attr.verbs.gid_tbl_len)
 		return fail(EINVAL, "there is no GID index %u; port %u of %s has 0 to %d", index,
-			    number, context->device.name, port.attr.gid_tbl_len - 1);
+			    number, context->device.name, port.attr.verbs.gid_tbl_len - 1);
 
 	entry = port_gid(&port, index);
 	if (!entry)
@@ -167,14 +167,15 @@ static struct route route_from(const struct port *port, const struct ibv_gid_ent
 	return (struct route){
 		.port = port->number,
 		.gid_index = (uint8_t)entry->gid_index,
-		.link_layer = port->attr.link_layer,
-		.mtu = (uint8_t)port->attr.active_mtu,
-		.needs_grh = port->attr.link_layer == IBV_LINK_LAYER_ETHERNET ||
-			     (port->attr.flags & IBV_QPF_GRH_REQUIRED),
+		.link_layer = port->attr.verbs.link_layer,
+		.mtu = (uint8_t)port->attr.verbs.active_mtu,
+		/* EFA is neither InfiniBand nor Ethernet, and routes by GID. */
+		.needs_grh = port->attr.verbs.link_layer != IBV_LINK_LAYER_INFINIBAND ||
+			     (port->attr.verbs.flags & IBV_QPF_GRH_REQUIRED),
 		.service_level = port->service_level,
 		.traffic_class = port->traffic_class,
 		.pkey_index = port->pkey_index,
-		.lid = port->attr.lid,
+		.lid = port->attr.verbs.lid,
 		.gid = entry->gid,
 	};
 }

@@ -78,10 +78,13 @@ const char *vb_device_name(const struct vb_device *device);
 __be64 vb_device_guid(const struct vb_device *device);
 /* -1 if it has none. */
 int vb_device_numa_node(const struct vb_device *device);
+/* IBV_NODE_RNIC for iWARP, whose QPs connect only by address. */
+enum ibv_node_type vb_device_node_type(const struct vb_device *device);
 /* 1 for a soft device, which reaches only the sessions of the same daemon. */
 int vb_device_is_soft(const struct vb_device *device);
 
-/* A NULL `name` means the first device that has an active port, or else the first. */
+/* A NULL `name` means the first device that has an active port, or else the first. iWARP comes
+ * last. */
 int vb_open_device(struct vb_session *session, const char *name, struct vb_context **context);
 /* Destroys the objects that are left in it. */
 int vb_close_device(struct vb_context *context);

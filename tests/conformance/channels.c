@@ -23,6 +23,16 @@ static void expect_no_cq_event(struct peer *peer)
 	ck_assert(!is_readable(vb_channel_fd(peer->channel)));
 }
 
+/* EFA and MANA refuse that arming. */
+static void need_solicited_events(void)
+{
+	const int r = vb_req_notify_cq(PEER(.channel = true)->recv_cq, 1);
+
+	peers_close();
+	if (r == -EOPNOTSUPP)
+		tap_skip("the device has no events for solicited completions only");
+}
+
 DAEMON_CASE("channels", .tear_down = expect_release);
 
 TEST_LOOP(an_armed_cq_fires_once, 0, 2)
@@ -56,7 +66,7 @@ TEST(a_channel_tells_its_cqs_apart)
 
 TEST(solicited_only_fires_for_a_solicited_receive_and_for_an_error)
 {
-	const struct pair p = PAIR(.channel = true);
+	const struct pair p = (need_solicited_events(), PAIR(.channel = true));
 	struct ibv_send_wr wr = peer_wr(p.a, 1, IBV_WR_SEND, NULL);
 
 	expect_ok(vb_req_notify_cq(p.a->send_cq, 1));
@@ -75,9 +85,12 @@ TEST(solicited_only_fires_for_a_solicited_receive_and_for_an_error)
 /* Arming races with the completion: either the poll after it sees that, or the event comes. */
 TEST_LOOP(no_wake_up_is_lost, 0, 3)
 {
-	const struct pair p = PAIR(.channel = true, .thread_domain = _i == 1);
 	const bool is_solicited = _i == 2;
+	struct pair p;
 
+	if (is_solicited)
+		need_solicited_events();
+	p = PAIR(.channel = true, .thread_domain = _i == 1);
 	for (uint64_t i = 0; i < (is_solicited ? 200 : 1000); i++) {
 		struct ibv_sge sge = peer_sge(p.a, 0, 8);
 		struct ibv_send_wr wr = peer_wr(p.a, i, IBV_WR_SEND, &sge);
@@ -335,7 +348,7 @@ static void expect_one_event(struct pair p, unsigned int flags)
 	expect_no_cq_event(p.b);
 }
 
-DAEMON_CASE("solicited", .tear_down = expect_release);
+DAEMON_CASE("solicited", .set_up = need_solicited_events, .tear_down = expect_release);
 
 TEST_EACH(solicited_only_passes_over_other_receives, poll_modes)
 {

@@ -10,6 +10,7 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/events.c \
 	tests/conformance/files.c \
 	tests/conformance/freeing.c \
+	tests/conformance/habits.c \
 	tests/conformance/implicit.c \
 	tests/conformance/iova.c \
 	tests/conformance/lifetime.c \
@@ -35,6 +36,6 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/suite.h
 tests_conformance_conformance_LDADD = $(test_libs)
 
-TESTS += tests/conformance/conformance tests/conformance/bare.sh
-EXTRA_DIST += tests/conformance/bare.sh
+TESTS += tests/conformance/conformance tests/conformance/bare.sh tests/conformance/habits.sh
+EXTRA_DIST += tests/conformance/bare.sh tests/conformance/habits.sh
 THREAD_TESTS += tests/conformance/conformance

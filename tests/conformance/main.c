@@ -4,6 +4,8 @@
  *
  *     [CK_RUN_CASE=threads] conformance [soft0 | bare0 | rxe0 [adaptive | busy | sleep]]
  *     conformance --cases
+ *
+ * VERBSD_TEST_HABITS is the key `habits` of a soft device.
  */
 #include <err.h>
 
@@ -24,8 +26,8 @@ static const char *configure(const struct setup *setup)
 	free(config);
 	/* The supervisor's checks would wake a poller that had slept through a post. */
 	config = format_string(
-		"[daemon]\nworker_timeout = never\npoll = %s\n[device %s]\n%s\n%s\n[tenant suite]\nusers = %u\n%s\n",
-		setup->poll ?: target.poll, target.device, profiles[target.kind],
+		"[daemon]\nworker_timeout = never\npoll = %s\n[device %s]\n%s\nhabits = %s\n%s\n[tenant suite]\nusers = %u\n%s\n",
+		setup->poll ?: target.poll, target.device, profiles[target.kind], target.habits,
 		setup->device ?: "", geteuid(), setup->tenant ?: "");
 	return config;
 }
@@ -50,6 +52,7 @@ static void choose_target(int argc, char **argv)
 		target.kind = DEVICE_BARE;
 	else
 		target.kind = DEVICE_KERNEL;
+	target.habits = getenv("VERBSD_TEST_HABITS") ?: "none";
 	setenv("VERBSD_TEST_DEVICE", target.device, 1);
 }
 

@@ -19,9 +19,15 @@ struct target {
 	const char *device;
 	enum device_kind kind;
 	const char *poll;
+	const char *habits;
 };
 
 extern struct target target;
+
+static inline bool has_habit(const char *word)
+{
+	return strstr(target.habits, word) != NULL;
+}
 
 /* On the soft device, and on the guest's rxe0. */
 #define EMPTY_GID_SLOT 2

@@ -443,6 +443,20 @@ START_TEST(the_soft_flag_keeps_a_profile)
 }
 END_TEST
 
+START_TEST(only_a_soft_device_has_habits)
+{
+	must_load("[device a]\nhabits = No_Channel,silent_flush\nsoft = bare\n");
+	ck_assert_uint_eq(config->devices[0].habits,
+			  VB__LINK__HABIT__NO_CHANNEL | VB__LINK__HABIT__SILENT_FLUSH);
+	must_load("[device a]\nhabits = none\n");
+	ck_assert_uint_eq(config->devices[0].habits, 0);
+	ck_assert_int_eq(load("[device a]\nhabits = no_channel\n"), -EINVAL);
+	assert_contains(reason.text, "only a soft device");
+	ck_assert_int_eq(load("[device a]\nsoft = full\nhabits = no_chanel\n"), -EINVAL);
+	assert_contains(reason.text, "no_channel");
+}
+END_TEST
+
 START_TEST(what_is_printed_reads_back)
 {
 	_cleanup_(freep) char *once = NULL;
@@ -482,6 +496,7 @@ int main(void)
 	tcase_add_test(tests, sizes_follow_the_hosts_memory);
 	tcase_add_test(tests, later_files_replace_keys);
 	tcase_add_test(tests, the_soft_flag_keeps_a_profile);
+	tcase_add_test(tests, only_a_soft_device_has_habits);
 	tcase_add_test(tests, what_is_printed_reads_back);
 	suite_add_tcase(suite, tests);
 	return tap_run(suite);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/device/provider/transition.h"
 
+#include <string.h>
+
 #include "proto/transport.h"
 
 #define PORT (IBV_QP_PKEY_INDEX | IBV_QP_PORT)
@@ -90,4 +92,47 @@ bool transition_find_iwarp(enum ibv_qp_state from, enum ibv_qp_state to,
 		.allowed = IBV_QP_STATE | IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | PORT,
 	};
 	return (unsigned int)to <= IBV_QPS_ERR && (!leaves_reset || to == IBV_QPS_INIT);
+}
+
+#define FIELD(bit, member)                                           \
+	{                                                            \
+		bit, offsetof(struct ibv_qp_attr, member),           \
+			sizeof(((struct ibv_qp_attr *)NULL)->member) \
+	}
+
+static const struct field {
+	unsigned int bit;
+	size_t offset, size;
+} fields[] = {
+	FIELD(IBV_QP_EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify),
+	FIELD(IBV_QP_ACCESS_FLAGS, qp_access_flags),
+	FIELD(IBV_QP_PKEY_INDEX, pkey_index),
+	FIELD(IBV_QP_PORT, port_num),
+	FIELD(IBV_QP_QKEY, qkey),
+	FIELD(IBV_QP_AV, ah_attr),
+	FIELD(IBV_QP_PATH_MTU, path_mtu),
+	FIELD(IBV_QP_TIMEOUT, timeout),
+	FIELD(IBV_QP_RETRY_CNT, retry_cnt),
+	FIELD(IBV_QP_RNR_RETRY, rnr_retry),
+	FIELD(IBV_QP_RQ_PSN, rq_psn),
+	FIELD(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
+	FIELD(IBV_QP_ALT_PATH, alt_ah_attr),
+	FIELD(IBV_QP_ALT_PATH, alt_pkey_index),
+	FIELD(IBV_QP_ALT_PATH, alt_port_num),
+	FIELD(IBV_QP_ALT_PATH, alt_timeout),
+	FIELD(IBV_QP_MIN_RNR_TIMER, min_rnr_timer),
+	FIELD(IBV_QP_SQ_PSN, sq_psn),
+	FIELD(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
+	FIELD(IBV_QP_PATH_MIG_STATE, path_mig_state),
+	FIELD(IBV_QP_DEST_QPN, dest_qp_num),
+};
+
+void transition_merge(struct ibv_qp_attr *to, const struct ibv_qp_attr *from, unsigned int mask)
+{
+	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++)
+		if (mask & field->bit)
+			memcpy((char *)to + field->offset, (const char *)from + field->offset,
+			       field->size);
+	to->rq_psn &= MAX_24_BITS;
+	to->sq_psn &= MAX_24_BITS;
 }

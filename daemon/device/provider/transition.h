@@ -19,3 +19,6 @@ bool transition_find(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_
  */
 bool transition_find_iwarp(enum ibv_qp_state from, enum ibv_qp_state to,
 			   struct transition *transition);
+
+/* Copies the attributes that `mask` names, but for the state. */
+void transition_merge(struct ibv_qp_attr *to, const struct ibv_qp_attr *from, unsigned int mask);

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "daemon/device/soft/event.h"
+#include "proto/link.pb-c.h"
 
 #define SOFT_PORT 1
 #define SOFT_MAX_WR 32768
@@ -22,6 +23,8 @@ struct soft_context {
 	__be64 guid;
 	/* It has SOFT_PROFILE_BARE. */
 	bool is_bare;
+	/* Bits of Vb__Link__Habit. */
+	uint32_t habits;
 	struct soft_events events;
 	struct list in_contexts;
 	bool port_is_down;
@@ -35,6 +38,10 @@ static inline struct soft_context *soft_context(struct ibv_context *context)
 {
 	return container_of(context, struct soft_context, verbs.context);
 }
+
+/* `habit` is the end of a Vb__Link__Habit's name. */
+#define SOFT_HAS_HABIT(context, habit) \
+	unlikely(soft_context(context)->habits &VB__LINK__HABIT__##habit)
 
 /* How a verb that makes an object fails. `error` is positive. */
 static inline void *soft_refuse(int error)

@@ -148,12 +148,14 @@ static void extend(struct ibv_cq_ex *ex)
 	ex->read_completion_wallclock_ns = read_completion_wallclock_ns;
 }
 
-static int check_attr(const struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr)
+static int check_attr(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr)
 {
 	if (attr->cqe < 1 || attr->cqe > SOFT_MAX_CQE || attr->comp_vector != 0)
 		return EINVAL;
 	if (attr->channel && attr->channel->context != context)
 		return EINVAL;
+	if (attr->channel && SOFT_HAS_HABIT(context, NO_CHANNEL))
+		return EOPNOTSUPP;
 	if (attr->comp_mask & ~(uint32_t)(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
 		return EINVAL;
 	if ((attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) &&
@@ -318,6 +320,9 @@ void soft_cq_push(struct soft_cq *cq, const struct ibv_wc *wc, bool solicited)
 	/* Pairs with the acquire in take(): the entry and its data come first. */
 	atomic_store_explicit(&cq->tail, tail + 1, memory_order_release);
 
+	if (unlikely(wc->status == IBV_WC_WR_FLUSH_ERR) &&
+	    SOFT_HAS_HABIT(cq->ibv.context, SILENT_FLUSH))
+		return;
 	if (cq->arming == SOFT_ARMED ||
 	    (cq->arming == SOFT_ARMED_SOLICITED && (solicited || wc->status != IBV_WC_SUCCESS))) {
 		cq->arming = SOFT_UNARMED;
@@ -334,13 +339,21 @@ void soft_cq_purge(struct soft_cq *cq, uint32_t qp_num)
 	for (uint32_t i = kept; i != cq->head;)
 		if (((const struct ibv_wc *)entry(cq, --i))->qp_num != qp_num)
 			memmove(entry(cq, --kept), entry(cq, i), cq->stride);
+	if (SOFT_HAS_HABIT(cq->ibv.context, STRAY_COMPLETIONS))
+		cq->strays += kept - cq->head;
 	cq->head = kept;
 	pthread_mutex_unlock(&cq->polling);
 }
 
 int soft_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 {
-	return take(soft_cq(ibv), count, wc, sizeof(*wc));
+	struct soft_cq *cq = soft_cq(ibv);
+
+	if (unlikely(atomic_load_explicit(&cq->strays, memory_order_relaxed) > 0)) {
+		cq->strays--;
+		return -EINVAL;
+	}
+	return take(cq, count, wc, sizeof(*wc));
 }
 
 int soft_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
@@ -349,6 +362,8 @@ int soft_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 	struct soft_cq *cq = soft_cq(ibv);
 	SOFT_LOCKED;
 
+	if (solicited_only && SOFT_HAS_HABIT(ibv->context, NO_SOLICITED))
+		return EOPNOTSUPP;
 	if (ibv->channel)
 		cq->arming = MAX(cq->arming, arming);
 	return 0;

@@ -31,6 +31,8 @@ struct soft_cq {
 	pthread_mutex_t polling;
 	enum soft_arming arming;
 	bool broken;
+	/* Purged completions, each of which fails a poll: the habit STRAY_COMPLETIONS. */
+	_Atomic uint32_t strays;
 	/* NULL unless the CQ is single-threaded: its thread domain's guard, or else its own. */
 	struct soft_guard *guard, own_guard;
 	struct soft_pd *parent;

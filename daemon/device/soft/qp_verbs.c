@@ -164,6 +164,8 @@ int soft_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 	const struct soft_qp *qp = soft_qp(ibv);
 	SOFT_LOCKED;
 
+	if (SOFT_HAS_HABIT(ibv->context, NO_QUERY_QP))
+		return EOPNOTSUPP;
 	*attr = qp->attr;
 	attr->cur_qp_state = attr->qp_state;
 	attr->sq_draining = attr->qp_state == IBV_QPS_SQD && qp->requester.draining > 0;
@@ -223,49 +225,6 @@ int soft_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 #define MAX_TIMER 31
 #define MAX_RETRIES 7
 
-#define FIELD(bit, member)                                           \
-	{                                                            \
-		bit, offsetof(struct ibv_qp_attr, member),           \
-			sizeof(((struct ibv_qp_attr *)NULL)->member) \
-	}
-
-static const struct field {
-	unsigned int bit;
-	size_t offset, size;
-} fields[] = {
-	FIELD(IBV_QP_EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify),
-	FIELD(IBV_QP_ACCESS_FLAGS, qp_access_flags),
-	FIELD(IBV_QP_PKEY_INDEX, pkey_index),
-	FIELD(IBV_QP_PORT, port_num),
-	FIELD(IBV_QP_QKEY, qkey),
-	FIELD(IBV_QP_AV, ah_attr),
-	FIELD(IBV_QP_PATH_MTU, path_mtu),
-	FIELD(IBV_QP_TIMEOUT, timeout),
-	FIELD(IBV_QP_RETRY_CNT, retry_cnt),
-	FIELD(IBV_QP_RNR_RETRY, rnr_retry),
-	FIELD(IBV_QP_RQ_PSN, rq_psn),
-	FIELD(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
-	FIELD(IBV_QP_ALT_PATH, alt_ah_attr),
-	FIELD(IBV_QP_ALT_PATH, alt_pkey_index),
-	FIELD(IBV_QP_ALT_PATH, alt_port_num),
-	FIELD(IBV_QP_ALT_PATH, alt_timeout),
-	FIELD(IBV_QP_MIN_RNR_TIMER, min_rnr_timer),
-	FIELD(IBV_QP_SQ_PSN, sq_psn),
-	FIELD(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
-	FIELD(IBV_QP_PATH_MIG_STATE, path_mig_state),
-	FIELD(IBV_QP_DEST_QPN, dest_qp_num),
-};
-
-static void merge(struct ibv_qp_attr *to, const struct ibv_qp_attr *from, unsigned int mask)
-{
-	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++)
-		if (mask & field->bit)
-			memcpy((char *)to + field->offset, (const char *)from + field->offset,
-			       field->size);
-	to->rq_psn &= MAX_24_BITS;
-	to->sq_psn &= MAX_24_BITS;
-}
-
 /* Attributes that have never been set are 0, so only those that may not be 0 need the mask. */
 static bool values_are_valid(const struct ibv_qp_attr *attr, unsigned int mask)
 {
@@ -322,7 +281,7 @@ int soft_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 		return EINVAL;
 	if (merged.qp_state == IBV_QPS_RTS)
 		merged.en_sqd_async_notify = 0;
-	merge(&merged, attr, bits);
+	transition_merge(&merged, attr, bits);
 	if (!values_are_valid(&merged, bits))
 		return EINVAL;
 
@@ -349,9 +308,16 @@ static const uint8_t operations[] = {
 	[IBV_WR_ATOMIC_FETCH_AND_ADD] = SOFT_FETCH_ADD,
 };
 
+static bool takes_no_posts(const struct soft_qp *qp)
+{
+	return qp->attr.qp_state == IBV_QPS_ERR &&
+	       SOFT_HAS_HABIT(qp->ibv.context, NO_POSTS_IN_ERROR);
+}
+
 static int check_send(const struct soft_qp *qp, const struct ibv_send_wr *wr)
 {
-	if (qp->attr.qp_state < IBV_QPS_RTS || (uint32_t)wr->num_sge > qp->attr.cap.max_send_sge)
+	if (qp->attr.qp_state < IBV_QPS_RTS || takes_no_posts(qp) ||
+	    (uint32_t)wr->num_sge > qp->attr.cap.max_send_sge)
 		return EINVAL;
 	if ((size_t)wr->opcode >= ARRAY_SIZE(operations) ||
 	    !qp_type_carries(qp->ibv.qp_type, wr->opcode))
@@ -359,6 +325,9 @@ static int check_send(const struct soft_qp *qp, const struct ibv_send_wr *wr)
 	if (qp->is_datagram && !wr->wr.ud.ah)
 		return EINVAL;
 	if (unlikely(opcode_is_rare(wr->opcode)) && soft_context(qp->ibv.context)->is_bare)
+		return EINVAL;
+	if (SOFT_HAS_HABIT(qp->ibv.context, SIGNALLED_ONLY) && !qp->signal_all &&
+	    !(wr->send_flags & IBV_SEND_SIGNALED))
 		return EINVAL;
 	return qp->requester.queue.count == qp->requester.queue.depth ? ENOMEM : 0;
 }
@@ -409,6 +378,9 @@ static int set_data(const struct soft_qp *qp, const struct ibv_send_wr *wr, stru
 	uint64_t total = 0;
 
 	send->n_sges = (uint32_t)wr->num_sge;
+	/* As erdma does, so that the tests notice a worker that leaves anything there. */
+	if (unlikely(send->n_sges == 0) && wr->opcode == IBV_WR_RDMA_READ && wr->sg_list)
+		send->n_sges = 1;
 	for (uint32_t i = 0; i < send->n_sges; i++) {
 		send->sges[i] = wr->sg_list[i];
 		total += send->sges[i].length;
@@ -511,7 +483,7 @@ int soft_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_w
 	SOFT_LOCKED;
 	int error;
 
-	if (ibv->srq || qp->attr.qp_state == IBV_QPS_RESET) {
+	if (ibv->srq || qp->attr.qp_state == IBV_QPS_RESET || takes_no_posts(qp)) {
 		*bad_wr = wr;
 		return EINVAL;
 	}

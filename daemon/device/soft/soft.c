@@ -234,6 +234,11 @@ struct ibv_context *soft_open(const char *name, enum soft_profile profile)
 	return &context->verbs.context;
 }
 
+void soft_take_habits(struct ibv_context *context, uint32_t habits)
+{
+	soft_context(context)->habits = habits;
+}
+
 static int close_device(struct ibv_context *ibv)
 {
 	struct soft_context *context = soft_context(ibv);

@@ -22,6 +22,9 @@ __be64 soft_guid(const char *name);
 /* As ibv_open_device(). Contexts reach each other if they have the same name. */
 struct ibv_context *soft_open(const char *name, enum soft_profile profile);
 
+/* Bits of Vb__Link__Habit, for a context that has no objects yet. */
+void soft_take_habits(struct ibv_context *context, uint32_t habits);
+
 /* These faults replace all others. `counts`, which may be NULL, is used until the next call. */
 void soft_inject(const Vb__Link__Check *check, struct fault_counts *counts);
 

@@ -26,6 +26,8 @@ struct device_config {
 	Vb__Link__OdpMode odp;
 	/* 0 for a real device. */
 	Vb__Link__SoftProfile soft;
+	/* Bits of Vb__Link__Habit. */
+	uint32_t habits;
 };
 
 struct tenant_config {

@@ -464,6 +464,17 @@ static int add_soft_device(struct config *config, struct reason *reason)
 	return 0;
 }
 
+static int check_habits(const struct config *config, struct reason *reason)
+{
+	for (size_t i = 0; i < config->n_devices; i++)
+		if (config->devices[i].habits && !config->devices[i].soft)
+			return explain(
+				reason, EINVAL,
+				"[device %s] has habits, which only a soft device takes; add \"soft = full\", or remove them",
+				config->devices[i].name);
+	return 0;
+}
+
 int config_load(const struct config_source *source, struct config **out, struct reason *reason)
 {
 	_cleanup_(config_freep) struct config *config = config_new();
@@ -478,6 +489,8 @@ int config_load(const struct config_source *source, struct config **out, struct 
 		r = add_default_tenant(config, reason);
 	if (r == 0 && source->add_soft_device)
 		r = add_soft_device(config, reason);
+	if (r == 0)
+		r = check_habits(config, reason);
 	if (r < 0)
 		return r;
 

@@ -174,6 +174,8 @@ static void describe_devices(struct policy *policy, const struct config *config)
 		settings->odp = device->odp;
 		settings->has_soft = device->soft != 0;
 		settings->soft = device->soft;
+		settings->has_habits = device->habits != 0;
+		settings->habits = device->habits;
 		policy->setting_pointers[i] = settings;
 	}
 	policy->message.n_devices = config->n_devices;

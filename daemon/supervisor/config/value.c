@@ -188,6 +188,43 @@ static void print_choice(const struct value_type *type, const char *key, const v
 			fprintf(stream, "%s = %s\n", key, choice->word);
 }
 
+/* Any number of choices, whose values are bits. */
+static int parse_choices(const struct value_type *type, char *text, void *field,
+			 struct reason *reason)
+{
+	uint32_t bits = 0;
+
+	text = value_unbracket(text);
+	for (char *word; (word = value_next_item(&text));) {
+		int bit = 0;
+		const int r = parse_choice(type, word, &bit, reason);
+
+		if (r < 0)
+			return r;
+		bits |= (uint32_t)bit;
+	}
+	*(uint32_t *)field = bits;
+	return 0;
+}
+
+static void print_choices(const struct value_type *type, const char *key, const void *field,
+			  FILE *stream)
+{
+	const uint32_t bits = *(const uint32_t *)field;
+	const char *before = " = ";
+
+	if (bits == 0)
+		return;
+	fputs(key, stream);
+	for (const struct choice *choice = type->data; choice->word; choice++) {
+		if (bits & (uint32_t)choice->value) {
+			fprintf(stream, "%s%s", before, choice->word);
+			before = ", ";
+		}
+	}
+	fputc('\n', stream);
+}
+
 static const struct choice poll_modes[] = {
 	{ "adaptive", VB__LINK__POLL_MODE__ADAPTIVE },
 	{ "busy", VB__LINK__POLL_MODE__BUSY },
@@ -214,7 +251,21 @@ static const struct choice soft_profiles[] = {
 	{},
 };
 
+static const struct choice habits[] = {
+	{ "none", 0 },
+	{ "no_query_qp", VB__LINK__HABIT__NO_QUERY_QP },
+	{ "silent_flush", VB__LINK__HABIT__SILENT_FLUSH },
+	{ "no_channel", VB__LINK__HABIT__NO_CHANNEL },
+	{ "signalled_only", VB__LINK__HABIT__SIGNALLED_ONLY },
+	{ "slow_commands", VB__LINK__HABIT__SLOW_COMMANDS },
+	{ "no_solicited", VB__LINK__HABIT__NO_SOLICITED },
+	{ "no_posts_in_error", VB__LINK__HABIT__NO_POSTS_IN_ERROR },
+	{ "stray_completions", VB__LINK__HABIT__STRAY_COMPLETIONS },
+	{},
+};
+
 const struct value_type value_poll = { parse_choice, print_choice, poll_modes };
 const struct value_type value_landlock = { parse_choice, print_choice, landlock_modes };
 const struct value_type value_odp = { parse_choice, print_choice, odp_modes };
 const struct value_type value_soft = { parse_choice, print_choice, soft_profiles };
+const struct value_type value_habits = { parse_choices, print_choices, habits };

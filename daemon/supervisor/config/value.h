@@ -34,6 +34,8 @@ extern const struct value_type value_count_limit, value_size_limit, value_bandwi
 extern const struct value_type value_timeout;
 /* Fields of the link protocol's enums. */
 extern const struct value_type value_poll, value_landlock, value_odp, value_soft;
+/* A uint32_t with bits of Vb__Link__Habit. */
+extern const struct value_type value_habits;
 
 /* As a key of one of the types of uint64_t prints it. */
 struct quantity_text value_show(const struct value_type *type, uint64_t value);

@@ -51,6 +51,8 @@ void cq_unbind(struct cq *cq)
 
 void cq_arm_device(struct cq *cq)
 {
+	if (cq->is_silent)
+		return;
 	if (cq->arming == ARMING_SOLICITED)
 		cq->is_arming_in_doubt = true;
 	/* A CQ that cannot be armed has lost its device, and nothing more will come. */

@@ -47,7 +47,7 @@ struct cq {
 	/* Armings that those completions have used up, each of which is owed an event. */
 	uint32_t events_due;
 	bool overrun;
-	/* Completions to come that the client did not ask for: see window.h. */
+	/* Completions to come that the client did not ask for: see mute.h. */
 	uint32_t muted;
 
 	/* NULL while neither a thread domain nor a QP binds it to one. */
@@ -61,6 +61,8 @@ struct cq {
 	/* A solicited arming was widened. If it had just fired, its event looks like the wider
 	 * one's. */
 	bool is_arming_in_doubt;
+	/* The device has made it without `verbs_channel`, so it raises no event at all. */
+	bool is_silent;
 	/* It is armed in the device only as its client arms it: see solicited.h. */
 	bool follows_client;
 	struct list in_following;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/datapath/decoy.h"
 
+#include "daemon/worker/datapath/mute.h"
 #include "daemon/worker/datapath/retire.h"
 
 /* Some providers copy a small message to its SGE with the CPU, and look at no key. */
@@ -74,6 +75,7 @@ void bad_send_finish(struct qp *qp)
 		completion_set_flaw(&completion, queue->work[completion.tag & queue->mask].flaw);
 	qp->bad_send = (struct bad_send){};
 	qp_fail(qp);
+	mute_forget_sends(qp);
 
 	for (; queue->retired != queue->posted; queue->retired++)
 		queue->work[queue->retired & queue->mask].busy = false;

@@ -3,6 +3,7 @@
 
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/datapath/decoy.h"
+#include "daemon/worker/datapath/mute.h"
 #include "daemon/worker/datapath/retire.h"
 #include "daemon/worker/datapath/window.h"
 
@@ -194,6 +195,10 @@ static enum ibv_wc_status set_sges(const struct qp *qp, const struct submission 
 	wr->num_sge = scatter.count;
 	if (unlikely(!scatter.valid))
 		return IBV_WC_LOC_PROT_ERR;
+	/* erdma's provider takes a read's first SGE without counting, and nothing has checked that
+	 * one. */
+	if (unlikely(scatter.count == 0))
+		sges[0] = (struct ibv_sge){};
 	/* A provider may widen each SGE of an atomic to 8 bytes, past what has been checked. */
 	if (unlikely(opcode_is_atomic(head->opcode) && head->count != 1))
 		return IBV_WC_LOC_LEN_ERR;
@@ -300,6 +305,8 @@ void chain_add(struct chain *chain, struct qp *qp, const struct submission *head
 	wr->imm_data = head->imm_data;
 	if (unlikely(qp->send.keeper))
 		qp->send.keeper->post_send(&qp->send, work, wr);
+	if (unlikely(qp->signals_every_send))
+		mute_post_send(qp, head, work, wr);
 	chain->qp = qp;
 	chain->ahs[chain->count] = head->ah;
 
@@ -391,6 +398,8 @@ static void post_to_qp(struct qp *qp, struct ibv_recv_wr *wr, struct work *work)
 			qp->recv.keeper->complete_recv(&qp->recv, qp->recv_cq, &completion);
 		work->busy = false;
 		qp_fail(qp);
+		/* EFA and erdma take no receive in ERR. It must not overtake the earlier ones. */
+		cq_empty(qp->recv_cq);
 		cq_deliver(qp->recv_cq, &completion);
 		cq_notify(qp->recv_cq);
 	} else if (unlikely(qp->state == IBV_QPS_ERR)) {

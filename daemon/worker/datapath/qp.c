@@ -2,10 +2,12 @@
 #include "daemon/worker/datapath/qp.h"
 
 #include <search.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/worker/core/link.h"
 #include "daemon/worker/datapath/decoy.h"
+#include "daemon/worker/datapath/mute.h"
 #include "daemon/worker/datapath/retire.h"
 #include "daemon/worker/datapath/window.h"
 
@@ -34,6 +36,7 @@ void qp_fail(struct qp *qp)
 		link_offer_stopped(qp_name_on_link(qp));
 	qp->is_aimed = false;
 	backlog_hurry(qp);
+	qp_expect_flushes(qp);
 }
 
 void qp_break(struct qp *qp)
@@ -43,19 +46,25 @@ void qp_break(struct qp *qp)
 	qp_fail(qp);
 }
 
+/* Returns 0 or a positive errno. */
 static int query(struct qp *qp, struct ibv_qp_attr *attr, int mask)
 {
 	struct ibv_qp_init_attr unused;
 
 	*attr = (struct ibv_qp_attr){};
-	return ops_of(&qp->object)->query_qp(qp->verbs, attr, mask, &unused);
+	return abs(ops_of(&qp->object)->query_qp(qp->verbs, attr, mask, &unused));
 }
 
-void qp_notice_error(struct qp *qp)
+void qp_notice_error(struct qp *qp, bool is_fatal)
 {
 	struct ibv_qp_attr attr;
+	int error;
 
-	if (!qp->stopped && query(qp, &attr, IBV_QP_STATE) == 0 && attr.qp_state == IBV_QPS_ERR)
+	if (qp->stopped)
+		return;
+	error = query(qp, &attr, IBV_QP_STATE);
+	if (error == EOPNOTSUPP ? is_fatal && qp->state != IBV_QPS_RESET
+				: error == 0 && attr.qp_state == IBV_QPS_ERR)
 		qp_fail(qp);
 }
 
@@ -63,6 +72,7 @@ void qp_forget_work(struct qp *qp)
 {
 	backlog_clear(qp);
 	window_works_forget(qp);
+	mute_forget_sends(qp);
 	qp->keeps_path = false;
 	queue_forget(&qp->send);
 	queue_forget(&qp->recv);
@@ -73,16 +83,28 @@ void qp_forget_work(struct qp *qp)
 		cq_drain(qp->recv_cq);
 }
 
+/* MANA has no such verb, and EFA refuses to be asked for more than a few attributes. */
+static void recall(struct qp *qp, struct ibv_qp_attr *attr)
+{
+	const enum ibv_qp_state state =
+		query(qp, attr, IBV_QP_STATE) == 0 ? attr->qp_state : qp->state;
+
+	*attr = qp->given;
+	attr->qp_state = state;
+}
+
 int qp_query(struct qp *qp, struct ibv_qp_attr *attr)
 {
 	int r;
 
 	poller_pause(qp->poller);
 	r = query(qp, attr, ALL_ATTRIBUTES);
-	if (r != 0)
+	if (r == EOPNOTSUPP)
+		recall(qp, attr);
+	else if (r != 0)
 		return context_refuse(qp->object.context, r, "query a QP");
 	if (attr->qp_state == IBV_QPS_ERR)
-		qp_notice_error(qp);
+		qp_notice_error(qp, false);
 	return 0;
 }
 

@@ -76,6 +76,8 @@ struct qp {
 	uint32_t qkey;
 	/* What the device has been given. It changes only while its poller is paused. */
 	struct aim aim;
+	/* The attributes that it has been given, for a device that cannot be asked. */
+	struct ibv_qp_attr given;
 	/* The supervisor takes it to lead somewhere. */
 	bool is_aimed;
 	/* Only for the next client of a held session. */
@@ -86,8 +88,10 @@ struct qp {
 	struct srq *srq;
 	struct queue send, recv;
 	struct bad_send bad_send;
-	/* Its binds and local invalidations in the device, and how many are muted: see window.h. */
+	/* Its binds and local invalidations in the device: see window.h. */
 	struct list window_works;
+	/* See mute.h. */
+	bool signals_every_send;
 	uint32_t muted;
 	struct backlog backlog;
 	/* Of struct binding: see binding.h. */
@@ -123,8 +127,18 @@ void qp_fail(struct qp *qp);
 /* The same for one that has done nothing wrong. Its client gets IBV_EVENT_QP_FATAL. */
 void qp_break(struct qp *qp);
 
-/* Something has gone wrong, and the device may have moved it to ERR. */
-void qp_notice_error(struct qp *qp);
+/*
+ * Something has gone wrong, and the device may have moved it to ERR. If the device cannot be asked,
+ * `is_fatal` decides.
+ */
+void qp_notice_error(struct qp *qp, bool is_fatal);
+
+/* Some providers make up flushed completions when they are polled, and raise no event for them. */
+static inline void qp_expect_flushes(const struct qp *qp)
+{
+	cq_heat(qp->send_cq);
+	cq_heat(qp->recv_cq);
+}
 
 /* The device has gone: completes, as flushed, the work that it has not. */
 void qp_flush_work(struct qp *qp);

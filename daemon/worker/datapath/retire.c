@@ -4,6 +4,7 @@
 #include "base/ration.h"
 #include "daemon/worker/core/link.h"
 #include "daemon/worker/datapath/decoy.h"
+#include "daemon/worker/datapath/mute.h"
 #include "daemon/worker/datapath/timestamp.h"
 #include "daemon/worker/datapath/window.h"
 
@@ -183,13 +184,16 @@ static void retire_send(struct cq *cq, struct work *work, const struct ibv_wc *w
 	queue->retired = number + 1;
 
 	if (unlikely(wc->status != IBV_WC_SUCCESS)) {
-		qp_notice_error(qp);
+		qp_notice_error(qp, qp_type_of(qp->type)->is_reliable);
+		qp_expect_flushes(qp);
 		/* The first error is the one to report. */
 		if (qp->bad_send.status && wc->status != IBV_WC_WR_FLUSH_ERR)
 			qp->bad_send.status = IBV_WC_WR_FLUSH_ERR;
 	}
 	is_wanted = likely(list_is_empty(&qp->window_works)) ||
 		    window_works_retire(qp, number, wc->status);
+	if (unlikely(qp->signals_every_send))
+		is_wanted = mute_retire_send(qp, work, wc->status);
 	if ((likely(!queue->keeper) || queue->keeper->retire_send(qp, number, wc->status)) &&
 	    is_wanted) {
 		if (likely(wc->status == IBV_WC_SUCCESS))
@@ -232,7 +236,9 @@ static _noinline_ void notice_bad_recv(const struct cq *cq, const struct work *w
 	else if (live && hit_decoy)
 		qp_fail(qp);
 	else if (qp)
-		qp_notice_error(qp);
+		qp_notice_error(qp, flushed);
+	if (qp)
+		qp_expect_flushes(qp);
 	if (hit_decoy)
 		wc->status = IBV_WC_LOC_PROT_ERR;
 }
@@ -324,19 +330,30 @@ static void retire_from(struct cq *cq, struct batch *batch, int index)
 	retire(cq, &batch->wcs[index]);
 }
 
-static int take_batch(struct cq *cq, struct batch *batch)
+static int poll_device(struct cq *cq, struct batch *batch)
 {
-	int count;
+	return unlikely(cq->timed) ? cq_take_timed(cq, batch)
+				   : ibv_poll_cq(cq->verbs, POLL_BATCH, batch->wcs);
+}
 
-	if (unlikely(cq->broken))
-		return 0;
-	count = unlikely(cq->timed) ? cq_take_timed(cq, batch)
-				    : ibv_poll_cq(cq->verbs, POLL_BATCH, batch->wcs);
-	if (likely(count >= 0))
-		return count;
+/* On EFA, each completion that a destroyed or reset QP has left behind fails one poll with EINVAL.
+ */
+static _cold_ _noinline_ int take_after_failure(struct cq *cq, struct batch *batch, int result)
+{
+	for (int left = cq->verbs->cqe; left > 0 && result == -EINVAL; left--)
+		result = poll_device(cq, batch);
+	if (result >= 0)
+		return result;
 	cq->broken = true;
 	cq_overrun(cq);
 	return 0;
+}
+
+static int take_batch(struct cq *cq, struct batch *batch)
+{
+	const int count = unlikely(cq->broken) ? 0 : poll_device(cq, batch);
+
+	return likely(count >= 0) ? count : take_after_failure(cq, batch, count);
 }
 
 /* For a receive: another CQ on which its QP may have completed sends before it. Or NULL. */

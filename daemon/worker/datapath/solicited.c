@@ -48,7 +48,7 @@ static void disarm(struct cq *cq)
 	catch_up(cq);
 }
 
-static void start_following(struct cq *cq)
+void cq_start_following(struct cq *cq)
 {
 	struct completion_ring *ring = cq->ring.data;
 
@@ -61,7 +61,7 @@ static void start_following(struct cq *cq)
 static void arm_device(struct cq *cq)
 {
 	if (!cq->follows_client)
-		start_following(cq);
+		cq_start_following(cq);
 	catch_up(cq);
 	/* Nothing more is delivered, and the device may never raise the event that disarms it. */
 	if (cq->overrun)
@@ -72,7 +72,8 @@ static void arm_device(struct cq *cq)
 
 	if (cq->arming == ARMING_ANY || cq->is_arming_in_doubt)
 		disarm(cq);
-	if (cq->arming != ARMING_ANY && ibv_req_notify_cq(cq->verbs, 1) == 0)
+	/* irdma would take a second arming for a wish to be armed for anything after the event. */
+	if (cq->arming == ARMING_NONE && ibv_req_notify_cq(cq->verbs, 1) == 0)
 		cq->arming = ARMING_SOLICITED;
 	/* What came before the arming raised no event, and the client's next poll must find it. */
 	if (cq->poller)
@@ -92,7 +93,7 @@ void cq_arm_solicited(struct cq *cq)
 
 void cq_stop_following(struct cq *cq)
 {
-	if (!cq->follows_client)
+	if (!cq->follows_client || cq->is_silent)
 		return;
 	cq->follows_client = false;
 	list_remove(&cq->in_following);

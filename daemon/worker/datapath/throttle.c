@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "daemon/worker/core/end.h"
+#include "daemon/worker/datapath/mute.h"
 #include "daemon/worker/datapath/post.h"
-#include "daemon/worker/datapath/window.h"
 
 /* A slice is 100 µs of a rate. */
 #define SLICES_PER_SECOND 10000
@@ -118,7 +118,7 @@ static bool only_flushes(const struct qp *qp)
 /* Only an earlier client's sends can fill the queue: see held/queues.h. */
 static bool has_room(const struct qp *qp)
 {
-	return queue_outstanding(&qp->send) < qp->send.depth && window_work_has_room(qp);
+	return queue_outstanding(&qp->send) < qp->send.depth && mute_has_room(qp);
 }
 
 /* Spends what the send costs, if it may go now. */

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "daemon/worker/core/link.h"
+#include "daemon/worker/datapath/mute.h"
 #include "daemon/worker/datapath/retire.h"
 
 /* From its post, how long work is waited for. It takes longer only behind a send that is stuck. */
@@ -153,8 +154,8 @@ enum ibv_wc_status window_post(struct qp *qp, const struct submission *head, str
 		return head->opcode == IBV_WR_BIND_MW ? IBV_WC_MW_BIND_ERR : IBV_WC_LOC_QP_OP_ERR;
 
 	send->signaled = true;
-	qp->muted += work->is_muted;
-	qp->send_cq->muted += work->is_muted;
+	if (work->is_muted)
+		mute_begin(qp);
 	work = NULL;
 	return IBV_WC_SUCCESS;
 }
@@ -167,8 +168,7 @@ static void end_work(struct window_work *work, bool succeeded)
 
 	if (work->mw->is_guarded)
 		binding_end(&work->mw->binding, succeeded);
-	work->qp->muted -= work->is_muted;
-	work->qp->send_cq->muted -= work->is_muted;
+	mute_end(work->qp, work->is_muted);
 	list_remove(&work->in_qp);
 	list_remove(&work->in_context);
 	free(work);

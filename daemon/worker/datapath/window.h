@@ -4,7 +4,7 @@
  *
  * Such work names a window and an MR by the device's keys, which another session may get next. So
  * neither may go while the device still has the work. To learn when it has finished, the worker has
- * the device signal all of it, and drops the completions that the client did not ask for.
+ * the device signal all of it, and mutes the completions that the client did not ask for.
  */
 #pragma once
 
@@ -32,15 +32,6 @@ struct mw {
  */
 enum ibv_wc_status window_post(struct qp *qp, const struct submission *head,
 			       struct ibv_send_wr *wr);
-
-/* Whether its send CQ has room for one more completion that the client did not ask for. */
-static inline bool window_work_has_room(const struct qp *qp)
-{
-	const struct cq *cq = qp->send_cq;
-
-	/* A QP that has none may always have one, so that it never waits for another QP. */
-	return likely(qp->muted == 0) || cq->entries + cq->muted < (uint32_t)cq->verbs->cqe;
-}
 
 /* The sends up to this one have retired. Returns whether the client is to hear of it. */
 bool window_works_retire(struct qp *qp, uint32_t number, enum ibv_wc_status status);

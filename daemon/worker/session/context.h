@@ -33,6 +33,8 @@ struct context {
 	uint32_t unordered_mrs;
 	bool is_probed;
 	struct probed probed;
+	/* False until the first solicited arming has found that out. */
+	bool has_solicited_events;
 
 	struct outbox events;
 	struct event *device_events;

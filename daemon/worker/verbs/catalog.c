@@ -192,10 +192,15 @@ int catalog_open(const struct session *session, const char *name, struct device 
 	if (count <= 0)
 		return count < 0 ? count : refuse_no_device(session, "");
 
-	for (int i = 0; i < count; i++) {
-		/* To go on to the next would be to fall back silently. */
-		const int r = open_named(session, devices[i].name, device, ports);
+	/* Twice through the list: iWARP comes last, since its QPs connect only by address. */
+	for (int i = 0; i < 2 * count; i++) {
+		const struct device_identity *next = &devices[i % count];
+		int r;
 
+		if ((next->node_type == IBV_NODE_RNIC) != (i >= count))
+			continue;
+		/* To go on to the next would be to fall back silently. */
+		r = open_named(session, next->name, device, ports);
 		if (r < 0 || count == 1 || port_first_active(device, ports))
 			return r;
 		device_close(device);
@@ -234,6 +239,7 @@ Vb__Device *device_to_wire(struct call *call, const struct device_identity *iden
 	device->guid = be64toh(identity->guid);
 	device->numa_node = identity->numa_node;
 	device->soft = identity->soft;
+	SET(device, node_type, identity->node_type);
 	return device;
 }
 

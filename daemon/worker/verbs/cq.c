@@ -11,6 +11,8 @@
 
 /* Most devices give more anyway, since they round up to one less than a power of two. */
 #define SPARE_ENTRIES 15
+/* Where every unsignalled send takes one. */
+#define MANY_SPARE_ENTRIES 1023
 
 static void cq_finish(struct object *object)
 {
@@ -87,14 +89,24 @@ static const struct object_type cq_type = OBJECT_TYPE({
 	.attach = cq_attach,
 });
 
-/* Some completions are not the client's: see datapath/window.h and device/disarm.h. */
+/* Some completions are not the client's: see datapath/mute.h and device/disarm.h. */
+static uint32_t spare_entries(const struct cq *cq)
+{
+	const struct device *device = &cq->object.context->device;
+
+	if (device->signals_every_send)
+		return MANY_SPARE_ENTRIES;
+	return device->attr.max_mw > 0 ? SPARE_ENTRIES : cq->channel != NULL;
+}
+
 static uint32_t device_entries_for(const struct cq *cq, uint32_t entries)
 {
-	const struct context *context = cq->object.context;
-	const uint32_t spare =
-		context->device.attr.max_mw > 0 ? SPARE_ENTRIES : cq->channel != NULL;
+	return MIN(entries + spare_entries(cq), (uint32_t)cq->object.context->device.attr.max_cqe);
+}
 
-	return MIN(entries + spare, (uint32_t)context->device.attr.max_cqe);
+static struct ibv_comp_channel *device_channel(const struct cq *cq)
+{
+	return cq->is_silent ? NULL : cq->verbs_channel;
 }
 
 /* `domain` is a native parent domain, or NULL. Returns whether the device has made the CQ. */
@@ -103,7 +115,7 @@ static bool create_extended(struct cq *cq, const struct pd *domain, uint32_t vec
 	struct ibv_cq_init_attr_ex attr = {
 		.cqe = device_entries_for(cq, cq->entries),
 		.cq_context = cq,
-		.channel = cq->verbs_channel,
+		.channel = device_channel(cq),
 		.comp_vector = vector,
 		.wc_flags = IBV_WC_STANDARD_FLAGS,
 	};
@@ -128,18 +140,10 @@ static bool create_extended(struct cq *cq, const struct pd *domain, uint32_t vec
 	return made != NULL;
 }
 
-static int cq_open(struct cq *cq, struct pd *domain, uint32_t vector)
+static int create_in_device(struct cq *cq, struct pd *domain, uint32_t vector)
 {
 	const struct context *context = cq->object.context;
 	const struct device *device = &context->device;
-	int r;
-
-	cq->verbs_channel = device->ops->create_comp_channel(device->verbs);
-	if (!cq->verbs_channel)
-		return context_refuse(context, verb_errno(), "create a completion channel");
-	r = context_unblock(context, cq->verbs_channel->fd);
-	if (r < 0)
-		return r;
 
 	if (domain)
 		cq->object.support = domain->object.support;
@@ -157,8 +161,29 @@ static int cq_open(struct cq *cq, struct pd *domain, uint32_t vector)
 						"create a CQ with these timestamps");
 
 	cq->verbs = device->ops->create_cq(device->verbs, (int)device_entries_for(cq, cq->entries),
-					   cq, cq->verbs_channel, (int)vector);
+					   cq, device_channel(cq), (int)vector);
 	return cq->verbs ? 0 : context_refuse(context, verb_errno(), "create a CQ");
+}
+
+static int cq_open(struct cq *cq, struct pd *domain, uint32_t vector)
+{
+	const struct context *context = cq->object.context;
+	const struct device *device = &context->device;
+	int r;
+
+	cq->verbs_channel = device->ops->create_comp_channel(device->verbs);
+	if (!cq->verbs_channel)
+		return context_refuse(context, verb_errno(), "create a completion channel");
+	r = context_unblock(context, cq->verbs_channel->fd);
+	if (r >= 0)
+		r = create_in_device(cq, domain, vector);
+	if (r != -EOPNOTSUPP)
+		return r;
+
+	/* Some models of EFA refuse a CQ with a channel. */
+	cq->is_silent = true;
+	cq_start_following(cq);
+	return create_in_device(cq, domain, vector);
 }
 
 static int check_entries(const struct context *context, uint32_t entries)
@@ -330,7 +355,8 @@ int on_resize_cq(struct session *session, struct call *call)
 	/* Only growth is charged, so that a tenant at its quota can shrink a CQ. */
 	before = cq->object.receipt.of[VB__RESOURCE__MEMORY];
 	after = memory_cost(cq->domain, request->entries,
-			    completion_slot_count(request->entries) + device_gives_more(cq));
+			    completion_slot_count(request->entries) +
+				    MAX(spare_entries(cq), device_gives_more(cq)));
 	r = receipt_raise(&cq->object.receipt, VB__RESOURCE__MEMORY, after);
 	if (r < 0)
 		return r;
@@ -353,15 +379,37 @@ bool cq_arming_is_earned(const struct session *session, const Vb__ArmCq *request
 	       atomic_load_explicit(&cq->has_fired, memory_order_relaxed);
 }
 
+static int check_solicited_events(const struct cq *cq)
+{
+	struct context *context = cq->object.context;
+	int r;
+
+	if (context->has_solicited_events || context->is_lost)
+		return 0;
+	r = probe_solicited_events(&context->device, cq->verbs_channel);
+	if (r == -EOPNOTSUPP)
+		return refuse(
+			EOPNOTSUPP,
+			"%s has no events for solicited completions only; arm the CQ for any completion",
+			context_name(context));
+	if (r < 0)
+		return context_refuse(context, r, "create a CQ to try solicited events on");
+	context->has_solicited_events = true;
+	return 0;
+}
+
 int on_arm_cq(struct session *session, struct call *call)
 {
 	struct cq *cq;
-	const int r = object_find(session, call->request->arm_cq->cq, VB__KIND__KIND_CQ, &cq);
+	int r = object_find(session, call->request->arm_cq->cq, VB__KIND__KIND_CQ, &cq);
 
 	if (r < 0)
 		return r;
 	if (!cq->channel)
 		return refuse(EINVAL, "the CQ has no completion channel; give it one first");
+	r = check_solicited_events(cq);
+	if (r < 0)
+		return r;
 	if (cq->poller)
 		poller_pause(cq->poller);
 	cq_arm_solicited(cq);

@@ -77,7 +77,7 @@ static void forward_qp_event(struct qp *qp, enum ibv_event_type type)
 	drain_qp(qp);
 	if (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_QP_REQ_ERR ||
 	    type == IBV_EVENT_QP_ACCESS_ERR)
-		qp_notice_error(qp);
+		qp_notice_error(qp, true);
 	if (type == IBV_EVENT_QP_LAST_WQE_REACHED) {
 		qp->has_left_srq = true;
 		if (qp->leaves_quietly)

@@ -9,15 +9,16 @@
 #include "daemon/worker/policy/firewall.h"
 #include "proto/convert.h"
 
-int port_query(const struct context *context, uint32_t port, struct ibv_port_attr *attr)
+static int query_all(const struct context *context, uint32_t port, union port_attr *all)
 {
+	struct ibv_port_attr *attr = &all->verbs;
 	int r;
 
 	if (port == 0 || port > context->ports.count)
 		return refuse(EINVAL, "there is no port %u; %s has ports 1 to %u", port,
 			      context_name(context), context->ports.count);
 
-	r = ibv_query_port(context->device.verbs, port_own(context, port), attr);
+	r = device_query_port(&context->device, port_own(context, port), all);
 	if (r != 0)
 		return context_refuse(context, r, "query a port");
 	attr->gid_tbl_len = MIN(attr->gid_tbl_len, MAX_GIDS_PER_PORT);
@@ -26,6 +27,15 @@ int port_query(const struct context *context, uint32_t port, struct ibv_port_att
 	if (context->ports.is_withdrawn[port - 1])
 		attr->state = IBV_PORT_DOWN;
 	return 0;
+}
+
+int port_query(const struct context *context, uint32_t port, struct ibv_port_attr *attr)
+{
+	union port_attr all = {};
+	const int r = query_all(context, port, &all);
+
+	*attr = all.verbs;
+	return r;
 }
 
 int port_check_granted(const struct context *context, uint8_t port)
@@ -166,17 +176,17 @@ int port_describe(struct call *call, const struct context *context, uint32_t por
 	const Vb__Link__View *view = policy_of(context)->view;
 	_cleanup_(freep) struct ibv_gid_entry *gids = NULL;
 	struct withdrawn_gids withdrawn;
-	struct ibv_port_attr attr;
+	union port_attr attr;
 	int r, count;
 
-	r = port_query(context, port, &attr);
+	r = query_all(context, port, &attr);
 	if (r < 0)
 		return r;
 	count = port_read_gids(context, (uint8_t)port, &gids, &withdrawn);
 	if (count < 0)
 		return count;
 	if (view->gids != VB__LINK__VIEW__GIDS__GIDS_ALL)
-		attr.gid_tbl_len = MAX(count, 1);
+		attr.verbs.gid_tbl_len = MAX(count, 1);
 
 	answer->port = port;
 	answer->attr = call_alloc(call, sizeof(*answer->attr));

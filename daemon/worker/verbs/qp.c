@@ -405,6 +405,7 @@ int on_create_qp(struct session *session, struct call *call)
 	qp->type = request->type;
 	qp->cap = parts.cap;
 	qp->signal_all = request->signal_all;
+	qp->signals_every_send = qp->object.context->device.signals_every_send && !qp->signal_all;
 	qp->takes_atomic_writes = request->atomic_write;
 	list_init(&qp->window_works);
 	list_init(&qp->bindings);

@@ -215,7 +215,7 @@ static int refuse_change(const struct change *change, int error)
 	int r;
 
 	/* The device may know of an error that we do not. */
-	qp_notice_error(change->qp);
+	qp_notice_error(change->qp, false);
 	r = check_transition(change);
 	if (r < 0)
 		return r;
@@ -319,10 +319,15 @@ static int apply(struct change *change)
 		qp->qkey = change->attr.qkey;
 	if (change->mask & IBV_QP_SQ_PSN)
 		qp->sq_psn = change->attr.sq_psn;
-	if (change->to == IBV_QPS_RESET)
+	transition_merge(&qp->given, &change->attr, change->mask);
+	if (change->to == IBV_QPS_RESET) {
+		qp->given = (struct ibv_qp_attr){};
 		qp_forget_work(qp);
-	if (qp->stopped)
+	}
+	if (qp->stopped) {
 		backlog_hurry(qp);
+		qp_expect_flushes(qp);
+	}
 	return 0;
 }
 

@@ -22,6 +22,7 @@
 #include "daemon/worker/verbs/catalog.h"
 #include "daemon/worker/verbs/port.h"
 #include "proto/node.h"
+#include "proto/node_type.h"
 
 #define VIRTUAL "devices/virtual"
 /* A soft device has no place on a bus, so it gets a directory that stands for one. */
@@ -178,7 +179,8 @@ static struct word groups(const void *value, size_t size)
 
 static void show_rate(struct walk *walk, const char *at, const Vb__PortAttr *attr)
 {
-	const struct link_speed speed = link_speed_of(attr->active_speed, attr->active_width);
+	const struct link_speed speed =
+		link_speed_of(attr->active_speed_ex ?: attr->active_speed, attr->active_width);
 
 	if (speed.lanes > 0)
 		TEXT(walk, at, "rate", "%u%s Gb/sec (%uX %s)", speed.rate / 10,
@@ -348,7 +350,8 @@ static void show_open_device(struct walk *walk, const char *at, const struct con
 	const char *ports = directory(walk, at, "ports"), *name = context_name(context);
 	char path[sizeof(LINK_DEVICES "/tc") + IBV_SYSFS_NAME_MAX];
 
-	TEXT(walk, at, "node_type", "%d: CA", IBV_NODE_CA);
+	TEXT(walk, at, "node_type", "%d: %s", device->identity.node_type,
+	     node_type_of(device->identity.node_type)->name);
 	TEXT(walk, at, "node_guid", "%s", groups(&device->attr.node_guid, sizeof(__be64)).text);
 	TEXT(walk, at, "sys_image_guid", "%s",
 	     groups(&device->attr.sys_image_guid, sizeof(__be64)).text);
