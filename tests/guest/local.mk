@@ -13,6 +13,7 @@ tests_guest_tenants_SOURCES = tests/guest/tenants.c \
 tests_guest_tenants_LDADD = $(site_libs)
 
 TESTS += tests/guest/run.sh
-EXTRA_DIST += tests/guest/doctor.sh tests/guest/drop-in.sh tests/guest/exact.sh tests/guest/machine.sh \
+EXTRA_DIST += tests/guest/connecting.sh tests/guest/doctor.sh tests/guest/drop-in.sh \
+	tests/guest/exact.sh tests/guest/machine.sh \
 	tests/guest/inside.sh tests/guest/provisions.sh tests/guest/rdma-vm tests/guest/run.sh \
 	tests/guest/setup.sh

@@ -142,9 +142,14 @@ static bool takes_doorbell(const Vb__Request *request)
 	       request->body_case == VB__REQUEST__BODY_RENEW_TD;
 }
 
+static bool takes_reading_end(const Vb__Request *request)
+{
+	return request->body_case == VB__REQUEST__BODY_CREATE_CM_CHANNEL;
+}
+
 static bool takes_pipe(const Vb__Request *request)
 {
-	return request->body_case == VB__REQUEST__BODY_OPEN_DEVICE ||
+	return takes_reading_end(request) || request->body_case == VB__REQUEST__BODY_OPEN_DEVICE ||
 	       request->body_case == VB__REQUEST__BODY_RENEW_CONTEXT ||
 	       request->body_case == VB__REQUEST__BODY_CREATE_CHANNEL;
 }
@@ -153,7 +158,8 @@ size_t raw_added_fds(void *body)
 {
 	const Vb__Request request = raw_request(body);
 
-	return (size_t)takes_doorbell(&request) + takes_pipe(&request);
+	return (size_t)takes_doorbell(&request) + takes_pipe(&request) +
+	       takes_reading_end(&request);
 }
 
 /* Returns how many ends it has left in `ours`. */
@@ -168,6 +174,8 @@ static size_t send_with_ends(struct raw *raw, void *body, int fd, int ours[2])
 	if (takes_pipe(&request)) {
 		ck_assert_int_eq(pipe2(ends, O_CLOEXEC | O_NONBLOCK), 0);
 		ours[n_ours++] = ends[0];
+		if (takes_reading_end(&request))
+			fds[n_fds++] = ends[0];
 		fds[n_fds++] = ends[1];
 	}
 	raw_send(raw, &request, fds, n_fds);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "proto/cm.h"
 #include "proto/transport.h"
 #include "tests/harness/expect.h"
 
@@ -254,6 +255,13 @@ struct raw_objects raw_make_objects(struct raw *raw)
 	return objects;
 }
 
+void raw_add_cm_objects(struct raw *raw, struct raw_objects *o)
+{
+	o->cm_channel = create(raw, RAW_MESSAGE(CreateCmChannel, create_cm_channel));
+	o->cm_id = create(raw, RAW_MESSAGE(CreateCmId, create_cm_id, .channel = o->cm_channel,
+					   .port_space = CM_SPACE_TCP));
+}
+
 void raw_drop_rings(struct raw_objects *o)
 {
 	munmap(o->ring.shared, sizeof(struct submission_ring));
@@ -289,6 +297,8 @@ void raw_destroy_objects(struct raw *raw, const struct raw_objects *o)
 		Vb__Kind kind;
 		uint32_t handles[6]; /* Up to a 0. */
 	} order[] = {
+		{ VB__KIND__KIND_CM_ID, { o->cm_id } },
+		{ VB__KIND__KIND_CM_CHANNEL, { o->cm_channel } },
 		{ VB__KIND__KIND_QP,
 		  { o->rc.handle, o->peer.handle, o->ud.handle, o->fresh.handle,
 		    o->domain_rc.handle } },

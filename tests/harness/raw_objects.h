@@ -58,11 +58,15 @@ struct raw_objects {
 	struct raw_ring domain_ring;
 	struct raw_cq domain_cq;
 	struct raw_qp domain_rc;
+
+	/* 0 until raw_add_cm_objects(). The identifier is for RC, and is not bound. */
+	uint32_t cm_channel, cm_id;
 };
 
 int raw_memfd(size_t size, int seals);
 
 struct raw_objects raw_make_objects(struct raw *raw);
+void raw_add_cm_objects(struct raw *raw, struct raw_objects *objects);
 void raw_destroy_objects(struct raw *raw, const struct raw_objects *objects);
 
 /* One more, in RESET. */

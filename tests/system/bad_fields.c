@@ -4,6 +4,7 @@
 #include <string.h>
 #include <verbsd/verbsd.h>
 
+#include "proto/cm.h"
 #include "proto/names.h"
 #include "tests/harness/scratch.h"
 #include "tests/system/sample.h"
@@ -85,6 +86,20 @@ static const struct {
 	{ "create_ah", "attr.port_num", PAST_8_BITS(1), EINVAL },
 	{ "create_ah", "attr.sgid_index", 255, EINVAL },
 	{ "create_ah", "attr.sl", 16, EINVAL },
+	{ "create_cm_id", "port_space", 0, EINVAL },
+	{ "create_cm_id", "port_space", 0x10000 + CM_SPACE_TCP, EINVAL },
+	{ "create_cm_id", "qp_type", IBV_QPT_XRC_SEND, EOPNOTSUPP },
+	{ "create_cm_id", "qp_type", PAST_8_BITS(IBV_QPT_RC), EOPNOTSUPP },
+	{ "bind_cm_id", "address.family", AF_UNIX, EAFNOSUPPORT },
+	{ "bind_cm_id", "address.family", 0x10000 + AF_INET, EAFNOSUPPORT },
+	{ "bind_cm_id", "address.family", AF_INET6, EINVAL },
+	{ "bind_cm_id", "address.port", 0x10000 + 4791, EINVAL },
+	{ "resolve_cm_address", "destination.family", AF_UNSPEC, EAFNOSUPPORT },
+	{ "resolve_cm_address", "destination.family", AF_IB, EINVAL },
+	{ "connect_cm_id", "parameters.qkey", 1U << 31, EPERM },
+	{ "set_cm_option", "type_of_service", PAST_8_BITS(0), EINVAL },
+	{ "set_cm_option", "ack_timeout", PAST_8_BITS(0), EINVAL },
+	{ "post_cm_event", "type", VB__CM_EVENT_TYPE__CM_CONNECT_REQUEST, EINVAL },
 	{ "report", "error", 0, EINVAL },
 	{ "report", "error", 4096, EINVAL },
 };

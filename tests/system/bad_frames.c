@@ -35,7 +35,7 @@ TEST(every_sample_is_accepted)
 		else if (strcmp(sample_name(i), "open_buffer") == 0)
 			assert_refused("a memfd as a namespace", sample.body, sample.fd,
 				       EOPNOTSUPP);
-		else
+		else if (!sample_needs_cm_state(sample_name(i)))
 			raw_call(&client, sample.body, sample.fd);
 	}
 	assert_still_works();

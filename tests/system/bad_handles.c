@@ -50,15 +50,35 @@ static const struct use {
 	{ "set_ece", "qp", KIND(QP) },
 	{ "create_ah", "pd", KIND(PD) },
 	{ "alloc_mw", "pd", KIND(PD) },
+	{ "create_cm_id", "channel", KIND(CM_CHANNEL) },
+	{ "migrate_cm_id", "channel", KIND(CM_CHANNEL) },
+	{ "take_cm_event", "channel", KIND(CM_CHANNEL) },
+	{ "bind_cm_id", "id", KIND(CM_ID) },
+	{ "resolve_cm_address", "id", KIND(CM_ID) },
+	{ "resolve_cm_route", "id", KIND(CM_ID) },
+	{ "query_cm_route", "id", KIND(CM_ID) },
+	{ "listen_cm_id", "id", KIND(CM_ID) },
+	{ "connect_cm_id", "id", KIND(CM_ID) },
+	{ "accept_cm_id", "id", KIND(CM_ID) },
+	{ "reject_cm_id", "id", KIND(CM_ID) },
+	{ "disconnect_cm_id", "id", KIND(CM_ID) },
+	{ "query_cm_qp_step", "id", KIND(CM_ID) },
+	{ "notify_cm_id", "id", KIND(CM_ID) },
+	{ "set_cm_option", "id", KIND(CM_ID) },
+	{ "migrate_cm_id", "id", KIND(CM_ID) },
+	{ "post_cm_event", "id", KIND(CM_ID) },
 };
 
 static uint32_t handle_of(const struct raw_objects *o, Vb__Kind kind)
 {
 	const uint32_t handles[] = {
-		[KIND(CONTEXT)] = o->context, [KIND(TD)] = o->td,   [KIND(PD)] = o->pd,
-		[KIND(BUFFER)] = o->buffer,   [KIND(MR)] = o->mr,   [KIND(CHANNEL)] = o->channel,
-		[KIND(CQ)] = o->cq.handle,    [KIND(SRQ)] = o->srq, [KIND(QP)] = o->fresh.handle,
-		[KIND(AH)] = o->ah,	      [KIND(MW)] = o->mw,
+		[KIND(CONTEXT)] = o->context, [KIND(TD)] = o->td,
+		[KIND(PD)] = o->pd,	      [KIND(BUFFER)] = o->buffer,
+		[KIND(MR)] = o->mr,	      [KIND(CHANNEL)] = o->channel,
+		[KIND(CQ)] = o->cq.handle,    [KIND(SRQ)] = o->srq,
+		[KIND(QP)] = o->fresh.handle, [KIND(AH)] = o->ah,
+		[KIND(MW)] = o->mw,	      [KIND(CM_CHANNEL)] = o->cm_channel,
+		[KIND(CM_ID)] = o->cm_id,
 	};
 
 	return handles[kind];
@@ -110,6 +130,7 @@ TEST(stale_handles_are_refused)
 
 	/* New objects take the old ones' places in the table. */
 	objects = raw_make_objects(&client);
+	raw_add_cm_objects(&client, &objects);
 	assert_none_taken(&old);
 	assert_still_works();
 }
@@ -176,8 +197,8 @@ TEST(objects_of_another_context_are_refused)
 
 TEST(objects_in_use_are_not_destroyed)
 {
-	const Vb__Kind used[] = { KIND(CONTEXT), KIND(TD),	KIND(PD),
-				  KIND(BUFFER),	 KIND(CHANNEL), KIND(CQ) };
+	const Vb__Kind used[] = { KIND(CONTEXT), KIND(TD), KIND(PD),	    KIND(BUFFER),
+				  KIND(CHANNEL), KIND(CQ), KIND(CM_CHANNEL) };
 
 	scene_enter();
 	for (size_t i = 0; i < ARRAY_SIZE(used); i++)

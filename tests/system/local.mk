@@ -8,6 +8,7 @@ scene_libs = tests/system/libscene.la $(test_libs)
 
 # Each is built from the one file of its name.
 scene_tests = \
+	tests/system/bad_cm \
 	tests/system/bad_fields \
 	tests/system/bad_frames \
 	tests/system/bad_handles \
@@ -21,6 +22,7 @@ check_PROGRAMS += $(scene_tests)
 TESTS += $(scene_tests)
 THREAD_TESTS += tests/system/bad_rings tests/system/bad_submissions tests/system/worker_death
 
+tests_system_bad_cm_LDADD = $(scene_libs)
 tests_system_bad_fields_LDADD = $(scene_libs)
 tests_system_bad_frames_LDADD = $(scene_libs)
 tests_system_bad_handles_LDADD = $(scene_libs)

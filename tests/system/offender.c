@@ -66,6 +66,7 @@ void scene_enter(void)
 	scene_await_release();
 	client = raw_open(verbsd->socket);
 	objects = raw_make_objects(&client);
+	raw_add_cm_objects(&client, &objects);
 	ck_assert_msg(ledger_difference(&baseline), "the ledger does not show the new session");
 }
 

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "proto/cm.h"
 #include "tests/harness/scratch.h"
 
 const char *sample_name(int index)
@@ -14,6 +15,14 @@ const char *sample_name(int index)
 	const ProtobufCFieldDescriptor *field = &vb__request__descriptor.fields[index + 1];
 
 	return field[field->id < FIRST_HELD_REQUEST ? 0 : HELD_REQUESTS].name;
+}
+
+bool sample_needs_cm_state(const char *name)
+{
+	const uint32_t id =
+		protobuf_c_message_descriptor_get_field_by_name(&vb__request__descriptor, name)->id;
+
+	return id >= VB__REQUEST__BODY_BIND_CM_ID && id <= VB__REQUEST__BODY_LEAVE_CM_GROUP;
 }
 
 static void *copy_message(const ProtobufCMessage *message)
@@ -64,6 +73,12 @@ struct sample sample_make(const char *name)
 					  .length = RAW_BUFFER_SIZE, RAW_SET(file, true));
 	Vb__Mapping *mapping = RAW_MESSAGE(Mapping, mapping, RAW_SET(segment, 1));
 	Vb__Ece *ece = RAW_MESSAGE(Ece, ece, .vendor_id = 0xffffff, .options = 1);
+	Vb__CmAddress *host = RAW_MESSAGE(CmAddress, cm_address, .family = AF_INET,
+					  .address = { 4, (uint8_t[]){ 127, 0, 0, 1 } });
+	Vb__CmAddress *cm_group = RAW_MESSAGE(CmAddress, cm_address, .family = AF_INET,
+					      .address = { 4, (uint8_t[]){ 239, 1, 2, 3 } });
+	Vb__CmParameters *parameters =
+		RAW_MESSAGE(CmParameters, cm_parameters, RAW_SET(qp_num, o->fresh.number));
 	struct raw_connection connection;
 	const void *const bodies[] = {
 		RAW_MESSAGE(Destroy, destroy, .kind = VB__KIND__KIND_AH, .handle = o->ah),
@@ -112,6 +127,30 @@ struct sample sample_make(const char *name)
 		RAW_MESSAGE(SetEce, set_ece, .qp = o->fresh.handle, .ece = ece),
 		RAW_MESSAGE(CreateAh, create_ah, .pd = o->pd, .attr = &address),
 		RAW_MESSAGE(AllocMw, alloc_mw, .pd = o->pd, .type = IBV_MW_TYPE_1),
+		RAW_MESSAGE(CreateCmChannel, create_cm_channel),
+		RAW_MESSAGE(CreateCmId, create_cm_id, .channel = o->cm_channel,
+			    .port_space = CM_SPACE_IB, RAW_SET(qp_type, IBV_QPT_RC)),
+		RAW_MESSAGE(BindCmId, bind_cm_id, .id = o->cm_id, .address = host),
+		RAW_MESSAGE(ResolveCmAddress, resolve_cm_address, .id = o->cm_id,
+			    .destination = host, RAW_SET(timeout_ms, RAW_PATIENCE_MS)),
+		RAW_MESSAGE(ResolveCmRoute, resolve_cm_route, .id = o->cm_id,
+			    RAW_SET(timeout_ms, RAW_PATIENCE_MS)),
+		RAW_MESSAGE(QueryCmRoute, query_cm_route, .id = o->cm_id),
+		RAW_MESSAGE(ListenCmId, listen_cm_id, .id = o->cm_id),
+		RAW_MESSAGE(ConnectCmId, connect_cm_id, .id = o->cm_id, .parameters = parameters),
+		RAW_MESSAGE(AcceptCmId, accept_cm_id, .id = o->cm_id, .parameters = parameters),
+		RAW_MESSAGE(RejectCmId, reject_cm_id, .id = o->cm_id),
+		RAW_MESSAGE(DisconnectCmId, disconnect_cm_id, .id = o->cm_id),
+		RAW_MESSAGE(QueryCmQpStep, query_cm_qp_step, .id = o->cm_id, .state = IBV_QPS_INIT),
+		RAW_MESSAGE(NotifyCmId, notify_cm_id, .id = o->cm_id, .event = IBV_EVENT_COMM_EST),
+		RAW_MESSAGE(SetCmOption, set_cm_option, .id = o->cm_id,
+			    .option_case = VB__SET_CM_OPTION__OPTION_TYPE_OF_SERVICE),
+		RAW_MESSAGE(MigrateCmId, migrate_cm_id, .id = o->cm_id, .channel = o->cm_channel),
+		RAW_MESSAGE(JoinCmGroup, join_cm_group, .id = o->cm_id, .address = cm_group),
+		RAW_MESSAGE(LeaveCmGroup, leave_cm_group, .id = o->cm_id, .group = 1),
+		RAW_MESSAGE(PostCmEvent, post_cm_event, .id = o->cm_id,
+			    .type = VB__CM_EVENT_TYPE__CM_USER),
+		RAW_MESSAGE(TakeCmEvent, take_cm_event, .channel = o->cm_channel),
 	};
 
 	ck_assert_ptr_nonnull(field);
@@ -144,7 +183,9 @@ static size_t children(const void *message, const ProtobufCFieldDescriptor *fiel
 
 static void set_number(void *message, const ProtobufCFieldDescriptor *field, uint64_t value)
 {
-	if (field->label == PROTOBUF_C_LABEL_OPTIONAL)
+	if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
+		*(uint32_t *)member(message, field->quantifier_offset) = field->id;
+	else if (field->label == PROTOBUF_C_LABEL_OPTIONAL)
 		*(protobuf_c_boolean *)member(message, field->quantifier_offset) = true;
 	if (field->type == PROTOBUF_C_TYPE_UINT64 || field->type == PROTOBUF_C_TYPE_FIXED64)
 		*(uint64_t *)member(message, field->offset) = value;

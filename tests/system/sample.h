@@ -13,6 +13,9 @@
 #define SAMPLE_COUNT ((int)vb__request__descriptor.n_fields - 1 - HELD_REQUESTS)
 const char *sample_name(int index);
 
+/* It is valid only for an identifier in the right state. bad_cm.c shows that it then is. */
+bool sample_needs_cm_state(const char *name);
+
 struct sample {
 	void *body;
 	int fd; /* Or -1. */

@@ -6,8 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/supervisor/session/device_files.h"
+#include "proto/node.h"
 #include "tests/harness/tap.h"
 #include "tests/system/confine/old_kernel.h"
 #include "tests/system/confine/trial.h"
@@ -97,6 +99,34 @@ TEST_EACH(a_device_outside_the_view_cannot_be_opened, names)
 	ck_assert_int_eq(try_unconfined(open_node), 0);
 	ck_assert_int_eq(try_confined(open_node, names[1 - _i]), EACCES);
 	ck_assert_int_eq(try_confined(open_node, "absent0"), EACCES);
+}
+
+static long write_to_cm(void)
+{
+	/* The kernel checks the caller's credentials first, and then finds this too short. */
+	const int fd = open(NODE_CM_PATH, O_WRONLY);
+
+	return fd < 0 || write(fd, "", 1) >= 0 || errno != EINVAL ? -1 : 0;
+}
+
+static long read_cm(void)
+{
+	return open(NODE_CM_PATH, O_RDONLY);
+}
+
+TEST(the_connection_manager_takes_commands_from_a_worker_with_real_devices)
+{
+	Vb__Link__DeviceSettings soft = VB__LINK__DEVICE_SETTINGS__INIT, *devices[] = { &soft };
+	Vb__Link__Policy only_soft = *policy_showing("soft0");
+
+	need_landlock(1);
+	soft.name = (char *)"soft0";
+	soft.has_soft = true;
+	only_soft.devices = devices;
+	only_soft.n_devices = ARRAY_SIZE(devices);
+	ck_assert_int_eq(try_in_child(write_to_cm, &only_soft), EACCES);
+	ck_assert_int_eq(try_confined(write_to_cm, "rxe0"), 0);
+	ck_assert_int_eq(try_confined(read_cm, "rxe0"), EACCES);
 }
 
 static int open_for_view(const char *path, const char *device)

@@ -12,7 +12,7 @@
 /* No errno is this large. */
 #define NOT_CONFINED 255
 
-static int try_in_child(attempt_fn *attempt, const Vb__Link__Policy *policy)
+int try_in_child(attempt_fn *attempt, const Vb__Link__Policy *policy)
 {
 	const pid_t child = fork();
 	const char *step;

@@ -17,3 +17,6 @@ int try_confined(attempt_fn *attempt, const char *device);
 
 /* Skips the test if the kernel's Landlock is older than `abi`. */
 void need_landlock(int abi);
+
+/* Confined by any policy, or not at all for NULL. */
+int try_in_child(attempt_fn *attempt, const Vb__Link__Policy *policy);
