@@ -12,6 +12,7 @@ noinst_HEADERS += \
 	base/lock.h \
 	base/macro.h \
 	base/memfd.h \
+	base/namespace.h \
 	base/numbers.h \
 	base/random.h \
 	base/ration.h \

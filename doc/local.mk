@@ -32,6 +32,7 @@ dist_examples_DATA = $(example_programs:=.c) doc/examples/example.h \
 
 example_programs = \
 	doc/examples/allocators \
+	doc/examples/by-address \
 	doc/examples/cache-reader \
 	doc/examples/cache-server \
 	doc/examples/demo \
@@ -47,6 +48,9 @@ example_ldflags = $(AM_LDFLAGS) -no-install
 
 doc_examples_allocators_LDFLAGS = $(example_ldflags)
 doc_examples_allocators_LDADD = lib/libverbsd.la
+
+doc_examples_by_address_LDFLAGS = $(example_ldflags)
+doc_examples_by_address_LDADD = lib/libverbsd.la
 
 doc_examples_cache_reader_LDFLAGS = $(example_ldflags)
 doc_examples_cache_reader_LDADD = lib/libverbsd.la

@@ -85,6 +85,7 @@ lib_libverbsd_la_SOURCES = \
 	lib/verbs/event_pipe.c lib/verbs/event_pipe.h \
 	lib/verbs/feature.c \
 	lib/verbs/guard.c lib/verbs/guard.h \
+	lib/verbs/host.c lib/verbs/host.h \
 	lib/verbs/mr.c lib/verbs/mr.h \
 	lib/verbs/mw.c lib/verbs/mw.h \
 	lib/verbs/poll.c \
@@ -102,8 +103,13 @@ lib_libverbsd_la_SOURCES = \
 	lib/cm/event.c \
 	lib/cm/group.c lib/cm/group.h \
 	lib/cm/id.c lib/cm/id.h \
+	lib/connect/address.c lib/connect/address.h \
 	lib/connect/connect.c \
+	lib/connect/connection.c lib/connect/connection.h \
 	lib/connect/held.c \
+	lib/connect/listener.c lib/connect/listener.h \
+	lib/connect/outlet.c lib/connect/outlet.h \
+	lib/connect/resolve.c \
 	lib/admin/call.c lib/admin/call.h \
 	lib/admin/fault.c \
 	lib/admin/request.c

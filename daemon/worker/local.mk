@@ -9,6 +9,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/cm/delivery.c daemon/worker/cm/delivery.h \
 	daemon/worker/cm/id.c daemon/worker/cm/id.h \
 	daemon/worker/cm/intake.c daemon/worker/cm/intake.h \
+	daemon/worker/cm/keep.c daemon/worker/cm/keep.h \
 	daemon/worker/cm/screen.c daemon/worker/cm/screen.h \
 	daemon/worker/cm/setup.c daemon/worker/cm/setup.h \
 	daemon/worker/core/end.c daemon/worker/core/end.h \
@@ -68,6 +69,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/verbs/domain.c daemon/worker/verbs/domain.h \
 	daemon/worker/verbs/ece.c daemon/worker/verbs/ece.h \
 	daemon/worker/verbs/event.c daemon/worker/verbs/event.h \
+	daemon/worker/verbs/host.c daemon/worker/verbs/host.h \
 	daemon/worker/verbs/mr.c daemon/worker/verbs/mr.h \
 	daemon/worker/verbs/mr_change.c daemon/worker/verbs/mr_change.h \
 	daemon/worker/verbs/mw.c daemon/worker/verbs/mw.h \

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/namespace.h"
 #include "daemon/worker/cm/connection.h"
 #include "daemon/worker/cm/delivery.h"
 #include "daemon/worker/cm/setup.h"
@@ -21,6 +22,7 @@
 #include "daemon/worker/verbs/dmabuf.h"
 #include "daemon/worker/verbs/ece.h"
 #include "daemon/worker/verbs/event.h"
+#include "daemon/worker/verbs/host.h"
 #include "daemon/worker/verbs/mr.h"
 #include "daemon/worker/verbs/mr_change.h"
 #include "daemon/worker/verbs/mw.h"
@@ -179,6 +181,7 @@ static int on_hello(struct session *session, struct call *call)
 	answer->version = MIN(hello->version, PROTOCOL_VERSION);
 	answer->has_features = hello->has_features;
 	answer->features = hello->features & HELLO_FEATURES;
+	SET(answer, network_namespace, network_namespace());
 	session->greeted = true;
 	session->reports.full_at = 0;
 	return 0;
@@ -201,6 +204,7 @@ static const struct request_type {
 	[VB__REQUEST__BODY_QUERY_FEATURES] = { on_query_features },
 	[VB__REQUEST__BODY_QUERY_PORT] = { on_query_port },
 	[VB__REQUEST__BODY_QUERY_PKEY] = { on_query_pkey },
+	[VB__REQUEST__BODY_LIST_HOSTS] = { on_list_hosts },
 	[VB__REQUEST__BODY_LOOK_UP] = { on_look_up },
 	[VB__REQUEST__BODY_QUERY_CLOCK] = { on_query_clock },
 	[VB__REQUEST__BODY_ALLOC_PD] = { on_alloc_pd },

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the short examples share. Each takes a device's name as its optional argument:
+ * What the short examples share. Most take a device's name as their optional argument:
  *
  *     cc implicit-odp.c $(pkg-config --cflags --libs verbsd) && ./a.out
  */

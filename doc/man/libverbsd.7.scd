@@ -33,8 +33,8 @@ admin connection. A session belongs to the process that made it: a child of
 *fork*(2) has neither its rings nor its buffers, and its calls on the session's
 objects fail with *ECONNRESET*. See also *vb_fork*(3).
 
-A thread may be cancelled while it waits in *vb_get_cq_event*(3) or
-*vb_get_async_event*(3). A post, a poll or a request to the daemon is never cut
+A thread may be cancelled while it waits in *vb_get_cq_event*(3),
+*vb_get_async_event*(3) or *vb_get_request*(3). A post, a poll or a request to the daemon is never cut
 short by *pthread_cancel*(3).
 
 So that later releases can add members, the library's structs carry their own
@@ -79,6 +79,10 @@ Queues
 	*vb_create_qp*(3), *vb_connect_qp*(3), *vb_modify_qp*(3),
 	*vb_query_qp_data_in_order*(3), *vb_create_srq*(3), *vb_create_ah*(3),
 	*vb_query_ece*(3), *vb_post_send*(3), *vb_post_recv*(3)
+
+Connecting by address
+	*vb_listen*(3), *vb_dial*(3), *vb_check_connection*(3),
+	*vb_get_host_list*(3)
 
 Operators
 	*vb_admin_connect*(3), *vb_admin_list_sessions*(3),

@@ -19,6 +19,7 @@ man_sources = \
 	doc/man/vb_alloc_td.3.scd \
 	doc/man/vb_amount.3.scd \
 	doc/man/vb_attach.3.scd \
+	doc/man/vb_check_connection.3.scd \
 	doc/man/vb_connect.3.scd \
 	doc/man/vb_connect_qp.3.scd \
 	doc/man/vb_create_ah.3.scd \
@@ -26,12 +27,15 @@ man_sources = \
 	doc/man/vb_create_cq.3.scd \
 	doc/man/vb_create_qp.3.scd \
 	doc/man/vb_create_srq.3.scd \
+	doc/man/vb_dial.3.scd \
 	doc/man/vb_dma_to_device_barrier.3.scd \
 	doc/man/vb_find_mr.3.scd \
 	doc/man/vb_fork.3.scd \
 	doc/man/vb_get_async_event.3.scd \
 	doc/man/vb_get_device_list.3.scd \
+	doc/man/vb_get_host_list.3.scd \
 	doc/man/vb_last_error.3.scd \
+	doc/man/vb_listen.3.scd \
 	doc/man/vb_map_buffer.3.scd \
 	doc/man/vb_modify_qp.3.scd \
 	doc/man/vb_mr_read.3.scd \

@@ -29,6 +29,8 @@ use *vb_modify_qp*(3).
 
 A UD QP has no peer, so _peer_ may then be NULL.
 
+To connect to a host and a port, with no exchange of endpoints, see *vb_dial*(3).
+
 # RETURN VALUE
 
 0 or a negative errno. If *vb_connect_qp*() fails, the QP stays in the last

@@ -26,36 +26,54 @@ struct vbi_cm_channel *cm_channel_new(struct vb_session *session)
 	return channel;
 }
 
+/* Makes a call that takes both ends of the channel's new pipe. */
+static int call_with_pipe(struct vbi_cm_channel *channel, struct call *call)
+{
+	_cleanup_(closep) int writer = event_pipe_open(&channel->events);
+	const int ends[] = { channel->events.fd, writer };
+	int r;
+
+	if (writer < 0)
+		return writer;
+	call->fds = ends;
+	call->n_fds = ARRAY_SIZE(ends);
+	r = session_call(channel->object.session, call);
+	call->fds = NULL;
+	return r;
+}
+
 int vbi_cm_create_channel(struct vb_session *session, struct vbi_cm_channel **out)
 {
 	SCOPED_LOCK(&session->control);
 	_cleanup_(object_releasep) struct vbi_cm_channel *channel = NULL;
-	_cleanup_(closep) int writer = -1;
 	Vb__CreateCmChannel create = VB__CREATE_CM_CHANNEL__INIT;
-	int ends[2], r;
-	CALL(.request = REQUEST(CREATE_CM_CHANNEL, create_cm_channel, &create), .fds = ends,
-	     .n_fds = ARRAY_SIZE(ends), .answer = VB__REPLY__BODY_CREATED);
+	CALL(.request = REQUEST(CREATE_CM_CHANNEL, create_cm_channel, &create),
+	     .answer = VB__REPLY__BODY_CREATED);
+	int r;
 
 	if (!(session->features & VB__HELLO_FEATURE__HELLO_CM))
 		return fail(
 			ENODEV,
 			"this session's worker is of an older verbsd, and has no connection manager; upgrade the daemon, and start a new session");
 	channel = cm_channel_new(session);
-	if (!channel)
-		return -ENOMEM;
-	writer = event_pipe_open(&channel->events);
-	if (writer < 0)
-		return writer;
-
-	ends[0] = channel->events.fd;
-	ends[1] = writer;
-	r = session_call(session, &call);
+	r = channel ? call_with_pipe(channel, &call) : -ENOMEM;
 	if (r == 0)
 		r = object_adopt_new(&channel->object, call.reply->created->handle);
 	if (r < 0)
 		return r;
 	*out = TAKE_PTR(channel);
 	return 0;
+}
+
+static int channel_restore(const struct kept *kept, void **out)
+{
+	Vb__CreateCmChannel renew = VB__CREATE_CM_CHANNEL__INIT;
+	CALL(.request = REQUEST(CREATE_CM_CHANNEL, create_cm_channel, &renew));
+
+	renew.has_kept = true;
+	renew.kept = kept->wire->handle;
+	*out = cm_channel_new(kept->session);
+	return *out ? call_with_pipe(*out, &call) : -ENOMEM;
 }
 
 int vbi_cm_destroy_channel(struct vbi_cm_channel *channel)
@@ -84,5 +102,5 @@ static void channel_release(struct object *object)
 	stable_put(object);
 }
 
-DEFINE_OBJECT_TYPE(cm_channel, CM_CHANNEL, destroy_ids, channel_release, object_is_never_kept,
+DEFINE_OBJECT_TYPE(cm_channel, CM_CHANNEL, destroy_ids, channel_release, channel_restore,
 		   object_has_no_events, object_handle);

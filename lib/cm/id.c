@@ -169,6 +169,18 @@ void vbi_cm_get_route(struct vbi_cm_id *id, struct cm_route *route)
 	*route = id->route;
 }
 
+static int id_restore(const struct kept *kept, void **out)
+{
+	const Vb__KeptCmId *from = kept->wire->cm_id;
+	struct vbi_cm_channel *channel =
+		from ? object_lookup(kept->session, from->channel, &cm_channel_object_type) : NULL;
+
+	if (!channel)
+		return fail_bad_kept(kept);
+	*out = cm_id_new(channel);
+	return *out ? cm_id_keep_route(*out, from->route) : -ENOMEM;
+}
+
 static void id_release(struct object *object)
 {
 	cm_groups_release((struct vbi_cm_id *)object);
@@ -176,5 +188,5 @@ static void id_release(struct object *object)
 	stable_put(object);
 }
 
-DEFINE_OBJECT_TYPE(cm_id, CM_ID, object_hides_nothing, id_release, object_is_never_kept,
-		   object_has_no_events, object_handle);
+DEFINE_OBJECT_TYPE(cm_id, CM_ID, object_hides_nothing, id_release, id_restore, object_has_no_events,
+		   object_handle);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The start and the end of a session. */
+#include "lib/connect/outlet.h"
 #include "lib/core/socket.h"
 #include "lib/memory/backing.h"
 
@@ -20,6 +21,7 @@ void vb_disconnect(struct vb_session *session)
 	}
 
 	session_hang_up(session);
+	outlets_release(session);
 	object_release_all(&session->cm_channels);
 	object_release_all(&session->contexts);
 	backings_release(session);

@@ -3,6 +3,9 @@
 #include <verbsd/private.h>
 
 #include "base/lock.h"
+#include "lib/cm/id.h"
+#include "lib/connect/connection.h"
+#include "lib/connect/listener.h"
 #include "lib/core/descriptor.h"
 #include "lib/core/socket.h"
 #include "lib/memory/buffer.h"
@@ -28,7 +31,32 @@ static const struct object_type *const types[] = {
 	[VB__KIND__KIND_QP] = &qp_object_type,
 	[VB__KIND__KIND_AH] = &ah_object_type,
 	[VB__KIND__KIND_MW] = &mw_object_type,
+	[VB__KIND__KIND_CM_CHANNEL] = &cm_channel_object_type,
+	[VB__KIND__KIND_CM_ID] = &cm_id_object_type,
 };
+
+/* Makes the listener or the connection that a kept identifier was. */
+static int restore_outlet(struct vbi_cm_id *id, const Vb__KeptCmId *from)
+{
+	struct vb_session *session = id->object.session;
+	struct outlet *outlet = outlet_new(session, from->qp ? sizeof(struct vb_connection)
+							     : sizeof(struct vb_listener));
+	struct vb_connection *connection = (struct vb_connection *)outlet;
+
+	if (!outlet)
+		return fail_no_memory();
+	outlet->channel = object_lookup(session, from->channel, &cm_channel_object_type);
+	outlet->id = id;
+	if (!from->qp) {
+		listener_note_route((struct vb_listener *)outlet);
+		return 0;
+	}
+	/* If it has ended since, an event waits that says so. */
+	connection->state = CONNECTION_ESTABLISHED;
+	connection->qp = from->qp;
+	connection_note_route(connection);
+	return 0;
+}
 
 /* An object is described after those that it uses, so they are here already. */
 static int restore(struct vb_session *session, const Vb__Kept *wire, const struct frame *frame)
@@ -52,9 +80,11 @@ static int restore(struct vb_session *session, const Vb__Kept *wire, const struc
 	object->support = (enum vb_support)wire->support;
 	object->name = wire->name ? strdup(wire->name) : NULL;
 	r = wire->name && !object->name ? fail_no_memory() : object_adopt(object, wire->handle);
-	if (r == 0)
-		made = NULL;
-	return r;
+	if (r < 0)
+		return r;
+	made = NULL;
+	return type == &cm_id_object_type ? restore_outlet((struct vbi_cm_id *)object, wire->cm_id)
+					  : 0;
 }
 
 static int restore_all(struct vb_session *session)
@@ -116,22 +146,41 @@ unsigned int vb_attach_count(const struct vb_session *session)
 
 static_assert(VB_MAX_NAME_LENGTH == MAX_NAME_BYTES && VB_MAX_NAMES == MAX_NAMES, "limits of names");
 
-static struct object *search(struct vb_session *session, const char *name)
+#define LISTENER "listener"
+#define CONNECTION "connection"
+
+/* What a program knows by a name, and the word for its kind. */
+struct named {
+	void *pointer;
+	const char *kind;
+};
+
+static bool has_name(const struct object *object, const char *name)
+{
+	return object->name && strcmp(object->name, name) == 0;
+}
+
+static struct named search(struct vb_session *session, const char *name)
 {
 	struct vb_context *context;
 	struct object *object;
+	struct outlet *outlet;
 
 	list_for_each(context, &session->contexts, object.in_owner)
 		list_for_each(object, &context->objects, in_owner)
-			if (object->name && strcmp(object->name, name) == 0)
-				return object;
-	return NULL;
+			if (has_name(object, name))
+				return (struct named){ object, kind_name(object->type->kind) };
+	list_for_each(outlet, &session->outlets, in_session)
+		if (outlet->id && has_name(&outlet->id->object, name))
+			return (struct named){ outlet,
+					       outlet->is_listener ? LISTENER : CONNECTION };
+	return (struct named){};
 }
 
 /* `out` points to a pointer of the kind's type. */
-static int find(struct vb_session *session, Vb__Kind kind, const char *name, void *out)
+static int find(struct vb_session *session, const char *kind, const char *name, void *out)
 {
-	struct object *object;
+	struct named found;
 
 	SCOPED_LOCK(&session->control);
 
@@ -139,17 +188,17 @@ static int find(struct vb_session *session, Vb__Kind kind, const char *name, voi
 		return fail(EOPNOTSUPP,
 			    "only a held session has names; use vb_attach(), not vb_connect()");
 	if (!name)
-		return fail(EINVAL, "no name was given; pass that of a held %s", kind_name(kind));
-	object = search(session, name);
-	if (!object)
+		return fail(EINVAL, "no name was given; pass that of a held %s", kind);
+	found = search(session, name);
+	if (!found.pointer)
 		return fail(
 			ENOENT,
 			"the held session has no %s \"%.*s\"; put it in the provision's document, or make it and name it",
-			kind_name(kind), MAX_NAME_BYTES, name);
-	if (object->type->kind != kind)
+			kind, MAX_NAME_BYTES, name);
+	if (strcmp(found.kind, kind) != 0)
 		return fail(EINVAL, "the object \"%s\" is of the kind %s, not %s; find it as that",
-			    name, kind_name(object->type->kind), kind_name(kind));
-	*(void **)out = object;
+			    name, found.kind, kind);
+	*(void **)out = found.pointer;
 	return 0;
 }
 
@@ -177,27 +226,38 @@ static int set_name(struct object *object, const char *name)
 
 int vb_find_mr(struct vb_session *session, const char *name, struct vb_mr **mr)
 {
-	return find(session, VB__KIND__KIND_MR, name, mr);
+	return find(session, kind_name(VB__KIND__KIND_MR), name, mr);
 }
 
 int vb_find_td(struct vb_session *session, const char *name, struct vb_td **td)
 {
-	return find(session, VB__KIND__KIND_TD, name, td);
+	return find(session, kind_name(VB__KIND__KIND_TD), name, td);
 }
 
 int vb_find_cq(struct vb_session *session, const char *name, struct vb_cq **cq)
 {
-	return find(session, VB__KIND__KIND_CQ, name, cq);
+	return find(session, kind_name(VB__KIND__KIND_CQ), name, cq);
 }
 
 int vb_find_srq(struct vb_session *session, const char *name, struct vb_srq **srq)
 {
-	return find(session, VB__KIND__KIND_SRQ, name, srq);
+	return find(session, kind_name(VB__KIND__KIND_SRQ), name, srq);
 }
 
 int vb_find_qp(struct vb_session *session, const char *name, struct vb_qp **qp)
 {
-	return find(session, VB__KIND__KIND_QP, name, qp);
+	return find(session, kind_name(VB__KIND__KIND_QP), name, qp);
+}
+
+int vb_find_listener(struct vb_session *session, const char *name, struct vb_listener **listener)
+{
+	return find(session, LISTENER, name, listener);
+}
+
+int vb_find_connection(struct vb_session *session, const char *name,
+		       struct vb_connection **connection)
+{
+	return find(session, CONNECTION, name, connection);
 }
 
 int vb_name_mr(struct vb_mr *mr, const char *name)
@@ -223,4 +283,19 @@ int vb_name_srq(struct vb_srq *srq, const char *name)
 int vb_name_qp(struct vb_qp *qp, const char *name)
 {
 	return set_name(&qp->object, name);
+}
+
+int vb_name_listener(struct vb_listener *listener, const char *name)
+{
+	return set_name(&listener->outlet.id->object, name);
+}
+
+int vb_name_connection(struct vb_connection *connection, const char *name)
+{
+	SCOPED_LOCK(&connection->outlet.session->control);
+
+	if (connection->state != CONNECTION_ESTABLISHED)
+		return fail(EINVAL, "%s is not connected; name a connection once it has been made",
+			    connection->peer_address);
+	return set_name(&connection->outlet.id->object, name);
 }

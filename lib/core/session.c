@@ -203,9 +203,11 @@ static int say_hello(struct vb_session *session)
 	hello.has_features = true;
 	hello.features = HELLO_FEATURES;
 	r = session_call(session, &call);
-	if (r == 0)
-		session->features = call.reply->hello->features;
-	return r;
+	if (r < 0)
+		return r;
+	session->features = call.reply->hello->features;
+	session->network_namespace = call.reply->hello->network_namespace;
+	return 0;
 }
 
 static int read_debug_switch(struct vb_session *session)
@@ -239,6 +241,7 @@ static struct vb_session *session_new(void)
 	list_init(&session->contexts);
 	list_init(&session->buffers);
 	list_init(&session->cm_channels);
+	list_init(&session->outlets);
 	list_init(&session->regions);
 	list_init(&session->ranges);
 	list_init(&session->idle_loans);

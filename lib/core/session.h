@@ -33,6 +33,8 @@ struct vb_session {
 	bool check_threads;
 	/* Bits of Vb__HelloFeature that the worker has too. */
 	uint64_t features;
+	/* The worker's network_namespace(). */
+	uint64_t network_namespace;
 	/* 0, unless it is a held session. */
 	unsigned int attach_count;
 
@@ -52,6 +54,8 @@ struct vb_session {
 	struct list contexts;
 	struct list buffers;
 	struct list cm_channels;
+	/* Its listeners and connections: see connect/outlet.h. */
+	struct list outlets;
 	/* A tree of the memberships of multicast groups: see cm/group.h. */
 	void *cm_groups;
 	uint32_t last_cm_group;

@@ -10,18 +10,14 @@
 static_assert(sizeof(struct vb_endpoint) == 64, "an endpoint's size is fixed");
 static_assert(offsetof(struct vb_endpoint, gid) == 24, "and so is its layout");
 
-/* 268 ms, 6 times over. Soft-RoCE takes 7 to mean for ever, and would never report a dead peer. */
+/* 268 ms. */
 #define ACK_TIMEOUT 16
-#define RETRIES 6
-/* 0.64 ms, for ever. */
+/* 0.64 ms. */
 #define RNR_TIMER 12
-#define RNR_RETRY_FOR_EVER 7
-
-#define MAX_RD_ATOMIC 16
 
 static uint8_t rd_atomic_within(int device_limit)
 {
-	return (uint8_t)MIN(device_limit, MAX_RD_ATOMIC);
+	return (uint8_t)MIN(device_limit, QP_MAX_RD_ATOMIC);
 }
 
 /* What a peer was told must stay true, so this is decided once. */
@@ -136,8 +132,8 @@ static void plan_reliability(const struct ibv_device_attr *device, const struct 
 
 	rts->mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
 	rts->attr.timeout = ACK_TIMEOUT;
-	rts->attr.retry_cnt = RETRIES;
-	rts->attr.rnr_retry = RNR_RETRY_FOR_EVER;
+	rts->attr.retry_cnt = QP_RETRIES;
+	rts->attr.rnr_retry = QP_RNR_RETRY_FOR_EVER;
 	rts->attr.max_rd_atomic =
 		rd_atomic_within(MIN(device->max_qp_init_rd_atom, peer->max_dest_rd_atomic));
 }

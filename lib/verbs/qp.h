@@ -5,6 +5,14 @@
 #include "lib/verbs/port.h"
 #include "lib/verbs/queue.h"
 
+/*
+ * For the connections that the library makes. Soft-RoCE takes 7 retries to mean for ever, and would
+ * never report a dead peer.
+ */
+#define QP_RETRIES 6
+#define QP_RNR_RETRY_FOR_EVER 7
+#define QP_MAX_RD_ATOMIC 16
+
 struct vb_qp {
 	struct object object;
 	struct allocation memory;

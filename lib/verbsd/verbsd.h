@@ -34,6 +34,8 @@ struct vb_channel;
 struct vb_cq;
 struct vb_srq;
 struct vb_qp;
+struct vb_listener;
+struct vb_connection;
 
 /*
  * Our structs carry their own size, which the VB_*_ATTR macros fill in. Zeroes are defaults.
@@ -474,6 +476,103 @@ int vb_qp_endpoint(struct vb_qp *qp, struct vb_endpoint *endpoint);
  */
 int vb_connect_qp(struct vb_qp *qp, const struct vb_endpoint *peer);
 
+/*
+ * Connecting by address. An address is "HOST:PORT", where HOST is a name, an IPv4 address, or an
+ * IPv6 address in brackets. It belongs to the daemon's network namespace. The QPs are RC, and the
+ * peer may be any program that uses rdma_cm.
+ */
+
+/* Room for any address that the library writes, with its port. */
+#define VB_ADDRESS_SIZE 80
+
+/* An IP address at which peers can reach one of the session's devices. */
+struct vb_host {
+	/* In digits, with no brackets. */
+	const char *address;
+	const char *device;
+	uint32_t port;
+};
+
+/* Returns how many there are, the best first. The list ends with NULL, and outlives the session. */
+int vb_get_host_list(struct vb_session *session, struct vb_host ***list);
+void vb_free_host_list(struct vb_host **list);
+
+/* With no HOST, as in ":7471", it listens on every address. Port 0 is any that is free. */
+int vb_listen(struct vb_session *session, const char *address, struct vb_listener **listener);
+/* Rejects the requests that still wait. Its connections go on. */
+int vb_close_listener(struct vb_listener *listener);
+/* Readable when vb_get_request() has something to tell. Poll it, and do not read it. */
+int vb_listener_fd(const struct vb_listener *listener);
+uint16_t vb_listener_port(const struct vb_listener *listener);
+/* What to tell peers. For a listener on every address, it has the best of vb_get_host_list(). */
+int vb_listener_address(struct vb_listener *listener, char *address, size_t size);
+
+/* Gives a connection to accept or reject. It waits as poll() does, and then gives -EAGAIN. */
+int vb_get_request(struct vb_listener *listener, int timeout_ms, struct vb_connection **connection);
+
+struct vb_resolve_attr {
+	size_t size;
+	/* The address to start from, whose port may be 0. By default the routes decide. */
+	const char *source;
+	uint64_t timeout_ms; /* 10 seconds by default. */
+};
+#define VB_RESOLVE_ATTR(...) VB_SIZED_(vb_resolve_attr, __VA_ARGS__)
+
+/* Finds the device and the path to an address, and gives a connection to dial. */
+int vb_resolve(struct vb_session *session, const char *address, const struct vb_resolve_attr *attr,
+	       struct vb_connection **connection);
+
+/* The name of the device on which the connection's QP must be made. */
+const char *vb_connection_device(const struct vb_connection *connection);
+const char *vb_connection_local_address(const struct vb_connection *connection);
+const char *vb_connection_peer_address(const struct vb_connection *connection);
+
+/* Moves a QP to INIT on the connection's port, so that receives can be posted to it first. */
+int vb_prepare_qp(struct vb_connection *connection, struct vb_qp *qp);
+
+/* The most private data that each can carry. */
+#define VB_MAX_DIAL_DATA 56
+#define VB_MAX_ACCEPT_DATA 196
+#define VB_MAX_REJECT_DATA 148
+
+/* Return -EINPROGRESS without waiting for the peer. vb_check_connection() then goes on. */
+#define VB_CONNECTION_NO_WAIT (1U << 0)
+
+struct vb_connection_attr {
+	size_t size;
+	const void *private_data;
+	size_t private_data_length;
+	uint32_t timeout_ms; /* By default it waits until the connection manager gives up. */
+	uint32_t flags;
+};
+#define VB_CONNECTION_ATTR(...) VB_SIZED_(vb_connection_attr, __VA_ARGS__)
+
+/*
+ * Both take a QP from RESET or INIT to RTS, and return when the peer is ready too. -ECONNREFUSED if
+ * nobody listens, and -ECONNABORTED if the peer rejects or gives up.
+ */
+int vb_dial(struct vb_connection *connection, struct vb_qp *qp,
+	    const struct vb_connection_attr *attr);
+int vb_accept(struct vb_connection *connection, struct vb_qp *qp,
+	      const struct vb_connection_attr *attr);
+int vb_reject(struct vb_connection *connection, const void *private_data, size_t length);
+
+/* What came with the peer's request, acceptance or rejection. The network may pad it with zeroes.
+ */
+const void *vb_connection_private_data(const struct vb_connection *connection, size_t *length);
+
+/* Readable when vb_check_connection() has something to do. Poll it, and do not read it. */
+int vb_connection_fd(const struct vb_connection *connection);
+/*
+ * Never waits. 0 while it is connected, and -EINPROGRESS before that. -ENOTCONN once the peer has
+ * disconnected, and the QP is then in ERR.
+ */
+int vb_check_connection(struct vb_connection *connection);
+
+/* Disconnects or rejects, and frees it. A QP that was connected goes to ERR, and is not destroyed.
+ */
+int vb_close_connection(struct vb_connection *connection);
+
 /* Address handles */
 
 /* A UD receive starts with this many bytes of routing header, which `byte_len` counts. */
@@ -522,6 +621,9 @@ int vb_find_td(struct vb_session *session, const char *name, struct vb_td **td);
 int vb_find_cq(struct vb_session *session, const char *name, struct vb_cq **cq);
 int vb_find_srq(struct vb_session *session, const char *name, struct vb_srq **srq);
 int vb_find_qp(struct vb_session *session, const char *name, struct vb_qp **qp);
+int vb_find_listener(struct vb_session *session, const char *name, struct vb_listener **listener);
+int vb_find_connection(struct vb_session *session, const char *name,
+		       struct vb_connection **connection);
 
 /* A name has letters, digits, '.', '_' and '-'. */
 #define VB_MAX_NAME_LENGTH 63
@@ -533,6 +635,12 @@ int vb_name_td(struct vb_td *td, const char *name);
 int vb_name_cq(struct vb_cq *cq, const char *name);
 int vb_name_srq(struct vb_srq *srq, const char *name);
 int vb_name_qp(struct vb_qp *qp, const char *name);
+int vb_name_listener(struct vb_listener *listener, const char *name);
+/* It must be connected, and is kept for as long as its QP has a name too. */
+int vb_name_connection(struct vb_connection *connection, const char *name);
+
+/* The QP that it was dialled or accepted with. NULL before that, and once that QP has gone. */
+struct vb_qp *vb_qp_of_connection(const struct vb_connection *connection);
 
 /* What an object was made in. The domain may be a parent domain, and that of a CQ may be NULL. */
 struct vb_pd *vb_pd_of_mr(const struct vb_mr *mr);

@@ -3,6 +3,7 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/allocators.c \
 	tests/conformance/channels.c \
 	tests/conformance/datagrams.c \
+	tests/conformance/dialling.c \
 	tests/conformance/dmabuf.c \
 	tests/conformance/domains.c \
 	tests/conformance/ece.c \
@@ -16,6 +17,7 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/lifetime.c \
 	tests/conformance/main.c \
 	tests/conformance/memory.c \
+	tests/conformance/namespaces.c \
 	tests/conformance/odp.c \
 	tests/conformance/older.c \
 	tests/conformance/opcodes.c \

@@ -9,6 +9,8 @@ expected_lines() {
 
 	case $1 in
 	allocators) printf '%s\n' '^the QP took [1-9]' '^0 blocks are left' ;;
+	by-address) printf '%s\n' '^a request from .* says "hello"' '^received "the first message"' \
+		'has disconnected$' ;;
 	demo) printf '%s\n' "^thread domain +$2" "^parent domain +$2" "^on-demand MR +$2, 64 MiB" \
 		'ready to send' {^send,'^RDMA write','^RDMA read'}' +16 MiB moved and checked' ;;
 	dma) echo '11 22 33 44 55 66 77 88, and did 4096 of 4096' ;;

@@ -58,6 +58,7 @@ done
 tap_test "verbsctl devices lists rxe0" lists_rxe0
 tap_test "verbsctl ping moves data over rxe0" as_client ./verbsctl ping --device rxe0 --count 20
 "$build/tests/guest/interop" "$build/tests/guest/plain-peer" "$client_id" || tap_failed=1
+"$build/tests/guest/stock-cm" || tap_failed=1
 "$abs_top_srcdir/tests/guest/drop-in.sh" "$client_id" || tap_failed=1
 "$abs_top_srcdir/tests/guest/exact.sh" "$client_id" || tap_failed=1
 

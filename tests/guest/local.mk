@@ -6,6 +6,9 @@ check_PROGRAMS += tests/guest/plain-peer
 tests_guest_plain_peer_SOURCES = tests/guest/plain-peer.c
 tests_guest_plain_peer_LDADD = $(IBVERBS_LIBS)
 
+check_PROGRAMS += tests/guest/stock-cm
+tests_guest_stock_cm_LDADD = $(test_libs)
+
 check_PROGRAMS += tests/guest/tenants
 tests_guest_tenants_SOURCES = tests/guest/tenants.c \
 	tests/system/tenants/connections.c tests/system/tenants/ports.c \

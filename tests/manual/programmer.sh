@@ -85,6 +85,93 @@ held_objects_are_found_again() {
 		matches "^${first/run 1/run 2}\$" "${program[@]}" && verbsctl provision delete cache
 }
 
+# Prints the start of a program that connects by address.
+print_make_qp() {
+	cat <<-'C'
+		static struct vb_session *session; static struct vb_connection *connection;
+		static struct vb_cq *cq; static struct vb_qp *qp;
+		static struct vb_qp *make_qp(const char *device)
+		{
+			struct vb_context *context; struct vb_pd *pd; struct vb_qp *made;
+			must(vb_open_device(session, device, &context));
+			must(vb_alloc_pd(context, &pd));
+			must(vb_create_cq(context, NULL, &cq));
+			must(vb_create_qp(pd, &VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = cq, .recv_cq = cq), &made));
+			return made;
+		}
+		static inline int complete(void)
+		{
+			struct ibv_wc wc;
+			while (vb_poll_cq(cq, 1, &wc) == 0)
+				sched_yield();
+			return wc.status;
+		}
+	C
+}
+
+has_cm_listener() { rdma resource show cm_id | grep -q "LISTEN.*:$1"; }
+
+client_reaches_server_by_address() {
+	local server
+
+	{ print_make_qp && cat <<-'C'; } | build_fragment address-server || return
+		int main(void)
+		{
+			struct vb_listener *listener; struct ibv_recv_wr first_receive = { 0 };
+			must(vb_connect(NULL, &session));
+		#include "fragment"
+			must(vb_qp_of_connection(connection) ? 0 : -1);
+			return complete();
+		}
+	C
+	{ print_make_qp && cat <<-'C'; } | build_fragment address-client || return
+		int main(void)
+		{
+			must(vb_connect(NULL, &session));
+		#include "fragment"
+			must(vb_post_send(qp, &(struct ibv_send_wr){ .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED }, NULL));
+			return complete();
+		}
+	C
+	as "$member" ./address-server &
+	server=$!
+	eventually has_cm_listener 7471 && as "$member" ./address-client && wait "$server"
+}
+
+held_connection_is_found_again() {
+	local program=(env VERBSD_SOCKET=/run/verbsd/provisions/cache/socket timeout 120 ./held-listener)
+	local client server
+
+	{ print_make_qp && cat <<-'C'; } | build_fragment held-listener || return
+		int main(void)
+		{
+			struct vb_listener *listener;
+			must(vb_attach(NULL, &session));
+		#include "fragment"
+			must(vb_check_connection(connection));
+			printf("QP %u\n", vb_qp_num(qp));
+		}
+	C
+	{ print_make_qp && cat <<-'C'; } | compile -I"$examples" -include example.h -o patient -xc - || return
+		#include <poll.h>
+		int main(void)
+		{
+			must(vb_connect(NULL, &session));
+			must(vb_resolve(session, "node1:7472", NULL, &connection));
+			must(vb_dial(connection, qp = make_qp(vb_connection_device(connection)), NULL));
+			return poll(&(struct pollfd){ vb_connection_fd(connection), POLLIN }, 1, -1) != 1;
+		}
+	C
+	from_manual held-document | verbsctl provision apply - || return
+	"${program[@]}" >first &
+	server=$!
+	eventually has_cm_listener 7472 || return
+	as "$member" ./patient &
+	client=$!
+	wait "$server" && matches "^$(<first)\$" "${program[@]}" && verbsctl provision delete cache &&
+		wait "$client"
+}
+
 has_more() { (($(grep -c "$1" said) > $2)); }
 
 # Types the lines, and waits after each for what its reader would wait for.
@@ -162,8 +249,10 @@ for name in $(list_examples | grep -vx 'demo\|implicit-odp'); do
 	tap_test "the installed $name.c builds, and runs on rxe0" example_runs "$name"
 done
 tap_test "the first QP carries data" first_qp_carries_data
+tap_test "a client reaches a server by address" client_reaches_server_by_address
 tap_test "shared memory carries data" shared_memory_carries_data
 tap_test "a second program finds the held bytes and QP" held_objects_are_found_again
+tap_test "a second program finds the held listener and connection" held_connection_is_found_again
 tap_test "the cache's reader outlives its server" cache_outlives_its_server
 tap_test "ib_write_bw runs through the drop-in" matches '^ 65536 +5000 ' on_two_nodes stock-pair
 tap_test "a verb is refused in the manual's words" refused_verb_says_why

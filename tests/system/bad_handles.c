@@ -15,6 +15,7 @@ static const struct use {
 	{ "query_features", "context", KIND(CONTEXT) },
 	{ "query_port", "context", KIND(CONTEXT) },
 	{ "query_pkey", "context", KIND(CONTEXT) },
+	{ "list_hosts", "context", KIND(CONTEXT) },
 	{ "query_clock", "context", KIND(CONTEXT) },
 	{ "alloc_pd", "context", KIND(CONTEXT) },
 	{ "alloc_td", "context", KIND(CONTEXT) },

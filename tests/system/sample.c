@@ -92,6 +92,7 @@ struct sample sample_make(const char *name)
 		RAW_MESSAGE(LookUp, look_up, RAW_SET(list, true),
 			    .path = (char *)"/sys/devices/virtual/infiniband_soft/soft0/adapter/"
 					    "infiniband/soft0/ports/1/gids"),
+		RAW_MESSAGE(ListHosts, list_hosts, .context = o->context),
 		RAW_MESSAGE(QueryClock, query_clock, .context = o->context),
 		RAW_MESSAGE(AllocPd, alloc_pd, .context = o->context),
 		RAW_MESSAGE(AllocTd, alloc_td, .context = o->context),

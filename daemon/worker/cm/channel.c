@@ -4,15 +4,18 @@
 #include "base/cleanup.h"
 #include "daemon/worker/session/pipe.h"
 
-void cm_channel_drop_pipe(struct cm_channel *channel)
+static void cm_channel_drop_pipe(struct object *object)
 {
+	struct cm_channel *channel = (struct cm_channel *)object;
+
 	closep(&channel->reading_end);
 	closep(&channel->writing_end);
 }
 
-static void cm_channel_finish(struct object *object)
+static bool cm_channel_attach(_unused_ struct object *object, _unused_ struct call *call,
+			      _unused_ Vb__Kept *kept)
 {
-	cm_channel_drop_pipe((struct cm_channel *)object);
+	return true;
 }
 
 const struct object_type cm_channel_type = OBJECT_TYPE({
@@ -20,13 +23,13 @@ const struct object_type cm_channel_type = OBJECT_TYPE({
 	.size = sizeof(struct cm_channel),
 	.rank = RANK_ON_CONTEXT,
 	.resource = VB__RESOURCE__CHANNELS,
-	.finish = cm_channel_finish,
+	.finish = cm_channel_drop_pipe,
 	.describe = NULL,
 	.lose = NULL,
 	.review = NULL,
 	.check_keep = NULL,
-	.detach = NULL,
-	.attach = NULL,
+	.detach = cm_channel_drop_pipe,
+	.attach = cm_channel_attach,
 });
 
 /* A full pipe is readable anyway. */
@@ -72,13 +75,12 @@ bool cm_channel_has_event(const struct session *session, uint32_t handle)
 	return channel && !list_is_empty(&channel->events);
 }
 
-int cm_channel_take_pipe(struct cm_channel *channel, int *fds)
+static int take_pipe(struct cm_channel *channel, int *fds)
 {
 	if (!pipe_is_reading_end(fds[0]) || !pipe_is_writing_end(fds[1]))
 		return refuse(
 			EINVAL,
 			"an event channel needs the reading end of a pipe, and then its writing end with O_NONBLOCK");
-	cm_channel_drop_pipe(channel);
 	channel->reading_end = take_fd(&fds[0]);
 	channel->writing_end = take_fd(&fds[1]);
 	if (!list_is_empty(&channel->events))
@@ -95,8 +97,22 @@ int cm_channel_new(struct session *session, int *fds, struct cm_channel **out)
 		return r;
 	channel->reading_end = channel->writing_end = -1;
 	list_init(&channel->events);
-	r = cm_channel_take_pipe(channel, fds);
+	r = take_pipe(channel, fds);
 	if (r >= 0)
 		*out = TAKE_PTR(channel);
 	return r;
+}
+
+int cm_channel_renew(const struct session *session, uint32_t handle, int *fds)
+{
+	struct cm_channel *channel;
+	const int r = object_find(session, handle, VB__KIND__KIND_CM_CHANNEL, &channel);
+
+	if (r < 0)
+		return r;
+	if (channel->reading_end >= 0)
+		return refuse(
+			EINVAL,
+			"the event channel has a pipe of this client's already; renew only what an earlier client left, and once");
+	return take_pipe(channel, fds);
 }

@@ -29,11 +29,11 @@ struct cm_channel {
 
 extern const struct object_type cm_channel_type;
 
+/* It takes the two descriptors of CreateCmChannel out of `fds`. */
 int cm_channel_new(struct session *session, int *fds, struct cm_channel **channel);
 
-/* Takes the two descriptors of CreateCmChannel out of a frame. */
-int cm_channel_take_pipe(struct cm_channel *channel, int *fds);
-void cm_channel_drop_pipe(struct cm_channel *channel);
+/* Gives those descriptors to the channel that a handle names, which an earlier client has left. */
+int cm_channel_renew(const struct session *session, uint32_t handle, int *fds);
 
 void cm_channel_append(struct cm_channel *channel, struct waiting_event *waiting);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "daemon/worker/cm/keep.h"
 #include "daemon/worker/cm/screen.h"
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/core/link.h"
@@ -284,9 +285,9 @@ const struct object_type cm_id_type = OBJECT_TYPE({
 	.describe = cm_id_describe,
 	.lose = NULL,
 	.review = cm_id_review,
-	.check_keep = NULL,
-	.detach = NULL,
-	.attach = NULL,
+	.check_keep = cm_id_check_keep,
+	.detach = cm_id_detach,
+	.attach = cm_id_attach,
 });
 
 int cm_id_new(struct cm_channel *channel, enum cm_port_space space, enum ibv_qp_type qp_type,
@@ -340,8 +341,9 @@ static const char *cure_for(int error)
 	case EADDRINUSE:
 		return "choose another port, or end the program that has this one";
 	case EADDRNOTAVAIL:
+		return "use an address that \"verbsctl addresses\" shows, and a port that no other program has";
 	case ENODEV:
-		return "use an address of an RDMA device, as \"verbsctl devices\" shows them";
+		return "use an address of an RDMA device, as \"verbsctl addresses\" shows them";
 	case EACCES:
 		return "a port below 1024 needs a privilege that the daemon lacks, so choose another";
 	case ENETUNREACH:

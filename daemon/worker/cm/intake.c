@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "daemon/device/cm.h"
-#include "daemon/worker/cm/id.h"
+#include "daemon/worker/cm/keep.h"
 #include "daemon/worker/cm/screen.h"
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/core/link.h"
@@ -119,6 +119,8 @@ static void receive(struct session *session, const struct cm_event *event)
 		receive_resolution(id, event);
 	} else if (!repeats_address_change(id, event)) {
 		follow(id, event->type);
+		if (event->type == EVENT(DISCONNECTED) && session->client < 0)
+			cm_id_answer_disconnect(id);
 		cm_id_post(id, event, NULL, NULL);
 	}
 }

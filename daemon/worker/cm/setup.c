@@ -15,9 +15,13 @@
 /* As with the kernel's node, this is where a program learns that there is no connection manager. */
 int on_create_cm_channel(struct session *session, struct call *call)
 {
+	const uint32_t kept = call->request->create_cm_channel->kept;
 	struct cm_channel *channel;
-	int r = cm_intake_start(session);
+	int r;
 
+	if (kept)
+		return cm_channel_renew(session, kept, call->frame->fds);
+	r = cm_intake_start(session);
 	if (r >= 0)
 		r = cm_channel_new(session, call->frame->fds, &channel);
 	if (r >= 0)

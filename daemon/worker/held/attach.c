@@ -52,10 +52,14 @@ bool held_reserve_for_attach(const struct session *session)
 	/* Its connection. Each ring's memfd is closed at once, so those can use the link's. */
 	size_t count = FD_RESERVE_FOR_LINK + 1;
 	const struct poller *poller;
+	const struct object *channel;
 
 	/* A doorbell, and for a context an event pipe. */
 	list_for_each(poller, &session->pollers, in_session)
 		count += 1 + (poller == poller->context->poller);
+	/* Both ends of a pipe. */
+	objects_for_each(channel, session, CM_CHANNEL)
+		count += 2;
 	return fd_reserve_set(count);
 }
 

@@ -38,9 +38,10 @@ static int check_keep(const struct object *object)
 {
 	if (object->type->check_keep)
 		return object->type->check_keep(object);
-	return refuse(EINVAL,
-		      "a %s cannot have a name; name an MR, a thread domain, a CQ, an SRQ or a QP",
-		      kind_name(object->type->kind));
+	return refuse(
+		EINVAL,
+		"a %s cannot have a name; name an MR, a thread domain, a CQ, an SRQ, a QP, a listener or a connection",
+		kind_name(object->type->kind));
 }
 
 static uint32_t count_names(const struct session *session)

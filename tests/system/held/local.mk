@@ -3,6 +3,7 @@ TESTS += tests/system/held/held
 THREAD_TESTS += tests/system/held/held
 tests_system_held_held_SOURCES = \
 	tests/system/held/clients.c \
+	tests/system/held/connections.c \
 	tests/system/held/main.c \
 	tests/system/held/objects.c \
 	tests/system/held/restarts.c \

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/* A job in a network namespace of its own. */
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+
+#include "tests/conformance/suite.h"
+#include "tests/harness/dialling.h"
+
+#define OWN_HOST "10.88.0.5"
+
+static void give_namespace(const char *host)
+{
+	_cleanup_(closep) int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_in address = { AF_INET };
+	struct ifreq request = { .ifr_name = "lo:1" };
+
+	ck_assert_int_eq(inet_pton(AF_INET, host, &address.sin_addr), 1);
+	memcpy(&request.ifr_addr, &address, sizeof(address));
+	ck_assert_msg(ioctl(fd, SIOCSIFADDR, &request) == 0, "%m");
+}
+
+static void enter_namespace(void)
+{
+	if (unshare(CLONE_NEWNET) < 0 && unshare(CLONE_NEWUSER | CLONE_NEWNET) < 0)
+		tap_skip("this process cannot make a network namespace: %s", strerror(errno));
+	give_namespace(OWN_HOST);
+}
+
+DAEMON_CASE("namespaces", .set_up = enter_namespace, .tear_down = expect_release);
+
+TEST(a_job_publishes_an_address_of_the_host_and_connects_out)
+{
+	struct peer *client = PEER(), *server = PEER();
+	const struct server where = serve(server->session);
+	_cleanup_(freep) char *expected = format_string(
+		"%s:%u", on_rxe() ? "192.0.2.1" : "127.0.0.1", vb_listener_port(where.listener));
+
+	ck_assert_str_eq(where.address, expected);
+	dial_pair(client, server, &where);
+	check_traffic((struct pair){ client, server });
+}
+
+TEST(its_own_address_as_the_source_stands_for_the_hosts)
+{
+	struct peer *client = PEER(), *server = PEER();
+	const struct server where = serve(server->session);
+	struct dialled ends;
+
+	expect_ok(vb_resolve(client->session, where.address,
+			     &VB_RESOLVE_ATTR(.source = OWN_HOST ":0"), &ends.client));
+	ck_assert_int_eq(vb_dial(ends.client, client->qp, NO_WAIT()), -EINPROGRESS);
+	ends.server = wait_request(where.listener);
+	complete_dial(ends, client, server);
+	check_send(client, 10);
+
+	ck_assert_ptr_null(strstr(vb_connection_local_address(ends.client), OWN_HOST));
+	ck_assert_str_eq(vb_connection_peer_address(ends.server),
+			 vb_connection_local_address(ends.client));
+}
+
+TEST(a_source_that_it_does_not_have_is_refused)
+{
+	struct vb_session *session = PEER()->session;
+	struct vb_connection *connection;
+
+	expect_refusal(vb_resolve(session, serve(session).address,
+				  &VB_RESOLVE_ATTR(.source = "10.88.0.6:0"), &connection),
+		       EADDRNOTAVAIL, "verbsctl");
+}
+
+TEST(to_listen_on_its_own_address_or_dial_it_is_refused_with_the_cure)
+{
+	struct vb_session *session = PEER()->session;
+	struct vb_connection *connection;
+	struct vb_listener *listener;
+
+	expect_refusal(vb_listen(session, OWN_HOST ":0", &listener), EADDRNOTAVAIL,
+		       "network namespace");
+	assert_contains(vb_last_error(), "verbsctl addresses");
+	expect_refusal(vb_resolve(session, OWN_HOST ":7471", NULL, &connection), EADDRNOTAVAIL,
+		       "network namespace");
+}
+
+/* As pasta copies it. The soft device has only the loopback address, which is never the job's. */
+TEST(an_address_that_the_host_has_too_is_the_hosts, .omit_if = !on_rxe())
+{
+	struct peer *client = PEER(), *server = PEER();
+	struct server where;
+
+	give_namespace("192.0.2.1");
+	expect_ok(vb_listen(server->session, "192.0.2.1:0", &where.listener));
+	expect_ok(vb_listener_address(where.listener, where.address, sizeof(where.address)));
+	dial_pair(client, server, &where);
+}
