@@ -1,5 +1,6 @@
 bin_PROGRAMS += client/verbsctl
 client_verbsctl_SOURCES = \
+	client/addresses.c \
 	client/core/account.c client/core/account.h \
 	client/core/command.c client/core/command.h \
 	client/core/describe.c client/core/describe.h \
@@ -14,6 +15,7 @@ client_verbsctl_SOURCES = \
 	client/fault.c \
 	client/main.c \
 	client/metrics.c \
+	client/ping/by_address.c client/ping/by_address.h \
 	client/ping/ping.c \
 	client/ping/probe.c client/ping/probe.h \
 	client/ping/rendezvous.c client/ping/rendezvous.h \

@@ -9,6 +9,7 @@
 #include "client/core/command.h"
 #include "client/core/json_output.h"
 #include "client/core/table.h"
+#include "client/ping/by_address.h"
 #include "client/ping/probe.h"
 #include "client/ping/rendezvous.h"
 
@@ -21,7 +22,8 @@ enum {
 	FLAG_PORT,
 	FLAG_DEVICE,
 	FLAG_SIZE,
-	FLAG_COUNT
+	FLAG_COUNT,
+	FLAG_CM
 };
 
 struct ping {
@@ -150,6 +152,16 @@ static int ping_host(const struct ping *ping, const char *host)
 	return report(ping, &probe, &measurement);
 }
 
+static int ping_host_by_address(const struct ping *ping, const char *host)
+{
+	_cleanup_(probe_close) struct probe probe = {};
+	struct measurement measurement;
+
+	if (ping_by_address(&probe, host, ping->port, &ping->plan, &measurement))
+		return EXIT_FAILURE;
+	return report(ping, &probe, &measurement);
+}
+
 static int answer_offer(struct probe *probe, int peer)
 {
 	struct probe_offer ours, theirs;
@@ -158,22 +170,29 @@ static int answer_offer(struct probe *probe, int peer)
 	if (rendezvous_receive(peer, STEP_OFFER, &theirs))
 		return EXIT_FAILURE;
 	size = be32toh(theirs.region_size);
-	if (size == 0 || size > PROBE_MAX_REGION)
-		return fail("the other end asks for %u bytes; ping takes 1 B to 64 MiB", size);
-	if (probe_prepare(probe, size, true, &ours) || probe_connect(probe, &theirs))
+	if (probe_check_region(size) || probe_prepare(probe, size, true, &ours) ||
+	    probe_connect(probe, &theirs))
 		return EXIT_FAILURE;
 	return rendezvous_send(peer, STEP_OFFER, &ours);
+}
+
+static int be_pinged_over_tcp(const struct ping *ping, struct probe *probe)
+{
+	_cleanup_(closep) int peer = -1;
+
+	return probe_open(probe, ping->device) ||
+	       rendezvous_accept(ping->call->flags[FLAG_BIND], ping->port, &peer) ||
+	       answer_offer(probe, peer) || rendezvous_receive(peer, STEP_DONE, NULL) ||
+	       measure_check_target(probe) || rendezvous_send(peer, STEP_CHECKED, NULL);
 }
 
 static int be_pinged(const struct ping *ping)
 {
 	_cleanup_(probe_close) struct probe probe = {};
-	_cleanup_(closep) int peer = -1;
+	const char *const *flags = ping->call->flags;
 
-	if (probe_open(&probe, ping->device) ||
-	    rendezvous_accept(ping->call->flags[FLAG_BIND], ping->port, &peer) ||
-	    answer_offer(&probe, peer) || rendezvous_receive(peer, STEP_DONE, NULL) ||
-	    measure_check_target(&probe) || rendezvous_send(peer, STEP_CHECKED, NULL))
+	if (flags[FLAG_CM] ? be_pinged_by_address(&probe, flags[FLAG_BIND], ping->port)
+			   : be_pinged_over_tcp(ping, &probe))
 		return EXIT_FAILURE;
 
 	if (ping->call->json)
@@ -195,6 +214,11 @@ static int check_role(const struct call *call)
 		return wrong_call(call, "--bind goes with --listen");
 	if (!listens && call->n_operands == 0 && call->flags[FLAG_PORT])
 		return wrong_call(call, "--port goes with --listen or a host");
+	if (!listens && call->n_operands == 0 && call->flags[FLAG_CM])
+		return wrong_call(call, "--cm goes with --listen or a host");
+	if (call->flags[FLAG_CM] && call->flags[FLAG_DEVICE])
+		return wrong_call(call,
+				  "with --cm the address chooses the device; leave out --device");
 	return EXIT_SUCCESS;
 }
 
@@ -213,22 +237,26 @@ static int run(const struct call *call)
 
 	if (listens)
 		return be_pinged(&ping);
+	if (call->flags[FLAG_CM])
+		return ping_host_by_address(&ping, call->operands[0]);
 	return call->n_operands > 0 ? ping_host(&ping, call->operands[0]) : ping_locally(&ping);
 }
 
 const struct command ping_command = {
 	.name = "ping",
 	.summary = "latency and bandwidth through the daemon, with checked data",
-	.help = "Usage: verbsctl ping [HOST] [--port PORT] [--device NAME] [--size SIZE] [--count N] [--json]\n"
-		"       verbsctl ping --listen [--bind ADDRESS] [--port PORT] [--device NAME] [--json]\n"
+	.help = "Usage: verbsctl ping [HOST] [--port PORT] [--device NAME | --cm] [--size SIZE] [--count N] [--json]\n"
+		"       verbsctl ping --listen [--bind ADDRESS] [--port PORT] [--device NAME | --cm] [--json]\n"
 		"\n"
 		"Writes data over an RC connection, reads it back and checks it. With no HOST, both\n"
 		"ends are sessions on this machine. Otherwise the two ends meet over TCP.\n"
 		"\n"
 		"  --listen        serve one ping, from whoever connects first\n"
 		"  --bind ADDRESS  listen on this address (default: all of them)\n"
-		"  --port PORT     the TCP port (default 18615; 0 listens on any free one)\n"
+		"  --port PORT     the port to meet at (default 18615; 0 listens on any free one)\n"
 		"  --device NAME   (default: the first with an active port)\n"
+		"  --cm            meet through the connection manager (rdma_cm), with no TCP;\n"
+		"                  both ends need it, and the address chooses the device\n"
 		"  --size SIZE     of a message, up to 64 MiB (default: 64 B for latency,\n"
 		"                  and 64 KiB for bandwidth)\n"
 		"  --count N       messages in each test, up to 1000000 (default 1000)\n"
@@ -244,6 +272,7 @@ const struct command ping_command = {
 		[FLAG_DEVICE] = { "device", true },
 		[FLAG_SIZE] = { "size", true, .is_size = true },
 		[FLAG_COUNT] = { "count", true },
+		[FLAG_CM] = { "cm", false },
 	},
 	.max_operands = 1,
 	.run = run,

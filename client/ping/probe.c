@@ -41,19 +41,29 @@ int probe_prepare(struct probe *probe, size_t region_size, bool is_target,
 	struct vb_pd *pd;
 	void *buffer;
 
-	*offer = (struct probe_offer){ .region_size = htobe32((uint32_t)region_size) };
 	if (vb_alloc_pd(probe->context, &pd) < 0 ||
 	    vb_alloc_buffer(probe->session, size, 0, &buffer) < 0 ||
 	    vb_reg_mr(pd, buffer, size, IBV_ACCESS_LOCAL_WRITE | remote, &probe->mr) < 0 ||
-	    create_queues(probe, pd) < 0 || vb_qp_endpoint(probe->qp, &offer->endpoint) < 0)
+	    create_queues(probe, pd) < 0)
 		return fail_as_library();
 
 	probe->region = buffer;
 	probe->region_size = region_size;
+	if (!offer)
+		return EXIT_SUCCESS;
+
+	*offer = (struct probe_offer){ .region_size = htobe32((uint32_t)region_size) };
 	if (is_target) {
 		offer->address = htobe64((uintptr_t)buffer);
 		offer->key = htobe32(vb_mr_rkey(probe->mr));
 	}
+	return vb_qp_endpoint(probe->qp, &offer->endpoint) < 0 ? fail_as_library() : EXIT_SUCCESS;
+}
+
+int probe_check_region(uint32_t size)
+{
+	if (size == 0 || size > PROBE_MAX_REGION)
+		return fail("the other end asks for %u bytes; ping takes 1 B to 64 MiB", size);
 	return EXIT_SUCCESS;
 }
 

@@ -43,10 +43,14 @@ struct probe_offer {
 
 /* A NULL `device` is the default one. Close the probe whether or not these succeed. */
 int probe_open(struct probe *probe, const char *device);
+/* `offer` is NULL if the ends meet by address. */
 int probe_prepare(struct probe *probe, size_t region_size, bool is_target,
 		  struct probe_offer *offer);
 int probe_connect(struct probe *probe, const struct probe_offer *peer);
 void probe_close(struct probe *probe);
+
+/* For the size that an initiator asks of a target. */
+int probe_check_region(uint32_t size);
 
 const char *probe_device(const struct probe *probe);
 

@@ -33,6 +33,11 @@ All but *doctor* and *run --soft* need the caller to be in a tenant.
 *devices*
 	Ports, GIDs, and whether each feature is native, emulated or absent.
 
+*addresses* [*--device* _NAME_] [*--best*]
+	The IP addresses at which peers can reach the caller's devices, the best
+	first. They are the host's, also in a job with a network namespace of its
+	own. *--best* prints only the first, for a script to publish.
+
 *ping* [_HOST_] [*--port* _PORT_] [*--device* _NAME_] [*--size* _SIZE_] [*--count* _N_]
 	Measure latency and bandwidth, with checked data. With no _HOST_, both
 	ends are sessions on this machine. Otherwise they meet over TCP, on port
@@ -40,6 +45,10 @@ All but *doctor* and *run --soft* need the caller to be in a tenant.
 
 *ping --listen* [*--bind* _ADDRESS_] [*--port* _PORT_] [*--device* _NAME_]
 	Serve one ping, from whoever connects first. There is no authentication.
+
+*ping --cm* _HOST_ ..., *ping --cm --listen* ...
+	The same, but the ends meet through the connection manager (rdma_cm), with
+	no TCP. The address chooses the device, so *--device* is refused.
 
 *run* [*--soft* [*--config* _FILE_]] *--* _PROGRAM_ [_ARGUMENT_...]
 	Run an unmodified libibverbs program through verbsd. *--soft* starts a

@@ -16,7 +16,7 @@ static struct program ctl, listener;
 static const char *const commands[][2] = {
 	{ "devices" }, { "metrics" },	  { "ping" },	  { "refusals" },
 	{ "reload" },  { "revoke", "1" }, { "sessions" }, { "show", "1" },
-	{ "tenants" }, { "top" },	  { "whoami" },
+	{ "tenants" }, { "top" },	  { "whoami" },	  { "addresses" },
 };
 
 DAEMON_CASE("verbsctl");
@@ -50,6 +50,8 @@ static const struct {
 	{ { "ping", "--size", "1MB" }, "write KiB, MiB" },
 	{ { "ping", "--count", "1000001" }, "from 1 to 1000000" },
 	{ { "ping", LOOPBACK, "--port", "65536" }, "from 1 to 65535" },
+	{ { "ping", "--cm" }, "--cm goes with" },
+	{ { "ping", "--cm", LOOPBACK, "--device=soft0" }, "the address chooses the device" },
 	{ { "ping", "--port", "1" }, "--port goes with" },
 	{ { "ping", "--bind", LOOPBACK }, "--bind goes with --listen" },
 	{ { "ping", "--listen", LOOPBACK }, "--listen or a host" },
@@ -199,6 +201,57 @@ TEST(two_pings_meet_over_tcp)
 	assert_contains(ctl.out, "arrived intact over soft0");
 	program_finish(&listener, 0);
 	ck_assert_int_eq(number_at(&listener, "/checked_bytes"), MIB);
+}
+
+static const char *const hosts[][2] = { { LOOPBACK, LOOPBACK }, { "::1", "[::1]" } };
+
+TEST_EACH(two_pings_meet_by_address, hosts)
+{
+	const char *host = hosts[_i][0], *line;
+	_cleanup_(freep) char *port = NULL;
+
+	start_daemon(blue_tenant("devices = soft0"));
+	START(&listener, VERBSCTL, "ping", "--cm", "--listen", "--bind", host, "--port", "0",
+	      "--json");
+	line = program_next_line(&listener);
+	assert_contains(line, hosts[_i][1]);
+	port = format_string("%ld", strtol(strrchr(line, ':') + 1, NULL, 10));
+
+	RUN(&ctl, 0, VERBSCTL, "ping", "--cm", host, "--port", port, "--count", "20");
+	assert_contains(ctl.out, "arrived intact over soft0");
+	program_finish(&listener, 0);
+	ck_assert_int_eq(number_at(&listener, "/checked_bytes"), MIB);
+
+	RUN(&ctl, 1, VERBSCTL, "ping", "--cm", host, "--port", port);
+	assert_contains(ctl.err, "run \"verbsctl ping --cm --listen\" there");
+	expect_empty_ledger();
+}
+
+TEST(addresses_are_listed_for_people_and_scripts)
+{
+	start_daemon(blue_tenant("devices = soft0"));
+	RUN(&ctl, 0, VERBSCTL, "addresses");
+	assert_contains(ctl.out, LOOPBACK);
+	RUN(&ctl, 0, VERBSCTL, "addresses", "--json", "--device", "soft0");
+	ck_assert_str_eq(at(&ctl, "/0/address"), LOOPBACK);
+	ck_assert_str_eq(at(&ctl, "/0/device"), "soft0");
+	ck_assert_int_eq(number_at(&ctl, "/0/port"), 1);
+	RUN(&ctl, 0, VERBSCTL, "addresses", "--best");
+	ck_assert_str_eq(ctl.out, LOOPBACK "\n");
+	RUN(&ctl, 0, VERBSCTL, "addresses", "--best", "--json");
+	ck_assert_str_eq(at(&ctl, "/address"), LOOPBACK);
+	RUN(&ctl, 1, VERBSCTL, "addresses", "--device", "nonesuch");
+	assert_contains(ctl.err, "soft0");
+}
+
+TEST(an_address_outside_the_view_is_not_listed)
+{
+	start_daemon(blue_tenant("devices = soft0\ngid = fe80::/10"));
+	RUN(&ctl, 0, VERBSCTL, "addresses", "--json");
+	ck_assert_str_eq(at(&ctl, "/0/address"), "(absent)");
+	RUN(&ctl, 1, VERBSCTL, "addresses", "--best");
+	ck_assert_str_eq(ctl.out, "");
+	assert_contains(ctl.err, "verbsctl devices");
 }
 
 static struct sockaddr_in loopback(long port)

@@ -29,7 +29,7 @@ read -r -u "$listening"
 
 tap_test "it is registered" complete -p verbsctl
 tap_test "every command" offers \
-	"devices whoami doctor ping run sessions tenants top show refusals revoke fault reload metrics provision" ''
+	"devices addresses whoami doctor ping run sessions tenants top show refusals revoke fault reload metrics provision" ''
 tap_test "a command's beginning" offers "refusals revoke reload" re
 tap_test "a command after --json" offers sessions --json se
 tap_test "a command's flags" offers "--count --interval --json --help" top -
