@@ -17,6 +17,18 @@ EXTRA_tests_unit_libsoft_rig_la_DEPENDENCIES = tests/unit/soft_twin.la
 soft_rig_libs = tests/unit/libsoft_rig.la daemon/supervisor/libfabric.la $(soft_libs) \
 	$(tap_libs) $(IBVERBS_LIBS)
 
+check_PROGRAMS += tests/unit/soft_cm
+TESTS += tests/unit/soft_cm
+tests_unit_soft_cm_SOURCES = \
+	tests/unit/soft_cm_addresses.c \
+	tests/unit/soft_cm_connections.c \
+	tests/unit/soft_cm_peers.c \
+	tests/unit/soft_cm_rig.c tests/unit/soft_cm_rig.h \
+	tests/unit/soft_directory.c
+tests_unit_soft_cm_CFLAGS = $(test_cflags)
+tests_unit_soft_cm_LDFLAGS = $(test_ldflags)
+tests_unit_soft_cm_LDADD = $(soft_rig_libs)
+
 check_PROGRAMS += tests/unit/soft_domains
 TESTS += tests/unit/soft_domains
 tests_unit_soft_domains_CFLAGS = $(test_cflags)

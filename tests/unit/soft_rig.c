@@ -45,7 +45,7 @@ static void *run_fabric(_unused_ void *argument)
 	return NULL;
 }
 
-static void *twin_symbol(const char *name)
+void *twin_symbol(const char *name)
 {
 	void *symbol = dlsym(rig.twin, name);
 
@@ -53,7 +53,7 @@ static void *twin_symbol(const char *name)
 	return symbol;
 }
 
-static void start_fabric(void)
+void rig_start_fabric(void)
 {
 	int fds[ARRAY_SIZE(rig.ports)];
 
@@ -90,7 +90,7 @@ void rig_stop_fabric(void)
 
 TCase *rig_case(Suite *suite, const char *name)
 {
-	TCase *tcase = tap_case(name, 120, start_fabric, NULL);
+	TCase *tcase = tap_case(name, 120, rig_start_fabric, NULL);
 
 	suite_add_tcase(suite, tcase);
 	return tcase;

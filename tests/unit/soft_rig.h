@@ -46,8 +46,13 @@ extern struct end near, far;
 /* A fabric port that no device has joined. */
 extern int rig_spare_port;
 
+/* A function of the other session's device. */
+void *twin_symbol(const char *name);
+
 /* Adds a case whose tests each get a running fabric. */
 TCase *rig_case(Suite *suite, const char *name);
+/* The sessions are numbered from 1, in the order of `enum place`, and the spare port is last. */
+void rig_start_fabric(void);
 void rig_stop_fabric(void);
 
 void end_open(struct end *end, enum place place, const char *name, enum soft_profile profile);

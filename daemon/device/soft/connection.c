@@ -474,6 +474,8 @@ static bool read_addresses(struct soft_id *id, const struct soft_id *listener,
 	if (!read_ip_addresses(id, request))
 		return false;
 	gid = cm_address_gid(&id->route.source);
+	if (soft_gid_index_for(&gid) != id->gid_index)
+		return false;
 	if (!gid_is_wildcard(bound_gid.raw))
 		return memcmp(&gid, &bound_gid, sizeof(gid)) == 0;
 	return !listener->is_single_family || gid_is_ipv4(gid.raw) == gid_is_ipv4(bound_gid.raw);
