@@ -19,7 +19,8 @@
 	F(max_qp_wr) F(device_cap_flags) F(max_sge) F(max_sge_rd) F(max_cq) F(max_cqe) F(max_mr) \
 	F(max_pd) F(max_qp_rd_atom) F(max_res_rd_atom) F(max_qp_init_rd_atom) F(atomic_cap) \
 	F(max_ah) F(max_srq) F(max_srq_wr) F(max_srq_sge) F(max_pkeys) F(local_ca_ack_delay) \
-	F(phys_port_cnt) F(max_mw)
+	F(phys_port_cnt) F(max_mw) F(max_mcast_grp) F(max_mcast_qp_attach) \
+	F(max_total_mcast_qp_attach)
 
 #define V(field) AS(field, verbs.field)
 #define PORT_ATTR_FIELDS \

@@ -72,6 +72,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/verbs/host.c daemon/worker/verbs/host.h \
 	daemon/worker/verbs/mr.c daemon/worker/verbs/mr.h \
 	daemon/worker/verbs/mr_change.c daemon/worker/verbs/mr_change.h \
+	daemon/worker/verbs/multicast.c daemon/worker/verbs/multicast.h \
 	daemon/worker/verbs/mw.c daemon/worker/verbs/mw.h \
 	daemon/worker/verbs/odp.c daemon/worker/verbs/odp.h \
 	daemon/worker/verbs/path.c daemon/worker/verbs/path.h \

@@ -25,6 +25,7 @@
 #include "daemon/worker/verbs/host.h"
 #include "daemon/worker/verbs/mr.h"
 #include "daemon/worker/verbs/mr_change.h"
+#include "daemon/worker/verbs/multicast.h"
 #include "daemon/worker/verbs/mw.h"
 #include "daemon/worker/verbs/odp.h"
 #include "daemon/worker/verbs/port.h"
@@ -72,11 +73,13 @@ static bool tears_down(const struct session *session, const Vb__Request *request
 	/* Its client has taken a byte from the pipe, which a refusal would not put back. */
 	if (request->body_case == VB__REQUEST__BODY_TAKE_CM_EVENT)
 		return cm_channel_has_event(session, request->take_cm_event->channel);
+	if (request->body_case == VB__REQUEST__BODY_DETACH_MCAST)
+		return multicast_would_detach(session, request->detach_mcast);
 	if (request->body_case != VB__REQUEST__BODY_DESTROY)
 		return false;
 	object = handle_find(&session->handles, request->destroy->handle);
 	return object && object->type->kind == request->destroy->kind && object->users == 0 &&
-	       !object->is_declared && !mws_may_keep(object);
+	       !object->is_declared && !mws_may_keep(object) && !multicast_keeps(object);
 }
 
 int64_t request_rate_book(const struct session *session, const Vb__Request *request)
@@ -142,6 +145,8 @@ static int on_destroy(struct session *session, struct call *call)
 		return refuse_declared(object);
 	if (object->users > 0)
 		return refuse_busy(object);
+	if (multicast_keeps(object))
+		return multicast_refuse_busy(object);
 	r = mws_let_go(object);
 	if (r < 0)
 		return r;
@@ -233,6 +238,8 @@ static const struct request_type {
 	[VB__REQUEST__BODY_QUERY_DATA_IN_ORDER] = { on_query_data_in_order },
 	[VB__REQUEST__BODY_QUERY_ECE] = { on_query_ece },
 	[VB__REQUEST__BODY_SET_ECE] = { on_set_ece },
+	[VB__REQUEST__BODY_ATTACH_MCAST] = { on_attach_mcast },
+	[VB__REQUEST__BODY_DETACH_MCAST] = { on_detach_mcast },
 	[VB__REQUEST__BODY_CREATE_AH] = { on_create_ah },
 	[VB__REQUEST__BODY_QUERY_TENANT] = { on_query_tenant },
 	[VB__REQUEST__BODY_SET_CQ_CHANNEL] = { on_set_cq_channel },

@@ -78,7 +78,8 @@ Completions
 Queues
 	*vb_create_qp*(3), *vb_connect_qp*(3), *vb_modify_qp*(3),
 	*vb_query_qp_data_in_order*(3), *vb_create_srq*(3), *vb_create_ah*(3),
-	*vb_query_ece*(3), *vb_post_send*(3), *vb_post_recv*(3)
+	*vb_query_ece*(3), *vb_attach_mcast*(3),
+	*vb_post_send*(3), *vb_post_recv*(3)
 
 Connecting by address
 	*vb_listen*(3), *vb_dial*(3), *vb_check_connection*(3),

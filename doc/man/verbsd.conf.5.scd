@@ -185,6 +185,10 @@ would exceed it fails with *EDQUOT*, and 0 allows none. The defaults are shown.
 	limit, calls that would bring another fail, and connection requests are
 	rejected. An event of a connection that exists is never lost.
 
+*max_memberships* = 1024
+	Memberships of multicast groups: one for each attachment of a QP, and one
+	for each join.
+
 *max_buffers* = 16384
 	Buffers.
 

@@ -282,6 +282,10 @@ EXPORTED(int, ibv_query_ece, IS_ZERO, (struct ibv_qp *qp, struct ibv_ece *ece), 
 	 ("qp=%u", qp->qp_num), ("vendor_id=0x%x, options=0x%x", ece->vendor_id, ece->options))
 EXPORTED(int, ibv_set_ece, IS_ZERO, (struct ibv_qp *qp, struct ibv_ece *ece), (qp, ece),
 	 ("qp=%u, vendor_id=0x%x, options=0x%x", qp->qp_num, ece->vendor_id, ece->options), OK)
+EXPORTED(int, ibv_attach_mcast, IS_ZERO, (struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid),
+	 (qp, gid, lid), ("qp=%u, gid=%s, lid=0x%x", qp->qp_num, gid_text(gid).text, lid), OK)
+EXPORTED(int, ibv_detach_mcast, IS_ZERO, (struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid),
+	 (qp, gid, lid), ("qp=%u, gid=%s, lid=0x%x", qp->qp_num, gid_text(gid).text, lid), OK)
 EXPORTED(int, ibv_destroy_qp, IS_ZERO, (struct ibv_qp *qp), (qp), ("qp=%u", qp->qp_num), OK)
 
 EXPORTED(struct ibv_ah *, ibv_create_ah, IS_OBJECT, (struct ibv_pd *pd, struct ibv_ah_attr *attr),

@@ -16,7 +16,6 @@
 
 #define IMPORTS "sharing of objects between processes"
 #define DEVICE_MEMORY "device memory"
-#define MULTICAST "multicast"
 #define DMA_HANDLES "DMA handles"
 #define COUNTERS "completion counters"
 #define XRC "XRC"
@@ -67,16 +66,6 @@ struct ibv_dm *ibv_import_dm(struct ibv_context *context, uint32_t dm_handle)
 void ibv_unimport_dm(struct ibv_dm *dm)
 {
 	lacks(__func__, DEVICE_MEMORY);
-}
-
-int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
-{
-	return lacks(__func__, MULTICAST);
-}
-
-int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
-{
-	return lacks(__func__, MULTICAST);
 }
 
 int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr *attr,

@@ -215,6 +215,16 @@ int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 	return report(__func__, vb_set_ece(INNER(qp, qp), ece));
 }
 
+int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return report(__func__, vb_attach_mcast(INNER(qp, qp), gid, lid));
+}
+
+int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return report(__func__, unless_ended(vb_detach_mcast(INNER(qp, qp), gid, lid)));
+}
+
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
 	struct object *object = &qp_of(qp)->object;

@@ -427,6 +427,37 @@ int vb_set_ece(struct vb_qp *qp, struct ibv_ece *ece)
 	return call_for_ece(qp, &call, ece);
 }
 
+static Vb__McastGroup group_to_wire(const union ibv_gid *gid, uint16_t lid)
+{
+	Vb__McastGroup group = VB__MCAST_GROUP__INIT;
+
+	group.gid = (ProtobufCBinaryData){ sizeof(gid->raw), (uint8_t *)gid->raw };
+	group.lid = lid;
+	return group;
+}
+
+int vb_attach_mcast(struct vb_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	Vb__AttachMcast attach = VB__ATTACH_MCAST__INIT;
+	CALL(.request = REQUEST(ATTACH_MCAST, attach_mcast, &attach));
+	Vb__McastGroup group = group_to_wire(gid, lid);
+
+	attach.qp = qp->object.handle;
+	attach.group = &group;
+	return session_call(qp->object.session, &call);
+}
+
+int vb_detach_mcast(struct vb_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	Vb__DetachMcast detach = VB__DETACH_MCAST__INIT;
+	CALL(.request = REQUEST(DETACH_MCAST, detach_mcast, &detach));
+	Vb__McastGroup group = group_to_wire(gid, lid);
+
+	detach.qp = qp->object.handle;
+	detach.group = &group;
+	return session_call(qp->object.session, &call);
+}
+
 int vb_query_qp_data_in_order(struct vb_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
 {
 	Vb__QueryDataInOrder query = VB__QUERY_DATA_IN_ORDER__INIT;

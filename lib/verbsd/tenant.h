@@ -30,6 +30,7 @@ enum vb_quota {
 	VB_QUOTA_CM_IDS = 15,
 	VB_QUOTA_CM_REQUESTS = 16,
 	VB_QUOTA_CM_EVENTS = 17,
+	VB_QUOTA_MEMBERSHIPS = 18,
 };
 
 /* "qps", whose key in the configuration is max_qps, and so on. NULL past the last quota. */

@@ -435,6 +435,10 @@ int vb_query_qp_data_in_order(struct vb_qp *qp, enum ibv_wr_opcode opcode, uint3
 int vb_query_ece(struct vb_qp *qp, struct ibv_ece *ece);
 int vb_set_ece(struct vb_qp *qp, struct ibv_ece *ece);
 
+/* A UD QP receives what is sent to the groups that it is attached to. RoCE ignores `lid`. */
+int vb_attach_mcast(struct vb_qp *qp, const union ibv_gid *gid, uint16_t lid);
+int vb_detach_mcast(struct vb_qp *qp, const union ibv_gid *gid, uint16_t lid);
+
 /*
  * What verbs refuses at once is refused at once, with `*bad_wr` set if `bad_wr` is not NULL: a
  * full queue is -ENOMEM. A bad key or range ends in an error completion.

@@ -17,6 +17,7 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/lifetime.c \
 	tests/conformance/main.c \
 	tests/conformance/memory.c \
+	tests/conformance/multicast.c \
 	tests/conformance/namespaces.c \
 	tests/conformance/odp.c \
 	tests/conformance/older.c \

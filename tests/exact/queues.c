@@ -133,3 +133,25 @@ TEST(ece_is_taken_back_as_it_was_given)
 	must(ibv_set_ece(rig.far, &ece) == wanted);
 	must(ibv_set_ece(rig.far, &(struct ibv_ece){}) == EOPNOTSUPP);
 }
+
+TEST(multicast_attach)
+{
+	const union ibv_gid group = { .raw = { [10] = 0xff, 0xff, 239, 1, 2, 3 } };
+	struct ibv_qp_init_attr init = { .send_cq = rig.far_cq,
+					 .recv_cq = rig.far_cq,
+					 .cap = { 1, 1, 1, 1 },
+					 .qp_type = IBV_QPT_UD };
+	struct ibv_qp *qp = ibv_create_qp(rig.pd, &init);
+
+	must(qp);
+	must(ibv_attach_mcast(rig.far, &group, 0) == EINVAL);
+	must(ibv_attach_mcast(qp, &rig.address.grh.dgid, 0) == EINVAL);
+	must(ibv_detach_mcast(qp, &group, 0) == EINVAL);
+	expect_zero(ibv_attach_mcast(qp, &group, 0));
+	expect_zero(ibv_attach_mcast(qp, &group, 0));
+	must(ibv_destroy_qp(qp) == EBUSY);
+	must(ibv_detach_mcast(qp, &group, 0xc001) == EINVAL);
+	expect_zero(ibv_detach_mcast(qp, &group, 0));
+	must(ibv_detach_mcast(qp, &group, 0) == EINVAL);
+	expect_zero(ibv_destroy_qp(qp));
+}

@@ -43,6 +43,7 @@ static struct {
 	struct rate_clocks *clocks;
 	struct fabric_port *port;
 	struct fabric_leases leases;
+	_Atomic uint64_t filter;
 	struct fabric_account account;
 	/* The first is posted for the worker's Ready, and for each Detached. */
 	sem_t vacant, described;
@@ -214,8 +215,8 @@ void host_start(void)
 	events = event_base_new();
 	REQUIRE(events && fabric_new(events, NULL, &fabric) == 0 &&
 			socketpair(AF_UNIX, SOCK_SEQPACKET, 0, port) == 0 &&
-			fabric_port_new(fabric, 1, port[0], &host.leases, &host.account,
-					&host.port) == 0 &&
+			fabric_port_new(fabric, 1, port[0], &host.leases, &host.filter,
+					&host.account, &host.port) == 0 &&
 			event_add(event_new(events, host.link, EV_READ | EV_PERSIST, on_link, NULL),
 				  NULL) == 0,
 		"cannot make the supervisor's event loop");

@@ -96,6 +96,29 @@ void post_send(struct peer *peer, uint64_t wr_id, size_t offset, size_t length)
 	post_sge(peer, wr_id, IBV_WR_SEND, peer_sge(peer, offset, length));
 }
 
+struct ibv_ah *group_address(struct peer *sender, const union ibv_gid *group)
+{
+	struct ibv_ah_attr attr = peer_path(sender, sender).ah_attr;
+	struct ibv_ah *ah;
+
+	attr.grh.dgid = *group;
+	expect_ok(vb_create_ah(sender->pd, &attr, &ah));
+	return ah;
+}
+
+void send_to_group(struct peer *sender, const union ibv_gid *group, size_t length)
+{
+	/* From the end of its memory, since the sender may receive at the start. */
+	struct ibv_sge sge = peer_sge(sender, sender->size - length, length);
+	struct ibv_send_wr wr = peer_wr(sender, 1, IBV_WR_SEND, &sge);
+
+	pattern_fill(sender->data + sender->size - length, length, 1);
+	wr.wr.ud.ah = group_address(sender, group);
+	wr.wr.ud.remote_qpn = MULTICAST_QP_NUM;
+	post_wr(sender, wr);
+	expect_success(sender->send_cq, 1);
+}
+
 int try_post_recv(struct peer *peer, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	if (peer->srq)

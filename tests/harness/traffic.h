@@ -21,6 +21,11 @@ void post_wr(struct peer *peer, struct ibv_send_wr wr);
 void post_sge(struct peer *peer, uint64_t wr_id, enum ibv_wr_opcode opcode, struct ibv_sge sge);
 void post_send(struct peer *peer, uint64_t wr_id, size_t offset, size_t length);
 
+#define MULTICAST_QP_NUM 0xffffff
+struct ibv_ah *group_address(struct peer *sender, const union ibv_gid *group);
+/* Sends a pattern to the group, with the Q_Key of `remote_endpoint`, and waits for the send. */
+void send_to_group(struct peer *sender, const union ibv_gid *group, size_t length);
+
 /* These use the SRQ if there is one. */
 int try_post_recv(struct peer *peer, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 void post_recv_list(struct peer *peer, uint64_t wr_id, struct ibv_sge *list, int count);

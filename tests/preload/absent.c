@@ -114,7 +114,6 @@ TEST(lacking_flags_are_refused_at_the_creation)
 TEST(lacking_verbs_are_refused)
 {
 	struct ibv_context *context = rig.context;
-	const union ibv_gid group = { .raw = { 0xff } };
 
 	expect_no_object(ibv_open_xrcd(context, &(struct ibv_xrcd_init_attr){}), "no XRC");
 	expect_no_object(ibv_open_qp(context, &(struct ibv_qp_open_attr){}), "no XRC");
@@ -126,7 +125,6 @@ TEST(lacking_verbs_are_refused)
 	expect_no_object(ibv_import_device(context->cmd_fd), "between processes");
 	expect_no_object(ibv_import_pd(context, rig.pd->handle), "between processes");
 	expect_no_object(ibv_import_mr(rig.pd, rig.mr->handle), "between processes");
-	expect_no_verb(ibv_attach_mcast(rig.sender, &group, 0), "no multicast");
 	expect_no_verb(ibv_modify_cq(rig.send_cq, &(struct ibv_modify_cq_attr){}), "moderation");
 }
 
@@ -139,8 +137,7 @@ TEST(lacking_verbs_are_not_advertised)
 
 	expect_zero(ibv_query_device_ex(rig.context, NULL, &attr));
 	expect_zero(attr.orig_attr.device_cap_flags & flags);
-	expect_zero(attr.orig_attr.max_mcast_grp | attr.orig_attr.max_fmr |
-		    attr.orig_attr.max_raw_ethy_qp);
+	expect_zero(attr.orig_attr.max_fmr | attr.orig_attr.max_raw_ethy_qp);
 	expect_zero(attr.max_dm_size | attr.xrc_odp_caps | attr.max_wq_type_rq |
 		    attr.tm_caps.max_num_tags | attr.tso_caps.max_tso |
 		    attr.cq_mod_caps.max_cq_count | attr.packet_pacing_caps.supported_qpts);

@@ -79,7 +79,7 @@ test_stock_programs() {
 
 	tap_test "ibv_devices lists $1" prints "$1[[:space:]]+[0-9a-f]{16}" ibv_devices
 	tap_test "ibv_devinfo -v describes $1" \
-		prints "hca_id:.$1.*max_mw:[[:space:]]+[1-9].*max_mcast_grp:[[:space:]]+0.*PORT_ACTIVE.*RoCE v2" ibv_devinfo -v -d "$1"
+		prints "hca_id:.$1.*max_mw:[[:space:]]+[1-9].*max_mcast_grp:[[:space:]]+[1-9].*PORT_ACTIVE.*RoCE v2" ibv_devinfo -v -d "$1"
 	for name in rc uc ud srq; do
 		tap_test "ibv_${name}_pingpong on $1, with events" pingpong "${ends[@]}" $name -e
 	done

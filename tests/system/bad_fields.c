@@ -82,6 +82,8 @@ static const struct {
 	{ "query_data_in_order", "flags", UINT32_MAX, EINVAL },
 	{ "set_ece", "ece.vendor_id", 0, EOPNOTSUPP },
 	{ "set_ece", "ece.vendor_id", 0x15b3, EINVAL },
+	{ "attach_mcast", "group.lid", 0x10000, EINVAL },
+	{ "detach_mcast", "group.lid", 0x10000, EINVAL },
 	{ "create_ah", "attr.is_global", 0, EINVAL },
 	{ "create_ah", "attr.port_num", PAST_8_BITS(1), EINVAL },
 	{ "create_ah", "attr.sgid_index", 255, EINVAL },

@@ -49,6 +49,8 @@ static const struct use {
 	{ "query_data_in_order", "qp", KIND(QP) },
 	{ "query_ece", "qp", KIND(QP) },
 	{ "set_ece", "qp", KIND(QP) },
+	{ "attach_mcast", "qp", KIND(QP) },
+	{ "detach_mcast", "qp", KIND(QP) },
 	{ "create_ah", "pd", KIND(PD) },
 	{ "alloc_mw", "pd", KIND(PD) },
 	{ "create_cm_id", "channel", KIND(CM_CHANNEL) },

@@ -79,6 +79,8 @@ struct sample sample_make(const char *name)
 					      .address = { 4, (uint8_t[]){ 239, 1, 2, 3 } });
 	Vb__CmParameters *parameters =
 		RAW_MESSAGE(CmParameters, cm_parameters, RAW_SET(qp_num, o->fresh.number));
+	Vb__McastGroup *group =
+		RAW_MESSAGE(McastGroup, mcast_group, .gid = { 16, (uint8_t[16]){ 0xff, 0x0e } });
 	struct raw_connection connection;
 	const void *const bodies[] = {
 		RAW_MESSAGE(Destroy, destroy, .kind = VB__KIND__KIND_AH, .handle = o->ah),
@@ -126,6 +128,8 @@ struct sample sample_make(const char *name)
 		RAW_MESSAGE(QueryDataInOrder, query_data_in_order, .qp = o->rc.handle),
 		RAW_MESSAGE(QueryEce, query_ece, .qp = o->fresh.handle),
 		RAW_MESSAGE(SetEce, set_ece, .qp = o->fresh.handle, .ece = ece),
+		RAW_MESSAGE(AttachMcast, attach_mcast, .qp = o->ud.handle, .group = group),
+		RAW_MESSAGE(DetachMcast, detach_mcast, .qp = o->ud.handle, .group = group),
 		RAW_MESSAGE(CreateAh, create_ah, .pd = o->pd, .attr = &address),
 		RAW_MESSAGE(AllocMw, alloc_mw, .pd = o->pd, .type = IBV_MW_TYPE_1),
 		RAW_MESSAGE(CreateCmChannel, create_cm_channel),

@@ -22,6 +22,7 @@ static struct {
 	struct fabric *fabric;
 	struct fabric_port *ports[PLACES + 1];
 	struct fabric_leases leases[PLACES + 1];
+	_Atomic uint64_t filters[PLACES + 1];
 	struct fabric_account account;
 	int sockets[PLACES + 1];
 	pthread_t thread;
@@ -68,8 +69,9 @@ void rig_start_fabric(void)
 		rig.sockets[i] = ends[0];
 		fds[i] = ends[1];
 		rig.leases[i] = (struct fabric_leases){};
+		rig.filters[i] = 0;
 		ck_assert_int_eq(fabric_port_new(rig.fabric, i + 1, ends[0], &rig.leases[i],
-						 &rig.account, &rig.ports[i]),
+						 &rig.filters[i], &rig.account, &rig.ports[i]),
 				 0);
 	}
 

@@ -6,6 +6,7 @@
 #include <netinet/ip.h>
 #include <netinet/udp.h>
 
+#include "base/gid.h"
 #include "daemon/device/soft/engine.h"
 
 /* RoCE has no service level on the wire. In its place, a completion names the packet's headers. */
@@ -73,20 +74,23 @@ bool soft_address_is_valid(const struct ibv_ah_attr *attr)
 
 bool soft_route_is_valid(const struct soft_route *route)
 {
-	return gid_exists(route->source_gid) && gid_exists(route->target_gid) &&
+	return gid_exists(route->source_gid) &&
+	       (gid_exists(route->target_gid) || route->target_gid == SOFT_GID_OF_GROUP) &&
 	       route->flow_label <= FLOW_LABEL_MASK;
 }
 
-static bool is_over_ipv4(const struct soft_route *route)
+static bool is_over_ipv4(const struct soft_request *request)
 {
-	return route->source_gid == SOFT_GID_IPV4 && route->target_gid == SOFT_GID_IPV4;
+	return request->route.source_gid == SOFT_GID_IPV4 &&
+	       (soft_request_is_multicast(request) ? gid_is_ipv4(request->group.raw)
+						   : request->route.target_gid == SOFT_GID_IPV4);
 }
 
-uint8_t soft_route_headers(const struct soft_route *route)
+uint8_t soft_request_headers(const struct soft_request *request)
 {
-	if (route->source_gid == SOFT_GID_V1)
+	if (request->route.source_gid == SOFT_GID_V1)
 		return HEADERS_GRH;
-	return HEADERS_UDP | (is_over_ipv4(route) ? HEADERS_IPV4 : HEADERS_IPV6);
+	return HEADERS_UDP | (is_over_ipv4(request) ? HEADERS_IPV4 : HEADERS_IPV6);
 }
 
 struct soft_path soft_path_find(struct ibv_context *context, const struct ibv_ah_attr *attr)
@@ -120,7 +124,8 @@ static uint16_t checksum(const struct iphdr *header)
 	return (uint16_t)~sum;
 }
 
-static void build_ipv4(const struct soft_route *route, size_t length, struct ibv_grh *grh)
+static void build_ipv4(const struct soft_route *route, const union ibv_gid *target, size_t length,
+		       struct ibv_grh *grh)
 {
 	struct iphdr header = {
 		.version = IPVERSION,
@@ -131,9 +136,9 @@ static void build_ipv4(const struct soft_route *route, size_t length, struct ibv
 		.ttl = route->hop_limit,
 		.protocol = IPPROTO_UDP,
 		.saddr = htobe32(INADDR_LOOPBACK),
-		.daddr = htobe32(INADDR_LOOPBACK),
 	};
 
+	memcpy(&header.daddr, target->raw + GID_IPV4_OFFSET, sizeof(header.daddr));
 	header.check = checksum(&header);
 	memset(grh, 0, sizeof(*grh));
 	memcpy((uint8_t *)(grh + 1) - sizeof(header), &header, sizeof(header));
@@ -143,13 +148,16 @@ void soft_grh_build(struct ibv_context *context, const struct soft_request *requ
 		    struct ibv_grh *grh)
 {
 	const struct soft_route *route = &request->route;
+	const union ibv_gid target = soft_request_is_multicast(request)
+					     ? request->group
+					     : gid_at(context, route->target_gid);
 	const bool over_udp = route->source_gid != SOFT_GID_V1;
 	const size_t length = (over_udp ? sizeof(struct udphdr) : 0) + UD_OVERHEAD_BYTES +
 			      (request->flags & SOFT_IMMEDIATE ? sizeof(request->immediate) : 0) +
 			      align_up(request->total, sizeof(uint32_t));
 
-	if (is_over_ipv4(route)) {
-		build_ipv4(route, length, grh);
+	if (is_over_ipv4(request)) {
+		build_ipv4(route, &target, length, grh);
 		return;
 	}
 	*grh = (struct ibv_grh){
@@ -159,7 +167,7 @@ void soft_grh_build(struct ibv_context *context, const struct soft_request *requ
 		.next_hdr = over_udp ? IPPROTO_UDP : NEXT_HEADER_IBA,
 		.hop_limit = route->hop_limit,
 		.sgid = gid_at(context, route->source_gid),
-		.dgid = gid_at(context, route->target_gid),
+		.dgid = target,
 	};
 }
 
@@ -175,6 +183,11 @@ struct ibv_ah *soft_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 		return NULL;
 	ah->ibv = (struct ibv_ah){ .context = pd->context, .pd = pd };
 	ah->path = soft_path_find(pd->context, attr);
+	ah->group = attr->grh.dgid;
+	if (gid_is_multicast(ah->group.raw)) {
+		ah->path.route.target_gid = SOFT_GID_OF_GROUP;
+		ah->path.reachable = true;
+	}
 	soft_pd(pd)->users++;
 	return &ah->ibv;
 }

@@ -24,6 +24,8 @@ struct soft_path {
 struct soft_ah {
 	struct ibv_ah ibv;
 	struct soft_path path;
+	/* With SOFT_GID_OF_GROUP. */
+	union ibv_gid group;
 };
 
 static inline struct soft_ah *soft_ah(struct ibv_ah *ah)
@@ -37,7 +39,7 @@ bool soft_address_is_valid(const struct ibv_ah_attr *attr);
 struct soft_path soft_path_find(struct ibv_context *context, const struct ibv_ah_attr *attr);
 bool soft_route_is_valid(const struct soft_route *route);
 /* What ConnectX puts in the `sl` of a RoCE datagram's completion. UCX reads the GRH by it. */
-uint8_t soft_route_headers(const struct soft_route *route);
+uint8_t soft_request_headers(const struct soft_request *request);
 
 /* Makes the GRH of a UD request. */
 void soft_grh_build(struct ibv_context *context, const struct soft_request *request,

@@ -10,7 +10,7 @@
 #include "daemon/device/soft/circuit.h"
 #include "proto/frame.h"
 
-#define LEASE_TIMEOUT_NS (10 * NSEC_PER_SEC)
+#define ANSWER_TIMEOUT_NS (10 * NSEC_PER_SEC)
 
 static void on_message(struct soft_watch *watch, uint32_t events);
 
@@ -20,6 +20,8 @@ static struct {
 	/* One lease is asked for at a time. If it brought no block, `lease_error` says why. */
 	bool leasing;
 	int lease_error;
+	/* The serials of the last filter that was sent, and of the last that the fabric has. */
+	uint64_t filter_sent, filter_taken;
 	struct list blocks;
 } fabric = {
 	.watch = { .fd = -1, .handle = on_message },
@@ -61,6 +63,7 @@ static int add_block(const Vb__Fabric__Lease *lease)
 	block->device = lease->device;
 	list_init(&block->circuits);
 	list_init(&block->inlets);
+	soft_roster_init(&block->roster);
 	list_append(&fabric.blocks, &block->in_blocks);
 	blocks_by_number[block->number] = block;
 	return 0;
@@ -101,6 +104,15 @@ static void take_message(const Vb__Fabric__FromFabric *message, int *fd)
 		if (block && *fd >= 0 && message->incoming->source < FABRIC_BLOCKS)
 			soft_inlet_open(block, message->incoming->source, take_fd(fd));
 		break;
+	case VB__FABRIC__FROM_FABRIC__BODY_FILTERED:
+		fabric.filter_taken = message->filtered->serial;
+		soft_wake();
+		break;
+	case VB__FABRIC__FROM_FABRIC__BODY_ROSTER:
+		block = find_block(message->roster->source);
+		if (block)
+			soft_roster_take(&block->roster, message->roster);
+		break;
 	default:
 		break;
 	}
@@ -132,8 +144,10 @@ static void on_message(struct soft_watch *watch, _unused_ uint32_t events)
 	}
 	soft_lines_recall();
 	/* What was lost may have been an answer. Circuits that are up do not need the fabric. */
-	list_for_each(block, &fabric.blocks, in_blocks)
+	list_for_each(block, &fabric.blocks, in_blocks) {
 		soft_circuit_abandon(block);
+		soft_roster_take(&block->roster, NULL);
+	}
 }
 
 static int ask(const Vb__Fabric__ToFabric *request)
@@ -153,6 +167,48 @@ int soft_block_connect(const struct soft_block *block, uint32_t target)
 	request.body_case = VB__FABRIC__TO_FABRIC__BODY_CONNECT;
 	request.connect = &ends;
 	return ask(&request);
+}
+
+int soft_block_ask_roster(const struct soft_block *block, uint64_t serial)
+{
+	Vb__Fabric__ToFabric request = VB__FABRIC__TO_FABRIC__INIT;
+	Vb__Fabric__Roster roster = VB__FABRIC__ROSTER__INIT;
+
+	roster.source = block->number;
+	roster.serial = serial;
+	request.body_case = VB__FABRIC__TO_FABRIC__BODY_ROSTER;
+	request.roster = &roster;
+	return ask(&request);
+}
+
+static int send_filter(uint64_t bits)
+{
+	Vb__Fabric__ToFabric request = VB__FABRIC__TO_FABRIC__INIT;
+	Vb__Fabric__Filter filter = VB__FABRIC__FILTER__INIT;
+
+	filter.serial = ++fabric.filter_sent;
+	filter.has_bits = true;
+	filter.bits = bits;
+	request.body_case = VB__FABRIC__TO_FABRIC__BODY_FILTER;
+	request.filter = &filter;
+	return ask(&request);
+}
+
+int soft_blocks_widen_filter(uint64_t bits)
+{
+	const uint64_t deadline = clock_now() + ANSWER_TIMEOUT_NS;
+	const int r = send_filter(bits);
+	const uint64_t serial = fabric.filter_sent;
+
+	while (r == 0 && fabric.filter_taken < serial)
+		if (!soft_wait(deadline))
+			return -ETIMEDOUT;
+	return r;
+}
+
+void soft_blocks_narrow_filter(uint64_t bits)
+{
+	(void)send_filter(bits);
 }
 
 static int listen_to_fabric(void)
@@ -179,7 +235,7 @@ int soft_fabric_ask(const Vb__Fabric__ToFabric *request)
 
 static int lease_block(__be64 device)
 {
-	const uint64_t deadline = clock_now() + LEASE_TIMEOUT_NS;
+	const uint64_t deadline = clock_now() + ANSWER_TIMEOUT_NS;
 	Vb__Fabric__ToFabric request = VB__FABRIC__TO_FABRIC__INIT;
 	Vb__Fabric__Lease lease = VB__FABRIC__LEASE__INIT;
 	int r = listen_to_fabric();

@@ -2,7 +2,7 @@
 /* QP numbers, in blocks that are leased from the supervisor's fabric. */
 #pragma once
 
-#include "daemon/device/soft/qp.h"
+#include "daemon/device/soft/roster.h"
 #include "proto/fabric.h"
 
 /* It lasts as long as the process. */
@@ -14,6 +14,7 @@ struct soft_block {
 	uint32_t n_qps, next_place;
 	/* The ends of its circuits. */
 	struct list circuits, inlets;
+	struct soft_roster roster;
 	struct soft_qp *qps[FABRIC_BLOCK_QPS];
 };
 
@@ -34,6 +35,16 @@ static inline struct soft_qp *soft_block_qp(const struct soft_block *block, uint
 
 /* Asks the fabric for a circuit. The answer goes to soft_circuit_connected(). */
 int soft_block_connect(const struct soft_block *block, uint32_t target);
+
+/* Asks the fabric for the block's roster. The answer goes to soft_roster_take(). */
+int soft_block_ask_roster(const struct soft_block *block, uint64_t serial);
+
+/*
+ * Give the fabric this process's filter of multicast groups. The first gives up the lock until the
+ * fabric has it. The second cannot fail, since a filter that stays too wide loses nothing.
+ */
+int soft_blocks_widen_filter(uint64_t bits);
+void soft_blocks_narrow_filter(uint64_t bits);
 
 /* Sets the QP's number and block. It gives up the lock while it waits for the fabric. */
 int soft_number_assign(struct soft_qp *qp);

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "daemon/device/soft/block.h"
+#include "daemon/device/soft/group.h"
 #include "daemon/device/soft/requester.h"
 #include "daemon/device/soft/responder.h"
 
@@ -247,6 +248,8 @@ static bool is_well_formed(const struct soft_request *request, size_t data_lengt
 		return false;
 	if (data_length != (soft_request_has_data(request) ? request->length : 0))
 		return false;
+	if (soft_request_is_multicast(request) && !qp_type_of(request->qp_type)->is_datagram)
+		return false;
 	if (soft_request_is_atomic(request))
 		return request->total == SOFT_ATOMIC_BYTES && request->length == request->total;
 	if (qp_type_of(request->qp_type)->is_datagram)
@@ -302,6 +305,21 @@ static int send_deferred_reply(struct inlet *inlet)
 	return r;
 }
 
+static void serve_group(const struct soft_block *block, const struct soft_request *request,
+			const struct soft_payload *data)
+{
+	struct soft_response response;
+	struct list *place = NULL;
+	struct soft_qp *member;
+
+	while ((member = soft_group_next(&request->group, &place))) {
+		if (member->block != block)
+			continue;
+		soft_respond(member, request, data, &response);
+		soft_qp_conclude(member, &response);
+	}
+}
+
 static int serve_request(struct inlet *inlet)
 {
 	static uint8_t bytes[SOFT_SEGMENT_BYTES];
@@ -323,8 +341,12 @@ static int serve_request(struct inlet *inlet)
 
 	/* The fabric vouches for the block, whatever the sender says. */
 	request.source = inlet->source * FABRIC_BLOCK_QPS + request.source % FABRIC_BLOCK_QPS;
-	qp = soft_block_qp(inlet->block, request.target);
 	soft_payload_set(&payload, data.iov_base, data.iov_len);
+	if (unlikely(soft_request_is_multicast(&request))) {
+		serve_group(inlet->block, &request, &payload);
+		return 0;
+	}
+	qp = soft_block_qp(inlet->block, request.target);
 	soft_respond(qp, &request, &payload, &response);
 
 	if (qp_type_of(request.qp_type)->is_reliable)

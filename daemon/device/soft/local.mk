@@ -22,6 +22,7 @@ daemon_device_soft_libsoft_la_SOURCES = \
 	daemon/device/soft/domain.c daemon/device/soft/domain.h \
 	daemon/device/soft/engine.c daemon/device/soft/engine.h \
 	daemon/device/soft/event.c daemon/device/soft/event.h \
+	daemon/device/soft/group.c daemon/device/soft/group.h \
 	daemon/device/soft/identifier.c daemon/device/soft/identifier.h \
 	daemon/device/soft/injection.c daemon/device/soft/injection.h \
 	daemon/device/soft/line.c daemon/device/soft/line.h \
@@ -36,4 +37,5 @@ daemon_device_soft_libsoft_la_SOURCES = \
 	daemon/device/soft/receive.c daemon/device/soft/receive.h \
 	daemon/device/soft/requester.c daemon/device/soft/requester.h \
 	daemon/device/soft/responder.c daemon/device/soft/responder.h \
+	daemon/device/soft/roster.c daemon/device/soft/roster.h \
 	daemon/device/soft/soft.c daemon/device/soft/soft.h

@@ -39,6 +39,9 @@ enum {
 	SOFT_INVALIDATE = 1 << 2,
 };
 
+/* In place of a target GID's index: the request names a multicast group. */
+#define SOFT_GID_OF_GROUP UINT8_MAX
+
 /* What a GRH is made from. GIDs go by index, since every session has the same table. */
 struct soft_route {
 	uint32_t flow_label;
@@ -56,7 +59,13 @@ struct soft_request {
 	uint32_t total, offset, length;
 	/* The R_Key, or for UD the Q_Key. */
 	uint32_t key;
-	uint64_t address, compare_add, swap;
+	uint64_t address;
+	union {
+		struct {
+			uint64_t compare_add, swap;
+		};
+		union ibv_gid group;
+	};
 	struct soft_route route;
 	__be32 immediate;
 	uint8_t qp_type, operation, flags, service_level;
@@ -95,6 +104,12 @@ static inline bool soft_request_has_data(const struct soft_request *request)
 static inline bool soft_request_is_atomic(const struct soft_request *request)
 {
 	return request->operation >= SOFT_COMPARE_SWAP;
+}
+
+/* Its target is then a block's first number, and it goes to the group's QPs in that block. */
+static inline bool soft_request_is_multicast(const struct soft_request *request)
+{
+	return request->route.target_gid == SOFT_GID_OF_GROUP;
 }
 
 static inline bool soft_request_is_last(const struct soft_request *request)

@@ -20,6 +20,8 @@ struct soft_send {
 	struct soft_request request;
 	/* 0 if there was no fault to delay it. */
 	uint64_t posted_at;
+	/* Of a multicast: see soft_roster_ticket(). */
+	uint64_t ticket;
 	/* An error that was plain when it was posted, and is reported in its turn. */
 	enum ibv_wc_status status;
 	bool signaled, fenced, is_inline, reachable;
@@ -86,6 +88,8 @@ struct soft_qp {
 	struct soft_event events[SOFT_QP_EVENTS];
 	/* The memory windows of type 2 that it has bound. */
 	struct list windows;
+	/* How many multicast groups it is attached to. */
+	uint32_t n_groups;
 };
 
 static inline struct soft_qp *soft_qp(struct ibv_qp *qp)

@@ -153,6 +153,9 @@ struct ibv_qp *soft_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 
 int soft_destroy_qp(struct ibv_qp *ibv)
 {
+	/* Only the thread that attaches QPs destroys them. */
+	if (soft_qp(ibv)->n_groups > 0)
+		return EBUSY;
 	withdraw_qp(soft_qp(ibv));
 	free_qp(soft_qp(ibv));
 	return 0;
@@ -296,6 +299,8 @@ int soft_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 
 /* Posting */
 
+#define MULTICAST_QP_NUM 0xffffff
+
 /* A bind or a local invalidation makes no request. */
 static const uint8_t operations[] = {
 	[IBV_WR_RDMA_WRITE] = SOFT_WRITE,
@@ -344,9 +349,15 @@ static void set_target(const struct soft_qp *qp, const struct ibv_send_wr *wr,
 		request->target = wr->wr.ud.remote_qpn & MAX_24_BITS;
 		request->key = qkey & QKEY_PRIVILEGED ? qp->attr.qkey : qkey;
 		request->route = path->route;
-		request->service_level = soft_route_headers(&path->route);
+		request->group = soft_ah(wr->wr.ud.ah)->group;
+		request->service_level = soft_request_headers(request);
 		/* The specification has a datagram above the MTU vanish without an error. */
 		send->reachable = path->reachable && request->total <= SOFT_MTU_BYTES;
+		if (unlikely(soft_request_is_multicast(request))) {
+			send->reachable &= request->target == MULTICAST_QP_NUM;
+			send->ticket = soft_roster_ticket(&qp->block->roster);
+			request->target = 0;
+		}
 		return;
 	}
 

@@ -6,6 +6,7 @@
 #include "daemon/device/soft/block.h"
 #include "daemon/device/soft/circuit.h"
 #include "daemon/device/soft/cq.h"
+#include "daemon/device/soft/group.h"
 #include "daemon/device/soft/injection.h"
 
 #define RNR_RETRY_FOR_EVER 7
@@ -230,6 +231,21 @@ static void lose(struct soft_qp *qp)
 		advance(qp, oldest(qp)->request.total - qp->requester.sent_bytes);
 }
 
+/* The oldest request is a multicast, and is done with the block that is its target. */
+static void pass_block(struct soft_qp *qp)
+{
+	oldest(qp)->request.target += FABRIC_BLOCK_QPS;
+}
+
+/* The oldest request cannot cross the circuit to its target. */
+static void lose_on_circuit(struct soft_qp *qp)
+{
+	if (soft_request_is_multicast(&oldest(qp)->request))
+		pass_block(qp);
+	else
+		lose(qp);
+}
+
 /* A page of the next request's data has gone. The request fails in its turn. */
 static void note_unreadable(struct soft_qp *qp)
 {
@@ -264,14 +280,80 @@ static void forward(struct soft_qp *qp, const struct soft_request *request,
 	if (!soft_request_has_data(request))
 		data->count = 0;
 	r = soft_circuit_send(qp, request, data);
-	if (r == 0)
+	if (r == 0 && unlikely(soft_request_is_multicast(request)))
+		pass_block(qp);
+	else if (r == 0)
 		advance(qp, request->length);
 	else if (r == -EFAULT)
 		note_unreadable(qp);
 	else if (r == -EAGAIN && (qp->is_reliable || !qp->requester.circuit->stuck))
 		soft_circuit_wait(qp);
 	else
+		lose_on_circuit(qp);
+}
+
+/* The sender is among the group's QPs in this process, if it is attached. */
+static void deliver_to_group(struct soft_qp *qp, const struct soft_request *request,
+			     const struct soft_payload *data)
+{
+	struct soft_response response, own = {};
+	struct list *place = NULL;
+	struct soft_qp *member;
+
+	while ((member = soft_group_next(&request->group, &place))) {
+		if (member->block->device != qp->block->device)
+			continue;
+		soft_respond(member, request, data, &response);
+		if (response.reply.verdict == SOFT_UNREADABLE) {
+			note_unreadable(qp);
+			return;
+		}
+		if (member == qp)
+			own.reply = response.reply;
+		else
+			soft_qp_conclude(member, &response);
+	}
+	advance(qp, request->length);
+	soft_qp_conclude(qp, &own);
+}
+
+/*
+ * As transmit(), for a multicast. That goes to one block of another process at a time, and last to
+ * this process. Its target says how far it has come.
+ */
+static _noinline_ bool transmit_to_group(struct soft_qp *qp, unsigned int *packets)
+{
+	struct soft_send *send = oldest(qp);
+	struct soft_request *request = &send->request;
+	enum ibv_wc_status status = send->status;
+	struct soft_payload data;
+	uint32_t block;
+
+	request->psn = qp->attr.sq_psn;
+	request->length = request->total;
+	if (status == IBV_WC_SUCCESS)
+		status = resolve(qp, send, 0, request->length, &data);
+	if (status != IBV_WC_SUCCESS) {
+		fail(qp, status);
+		return true;
+	}
+	if (!send->reachable) {
 		lose(qp);
+		return true;
+	}
+	if (!soft_roster_is_ready(qp, send->ticket))
+		return false;
+
+	block = soft_roster_next(&qp->block->roster, request->target / FABRIC_BLOCK_QPS,
+				 &request->group);
+	if (block == FABRIC_BLOCKS) {
+		deliver_to_group(qp, request, &data);
+	} else {
+		request->target = block * FABRIC_BLOCK_QPS;
+		forward(qp, request, &data);
+		++*packets;
+	}
+	return true;
 }
 
 /* Sends as much of the next request as fits a packet. Returns false if it has to wait its turn. */
@@ -280,12 +362,15 @@ static bool transmit(struct soft_qp *qp, unsigned int *packets)
 	struct soft_requester *requester = &qp->requester;
 	struct soft_send *send = soft_queue_at(&requester->queue, requester->sent);
 	struct soft_request *request = &send->request;
-	/* A connected QP that has a circuit keeps to it, whoever has leased the block since. */
-	const struct soft_block *block =
-		qp->is_datagram || !requester->circuit ? soft_block_of(request->target) : NULL;
 	enum ibv_wc_status status = send->status;
+	const struct soft_block *block;
 	struct soft_payload data;
 
+	if (unlikely(soft_request_is_multicast(request)))
+		return transmit_to_group(qp, packets);
+
+	/* A connected QP that has a circuit keeps to it, whoever has leased the block since. */
+	block = qp->is_datagram || !requester->circuit ? soft_block_of(request->target) : NULL;
 	request->epoch = requester->epoch;
 	request->psn = qp->attr.sq_psn;
 	request->offset = requester->sent_bytes;
@@ -499,7 +584,7 @@ void soft_requester_lose_circuit(struct soft_qp *qp)
 	soft_timer_stop(&qp->requester.timer);
 	soft_circuit_leave(qp);
 	if (was_busy)
-		lose(qp);
+		lose_on_circuit(qp);
 	soft_requester_run(qp);
 }
 

@@ -10,6 +10,7 @@
 #include "daemon/device/soft/block.h"
 #include "daemon/device/soft/cm.h"
 #include "daemon/device/soft/cq.h"
+#include "daemon/device/soft/group.h"
 #include "daemon/device/soft/injection.h"
 #include "daemon/device/soft/qp_verbs.h"
 #include "daemon/device/soft/requester.h"
@@ -61,6 +62,9 @@ static struct ibv_device_attr describe_device(__be64 guid)
 		.max_res_rd_atom = MANY,
 		.max_qp_init_rd_atom = SOFT_MAX_RD_ATOMIC,
 		.atomic_cap = IBV_ATOMIC_GLOB,
+		.max_mcast_grp = SOFT_MAX_ATTACHMENTS,
+		.max_mcast_qp_attach = SOFT_MAX_ATTACHMENTS,
+		.max_total_mcast_qp_attach = SOFT_MAX_ATTACHMENTS,
 		.max_ah = MANY,
 		.max_srq = MANY,
 		.max_srq_wr = SOFT_MAX_WR,
@@ -283,6 +287,8 @@ const struct device_ops soft_ops = {
 	.query_qp_data_in_order = soft_query_qp_data_in_order,
 	.query_ece = soft_query_ece,
 	.set_ece = soft_set_ece,
+	.attach_mcast = soft_attach_mcast,
+	.detach_mcast = soft_detach_mcast,
 	.destroy_qp = soft_destroy_qp,
 	.create_ah = soft_create_ah,
 	.destroy_ah = soft_destroy_ah,

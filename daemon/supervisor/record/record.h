@@ -48,6 +48,8 @@ struct record {
 	char parent_name[CONFIG_NAME_SIZE];
 	/* What was read from the thread gate, and may have had no answer. Otherwise zeroes. */
 	struct seccomp_notif thread_request;
+	/* Of its soft devices: see Filter in fabric.proto. */
+	_Atomic uint64_t group_filter;
 };
 
 /* A session's descriptors. Each value is the first letter of a name in the store. */

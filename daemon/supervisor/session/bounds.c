@@ -32,7 +32,7 @@ static const uint64_t overhead[RESOURCE_COUNT] = {
 	[VB__RESOURCE__QPS] = 32 * KIB,	     [VB__RESOURCE__SRQS] = 32 * KIB,
 	[VB__RESOURCE__AHS] = KIB,	     [VB__RESOURCE__BUFFERS] = KIB,
 	[VB__RESOURCE__MWS] = KIB,	     [VB__RESOURCE__CM_IDS] = 8 * KIB,
-	[VB__RESOURCE__CM_EVENTS] = 2 * KIB,
+	[VB__RESOURCE__CM_EVENTS] = 2 * KIB, [VB__RESOURCE__MEMBERSHIPS] = KIB,
 };
 
 /* More than any host has, and so small that no sum of them overflows. */

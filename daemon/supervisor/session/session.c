@@ -568,7 +568,8 @@ int session_watch(struct session *session)
 	if (!sessions->fabric && fabric_new(events, binding_record_write, &sessions->fabric) < 0)
 		return -ENOMEM;
 	return fabric_port_new(sessions->fabric, session->id, session->fabric_socket,
-			       &session->record->leases, &payer->fabric_account, &session->port);
+			       &session->record->leases, &session->record->group_filter,
+			       &payer->fabric_account, &session->port);
 }
 
 void session_discard(struct session *session)

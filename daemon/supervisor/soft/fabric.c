@@ -33,6 +33,7 @@ struct fabric_port {
 	/* At most one of the two is pending. */
 	struct event *readable, *writable;
 	struct fabric_leases *leases;
+	_Atomic uint64_t *filter;
 	struct fabric_account *account;
 	struct binder binder;
 };
@@ -197,6 +198,49 @@ static int serve_directory(struct fabric_port *port, const Vb__Fabric__ToFabric 
 	return tell(port, &answer, -1);
 }
 
+static int serve_filter(struct fabric_port *port, const Vb__Fabric__Filter *request)
+{
+	Vb__Fabric__FromFabric answer = VB__FABRIC__FROM_FABRIC__INIT;
+	Vb__Fabric__Filter filtered = VB__FABRIC__FILTER__INIT;
+
+	*port->filter = request->bits;
+	filtered.serial = request->serial;
+	answer.body_case = VB__FABRIC__FROM_FABRIC__BODY_FILTERED;
+	answer.filtered = &filtered;
+	return tell(port, &answer, -1);
+}
+
+static int serve_roster(const struct fabric_port *port, const Vb__Fabric__Roster *request)
+{
+	static uint32_t numbers[FABRIC_BLOCKS];
+	static uint64_t filters[FABRIC_BLOCKS];
+	const struct block *blocks = port->fabric->blocks;
+	Vb__Fabric__FromFabric answer = VB__FABRIC__FROM_FABRIC__INIT;
+	Vb__Fabric__Roster roster = VB__FABRIC__ROSTER__INIT;
+	size_t count = 0;
+
+	if (request->source >= FABRIC_BLOCKS || blocks[request->source].port != port)
+		return -EBADMSG;
+	for (uint32_t i = 0; i < FABRIC_BLOCKS; i++) {
+		const struct fabric_port *other = blocks[i].port;
+
+		if (other && other != port && *other->filter != 0 &&
+		    blocks[i].device == blocks[request->source].device) {
+			numbers[count] = i;
+			filters[count++] = *other->filter;
+		}
+	}
+
+	roster.source = request->source;
+	roster.serial = request->serial;
+	roster.n_blocks = roster.n_filters = count;
+	roster.blocks = numbers;
+	roster.filters = filters;
+	answer.body_case = VB__FABRIC__FROM_FABRIC__BODY_ROSTER;
+	answer.roster = &roster;
+	return tell(port, &answer, -1);
+}
+
 static int answer(struct fabric_port *port, const Vb__Fabric__ToFabric *request, bool is_repeat)
 {
 	switch (request->body_case) {
@@ -210,6 +254,10 @@ static int answer(struct fabric_port *port, const Vb__Fabric__ToFabric *request,
 		return serve_directory(port, request);
 	case VB__FABRIC__TO_FABRIC__BODY_CALL:
 		return serve_call(port, request->call->session, is_repeat);
+	case VB__FABRIC__TO_FABRIC__BODY_FILTER:
+		return serve_filter(port, request->filter);
+	case VB__FABRIC__TO_FABRIC__BODY_ROSTER:
+		return serve_roster(port, request->roster);
 	default:
 		return -EBADMSG;
 	}
@@ -268,16 +316,18 @@ void fabric_free(struct fabric *fabric)
 DEFINE_CLEANUP(struct fabric_port *, fabric_port_free)
 
 int fabric_port_new(struct fabric *fabric, uint64_t session, int socket,
-		    struct fabric_leases *leases, struct fabric_account *account,
-		    struct fabric_port **out)
+		    struct fabric_leases *leases, _Atomic uint64_t *filter,
+		    struct fabric_account *account, struct fabric_port **out)
 {
 	_cleanup_(fabric_port_freep) struct fabric_port *port = calloc(1, sizeof(*port));
 
 	if (!port)
 		return -ENOMEM;
-	*port = (struct fabric_port){
-		.fabric = fabric, .fd = socket, .leases = leases, .account = account
-	};
+	*port = (struct fabric_port){ .fabric = fabric,
+				      .fd = socket,
+				      .leases = leases,
+				      .filter = filter,
+				      .account = account };
 	binder_init(&port->binder, session, &account->n_bindings);
 	account->n_blocks += leases->count;
 	for (uint32_t i = 0; i < leases->count; i++) {

@@ -7,7 +7,7 @@
 
 #include "daemon/supervisor/soft/directory.h"
 
-/* All that a port knows. It is part of a session's record, and starts as zeroes. */
+/* The blocks of a port. It is part of a session's record, and starts as zeroes. */
 struct fabric_leases {
 	/* It rises after the entries are written, and before the worker is told. */
 	_Atomic uint32_t count;
@@ -33,12 +33,13 @@ int fabric_new(struct event_base *events, binding_keep_fn *keep, struct fabric *
 void fabric_free(struct fabric *fabric);
 
 /*
- * Serves the worker at the other end of `socket`, a SOCK_SEQPACKET pair. The socket and the leases
- * stay the caller's, and may be those of an earlier supervisor's port. The account outlives it.
+ * Serves the worker at the other end of `socket`, a SOCK_SEQPACKET pair. The socket, the leases
+ * and the filter of multicast groups stay the caller's, and may be those of an earlier supervisor's
+ * port. The account outlives it.
  */
 int fabric_port_new(struct fabric *fabric, uint64_t session, int socket,
-		    struct fabric_leases *leases, struct fabric_account *account,
-		    struct fabric_port **out);
+		    struct fabric_leases *leases, _Atomic uint64_t *filter,
+		    struct fabric_account *account, struct fabric_port **out);
 
 /* Takes in the next slot that an earlier supervisor kept. Every session has its port by now. */
 int fabric_recall(struct fabric *fabric, const struct binding_record *record);

@@ -96,6 +96,8 @@ struct qp {
 	struct backlog backlog;
 	/* Of struct binding: see binding.h. */
 	struct list bindings;
+	/* The multicast groups that it is attached to: see verbs/multicast.h. */
+	struct list groups;
 	/* A send with invalidation has passed because of where its path leads. */
 	bool keeps_path;
 };

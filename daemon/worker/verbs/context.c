@@ -46,6 +46,9 @@ static void decide_offer(struct context *context)
 	cap(&attr->max_qp, limits[VB__RESOURCE__QPS]);
 	cap(&attr->max_srq, limits[VB__RESOURCE__SRQS]);
 	cap(&attr->max_ah, limits[VB__RESOURCE__AHS]);
+	cap(&attr->max_mcast_grp, limits[VB__RESOURCE__MEMBERSHIPS]);
+	cap(&attr->max_mcast_qp_attach, limits[VB__RESOURCE__MEMBERSHIPS]);
+	cap(&attr->max_total_mcast_qp_attach, limits[VB__RESOURCE__MEMBERSHIPS]);
 }
 
 static void context_finish(struct object *object)

@@ -9,6 +9,7 @@
 #include "daemon/worker/verbs/aim.h"
 #include "daemon/worker/verbs/device_loss.h"
 #include "daemon/worker/verbs/domain.h"
+#include "daemon/worker/verbs/multicast.h"
 #include "daemon/worker/verbs/path.h"
 #include "daemon/worker/verbs/port.h"
 #include "daemon/worker/verbs/srq.h"
@@ -33,6 +34,7 @@ static void qp_finish(struct object *object)
 
 	poller_pause(qp->poller);
 	if (qp->verbs) {
+		multicast_release(qp);
 		windows_leave_qp(qp);
 		bindings_remove_qp(qp);
 		qp_leave_srq(qp);
@@ -92,6 +94,7 @@ static void qp_lose(struct object *object, enum loss_step step)
 			qp_fail(qp);
 		break;
 	case LOSS_RELEASE:
+		multicast_release(qp);
 		qp->atomic_writer = NULL;
 		REPLACE_BY_STAND_IN(object, &qp->verbs, destroy_qp);
 		break;
@@ -126,8 +129,9 @@ static int check_policy(struct sweep *sweep, const struct qp *qp)
 static void qp_review(struct object *object, struct sweep *sweep)
 {
 	struct qp *qp = (struct qp *)object;
+	const bool keeps_groups = multicast_review(qp) >= 0;
 
-	if (qp->requested_state == IBV_QPS_RESET || check_policy(sweep, qp) >= 0)
+	if (qp->requested_state == IBV_QPS_RESET || (keeps_groups && check_policy(sweep, qp) >= 0))
 		return;
 	poller_pause(qp->poller);
 	if (qp->stopped)
@@ -409,6 +413,7 @@ int on_create_qp(struct session *session, struct call *call)
 	qp->takes_atomic_writes = request->atomic_write;
 	list_init(&qp->window_works);
 	list_init(&qp->bindings);
+	list_init(&qp->groups);
 
 	poller_pause(qp->poller);
 	r = init_queues(qp, parts.pd);

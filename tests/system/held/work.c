@@ -563,3 +563,34 @@ TEST(a_ud_qp_keeps_its_endpoint)
 	expect_pattern(owner.data + VB_GRH_SIZE, MESSAGE, 0);
 	detach(&owner);
 }
+
+TEST(only_a_kept_qp_stays_in_its_multicast_group, .omit_if = !rig_is_soft())
+{
+	const union ibv_gid group = { .raw = { [10] = 0xff, 0xff, 239, 1, 2, 3 } };
+	struct peer owner, *sender = PEER(.type = IBV_QPT_UD);
+	struct vb_qp *qps[2];
+
+	provide(64 * KIB);
+	owner = attach();
+	for (size_t i = 0; i < ARRAY_SIZE(qps); i++) {
+		expect_ok(vb_create_qp(owner.domain,
+				       &VB_QP_ATTR(.type = IBV_QPT_UD, .send_cq = owner.send_cq,
+						   .recv_cq = owner.recv_cq),
+				       &qps[i]));
+		expect_ok(vb_connect_qp(qps[i], NULL));
+		expect_ok(vb_attach_mcast(qps[i], &group, 0));
+	}
+	expect_ok(vb_name_qp(qps[0], "member"));
+	reattach(&owner);
+	ck_assert_uint_eq(in_use("memberships"), 1);
+
+	expect_ok(vb_find_qp(owner.session, "member", &owner.qp));
+	expect_ok(vb_qp_endpoint(owner.qp, &sender->remote_endpoint));
+	expect_ok(vb_connect_qp(sender->qp, NULL));
+	post_recv(&owner, 2, 0, VB_GRH_SIZE + 64);
+	send_to_group(sender, &group, 64);
+	expect_success(owner.recv_cq, 2);
+	expect_pattern(owner.data + VB_GRH_SIZE, 64, 1);
+	expect_ok(vb_detach_mcast(owner.qp, &group, 0));
+	detach(&owner);
+}

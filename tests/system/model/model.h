@@ -11,9 +11,12 @@
 
 #include "tests/system/model/actor.h"
 
-#define QUOTAS (VB_QUOTA_CM_EVENTS + 1)
-/* These depend on peers, which the model has none of. It checks that they stay at zero. */
-#define IDLE_QUOTAS (1U << VB_QUOTA_CM_IDS | 1U << VB_QUOTA_CM_REQUESTS | 1U << VB_QUOTA_CM_EVENTS)
+#define QUOTAS (VB_QUOTA_MEMBERSHIPS + 1)
+/* These depend on peers and groups, which the model has none of. It checks that they stay at zero.
+ */
+#define IDLE_QUOTAS                                                                      \
+	(1U << VB_QUOTA_CM_IDS | 1U << VB_QUOTA_CM_REQUESTS | 1U << VB_QUOTA_CM_EVENTS | \
+	 1U << VB_QUOTA_MEMBERSHIPS)
 #define MAX_SESSIONS 6
 
 struct figures {

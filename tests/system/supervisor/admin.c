@@ -45,7 +45,7 @@ TEST(a_session_is_described)
 	ck_assert_uint_ge(list[0]->started_usec, before);
 	ck_assert_uint_le(list[0]->started_usec, clock_read(CLOCK_REALTIME) / NSEC_PER_USEC);
 	ck_assert_uint_eq(vb_amount(list[0]->used, VB_QUOTA_ODP), 5 * GIB);
-	ck_assert_uint_eq(vb_amount(list[0]->used, VB_QUOTA_CM_EVENTS + 1), 0);
+	ck_assert_uint_eq(vb_amount(list[0]->used, VB_QUOTA_MEMBERSHIPS + 1), 0);
 	vb_admin_free_sessions(list);
 	puppet_leave(&puppet);
 }

@@ -98,6 +98,28 @@ TEST_LOOP(a_new_session_gets_new_numbers_and_reaches_an_old_one, 0, 2)
 	check_traffic(pair_connect(old, new));
 }
 
+TEST_LOOP(multicast_goes_on_during_a_restart_and_after_it, 0, 2)
+{
+	const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };
+	struct pair pair;
+
+	start_with_workers("");
+	pair = PAIR(.type = IBV_QPT_UD);
+	expect_ok(vb_attach_mcast(pair.b->qp, &group, 0));
+	pair.a->ah = group_address(pair.a, &group);
+	pair.a->remote_endpoint.qp_num = htobe32(MULTICAST_QP_NUM);
+	check_send(pair.a, 64);
+	if (_i) {
+		restart(SIGKILL);
+		check_send(pair.a, 64);
+	} else {
+		halt(SIGUSR2);
+		check_send(pair.a, 64);
+		go_on();
+	}
+	ck_assert_uint_eq(in_use("memberships"), 1);
+}
+
 TEST(the_new_configuration_applies)
 {
 	struct vb_tenant *tenant;

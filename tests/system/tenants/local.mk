@@ -10,6 +10,7 @@ THREAD_TESTS += tests/system/tenants/tenants
 tests_system_tenants_tenants_SOURCES = \
 	tests/system/tenants/backlog.c \
 	tests/system/tenants/connections.c \
+	tests/system/tenants/groups.c \
 	tests/system/tenants/neighbours.c \
 	tests/system/tenants/ports.c \
 	tests/system/tenants/quotas.c \
