@@ -174,7 +174,7 @@ TEST(a_memlock_limit_below_the_quota_is_named)
 	expect_ok(vb_reg_mr(peer->pd, data, MIB / 2, ACCESS_ALL, &(struct vb_mr *){ NULL }));
 }
 
-/* The cases "connections", "ports", "strangers" and "withdrawal" are linked in, and run on rxe0. */
+/* The cases of tests/system/tenants that are linked in run on rxe0. */
 int main(void)
 {
 	setenv("VERBSD_TEST_DEVICE", "rxe0", 1);

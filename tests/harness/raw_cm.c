@@ -88,7 +88,7 @@ uint32_t raw_cm_make_qp(struct raw_cm *cm)
 {
 	if (cm->objects.context)
 		return raw_make_qp(&cm->raw, cm->objects.pd, &cm->objects.cq, IBV_QPT_RC).number;
-	cm->objects = raw_make_objects(&cm->raw);
+	cm->objects = raw_make_few_objects(&cm->raw, getenv("VERBSD_TEST_DEVICE") ?: "soft0");
 	return cm->objects.rc.number;
 }
 

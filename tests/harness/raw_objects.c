@@ -168,11 +168,11 @@ static void start_ud(struct raw *raw, const struct raw_objects *objects)
 	raw_call(raw, &connection.request, -1);
 }
 
-static void make_context(struct raw *raw, struct raw_objects *o)
+static void make_context(struct raw *raw, const char *device, struct raw_objects *o)
 {
 	const Vb__Port *port;
 
-	o->ring = make_ring(raw, RAW_MESSAGE(OpenDevice, open_device, .name = (char *)"soft0"));
+	o->ring = make_ring(raw, RAW_MESSAGE(OpenDevice, open_device, .name = (char *)device));
 	o->async_fd = take_answer_fd(raw, 1);
 	o->context = raw->reply->context->handle;
 	o->has_windows = raw->reply->context->attr->max_mw > 0;
@@ -248,7 +248,7 @@ struct raw_objects raw_make_objects(struct raw *raw)
 {
 	struct raw_objects objects = {};
 
-	make_context(raw, &objects);
+	make_context(raw, "soft0", &objects);
 	make_memory(raw, &objects);
 	make_queues(raw, &objects);
 	make_domain(raw, &objects);
@@ -262,12 +262,29 @@ void raw_add_cm_objects(struct raw *raw, struct raw_objects *o)
 					   .port_space = CM_SPACE_TCP));
 }
 
+struct raw_objects raw_make_few_objects(struct raw *raw, const char *device)
+{
+	struct raw_objects o = { .channel_fd = -1, .domain_ring.doorbell = -1 };
+	struct raw_connection connection;
+	Vb__ModifyQp *steps;
+
+	make_context(raw, device, &o);
+	o.cq = make_cq(raw, RAW_MESSAGE(CreateCq, create_cq, .context = o.context));
+	o.rc = raw_make_qp(raw, o.pd, &o.cq, IBV_QPT_RC);
+	steps = raw_connection(&connection, &o, &o.rc, &o.rc);
+	steps->n_steps = 1;
+	raw_call(raw, steps, -1);
+	return o;
+}
+
 void raw_drop_rings(struct raw_objects *o)
 {
 	munmap(o->ring.shared, sizeof(struct submission_ring));
-	munmap(o->domain_ring.shared, sizeof(struct submission_ring));
 	munmap(o->cq.shared, completion_ring_size(RAW_CQ_ENTRIES));
-	munmap(o->domain_cq.shared, completion_ring_size(RAW_CQ_ENTRIES));
+	if (o->td) {
+		munmap(o->domain_ring.shared, sizeof(struct submission_ring));
+		munmap(o->domain_cq.shared, completion_ring_size(RAW_CQ_ENTRIES));
+	}
 	closep(&o->ring.doorbell);
 	closep(&o->domain_ring.doorbell);
 	closep(&o->async_fd);

@@ -66,6 +66,8 @@ struct raw_objects {
 int raw_memfd(size_t size, int seals);
 
 struct raw_objects raw_make_objects(struct raw *raw);
+/* Only `context`, `pd`, `cq`, and `rc` in INIT, on any device. */
+struct raw_objects raw_make_few_objects(struct raw *raw, const char *device);
 void raw_add_cm_objects(struct raw *raw, struct raw_objects *objects);
 void raw_destroy_objects(struct raw *raw, const struct raw_objects *objects);
 

@@ -63,6 +63,7 @@ static const struct {
 	{ "traffic_classes = 0x60, 255", "traffic_classes = 96, 255" },
 	{ "", "ports = any" },
 	{ "Ports = NONE", "ports = none" },
+	{ "ports = 80, 443,445,4420", "ports = 80, 443, 445, 4420" },
 	{ "ports = *", "ports = any" },
 	{ "ports = 4420 7000-7099,\n  04420, 1-65535", "ports = 4420, 7000-7099, 1-65535" },
 	{ "ports = 7000 - 7099, 8000 -8001, 9000- 9000", "ports = 7000-7099, 8000-8001, 9000" },
@@ -178,7 +179,8 @@ static const struct {
 	{ "ports = 4420/tcp", "no address or protocol" },
 	{ "ports = 192.0.2.1:4420", "no address or protocol" },
 	{ "ports = mlx5_0:1", "that it may listen on" },
-	{ "ports = 10,000-10,100", "from 1 to 65535" },
+	{ "ports = 10,000-10,100", "one port or two" },
+	{ "ports = 4420,18,515", "\"18,515\" may be one port or two" },
 	{ "ports = none, 4420", "write it alone" },
 	{ "ports = 4420 ; 4421", "reads as more of the list" },
 };

@@ -398,6 +398,32 @@ static void join_ranges(char *text)
 	*to = '\0';
 }
 
+/* "18,515" may be one port, or two privileged ones. Returns where that starts, or NULL. */
+static const char *find_thousands(const char *text)
+{
+	while (*(text += strcspn(text, DIGITS))) {
+		const size_t length = strspn(text, DIGITS);
+
+		if (length <= 2 && text[length] == ',' && strspn(text + length + 1, DIGITS) == 3)
+			return text;
+		text += length;
+	}
+	return NULL;
+}
+
+static int prepare_ports(char *text, struct reason *reason)
+{
+	const char *number = find_thousands(text);
+
+	if (number)
+		return explain(
+			reason, EINVAL,
+			"\"%.*s\" may be one port or two; leave the comma out, or put a blank after it",
+			(int)strspn(number, DIGITS) + 4, number);
+	join_ranges(text);
+	return 0;
+}
+
 /* An empty list could mean none or all, so it is an error. */
 int item_list_parse(const struct value_type *type, char *text, void *field, struct reason *reason)
 {
@@ -410,8 +436,8 @@ int item_list_parse(const struct value_type *type, char *text, void *field, stru
 		return explain(
 			reason, EINVAL,
 			"a netmask stands apart from its address; join them with \"/\", as in 192.0.2.0/255.255.255.0");
-	if (kind->parse_item == item_parse_ports)
-		join_ranges(text);
+	if (kind->parse_item == item_parse_ports && prepare_ports(text, reason) < 0)
+		return -EINVAL;
 	list->count = 0;
 	text = value_unbracket(text);
 	for (const char *part; r == 0 && (part = value_next_item(&text)); n_parts++)

@@ -153,7 +153,7 @@ static int read_scalar(const struct field *field, const struct value_type *type,
 	if (r < 0)
 		return r;
 	copy = strdup(text);
-	if (!copy || (list && fprintf(list, "%s,", text) < 0))
+	if (!copy || (list && fprintf(list, "%s, ", text) < 0))
 		return explain_no_memory(reason);
 	r = type->parse(type, copy, out, reason);
 	return r < 0 ? field_blame(field, r, reason) : 0;

@@ -178,6 +178,7 @@ static void cm_id_finish(struct object *object)
 
 	cm_id_release(id);
 	drop_events(id, false);
+	cm_quota_review();
 }
 
 static void cm_id_describe(struct object *object, struct description *description)

@@ -32,5 +32,5 @@ void cm_quota_remove_event(void);
 void cm_quota_count_listener(int change);
 void cm_quota_count_connection(int change);
 
-/* After a new policy, whose limits may be higher. */
+/* A quota may have room again: an identifier has gone, or a new policy has come. */
 void cm_quota_review(void);

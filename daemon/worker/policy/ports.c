@@ -147,7 +147,7 @@ int ports_check_listen(const struct policy *policy, struct port_claim *claim, ui
 
 int ports_review(const struct policy *policy, struct port_claim *claim)
 {
-	return claim->port ? claim_port(policy, claim, claim->port) : 0;
+	return claim->port && policy->reach->has_ports ? claim_port(policy, claim, claim->port) : 0;
 }
 
 int ports_review_accepted(const struct policy *policy, uint16_t port)

@@ -20,6 +20,13 @@ void site_omit_other_device(void)
 	other_device = "";
 }
 
+void site_omit_other_device_or_skip(void)
+{
+	if (on_kernel_device())
+		skip_unless_full_run();
+	site_omit_other_device();
+}
+
 char *site_config(const char *lines)
 {
 	return format_string("%s%s", other_device, blue_tenant(lines));

@@ -25,6 +25,8 @@ struct member {
 void site_tear_down(void);
 /* A `set_up` that leaves other0 out. It has the same IPv4 address as soft0, and would get it. */
 void site_omit_other_device(void);
+/* The same, for tests that depend so little on the device that only a full run has them on rxe0. */
+void site_omit_other_device_or_skip(void);
 
 /* The guest runs some cases on Soft-RoCE too. */
 static inline bool on_kernel_device(void)

@@ -74,6 +74,64 @@ TEST_LOOP(peers_bind_requests_that_come_in, 0, 2)
 	raw_cm_expect(blue, RAW_CM_EVENT(CONNECT_REQUEST));
 }
 
+static void kill_client(struct raw_cm *cm, _unused_ uint64_t session, _unused_ pid_t worker)
+{
+	const pid_t child = fork();
+
+	ck_assert_int_ge(child, 0);
+	if (child == 0)
+		for (;;)
+			pause();
+	raw_cm_drop(cm);
+	ck_assert_int_eq(kill(child, SIGKILL), 0);
+	ck_assert_int_eq(waitpid(child, NULL, 0), child);
+}
+
+static void kill_worker(_unused_ struct raw_cm *cm, _unused_ uint64_t session, pid_t worker)
+{
+	verbsd->workers_may_die = true;
+	ck_assert_int_eq(kill(worker, SIGKILL), 0);
+}
+
+static void revoke_session(_unused_ struct raw_cm *cm, uint64_t session, _unused_ pid_t worker)
+{
+	expect_ok(vb_admin_revoke_session(the_admin(), session));
+}
+
+static void (*const endings[])(struct raw_cm *cm, uint64_t session, pid_t worker) = {
+	kill_client,
+	kill_worker,
+	revoke_session,
+};
+
+TEST_EACH(the_end_of_a_session_tells_its_peers_and_frees_its_port, endings)
+{
+	struct raw_cm *waiting;
+	uint64_t session;
+	pid_t worker;
+
+	site_start("");
+	blue = site_dialer();
+	session = newest_session();
+	worker = newest_worker();
+	red = site_job_dialer("red", "");
+	waiting = site_job_dialer("red", "");
+	ck_assert_int_eq(raw_cm_serve(blue, CM_SPACE_TCP, PORT), PORT);
+	raw_cm_join(red, blue, PORT);
+	raw_cm_call(waiting, PORT);
+	await_use(VB_QUOTA_CM_REQUESTS, 1);
+
+	endings[_i](blue, session, worker);
+	raw_cm_expect(red, RAW_CM_EVENT(DISCONNECTED));
+	raw_cm_expect(waiting, RAW_CM_EVENT(REJECTED));
+	await_use(VB_QUOTA_SESSIONS, 0);
+	ck_assert_uint_eq(find_tenant("blue")->listeners, 0);
+	ck_assert_uint_eq(find_tenant("blue")->connections, 0);
+	ck_assert_int_eq(raw_cm_serve(red, CM_SPACE_TCP, PORT), PORT);
+}
+
+SITE_CASE("limits on connections", .set_up = site_omit_other_device_or_skip);
+
 TEST(peers_bind_destinations)
 {
 	const Vb__CmEvent *event;
@@ -274,8 +332,6 @@ TEST_EACH(a_flood_of_requests_costs_a_bounded_amount, floods)
 	struct vb_refusal_info **refusals;
 	int count;
 
-	if (on_kernel_device())
-		skip_unless_full_run();
 	start(floods[_i].line, CM_SPACE_UDP);
 	for (uint32_t i = 0; i < admitted; i++)
 		send_datagram_request();
@@ -294,60 +350,4 @@ TEST_EACH(a_flood_of_requests_costs_a_bounded_amount, floods)
 	vb_admin_free_refusals(refusals);
 	ck_assert_int_gt(count, 0);
 	ck_assert_int_le(count, RATION_BURST + 3 + 2 * (clock_now() - start_time) / NSEC_PER_SEC);
-}
-
-static void kill_client(struct raw_cm *cm, _unused_ uint64_t session, _unused_ pid_t worker)
-{
-	const pid_t child = fork();
-
-	ck_assert_int_ge(child, 0);
-	if (child == 0)
-		for (;;)
-			pause();
-	raw_cm_drop(cm);
-	ck_assert_int_eq(kill(child, SIGKILL), 0);
-	ck_assert_int_eq(waitpid(child, NULL, 0), child);
-}
-
-static void kill_worker(_unused_ struct raw_cm *cm, _unused_ uint64_t session, pid_t worker)
-{
-	verbsd->workers_may_die = true;
-	ck_assert_int_eq(kill(worker, SIGKILL), 0);
-}
-
-static void revoke_session(_unused_ struct raw_cm *cm, uint64_t session, _unused_ pid_t worker)
-{
-	expect_ok(vb_admin_revoke_session(the_admin(), session));
-}
-
-static void (*const endings[])(struct raw_cm *cm, uint64_t session, pid_t worker) = {
-	kill_client,
-	kill_worker,
-	revoke_session,
-};
-
-TEST_EACH(the_end_of_a_session_tells_its_peers_and_frees_its_port, endings)
-{
-	struct raw_cm *waiting;
-	uint64_t session;
-	pid_t worker;
-
-	site_start("");
-	blue = site_dialer();
-	session = newest_session();
-	worker = newest_worker();
-	red = site_job_dialer("red", "");
-	waiting = site_job_dialer("red", "");
-	ck_assert_int_eq(raw_cm_serve(blue, CM_SPACE_TCP, PORT), PORT);
-	raw_cm_join(red, blue, PORT);
-	raw_cm_call(waiting, PORT);
-	await_use(VB_QUOTA_CM_REQUESTS, 1);
-
-	endings[_i](blue, session, worker);
-	raw_cm_expect(red, RAW_CM_EVENT(DISCONNECTED));
-	raw_cm_expect(waiting, RAW_CM_EVENT(REJECTED));
-	await_use(VB_QUOTA_SESSIONS, 0);
-	ck_assert_uint_eq(find_tenant("blue")->listeners, 0);
-	ck_assert_uint_eq(find_tenant("blue")->connections, 0);
-	ck_assert_int_eq(raw_cm_serve(red, CM_SPACE_TCP, PORT), PORT);
 }

@@ -54,27 +54,6 @@ static uint32_t source_port(struct raw_cm *cm)
 
 SITE_CASE("ports", .set_up = site_omit_other_device);
 
-TEST(a_tenant_listens_only_on_its_ports)
-{
-	struct raw_cm *blue;
-
-	site_start("ports = 7000-7001, 65535");
-	blue = site_dialer();
-	expect_cm_refusal(blue, serve(blue, 6999), EPERM, "not among the ports of tenant blue");
-	expect_cm_refusal(blue, serve(blue, 7002), EPERM, "which has 7000-7001 and more");
-	ck_assert_int_eq(serve(blue, 7000), 7000);
-	ck_assert_int_eq(serve(blue, 7001), 7001);
-	ck_assert_int_eq(serve(blue, 65535), 65535);
-	site_await_refusal("ports");
-
-	/* Bits outside the mask do not count, so this is port 7002. */
-	expect_cm_refusal(
-		blue,
-		raw_cm_bind(blue, raw_cm_create(blue, CM_SPACE_IB),
-			    service_address(TCP_SERVICES | 0x8000 | 7002, ~UINT64_C(0x8000))),
-		EPERM, "port 7002");
-}
-
 TEST(a_privileged_port_must_be_listed)
 {
 	struct raw_cm *blue;
@@ -150,6 +129,57 @@ TEST(a_port_that_a_stranger_has_bound_cannot_be_shared)
 	expect_cm_refusal(blue, serve(blue, PORT), EADDRINUSE, "another user or tenant");
 	raw_cm_close(red);
 	ck_assert_int_eq(serve(blue, PORT), PORT);
+}
+
+TEST(a_reload_stops_what_came_through_a_port_that_it_takes)
+{
+	struct raw_cm *blue, *red;
+	struct raw_cm_connection lost;
+	Vb__QueryQp *query;
+
+	site_start("ports = 7000-7001");
+	blue = site_dialer();
+	red = site_job_dialer("red", "");
+	ck_assert_int_eq(serve(blue, 7000), 7000);
+	ck_assert_int_eq(serve(blue, 7001), 7001);
+	lost = raw_cm_join(red, blue, 7000);
+	raw_cm_join(red, blue, 7001);
+
+	site_reload("ports = 7001");
+	assert_contains(raw_cm_expect(blue, RAW_CM_EVENT(DEVICE_REMOVAL))->reason, "port 7000");
+	ck_assert_uint_eq(raw_cm_expect(blue, RAW_CM_EVENT(DISCONNECTED))->id, lost.accepted);
+	ck_assert_uint_eq(raw_cm_expect(red, RAW_CM_EVENT(DISCONNECTED))->id, lost.caller);
+	query = RAW_MESSAGE(QueryQp, query_qp, .qp = blue->objects.rc.handle);
+	ck_assert_uint_eq(raw_call(&blue->raw, query, -1)->qp_attr->qp_state, IBV_QPS_ERR);
+	ck_assert_uint_eq(find_tenant("blue")->listeners, 1);
+	ck_assert_uint_eq(find_tenant("blue")->connections, 1);
+	site_await_refusal("ports");
+
+	ck_assert_int_eq(serve(red, 7000), 7000);
+	raw_cm_join(red, blue, 7001);
+}
+
+SITE_CASE("lists of ports", .set_up = site_omit_other_device_or_skip);
+
+TEST(a_tenant_listens_only_on_its_ports)
+{
+	struct raw_cm *blue;
+
+	site_start("ports = 7000-7001, 65535");
+	blue = site_dialer();
+	expect_cm_refusal(blue, serve(blue, 6999), EPERM, "not among the ports of tenant blue");
+	expect_cm_refusal(blue, serve(blue, 7002), EPERM, "which has 7000-7001 and more");
+	ck_assert_int_eq(serve(blue, 7000), 7000);
+	ck_assert_int_eq(serve(blue, 7001), 7001);
+	ck_assert_int_eq(serve(blue, 65535), 65535);
+	site_await_refusal("ports");
+
+	/* Bits outside the mask do not count, so this is port 7002. */
+	expect_cm_refusal(
+		blue,
+		raw_cm_bind(blue, raw_cm_create(blue, CM_SPACE_IB),
+			    service_address(TCP_SERVICES | 0x8000 | 7002, ~UINT64_C(0x8000))),
+		EPERM, "port 7002");
 }
 
 TEST(two_users_of_one_tenant_are_strangers)
@@ -309,34 +339,6 @@ TEST(a_tenant_with_no_ports_connects_out)
 	expect_cm_refusal(blue, serve(blue, 0), EPERM, "which has none");
 	ck_assert_int_eq(serve(red, PORT), PORT);
 	raw_cm_join(blue, red, PORT);
-}
-
-TEST(a_reload_stops_what_came_through_a_port_that_it_takes)
-{
-	struct raw_cm *blue, *red;
-	struct raw_cm_connection lost;
-	Vb__QueryQp *query;
-
-	site_start("ports = 7000-7001");
-	blue = site_dialer();
-	red = site_job_dialer("red", "");
-	ck_assert_int_eq(serve(blue, 7000), 7000);
-	ck_assert_int_eq(serve(blue, 7001), 7001);
-	lost = raw_cm_join(red, blue, 7000);
-	raw_cm_join(red, blue, 7001);
-
-	site_reload("ports = 7001");
-	assert_contains(raw_cm_expect(blue, RAW_CM_EVENT(DEVICE_REMOVAL))->reason, "port 7000");
-	ck_assert_uint_eq(raw_cm_expect(blue, RAW_CM_EVENT(DISCONNECTED))->id, lost.accepted);
-	ck_assert_uint_eq(raw_cm_expect(red, RAW_CM_EVENT(DISCONNECTED))->id, lost.caller);
-	query = RAW_MESSAGE(QueryQp, query_qp, .qp = blue->objects.rc.handle);
-	ck_assert_uint_eq(raw_call(&blue->raw, query, -1)->qp_attr->qp_state, IBV_QPS_ERR);
-	ck_assert_uint_eq(find_tenant("blue")->listeners, 1);
-	ck_assert_uint_eq(find_tenant("blue")->connections, 1);
-	site_await_refusal("ports");
-
-	ck_assert_int_eq(serve(red, 7000), 7000);
-	raw_cm_join(red, blue, 7001);
 }
 
 /* By a reload, and by an apply. Each returns when the port is free. */
