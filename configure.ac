@@ -32,6 +32,7 @@ PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
 PKG_CHECK_MODULES([JSON_C], [json-c])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15])
+PKG_CHECK_MODULES([RDMACM], [librdmacm])
 PKG_CHECK_MODULES([URING], [liburing >= 2.1],
 	[AC_DEFINE([HAVE_LIBURING], [1], [Define if the tests can use liburing.])],
 	[AC_MSG_WARN([liburing is missing, so the tests with io_uring will be skipped])])

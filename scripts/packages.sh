@@ -4,15 +4,16 @@
 
 build_packages=(gcc libc6-dev make autoconf automake libtool pkgconf protobuf-c-compiler check
 	libprotobuf-c-dev libibverbs-dev libevent-dev libsystemd-dev libjson-c-dev
-	libseccomp-dev libsmartcols-dev liburing-dev scdoc)
+	libseccomp-dev libsmartcols-dev liburing-dev librdmacm-dev scdoc)
 deb_packages=(build-essential debhelper git systemd)
 lint_packages=(bear clang-format clang-tidy cppcheck git libopenmpi-dev libucx-dev pyflakes3
 	shellcheck)
 fuzz_packages=(clang g++ libclang-rt-dev llvm)
 bench_packages=(perftest)
 publish_packages=(gnuplot-nox)
-# For tests/programs/.
-program_packages=(libgloo-dev libopenmpi-dev libucx-dev openmpi-bin ucx-utils)
+# For tests/programs/ and tests/rdmacm/.
+program_packages=(fio libfabric-bin libgloo-dev libopenmpi-dev libucx-dev openmpi-bin qperf
+	rdmacm-utils ucx-utils)
 test_packages=(abigail-tools g++ git gnuplot-nox ibverbs-utils man-db patchelf perftest
 	procps python3-jsonschema python3-protobuf python3-pyverbs xz-utils)
 guest_packages=(bubblewrap busybox-static cpio crun debian-archive-keyring ibverbs-providers

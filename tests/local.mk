@@ -42,6 +42,7 @@ include tests/exact/local.mk
 include tests/examples/local.mk
 include tests/preload/local.mk
 include tests/programs/local.mk
+include tests/rdmacm/local.mk
 include tests/system/local.mk
 include tests/system/model/local.mk
 include tests/system/held/local.mk

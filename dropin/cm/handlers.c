@@ -243,6 +243,12 @@ int on_resolve_ib_service(_unused_ struct command *command)
 
 /* Queries */
 
+/* See session_latest_number(). */
+static uint32_t device_index(const struct command *command)
+{
+	return (uint32_t)command->node->session->number;
+}
+
 int on_query_route(struct command *command)
 {
 	struct rdma_ucm_query_route_resp answer;
@@ -250,6 +256,7 @@ int on_query_route(struct command *command)
 
 	vbi_cm_get_route(command->id, &route);
 	route_to_kernel(&answer, &route);
+	answer.ibdev_index = device_index(command);
 	return respond(command, &answer, sizeof(answer));
 }
 
@@ -264,9 +271,11 @@ int on_query(struct command *command)
 	switch (option) {
 	case RDMA_USER_CM_QUERY_ADDR:
 		addresses_to_kernel(&ends, &route);
+		ends.ibdev_index = device_index(command);
 		return respond(command, &ends, sizeof(ends));
 	case RDMA_USER_CM_QUERY_GID:
 		gids_to_kernel(&ends, &route);
+		ends.ibdev_index = device_index(command);
 		return respond(command, &ends, sizeof(ends));
 	case RDMA_USER_CM_QUERY_PATH:
 		paths_to_kernel(&paths, &route);

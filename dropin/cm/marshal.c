@@ -7,9 +7,6 @@
 
 #include "base/macro.h"
 
-/* With this for a device's index, librdmacm knows the device by its GUID alone. */
-#define NO_DEVICE_INDEX UINT32_MAX
-
 #define COPY(member) (to->member = from->member)
 
 static_assert(ARRAY_SIZE(((struct cm_paths_response *)0)->paths) == CM_MAX_PATHS, "all paths fit");
@@ -129,7 +126,6 @@ void route_to_kernel(struct rdma_ucm_query_route_resp *to, const struct cm_route
 	memcpy(&to->src_addr, &from->source, sizeof(to->src_addr));
 	memcpy(&to->dst_addr, &from->destination, sizeof(to->dst_addr));
 	to->node_guid = from->guid;
-	to->ibdev_index = NO_DEVICE_INDEX;
 	to->port_num = from->port;
 
 	/* Until there is a path, the first place has what is known of one. */
@@ -146,7 +142,6 @@ static void ends_to_kernel(struct rdma_ucm_query_addr_resp *to, const struct cm_
 {
 	memset(to, 0, sizeof(*to));
 	to->node_guid = from->guid;
-	to->ibdev_index = NO_DEVICE_INDEX;
 	to->port_num = from->port;
 	to->pkey = htobe16(from->pkey);
 	to->src_size = (uint16_t)cm_address_size(source);

@@ -19,7 +19,7 @@ void parameters_from_kernel(struct cm_parameters *to, const struct rdma_ucm_conn
 void event_to_kernel(struct rdma_ucm_event_resp *to, const struct vbi_cm_event *from);
 void qp_attr_to_kernel(struct ib_uverbs_qp_attr *to, const struct ibv_qp_attr *from, int mask);
 
-/* The four ways in which librdmacm asks for a route. */
+/* The four ways in which librdmacm asks for a route. They leave `ibdev_index` to the caller. */
 void route_to_kernel(struct rdma_ucm_query_route_resp *to, const struct cm_route *from);
 void addresses_to_kernel(struct rdma_ucm_query_addr_resp *to, const struct cm_route *from);
 void gids_to_kernel(struct rdma_ucm_query_addr_resp *to, const struct cm_route *from);

@@ -14,6 +14,7 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* It outlives the last context, since programs list and open devices again and again. */
 static struct session *current;
+static atomic_int latest_number;
 
 static void after_fork_in_child(void)
 {
@@ -64,6 +65,7 @@ static struct session *session_new(const char *verb)
 	session->socket = socket_of(session);
 	session->references = 1;
 	session->fork_depth = fork_depth;
+	session->number = ++latest_number;
 	return TAKE_PTR(session);
 }
 
@@ -83,6 +85,11 @@ struct session *session_get(const char *verb)
 	if (current)
 		current->references++;
 	return current;
+}
+
+int session_latest_number(void)
+{
+	return latest_number;
 }
 
 void session_put(struct session *session)

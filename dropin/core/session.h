@@ -10,6 +10,8 @@ struct session {
 	struct vb_session *inner;
 	unsigned int references;
 	unsigned int fork_depth;
+	/* No earlier session of this process, or of its parents, had it. */
+	int number;
 	/* The inode of its socket. */
 	ino_t socket;
 	/*
@@ -24,6 +26,16 @@ struct session {
 /* A reference to a live session, which may be a new one. NULL after a report. */
 struct session *session_get(const char *verb);
 void session_put(struct session *session);
+
+/*
+ * The number of the latest session. To librdmacm, this is each device's index.
+ *
+ * librdmacm opens a device once, and keeps the context and a PD for good. Those are useless after
+ * their session has ended, and to a child of fork(). But librdmacm knows a device by its GUID and
+ * its index together. So it finds that a new session's routes name an unknown device, lists the
+ * devices again, and opens one anew.
+ */
+int session_latest_number(void);
 
 /* Gives vb_last_error() to the daemon. If there is no session, one lasts just for that. */
 void session_report(const char *verb, int error);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "dropin/core/report.h"
+#include "dropin/core/session.h"
 #include "dropin/core/wanted.h"
 #include "dropin/libc/next.h"
 #include "dropin/loader/image.h"
@@ -122,12 +123,20 @@ static bool is_provider(const struct image *image)
 	return false;
 }
 
-/* With RTLD_DEEPBIND, librdmacm would call the C library directly, and so open the host's node. */
-static int bind_node_call(const struct image *librdmacm, const void *word, const char *name,
-			  const void *data)
+static int index_for_librdmacm(_unused_ const struct ibv_device *device)
+{
+	return session_latest_number();
+}
+
+static int bind_for_librdmacm(const struct image *librdmacm, const void *word, const char *name,
+			      const void *data)
 {
 	const struct image *drop_in = data;
 
+	if (strcmp(name, "ibv_get_device_index") == 0)
+		return image_write(librdmacm, word, (uintptr_t)index_for_librdmacm);
+
+	/* With RTLD_DEEPBIND, it would call the C library directly, and open the host's node. */
 	for (size_t i = 0; i < ARRAY_SIZE(node_calls); i++) {
 		const elf_symbol *ours = strcmp(name, node_calls[i]) == 0
 						 ? image_function(drop_in, name, false)
@@ -147,7 +156,7 @@ static void redirect_library(const struct walk *outer, const struct image *image
 			      .real = image };
 
 	if (image_defines_version(image, LIBRDMACM))
-		tell_of_failure(image, image_for_each_binding(image, bind_node_call,
+		tell_of_failure(image, image_for_each_binding(image, bind_for_librdmacm,
 							      &outer->census->drop_in));
 	if (image_defines_version(image, LIBIBVERBS))
 		verbs_library_set_wanted();

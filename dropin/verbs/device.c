@@ -26,13 +26,16 @@ struct device {
 	} zeroes;
 	__be64 guid;
 	int node;
+	/* The number of the session that listed it: see session_latest_number(). */
+	int session;
 	struct device *next;
 };
 
-/* As in libibverbs, a device has the same address in every list. None is ever freed. */
+/* As in libibverbs, a device has the same address in each of a session's lists. None is ever freed.
+ */
 static _Atomic(struct device *) devices;
 
-static struct device *device_new(const struct vb_device *from)
+static struct device *device_new(int session, const struct vb_device *from)
 {
 	struct device *device = calloc(1, sizeof(*device));
 
@@ -43,6 +46,7 @@ static struct device *device_new(const struct vb_device *from)
 	device->node = vbi_device_node(from);
 	device->verbs.node_type = vb_device_node_type(from);
 	device->verbs.transport_type = node_type_of(device->verbs.node_type)->transport;
+	device->session = session;
 	(void)snprintf(device->verbs.name, sizeof(device->verbs.name), "%s", vb_device_name(from));
 	(void)snprintf(device->verbs.ibdev_path, sizeof(device->verbs.ibdev_path),
 		       "/sys/class/infiniband/%s", vb_device_name(from));
@@ -60,22 +64,23 @@ static struct device *device_new(const struct vb_device *from)
 	return device;
 }
 
-static struct device *device_for(const struct vb_device *from)
+static struct device *device_for(int session, const struct vb_device *from)
 {
 	for (struct device *device = devices; device; device = device->next)
-		if (device->guid == vb_device_guid(from) && device->node == vbi_device_node(from) &&
+		if (device->session == session && device->guid == vb_device_guid(from) &&
+		    device->node == vbi_device_node(from) &&
 		    strcmp(device->verbs.name, vb_device_name(from)) == 0)
 			return device;
-	return device_new(from);
+	return device_new(session, from);
 }
 
-static struct ibv_device **translate_list(struct vb_device *const *from, int count)
+static struct ibv_device **translate_list(int session, struct vb_device *const *from, int count)
 {
 	_cleanup_(freep) struct ibv_device **list =
 		calloc((size_t)count + 1, sizeof(struct ibv_device *));
 
 	for (int i = 0; list && i < count; i++) {
-		struct device *device = device_for(from[i]);
+		struct device *device = device_for(session, from[i]);
 
 		if (!device)
 			return NULL;
@@ -101,7 +106,7 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 	if (report(__func__, count))
 		return NULL;
 
-	list = translate_list(inner, count);
+	list = translate_list(session->number, inner, count);
 	vb_free_device_list(inner);
 	if (!list)
 		refuse(__func__, ENOMEM, "out of memory");

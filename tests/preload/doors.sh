@@ -55,6 +55,16 @@ test_library() {
 	tap_test "$1: with LD_PRELOAD alone" moves preloaded ./opener dlvsym "$3" now
 }
 
+# test_librdmacm NAME DIRECTORY FILE
+test_librdmacm() {
+	local mode
+
+	cc -shared -o "$2/dialer.so" dialer.o -Wl,-rpath,'$ORIGIN' "$2/$3" || exit
+	for mode in now lazy,global now,deepbind lazy,deepbind; do
+		tap_test "$1: librdmacm in a plugin, $mode" moves through ./opener plugin "$2/dialer.so" $mode
+	done
+}
+
 # make_wheel DIRECTORY SOURCE: renamed copies of rdma-core's libraries, as auditwheel makes them.
 make_wheel() {
 	local name copy names=(ibverbs mlx5 efa rdmacm)
@@ -77,10 +87,12 @@ test_release() {
 		{ [[ ! -e $2/libhns.so.1 ]] || cp "$2/libhns.so.1" "$1"; } &&
 		build_users "$1" "$1"/lib*.so.1 || exit
 	test_library "$1, with its providers" "$PWD/$1" "$PWD/$1/libibverbs.so.1"
+	test_librdmacm "$1" "$PWD/$1" librdmacm.so.1
 
 	if command -v patchelf >/dev/null; then
 		make_wheel "$1.libs" "$2" || exit
 		test_library "$1 in a wheel" "$PWD/$1.libs" "$PWD/$1.libs/libibverbs-1a2b3c4d.so.1.14.44"
+		test_librdmacm "$1 in a wheel" "$PWD/$1.libs" librdmacm-1a2b3c4d.so.1.14.44
 	else
 		tap_skip "$1 in a wheel" "patchelf is not installed"
 	fi
@@ -138,6 +150,7 @@ static_copy_is_told() {
 can_run_programs "the ways to libibverbs" || tap_finish
 work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT && cd "$work" || exit
 python=$abs_top_srcdir/tests/preload/mover.py
+cc -D_GNU_SOURCE -fPIC -c "$abs_top_srcdir/tests/preload/dialer.c" || exit
 compile -o linked.o -DLINKED && compile -o opener.o && build_users . -libverbs || exit
 
 for name in libibverbs.so libibverbs.so.1; do

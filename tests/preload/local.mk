@@ -26,14 +26,18 @@ tests_preload_verbs_SOURCES = \
 	tests/share/waits.c tests/share/waits.h
 tests_preload_verbs_LDADD = dropin/libverbsd-preload.la $(harness_libs)
 
+check_PROGRAMS += tests/preload/cm
+tests_preload_cm_SOURCES = tests/preload/cm.c tests/preload/rig.c tests/share/memory.c
+tests_preload_cm_LDADD = dropin/libverbsd-preload.la $(harness_libs) $(RDMACM_LIBS)
+
 # For the guest. doors.sh builds it in other ways.
 check_PROGRAMS += tests/preload/mover
 tests_preload_mover_SOURCES = tests/preload/mover.c
 
 preload_scripts = tests/preload/conda.sh tests/preload/doors.sh tests/preload/machine.sh \
 	tests/preload/programs.sh tests/preload/symbols.sh tests/preload/witness.sh
-TESTS += tests/preload/verbs $(preload_scripts)
+TESTS += tests/preload/cm tests/preload/verbs $(preload_scripts)
 EXTRA_DIST += $(preload_scripts) tests/preload/pyverbs.py tests/preload/pyverbs.txt \
-	tests/preload/mover.py \
+	tests/preload/dialer.c tests/preload/mover.py \
 	tests/preload/shared_memory.py tests/preload/stock.sh \
 	tests/preload/witnessed.c
