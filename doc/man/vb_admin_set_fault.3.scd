@@ -48,6 +48,17 @@ kind, device and aim, and stores its number in _id_ unless that is NULL.
 *VB_FAULT_VANISH*
 	The device is removed, with *IBV_EVENT_DEVICE_FATAL*.
 
+*VB_FAULT_REJECT_CONNECTIONS*
+	The next _count_ connection requests, or one, are rejected.
+
+*VB_FAULT_TIMEOUT_CONNECTIONS*
+	The next _count_ connection requests, or one, get no answer, and time
+	out after a second.
+
+*VB_FAULT_PEER_VANISH*
+	Connections that were made by address end as if their peers had been
+	killed, and new requests find no listener.
+
 _device_ may be NULL if there is one soft device. The fault is for one _session_,
 or for the sessions of a _tenant_ and of its provisions, or with neither for
 all. They share the count.

@@ -94,6 +94,11 @@ These are for root and the daemon's own user.
 	later, such as *20ms*. *list* shows the faults in force, and *clear*
 	\[_ID_ | _KIND_] ends those that match.
 
+	*reject-connections* [_N_] rejects the next _N_ connection requests, and
+	*timeout-connections* [_N_] leaves them unanswered. *peer-vanish* ends
+	the connections that were made by address, as if their peers had been
+	killed, and rejects new ones until *peer-return*.
+
 	*fail-registrations* [_N_] fails the next _N_ with *ENOMEM*, and
 	*fail-completions* [_N_] ends the next _N_ work requests with _STATUS_:
 	*GENERAL_ERR* (the default), *FATAL_ERR*, *LOC_LEN_ERR*, *LOC_PROT_ERR*

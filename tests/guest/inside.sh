@@ -80,6 +80,7 @@ fi
 CK_RUN_CASE=locked "$build/tests/system/confine/bounds" || tap_failed=1
 tap_test "a second device is added" add_rxe1
 "$build/tests/guest/tenants" || tap_failed=1
+"$build/tests/guest/managers" || tap_failed=1
 "$abs_top_srcdir/tests/guest/connecting.sh" "$daemon_id" || tap_failed=1
 rdma link delete rxe1 && ip link delete net1
 "$abs_top_srcdir/tests/guest/doctor.sh" "$daemon_id" "$client_id" || tap_failed=1

@@ -2,6 +2,9 @@ check_PROGRAMS += tests/guest/interop
 tests_guest_interop_SOURCES = tests/guest/interop.c tests/guest/interop.h
 tests_guest_interop_LDADD = $(test_libs)
 
+check_PROGRAMS += tests/guest/managers
+tests_guest_managers_LDADD = $(test_libs)
+
 check_PROGRAMS += tests/guest/plain-peer
 tests_guest_plain_peer_SOURCES = tests/guest/plain-peer.c
 tests_guest_plain_peer_LDADD = $(IBVERBS_LIBS)

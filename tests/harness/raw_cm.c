@@ -45,7 +45,9 @@ void raw_cm_close(struct raw_cm *cm)
 
 const char *raw_cm_host(void)
 {
-	return getenv("VERBSD_TEST_DEVICE") ? "192.0.2.1" : "127.0.0.1";
+	const char *device = getenv("VERBSD_TEST_DEVICE");
+
+	return device && strcmp(device, "soft0") != 0 ? "192.0.2.1" : "127.0.0.1";
 }
 
 union cm_address raw_cm_address(const char *text, uint16_t port)

@@ -372,6 +372,27 @@ TEST(a_removed_device_ends_its_identifiers_and_leaves_a_wildcard_listener)
 	id_take_request(c.listener, NULL);
 }
 
+TEST(a_peer_that_has_vanished_answers_no_work)
+{
+	const struct id listener = id_listen(OTHER_SESSION, CM_SPACE_TCP, "0.0.0.0");
+	const struct id active = id_resolve(SAME_SESSION, CM_SPACE_TCP, "127.0.0.1");
+	struct id passive;
+
+	rig_pair(OTHER_SESSION, IBV_QPT_RC);
+	DONE(active, connect, PARAMETERS(.qp_num = near.qp->qp_num));
+	passive = id_take_request(listener, NULL);
+	DONE(passive, accept, PARAMETERS(.qp_num = far.qp->qp_num), passive.owner);
+	EXPECT(active, CONNECT_RESPONSE, 0);
+	DONE(active, accept, NULL, 0);
+	rig_start(IBV_WR_RDMA_WRITE, 1, 8);
+	end_expect(&near, 1, IBV_WC_SUCCESS);
+
+	cm_rig_inject(SAME_SESSION, VB__FAULT__KIND__PEER_VANISH);
+	EXPECT(active, DISCONNECTED, 0);
+	rig_start(IBV_WR_RDMA_WRITE, 2, 8);
+	end_expect(&near, 2, IBV_WC_RETRY_EXC_ERR);
+}
+
 TEST(connections_outlive_the_fabric)
 {
 	const struct connection c = connection_make(OTHER_SESSION);

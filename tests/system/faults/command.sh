@@ -44,12 +44,20 @@ clears_what_matches() {
 		says 0 '{ "cleared_faults": 2 }' fault clear --json && says 0 '[[] ]' fault list --json
 }
 
+counts_connection_requests() {
+	says 0 '' fault reject-connections 3 && says 0 '' fault timeout-connections &&
+		says 0 '' fault peer-vanish &&
+		says 0 'reject-connections soft0 all 3 left * timeout-connections soft0 all 1 left * peer-vanish soft0 all -' fault list &&
+		says 0 'Cleared 1 fault.' fault peer-return && says 0 'Cleared 2 faults.' fault clear
+}
+
 tap_test "nothing is in force at first" says 0 'no fault is in force' fault
 tap_test "link-down and link-up" breaks_ping 'does not answer' link-up link-down
 tap_test "port-down and port-up" breaks_ping 'does not answer' port-up port-down
 tap_test "vanish and return" breaks_ping 'fault return' return vanish
 tap_test "fail-registrations" breaks_ping 'soft0 could not' clear fail-registrations 5
 tap_test "fail-completions" breaks_ping 'status GENERAL_ERR (21)' clear fail-completions 5
+tap_test "faults of connections" counts_connection_requests
 tap_test "list" lists_everything
 tap_test "the daemon warns of them" says 0 'faults are injected*(3 now)' reload
 tap_test "clear" clears_what_matches
@@ -68,6 +76,8 @@ delay
 delay 20
 delay 1,5ms
 vanish 3
+peer-vanish 3
+reject-connections 0
 fail-completions 0
 fail-registrations 4294967296
 fail-completions --status SUCCESS

@@ -4,6 +4,7 @@ THREAD_TESTS += tests/system/faults/faults
 EXTRA_DIST += tests/system/faults/command.sh tests/system/faults/full.sh
 tests_system_faults_faults_SOURCES = \
 	tests/system/faults/aim.c \
+	tests/system/faults/connections.c \
 	tests/system/faults/death.c \
 	tests/system/faults/device.c \
 	tests/system/faults/files.c \

@@ -33,5 +33,6 @@ tests_system_supervisor_restart_SOURCES = \
 	tests/system/supervisor/restart_cm.c \
 	tests/system/supervisor/restart_handover.c \
 	tests/system/supervisor/restart_held.c \
-	tests/system/supervisor/restart_instant.c
+	tests/system/supervisor/restart_instant.c \
+	tests/system/supervisor/restart_soft_ports.c
 tests_system_supervisor_restart_LDADD = $(test_libs)

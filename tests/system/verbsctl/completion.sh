@@ -44,6 +44,7 @@ tap_test "users" offers root doctor --user root
 tap_test "provision's actions" offers "apply list show delete cdi" provision ''
 tap_test "a document's file" offers "$abs_top_srcdir/LICENSE" provision apply "$abs_top_srcdir/LIC"
 tap_test "fault's actions" offers "link-down list link-up" fault --session 1 li
+tap_test "faults of connections" offers "peer-vanish peer-return" fault pe
 tap_test "one action for a fault" offers '' fault vanish ''
 tap_test "a fault's status" offers "RETRY_EXC_ERR" fault fail-completions --status RET
 "$verbsctl" fault delay 1ms >/dev/null
