@@ -15,7 +15,6 @@
 
 #define CM_MAX_PRIVATE_DATA UINT8_MAX
 #define CM_MAX_PATHS 2
-#define CM_MAX_BACKLOG 1024
 
 /* The kernel's RDMA_PS_*, whose names librdmacm's header and the kernel's both define. */
 enum cm_port_space {

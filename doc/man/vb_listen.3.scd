@@ -44,8 +44,8 @@ the listener's family.
 *vb_get_request*() takes the oldest request, and gives a connection for
 *vb_accept*(3) or *vb_reject*(3). Free that with *vb_close_connection*(3). The
 call waits for up to _timeout_ms_, or for ever if that is negative. It passes
-over requests whose senders are known to have given up. At most 1,024 requests
-wait, within the tenant's *max_cm_requests*, and further ones are rejected.
+over requests whose senders are known to have given up. Requests wait within the
+tenant's *max_cm_requests*, and further ones are rejected.
 
 *vb_listener_fd*() is readable while a request waits, and when the listener has
 just failed or the session has ended. Poll it, and do not read or close it.

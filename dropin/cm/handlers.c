@@ -196,7 +196,8 @@ int on_bind(struct command *command)
 int on_listen(struct command *command)
 {
 	TRACE(", backlog=%d", (int)command->in.listen.backlog);
-	return vbi_cm_listen(command->id, command->in.listen.backlog);
+	/* The kernel only delays the requests that are over the backlog, so here they wait. */
+	return vbi_cm_listen(command->id);
 }
 
 static int resolve(const struct command *command, const union cm_address *source,

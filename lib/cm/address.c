@@ -55,15 +55,13 @@ int vbi_cm_bind(struct vbi_cm_id *id, const union cm_address *address)
 	return bind.address ? cm_id_call(id, &call) : cm_fail_family(address);
 }
 
-int vbi_cm_listen(struct vbi_cm_id *id, uint32_t backlog)
+int vbi_cm_listen(struct vbi_cm_id *id)
 {
 	Vb__ListenCmId listen = VB__LISTEN_CM_ID__INIT;
 	CALL(.request = REQUEST(LISTEN_CM_ID, listen_cm_id, &listen),
 	     .answer = VB__REPLY__BODY_CM_ROUTE);
 
 	listen.id = id->object.handle;
-	listen.has_backlog = true;
-	listen.backlog = backlog;
 	return cm_id_call(id, &call);
 }
 

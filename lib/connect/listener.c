@@ -46,7 +46,7 @@ static int try_address(struct outlet *outlet, const union cm_address *address)
 		r = vbi_cm_bind(outlet->id, address);
 	if (r == -EADDRNOTAVAIL)
 		return explain_unavailable(outlet, address);
-	return r < 0 ? r : vbi_cm_listen(outlet->id, CM_MAX_BACKLOG);
+	return r < 0 ? r : vbi_cm_listen(outlet->id);
 }
 
 int vb_listen(struct vb_session *session, const char *address, struct vb_listener **out)

@@ -99,7 +99,7 @@ enum vbi_cm_option {
 int vbi_cm_set_option(struct vbi_cm_id *id, enum vbi_cm_option option, uint32_t value);
 
 int vbi_cm_bind(struct vbi_cm_id *id, const union cm_address *address);
-int vbi_cm_listen(struct vbi_cm_id *id, uint32_t backlog);
+int vbi_cm_listen(struct vbi_cm_id *id);
 /* The source may be NULL. */
 int vbi_cm_resolve_addr(struct vbi_cm_id *id, const union cm_address *source,
 			const union cm_address *destination, uint32_t timeout_ms);

@@ -264,15 +264,16 @@ TEST(a_full_pipe_loses_no_event)
 	ck_assert(!is_readable(end.pipe));
 }
 
-/* Identifiers for UD need no QPs. */
-TEST(a_listener_lets_1024_requests_wait_and_rejects_the_next)
+/* More than the kernel's largest backlog. Identifiers for UD need no QPs. */
+TEST(requests_wait_for_their_listener_and_are_rejected_when_it_goes)
 {
+	const int count = 1100;
 	struct end listener, callers;
 
 	scene_enter();
 	listener = new_listener(CM_SPACE_UDP);
 	callers = new_end(CM_SPACE_UDP);
-	for (int i = 0; i <= CM_MAX_BACKLOG; i++) {
+	for (int i = 0; i < count; i++) {
 		const uint32_t id = new_id(callers.channel, CM_SPACE_UDP);
 
 		resolve(&callers, id, listener.port);
@@ -281,13 +282,15 @@ TEST(a_listener_lets_1024_requests_wait_and_rejects_the_next)
 				     .parameters = RAW_MESSAGE(CmParameters, cm_parameters)),
 			 -1);
 	}
-	take(&callers, EVENT(UNREACHABLE));
+	for (struct patience patience = {};
+	     ledger_read(verbsd).of[VB__RESOURCE__CM_REQUESTS] != (uint64_t)count;)
+		patience_wait(&patience, "the requests");
 	ck_assert(!is_readable(callers.pipe));
 
 	take(&listener, EVENT(CONNECT_REQUEST));
 	ck_assert_uint_eq(destroy(listener.id), 1);
 	ck_assert(!is_readable(listener.pipe));
-	for (int i = 1; i < CM_MAX_BACKLOG; i++)
+	for (int i = 1; i < count; i++)
 		take(&callers, EVENT(UNREACHABLE));
 	assert_still_works();
 }

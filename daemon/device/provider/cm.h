@@ -10,6 +10,9 @@
 
 #include "proto/cm.h"
 
+/* The kernel's default for net.rdma_ucm.max_backlog. */
+#define CM_MAX_BACKLOG 1024
+
 struct cm {
 	const struct cm_ops *ops;
 	/* Readable while an event waits. */

@@ -19,28 +19,12 @@
 
 #define EVENT(name) VB__CM_EVENT_TYPE__CM_##name
 
-/*
- * The kernel drops a request that is over a listener's backlog, and its sender tries again. The
- * worker has read it and could only reject it, which would fail programs that listen with a backlog
- * of 1. So requests wait here up to the largest backlog that there is.
- */
-static int admit_request(const struct cm_id *listener, uint32_t number, struct cm_route *route)
-{
-	int r;
-
-	if (listener->waiting_requests >= CM_MAX_BACKLOG)
-		return refuse(ENOBUFS,
-			      "%d already wait on port %u; have the program read its events",
-			      CM_MAX_BACKLOG, cm_address_port(&listener->route.source));
-	r = screen_query_route(listener->object.session, number, INBOUND, route);
-	return r < 0 ? r : cm_quota_add_request();
-}
-
 static void receive_request(struct cm_id *listener, const struct cm_event *event)
 {
 	struct cm_route route;
 
-	if (admit_request(listener, event->id, &route) >= 0) {
+	if (screen_query_route(listener->object.session, event->id, INBOUND, &route) >= 0 &&
+	    cm_quota_add_request() >= 0) {
 		cm_id_post(listener, event, &route, NULL);
 		return;
 	}
@@ -85,8 +69,7 @@ static void follow(struct cm_id *id, Vb__CmEventType type)
 		cm_id_set_state(id, CM_BOUND);
 		break;
 	case EVENT(ESTABLISHED):
-		/* On iWARP, which has no paths, the kernel rewrites the addresses as it connects.
-		 */
+		/* On iWARP, which has no paths, connecting rewrites the addresses. */
 		if (!id->is_passive && id->route.n_paths == 0)
 			(void)cm_id_update_route(id);
 		cm_id_set_state(id, CM_CONNECTED);

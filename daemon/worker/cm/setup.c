@@ -254,7 +254,7 @@ int on_bind_cm_id(struct session *session, struct call *call)
 	return r < 0 ? r : answer_route(try.id, call);
 }
 
-static int listen_on_port(struct cm_id *id, uint32_t backlog)
+static int listen_on_port(struct cm_id *id)
 {
 	int r;
 
@@ -267,8 +267,7 @@ static int listen_on_port(struct cm_id *id, uint32_t backlog)
 				       cm_address_port(&id->route.source));
 	if (r < 0)
 		return r;
-	r = id->cm->ops->listen(id->cm, id->number,
-				backlog > 0 ? MIN(backlog, CM_MAX_BACKLOG) : CM_MAX_BACKLOG);
+	r = id->cm->ops->listen(id->cm, id->number, CM_MAX_BACKLOG);
 	if (r < 0)
 		return cm_id_refuse(id, r, "listen");
 	cm_id_set_state(id, CM_LISTENING);
@@ -287,7 +286,7 @@ int on_listen_cm_id(struct session *session, struct call *call)
 	was_idle = try.id->state == CM_IDLE;
 	r = was_idle ? bind_to(&try, false) : 0;
 	if (r >= 0)
-		r = listen_on_port(try.id, request->backlog);
+		r = listen_on_port(try.id);
 	if (r < 0 && was_idle)
 		unbind(try.id);
 	return r < 0 ? r : answer_route(try.id, call);

@@ -309,11 +309,11 @@ TEST(unread_events_have_a_quota_that_loses_none)
 	ck_assert_int_eq(post_event(id), 0);
 }
 
-/* Against `peers`, a quota, and a listener that takes nothing. */
+/* Against `peers`, and against a quota. */
 static const struct {
 	const char *line;
 	uint32_t admitted;
-} floods[] = { { OTHER_PEERS, 0 }, { "max_cm_requests = 4", 4 }, { "", CM_MAX_BACKLOG } };
+} floods[] = { { OTHER_PEERS, 0 }, { "max_cm_requests = 4", 4 } };
 
 #define FLOOD 200
 
