@@ -115,18 +115,18 @@ prlimit --memlock=$((256 << 20)) setpriv --reuid "$daemon_id" --regid "$daemon_i
 daemon=$!
 until [[ -S $VERBSD_SOCKET ]] || ! kill -0 "$daemon"; do sleep 0.1; done
 
-tap_test "rdma_cm: a missing node is explained" missing_node_is_explained
-tap_test "rdma_cm: a closed node is explained" closed_node_is_explained
+tap_slow "rdma_cm: a missing node is explained" missing_node_is_explained
+tap_slow "rdma_cm: a closed node is explained" closed_node_is_explained
 tap_test "rdma_cm: a connection leaves from the tenant's address" source_is_the_tenants
-tap_test "rdma_cm: a wildcard has only the tenant's address" wildcard_has_only_the_tenants_address
-tap_test "rdma_cm: a hidden device has no address" hidden_device_has_no_address
+tap_slow "rdma_cm: a wildcard has only the tenant's address" wildcard_has_only_the_tenants_address
+tap_slow "rdma_cm: a hidden device has no address" hidden_device_has_no_address
 tap_test "rdma_cm: a wildcard has only the tenant's device" wildcard_has_only_the_tenants_device
 tap_test "rdma_cm: a killed client's peer is disconnected" killed_client_is_disconnected
-tap_test "rdma_cm: a listener hears a later device" listener_hears_a_later_device
-tap_test "rdma_cm: a listener hears that its device has gone" listener_hears_that_its_device_has_gone
+tap_slow "rdma_cm: a listener hears a later device" listener_hears_a_later_device
+tap_slow "rdma_cm: a listener hears that its device has gone" listener_hears_that_its_device_has_gone
 
 kill "$daemon" && wait "$daemon"
 ((tap_failed == 0)) || cat connecting.log server.log
-ip link delete net2
+if tap_is_full; then ip link delete net2; fi
 ip address del "$also_on_rxe0/24" dev net0
 tap_finish

@@ -20,6 +20,8 @@ struct aim_record {
 	struct route routes[LINK_MAX_ROUTES];
 	/* By CLOCK_MONOTONIC: when the QP was made, and when it got its `dest_qp_num`. */
 	uint64_t made_at, aimed_at;
+	/* Its connection has ended, so its peer's number may belong to a new QP by now. */
+	uint8_t is_disconnected;
 };
 
 static_assert(offsetof(struct aim_record, routes) == 85 && sizeof(struct route) == 33 &&

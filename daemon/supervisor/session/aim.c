@@ -151,7 +151,7 @@ static int check_route(const struct session *session, const struct aim_record *w
 
 	list_for_each(other, &target->senders, in_target)
 		if (sessions_are_strangers(session, other->session) &&
-		    looks_like(route, &other->record))
+		    !other->record.is_disconnected && looks_like(route, &other->record))
 			return explain(
 				reason, EPERM,
 				"another user or tenant of this host is connected to the peer's QP %u, which could not tell you apart; check dest_qp_num, or have the peer make a new QP",
@@ -183,21 +183,41 @@ static bool is_intruder(const struct aim *other, const struct aim *aim)
 	       intrudes(&other->record, &aim->record);
 }
 
-static void stop_intruders(const struct aim *aim)
+/* Both are aimed at the same number. */
+static bool must_yield(const struct aim *other, const struct aim *aim)
+{
+	if (!other->record.is_disconnected || !sessions_are_strangers(other->session, aim->session))
+		return false;
+	for (size_t i = 0; i < aim->record.n_routes; i++)
+		if (looks_like(&aim->record.routes[i], &other->record))
+			return true;
+	return false;
+}
+
+static void stop(struct aim *aim)
+{
+	struct session *session = aim->session;
+
+	if (aim->is_stopping)
+		return;
+	aim->is_stopping = true;
+	list_append(&session->aims.to_stop, &aim->in_to_stop);
+	session->aims.n_stopping++;
+	session_expect_compliance(session);
+	link_flush(session);
+}
+
+static void stop_rivals(const struct aim *aim)
 {
 	struct aim *other;
 
-	list_for_each(other, &aim->own->senders, in_target) {
-		struct session *session = other->session;
-
-		if (other->is_stopping || !is_intruder(other, aim))
-			continue;
-		other->is_stopping = true;
-		list_append(&session->aims.to_stop, &other->in_to_stop);
-		session->aims.n_stopping++;
-		session_expect_compliance(session);
-		link_flush(session);
-	}
+	list_for_each(other, &aim->own->senders, in_target)
+		if (is_intruder(other, aim))
+			stop(other);
+	if (aim->target)
+		list_for_each(other, &aim->target->senders, in_target)
+			if (must_yield(other, aim))
+				stop(other);
 }
 
 /* Keeping the lists */
@@ -206,7 +226,7 @@ static void stop_intruders(const struct aim *aim)
 static void leave_target(struct aim *aim)
 {
 	_cleanup_(number_putp) struct number *target = TAKE_PTR(aim->target);
-	const struct aim *owner;
+	const struct aim *other;
 
 	if (!target)
 		return;
@@ -218,9 +238,12 @@ static void leave_target(struct aim *aim)
 	list_remove(&aim->in_to_stop);
 	aim->session->aims.n_stopping--;
 	session_note_compliance(aim->session);
-	list_for_each(owner, &target->owners, in_own)
-		if (owner == owner->session->aims.awaited)
-			link_flush(owner->session);
+	list_for_each(other, &target->owners, in_own)
+		if (other == other->session->aims.awaited)
+			link_flush(other->session);
+	list_for_each(other, &target->senders, in_target)
+		if (other == other->session->aims.awaited)
+			link_flush(other->session);
 }
 
 /* It takes `target`, which is NULL if the record has no route. */
@@ -391,7 +414,7 @@ static int place(struct aim *aim, struct session *session, const struct aim_reco
 	set_record(aim, record, TAKE_PTR(target));
 	forget_namesakes(aim);
 	session->aims.awaited = aim;
-	stop_intruders(aim);
+	stop_rivals(aim);
 	return 0;
 }
 
@@ -424,16 +447,30 @@ void aim_note_stopped(struct session *session, const Vb__Link__Stopped *stopped)
 	leave_target(aim);
 }
 
+void aim_note_disconnected(struct session *session, const Vb__Link__QpName *qp)
+{
+	struct aim *aim = find(session, qp);
+
+	if (!aim)
+		return;
+	aim->record.is_disconnected = true;
+	(void)slots_write(&records, aim->slot, &aim->record);
+}
+
 /* What workers are told */
 
 bool aims_verdict_is_due(const struct session *session)
 {
 	const struct aim *aim = session->aims.awaited, *other;
 
-	if (aim && aim->record.n_routes > 0)
+	if (aim && aim->target) {
 		list_for_each(other, &aim->own->senders, in_target)
 			if (is_intruder(other, aim))
 				return false;
+		list_for_each(other, &aim->target->senders, in_target)
+			if (other->is_stopping && must_yield(other, aim))
+				return false;
+	}
 	return session->aims.is_waiting;
 }
 

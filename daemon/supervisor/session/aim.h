@@ -8,7 +8,8 @@
  *
  *  - A QP cannot be aimed at a QP of this host that is connected elsewhere.
  *  - Before a QP connects, the others that are aimed at it are stopped, unless it names them.
- *  - Where the target is not ours to see, the first QP that is aimed at it keeps it.
+ *  - Where the target is not ours to see, the first QP that is aimed at it keeps it. If the
+ *    connection manager has ended that QP's connection, it is stopped for the next one instead.
  */
 #pragma once
 
@@ -47,8 +48,9 @@ int aim_check_form(const struct session *session, const Vb__Link__Aim *aim,
 /* Unless this refuses it, the worker is owed a verdict, which may have to wait. */
 int aim_request(struct session *session, const Vb__Link__Aim *aim, struct refusal *refusal);
 
-/* The QP need not be one that we know. */
+/* For both, the QP need not be one that we know. */
 void aim_note_stopped(struct session *session, const Vb__Link__Stopped *stopped);
+void aim_note_disconnected(struct session *session, const Vb__Link__QpName *qp);
 
 /* For link.c: whether each message is due, and what it says. */
 bool aims_verdict_is_due(const struct session *session);

@@ -555,6 +555,7 @@ static bool is_outdated(const struct session *session, Vb__Link__ToSupervisor__B
 	return session->link.state != LINK_OPEN && body != VB__LINK__TO_SUPERVISOR__BODY_RESUMED &&
 	       body != VB__LINK__TO_SUPERVISOR__BODY_LOG &&
 	       body != VB__LINK__TO_SUPERVISOR__BODY_STOPPED &&
+	       body != VB__LINK__TO_SUPERVISOR__BODY_DISCONNECTED &&
 	       body != VB__LINK__TO_SUPERVISOR__BODY_REFUSED;
 }
 
@@ -589,6 +590,9 @@ static int serve(struct session *session, struct reason *violation)
 		return take_claim(session, message->claim, violation);
 	case VB__LINK__TO_SUPERVISOR__BODY_STOPPED:
 		return take_stopped(session, message->stopped, violation);
+	case VB__LINK__TO_SUPERVISOR__BODY_DISCONNECTED:
+		aim_note_disconnected(session, message->disconnected);
+		return 0;
 	case VB__LINK__TO_SUPERVISOR__BODY_LOG:
 		return take_log(session, message->log);
 	case VB__LINK__TO_SUPERVISOR__BODY_REFUSED:

@@ -262,6 +262,12 @@ void link_send_stopped(Vb__Link__QpName qp, bool is_destroyed)
 		tell(TO_SUPERVISOR(STOPPED, stopped, &stopped));
 }
 
+void link_send_disconnected(Vb__Link__QpName qp)
+{
+	if (supervisor_knows_aims)
+		tell(TO_SUPERVISOR(DISCONNECTED, disconnected, &qp));
+}
+
 void link_offer_stopped(Vb__Link__QpName qp)
 {
 	Vb__Link__Stopped stopped = stopped_message(&qp, false);

@@ -24,6 +24,7 @@ typedef void link_stop_handler(void *data, const Vb__Link__QpName *qp);
 /* Waits for the verdict, and calls `stop` for each Stop that comes first. */
 int link_aim(Vb__Link__Aim *aim, link_stop_handler *stop, void *data);
 void link_send_stopped(Vb__Link__QpName qp, bool is_destroyed);
+void link_send_disconnected(Vb__Link__QpName qp);
 
 /* Waits for the verdict. `picked` may be NULL. */
 int link_claim(Vb__Link__Claim *claim, uint16_t *picked);

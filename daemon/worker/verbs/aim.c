@@ -112,6 +112,12 @@ int aim_announce(struct qp *qp, const struct aim *aim)
 	return r;
 }
 
+void aim_note_disconnected(const struct qp *qp)
+{
+	if (qp->aim.n_paths > 0)
+		link_send_disconnected(qp_name_on_link(qp));
+}
+
 void aim_note_destroyed(const struct qp *qp)
 {
 	if (qp_type_of(qp->type)->is_connected)

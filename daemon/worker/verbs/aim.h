@@ -20,6 +20,8 @@ int aim_note_created(const struct qp *qp);
  */
 int aim_announce(struct qp *qp, const struct aim *aim);
 
+/* The connection manager has ended its connection. */
+void aim_note_disconnected(const struct qp *qp);
 void aim_note_destroyed(const struct qp *qp);
 
 /* Obeys a Stop. It may leave pollers paused. */
