@@ -7,6 +7,7 @@
 #include "daemon/device/dual_cm.h"
 #include "daemon/device/kernel_cm.h"
 #include "daemon/device/soft/cm.h"
+#include "proto/node.h"
 
 static void close_manager(struct cm *cm)
 {
@@ -43,10 +44,10 @@ int cm_open(const Vb__Link__Policy *policy, struct cm **cm)
 	int r;
 
 	if (!sees_soft_device(policy))
-		return kernel_cm_open(cm);
+		return kernel_cm_open(NODE_CM_PATH, cm);
 	r = sees_real_device(policy);
 	if (r > 0)
-		r = kernel_cm_open(&kernel);
+		r = kernel_cm_open(NODE_CM_PATH, &kernel);
 	/* A host that has not loaded rdma_ucm has no manager for its real devices. */
 	if (r < 0 && r != -ENOENT)
 		return r;

@@ -12,7 +12,6 @@
 
 #include "base/cleanup.h"
 #include "base/macro.h"
-#include "proto/node.h"
 
 /* What a kernel that tells no index of a device leaves there. */
 #define NO_INDEX UINT32_MAX
@@ -556,9 +555,9 @@ static const struct cm_ops kernel_ops = {
 	.leave = leave,
 };
 
-int kernel_cm_open(struct cm **out)
+int kernel_cm_open(const char *node, struct cm **out)
 {
-	_cleanup_(closep) int fd = open(NODE_CM_PATH, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+	_cleanup_(closep) int fd = open(node, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 	struct kernel_cm *kernel;
 
 	if (fd < 0)
