@@ -3,7 +3,7 @@ dist_doc_DATA = \
 	doc/architecture.md \
 	doc/compatibility.md \
 	doc/configuration.md \
-	doc/development.md \
+	doc/development.md doc/devices.md \
 	doc/faults.md \
 	doc/held-sessions.md \
 	doc/operating.md \

@@ -40,7 +40,7 @@ changes nothing. A number may also be written as a string of digits.
 	each apply, and when the last client leaves. Without it, or with "never",
 	the provision stays until it is deleted or the host restarts.
 
-*devices*, *gid*, *cpus*, *peers*, *ports*, *pkeys*, *service_levels*, *traffic_classes*
+*devices*, *gid*, *cpus*, *peers*, *lids*, *ports*, *pkeys*, *service_levels*, *traffic_classes*
 	As in *verbsd.conf*(5): an array of items, or the value as a string.
 
 *limits*
@@ -115,7 +115,7 @@ A QP starts in RESET, and has *td* too, and:
 # CHANGES
 
 To apply a document again changes the provision in place. Changes of the limits,
-*ttl*, *peers*, *ports*, *pkeys*, *service_levels* and *traffic_classes* apply
+*ttl*, *peers*, *lids*, *ports*, *pkeys*, *service_levels* and *traffic_classes* apply
 to running sessions at once.
 Running sessions also lose what is taken from *devices*, *gid*
 or *cpus*, but only new sessions get what is added to those.

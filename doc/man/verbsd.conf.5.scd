@@ -119,6 +119,11 @@ The reach is where the tenant may send.
 	at. Connection requests from any other are rejected, and a multicast
 	group must be among them too.
 
+*lids* = *any* | _LIST_
+	On InfiniBand, the LIDs that they may point at, such as "5, 0x10-0x1f".
+	Switches route by LID, so a tenant with *peers* needs this too in order
+	to reach anything there.
+
 *ports* = *any* | *none* | _LIST_
 	The ports that it may bind and listen on with the connection manager,
 	such as "4420, 7000-7099". A list also keeps its ports from the tenants

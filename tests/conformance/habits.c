@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What must hold on every device, and what only the habits of some providers put at risk. */
+#include "proto/port_attr.h"
 #include "tests/conformance/suite.h"
 
 DAEMON_CASE("habits", .tear_down = expect_release);
@@ -62,7 +63,9 @@ TEST(unsignalled_sends_take_no_room_in_a_small_cq)
 /* The writes go once around the ring, and leave inline bytes that look like an SGE in each slot. */
 TEST(a_read_with_no_sges_writes_nothing)
 {
-	enum { WRITES = 600 };
+	enum {
+		WRITES = 600
+	};
 	static const uint8_t zeroes[8];
 	_cleanup_(freep) struct ibv_send_wr *wrs = NULL;
 	struct ibv_sge forged, sge = { .addr = (uintptr_t)&forged, .length = sizeof(forged) };
@@ -102,4 +105,16 @@ TEST(a_device_without_solicited_events_says_so)
 	ck_assert_int_eq(vb_req_notify_cq(peer->recv_cq, 1), -EOPNOTSUPP);
 	ck_assert_ptr_nonnull(strstr(vb_last_error(), "arm the CQ for any completion"));
 	expect_ok(vb_req_notify_cq(peer->recv_cq, 0));
+}
+
+/* A kernel's device has it only with a newer Linux and rdma-core. */
+TEST(a_larger_struct_gets_the_extended_speed)
+{
+	union port_attr attr;
+
+	if (!vb_device_is_soft(vb_context_device(PEER()->context)))
+		tap_skip("only the soft device is known to have it");
+	expect_ok(vb_query_port(PEER()->context, 1, &attr.verbs, sizeof(attr)));
+	ck_assert_uint_ne(attr.verbs.active_speed, 0);
+	ck_assert_uint_eq(attr.active_speed_ex, attr.verbs.active_speed);
 }

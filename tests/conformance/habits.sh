@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # The conformance suite on a soft device with the habits of real providers. Some habits hide others,
 # so the ordinary run has two groups of them, and a full run also has each alone.
+# shellcheck disable=SC2317 # tap_test calls the functions.
 . "${abs_top_srcdir:?}/tests/harness/tap.sh"
 
 # A failure prints the tests that failed.

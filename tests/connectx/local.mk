@@ -25,3 +25,6 @@ tests_connectx_connectx_la_CFLAGS = $(test_cflags) -fvisibility=hidden
 tests_connectx_connectx_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
 
 EXTRA_DIST += tests/connectx/with-connectx
+
+TESTS += tests/connectx/families.sh
+EXTRA_DIST += tests/connectx/families.sh

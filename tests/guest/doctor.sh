@@ -64,6 +64,12 @@ tap_test "doctor: no admin rights" finds by_user 0 '^skipped +memlock .*admin ri
 tap_test "doctor: a login from before the group" finds by_old_login 1 \
 	'^warning +groups .* ward, but' 'fix: log out' '^error +tenant +patient is in no tenant'
 
+kind=/sys/class/infiniband/rxe0/node_type
+echo "2: switch" >switch && mount --bind switch "$kind"
+tap_test "doctor: a kind of device that is not offered" finds by_user 0 \
+	'^warning +modules +verbsd does not offer rxe0, .* switch: .* management'
+umount "$kind"
+
 chmod 666 "$node" /dev/infiniband/rdma_cm
 tap_test "doctor: a node open to everyone" finds by_user 0 \
 	'^warning +nodes .*uverbs0 .*open to everyone' '^warning +nodes .*rdma_cm is open to everyone' \

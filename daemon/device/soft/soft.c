@@ -14,6 +14,7 @@
 #include "daemon/device/soft/injection.h"
 #include "daemon/device/soft/qp_verbs.h"
 #include "daemon/device/soft/requester.h"
+#include "proto/port_attr.h"
 
 /* For what only memory limits. */
 #define MANY (1 << 20)
@@ -127,24 +128,26 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
 {
 	SOFT_LOCKED;
 	const bool is_down = soft_context(context)->port_is_down;
-	const struct ibv_port_attr attr = {
-		.state = is_down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE,
-		.max_mtu = IBV_MTU_4096,
-		.active_mtu = IBV_MTU_4096,
-		.gid_tbl_len = SOFT_GIDS,
-		.port_cap_flags = IBV_PORT_IP_BASED_GIDS,
-		.max_msg_sz = SOFT_MAX_MESSAGE_BYTES,
-		.pkey_tbl_len = 1,
-		.max_vl_num = 1,
-		.active_width = WIDTH_1X,
-		.active_speed = SPEED_EDR,
-		.phys_state = is_down ? PHYS_STATE_DISABLED : PHYS_STATE_LINK_UP,
-		.link_layer = IBV_LINK_LAYER_ETHERNET,
-		.flags = IBV_QPF_GRH_REQUIRED,
-	};
+	union port_attr attr = { .verbs = {
+					 .state = is_down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE,
+					 .max_mtu = IBV_MTU_4096,
+					 .active_mtu = IBV_MTU_4096,
+					 .gid_tbl_len = SOFT_GIDS,
+					 .port_cap_flags = IBV_PORT_IP_BASED_GIDS,
+					 .max_msg_sz = SOFT_MAX_MESSAGE_BYTES,
+					 .pkey_tbl_len = 1,
+					 .max_vl_num = 1,
+					 .active_width = WIDTH_1X,
+					 .active_speed = SPEED_EDR,
+					 .phys_state =
+						 is_down ? PHYS_STATE_DISABLED : PHYS_STATE_LINK_UP,
+					 .link_layer = IBV_LINK_LAYER_ETHERNET,
+					 .flags = IBV_QPF_GRH_REQUIRED,
+				 } };
 
 	if (port != SOFT_PORT)
 		return EINVAL;
+	attr.active_speed_ex = SPEED_EDR;
 	copy_sized(out, size, &attr, sizeof(attr));
 	return 0;
 }

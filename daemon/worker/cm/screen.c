@@ -126,6 +126,7 @@ static int check_path(const struct policy *policy, const struct ibv_path_record 
 	const struct ibv_ah_attr path = {
 		.grh = { .dgid = record->dgid, .traffic_class = record->tclass },
 		.sl = be16toh(record->qosclass_sl) & SERVICE_LEVEL_BITS,
+		.dlid = be16toh(record->dlid),
 		.is_global = true,
 	};
 	const int r = firewall_check_partition(policy, be16toh(record->pkey));

@@ -37,15 +37,32 @@ int firewall_check_group(const struct policy *policy, const union ibv_gid *gid)
 	return check_gid(policy, gid, "join the multicast group");
 }
 
-static int check_peer(const struct policy *policy, const struct ibv_ah_attr *path,
-		      const char *field)
+int firewall_check_lid(const struct policy *policy, uint16_t lid)
 {
-	/* A LID alone could lead anywhere. A port drops a packet whose GRH is for another. */
-	if (policy->reach->n_peers > 0 && !path->is_global)
+	const Vb__Link__Reach *reach = policy->reach;
+
+	/* Switches route by the LID, so a GID that is allowed says nothing of where a packet goes.
+	 */
+	if (reach->n_lids == 0 && reach->n_peers > 0)
 		return refuse_by_key(
 			"peers", EPERM,
-			"tenant %s may reach only some GIDs, so %s.is_global must be 1",
-			policy->tenant, field);
+			"tenant %s may reach only some peers, and InfiniBand routes by LID; ask the operator to list their LIDs in the tenant's lids",
+			policy->tenant);
+	if (reach->n_lids == 0 || ranges_contain(reach->lids, reach->n_lids, lid))
+		return 0;
+	return refuse_by_key(
+		"lids", EPERM,
+		"tenant %s may not reach LID %u; ask the operator to add it to the tenant's lids",
+		policy->tenant, lid);
+}
+
+/* Only a path with a GRH can leave the subnet. */
+static int check_destination(const struct policy *policy, const struct ibv_ah_attr *path)
+{
+	const int r = path->dlid ? firewall_check_lid(policy, path->dlid) : 0;
+
+	if (r < 0 || (path->dlid && !path->is_global))
+		return r;
 	return firewall_check_peer(policy, &path->grh.dgid);
 }
 
@@ -67,7 +84,7 @@ int firewall_check_path(const struct policy *policy, const struct ibv_ah_attr *p
 			"traffic_classes", EPERM,
 			"%s.grh.traffic_class is %u, which is not among the traffic_classes of tenant %s; %u works",
 			field, path->grh.traffic_class, policy->tenant, reach->traffic_classes[0]);
-	return check_peer(policy, path, field);
+	return check_destination(policy, path);
 }
 
 int firewall_check_type_of_service(const struct policy *policy, uint8_t type)

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "daemon/worker/core/link.h"
 #include "daemon/worker/core/refusal.h"
+#include "daemon/worker/policy/view.h"
 
 /* The supervisor does not see connections' own ports, nor programs that use the device directly. */
 #define MAX_PICKS 64
@@ -157,9 +158,8 @@ int ports_review_accepted(const struct policy *policy, uint16_t port)
 	if (reach->ports == VB__LINK__REACH__PORTS__PORTS_ANY &&
 	    port >= LINK_FIRST_UNPRIVILEGED_PORT)
 		return 0;
-	for (size_t i = 0; i < reach->n_port_list; i++)
-		if (port >= reach->port_list[i]->first && port <= reach->port_list[i]->last)
-			return 0;
+	if (ranges_contain(reach->port_list, reach->n_port_list, port))
+		return 0;
 	return refuse_by_key("ports", EPERM, "port %u is no longer among the ports of tenant %s",
 			     port, policy->tenant);
 }

@@ -5,6 +5,14 @@
 
 #include "daemon/device/gid.h"
 
+bool ranges_contain(Vb__Link__Range *const *ranges, size_t count, uint32_t number)
+{
+	for (size_t i = 0; i < count; i++)
+		if (number >= ranges[i]->first && number <= ranges[i]->last)
+			return true;
+	return false;
+}
+
 bool numbers_contain(const uint32_t *numbers, size_t count, uint32_t number)
 {
 	for (size_t i = 0; i < count; i++)

@@ -38,4 +38,5 @@ int view_select_gids(const Vb__Link__View *view, struct ibv_gid_entry *entries, 
 uint32_t view_gid_index(const Vb__Link__View *view, const struct ibv_gid_entry *selection, int i);
 
 bool prefixes_contain(Vb__Link__Prefix *const *prefixes, size_t count, const union ibv_gid *gid);
+bool ranges_contain(Vb__Link__Range *const *ranges, size_t count, uint32_t number);
 bool numbers_contain(const uint32_t *numbers, size_t count, uint32_t number);

@@ -67,6 +67,10 @@ int path_admit(const struct context *context, struct ibv_ah_attr *path, const ch
 		r = admit_route(context, path, field);
 	else
 		path->grh = (struct ibv_global_route){};
+	if (port.link_layer != IBV_LINK_LAYER_INFINIBAND)
+		path->dlid = 0;
+	else if (r >= 0 && path->dlid == 0)
+		r = firewall_check_lid(policy_of(context), 0);
 	if (r < 0)
 		return r;
 

@@ -22,8 +22,6 @@ static int query_all(const struct context *context, uint32_t port, union port_at
 	if (r != 0)
 		return context_refuse(context, r, "query a port");
 	attr->gid_tbl_len = MIN(attr->gid_tbl_len, MAX_GIDS_PER_PORT);
-	if (policy_of(context)->reach->n_peers > 0)
-		attr->flags |= IBV_QPF_GRH_REQUIRED;
 	if (context->ports.is_withdrawn[port - 1])
 		attr->state = IBV_PORT_DOWN;
 	return 0;

@@ -94,6 +94,7 @@ static void write_largest_tenant(FILE *stream, int number)
 	write_list(stream, "service_levels", "", 0, 16, "-15");
 	write_list(stream, "traffic_classes", "", 0, 64, "-255");
 	write_list(stream, "ports", "", 20000, 64, "-65535");
+	write_list(stream, "lids", "", 20000, 64, "-65535");
 }
 
 TEST(the_largest_tenants_fit_their_frames)
