@@ -8,6 +8,7 @@ lib_libverbsd_la_SOURCES = \
 	lib/core/debug.c lib/core/debug.h \
 	lib/core/descriptor.c lib/core/descriptor.h \
 	lib/core/error.c lib/core/error.h \
+	lib/core/exchange.c lib/core/exchange.h \
 	lib/core/mapping.c lib/core/mapping.h \
 	lib/core/object.c lib/core/object.h \
 	lib/core/pages.c lib/core/pages.h \

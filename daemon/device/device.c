@@ -192,6 +192,9 @@ int device_open(const Vb__Link__Policy *policy, const char *name, struct device 
 	device.clock_khz = attr.hca_core_clock;
 	device.has_lax_windows = quirks_has_lax_windows(&attr, !device.identity.soft);
 	device.signals_every_send = quirks_signals_every_send(&attr, settings->habits);
+	device.fails_qps_itself = quirks_fails_qps_itself(&attr, !device.identity.soft);
+	device.leaves_receives_lying = quirks_leaves_receives_lying(&attr, !device.identity.soft);
+	device.cleans_cqs_unsafely = quirks_cleans_cqs_unsafely(&attr);
 	device.no_odp = quirks_against_odp(&attr, !device.identity.soft, settings->odp);
 	if (!device.no_odp) {
 		device.odp = known_odp(attr.odp_caps);

@@ -33,6 +33,8 @@ struct device {
 	bool has_lax_windows;
 	/* It refuses a send that is not signalled. */
 	bool signals_every_send;
+	/* See quirks.h. */
+	bool fails_qps_itself, leaves_receives_lying, cleans_cqs_unsafely;
 };
 
 /* Returns how many there are that verbsd can serve. The caller frees the list, which has no NUMA

@@ -8,6 +8,8 @@
 
 #define RXE_VENDOR_ID 0xffffff
 #define EFA_VENDOR_ID 0x1d0f
+#define HNS_VENDOR_ID 0x19e5
+#define MELLANOX_VENDOR_ID 0x02c9
 
 int quirks_prepare(void)
 {
@@ -55,4 +57,21 @@ bool quirks_signals_every_send(const struct ibv_device_attr_ex *attr, uint32_t h
 {
 	return attr->orig_attr.vendor_id == EFA_VENDOR_ID ||
 	       (habits & VB__LINK__HABIT__SIGNALLED_ONLY);
+}
+
+bool quirks_fails_qps_itself(const struct ibv_device_attr_ex *attr, bool is_real)
+{
+	return !is_real || attr->orig_attr.vendor_id == MELLANOX_VENDOR_ID;
+}
+
+/* It has no doorbell for receives. */
+bool quirks_leaves_receives_lying(const struct ibv_device_attr_ex *attr, bool is_real)
+{
+	return is_soft_roce(attr, is_real);
+}
+
+/* Its provider forgets the QP first, and a poll that then meets a completion drops its batch. */
+bool quirks_cleans_cqs_unsafely(const struct ibv_device_attr_ex *attr)
+{
+	return attr->orig_attr.vendor_id == HNS_VENDOR_ID;
 }

@@ -22,3 +22,12 @@ bool quirks_has_lax_windows(const struct ibv_device_attr_ex *attr, bool is_real)
 
 /* Whether it refuses a send that is not signalled. `habits` are a soft device's. */
 bool quirks_signals_every_send(const struct ibv_device_attr_ex *attr, uint32_t habits);
+
+/* Whether it is known that a QP is in ERR, and flushed, once a fatal completion can be polled. */
+bool quirks_fails_qps_itself(const struct ibv_device_attr_ex *attr, bool is_real);
+
+/* Whether a receive that is posted in ERR is flushed only by another move to ERR. */
+bool quirks_leaves_receives_lying(const struct ibv_device_attr_ex *attr, bool is_real);
+
+/* Whether a CQ must not be polled while one of its QPs is destroyed. */
+bool quirks_cleans_cqs_unsafely(const struct ibv_device_attr_ex *attr);

@@ -12,6 +12,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/cm/keep.c daemon/worker/cm/keep.h \
 	daemon/worker/cm/screen.c daemon/worker/cm/screen.h \
 	daemon/worker/cm/setup.c daemon/worker/cm/setup.h \
+	daemon/worker/core/baton.c daemon/worker/core/baton.h \
 	daemon/worker/core/end.c daemon/worker/core/end.h \
 	daemon/worker/core/fd_reserve.c daemon/worker/core/fd_reserve.h \
 	daemon/worker/core/link.c daemon/worker/core/link.h \
@@ -19,6 +20,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/core/refusal.c daemon/worker/core/refusal.h \
 	daemon/worker/core/shared.c daemon/worker/core/shared.h \
 	daemon/worker/datapath/binding.c daemon/worker/datapath/binding.h \
+	daemon/worker/datapath/command.c daemon/worker/datapath/command.h \
 	daemon/worker/datapath/cq.c daemon/worker/datapath/cq.h \
 	daemon/worker/datapath/decoy.c daemon/worker/datapath/decoy.h \
 	daemon/worker/datapath/intake.c daemon/worker/datapath/intake.h \
@@ -55,6 +57,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/session/handle.c daemon/worker/session/handle.h \
 	daemon/worker/session/keys.c daemon/worker/session/keys.h \
 	daemon/worker/session/object.c daemon/worker/session/object.h \
+	daemon/worker/session/object_lock.c daemon/worker/session/object_lock.h \
 	daemon/worker/session/outbox.c daemon/worker/session/outbox.h \
 	daemon/worker/session/pipe.c daemon/worker/session/pipe.h \
 	daemon/worker/session/report.c daemon/worker/session/report.h \

@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "daemon/worker/cm/intake.h"
+#include "daemon/worker/core/baton.h"
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/core/fd_reserve.h"
 #include "daemon/worker/core/link.h"
@@ -29,11 +30,30 @@ enum priority {
 	PRIORITIES,
 };
 
+/* A request that has been read, and not answered. */
+struct pending {
+	struct list in_loop;
+	enum {
+		/* Until the tenant's request rate lets it run, or be refused. */
+		PENDING_EARLY,
+		PENDING_READY,
+		PENDING_RUNNING,
+		/* Until another has ended: see session/object_lock.h. */
+		PENDING_BLOCKED,
+	} state;
+	struct frame frame;
+	bool is_over_rate;
+	/* It was running when the last Check came. */
+	bool delays_check;
+};
+
 static struct {
 	struct event *client_readable, *hello_timer, *turn_timer;
-	/* The request in hand, which may be waiting for its turn or for its refusal. */
-	struct frame request;
-	bool request_is_over_rate;
+	/* Of struct pending: those in use, oldest first, and the others. */
+	struct list pending, unused;
+	struct pending pool[MAX_REQUESTS_IN_FLIGHT];
+	/* The client has gone, or has been told to. */
+	bool must_part;
 } loop;
 
 static void greet(struct session *session, int client);
@@ -59,6 +79,44 @@ static void attach(struct session *session, struct frame *frame)
 			last_refusal.reason);
 }
 
+static struct pending *first_pending(unsigned int state)
+{
+	struct pending *pending;
+
+	list_for_each(pending, &loop.pending, in_loop)
+		if (pending->state == state)
+			return pending;
+	return NULL;
+}
+
+static void pending_release(struct pending *pending)
+{
+	frame_clear(&pending->frame);
+	list_remove(&pending->in_loop);
+	*pending = (struct pending){};
+	list_append(&loop.unused, &pending->in_loop);
+}
+
+/* So a command that never ends counts as a thread that is stuck. */
+static void answer_check_if_due(void)
+{
+	const struct pending *pending;
+
+	list_for_each(pending, &loop.pending, in_loop)
+		if (pending->delays_check)
+			return;
+	link_send_checked();
+}
+
+static void note_check(void)
+{
+	struct pending *pending;
+
+	list_for_each(pending, &loop.pending, in_loop)
+		pending->delays_check = pending->state == PENDING_RUNNING;
+	answer_check_if_due();
+}
+
 static void obey_supervisor(struct session *session)
 {
 	struct frame frame = {};
@@ -66,35 +124,51 @@ static void obey_supervisor(struct session *session)
 
 	if (!order)
 		return;
+	/* Those requests may hear from a new supervisor, who knows nothing of this order. */
+	if (order_needs_quiet(order) && baton_has_rivals()) {
+		link_put_back(&frame);
+		baton_await_requests();
+		return;
+	}
+
 	if (order->body_case != VB__LINK__TO_WORKER__BODY_ATTACH)
 		order_obey(session, &frame);
 	else if (session->client < 0)
 		attach(session, &frame);
 	pollers_resume(session);
+	/* A policy keeps its frame. */
+	if (frame.message && order->body_case == VB__LINK__TO_WORKER__BODY_CHECK)
+		note_check();
 	frame_clear(&frame);
 	fd_reserve_refill();
 }
 
-static void catch_up(struct session *session)
-{
-	while (link_has_put_off_orders())
-		obey_supervisor(session);
-}
-
-/* The client has gone, or has been told to. */
 static void part(struct session *session)
 {
+	struct pending *pending;
+
 	if (!session->held) {
 		cm_intake_hang_up(session);
 		end_quietly();
 	}
 
+	baton_await_requests();
 	event_free(TAKE_PTR(loop.client_readable));
 	event_del(loop.hello_timer);
 	event_del(loop.turn_timer);
-	frame_clear(&loop.request);
-	session->greeted = false;
+	list_for_each(pending, &loop.pending, in_loop)
+		pending_release(pending);
+	loop.must_part = session->greeted = false;
 	held_detach(session);
+}
+
+static struct call call_for(struct frame *frame)
+{
+	struct call call = { frame->message, frame, VB__REPLY__INIT };
+
+	if (call.request && call.request->has_id)
+		SET(&call.reply, id, call.request->id);
+	return call;
 }
 
 /* Returns whether the client is still there. */
@@ -110,52 +184,80 @@ static bool reply(struct session *session, const struct call *call)
 	return r == 0;
 }
 
-static bool answer(struct session *session)
-{
-	_cleanup_(frame_clear) struct frame frame = frame_take(&loop.request);
-	_cleanup_(call_clear) struct call call = { frame.message, &frame, VB__REPLY__INIT };
-
-	if (client_is_sent_away())
-		return false;
-	if (session->held)
-		held_update_transfer(session);
-
-	if (loop.request_is_over_rate)
-		call_refuse(&call, request_rate_refuse(session));
-	else
-		request_dispatch(session, &call);
-	if (session->greeted)
-		event_del(loop.hello_timer);
-	return !client_is_sent_away() && reply(session, &call);
-}
-
-static void answer_request(struct session *session)
-{
-	if (!answer(session))
-		part(session);
-	catch_up(session);
-}
-
 static void arm(struct event *event, const struct timeval *timeout)
 {
 	if (!event || event_add(event, timeout) < 0)
 		give_up("cannot add to the event loop: %m");
 }
 
-static void on_turn(_unused_ evutil_socket_t fd, _unused_ short what, void *argument)
+/* The client's further requests wait in its socket. */
+static void read_while_there_is_room(void)
 {
-	struct session *session = argument;
-
-	arm(loop.client_readable, NULL);
-	answer_request(session);
+	if (list_is_empty(&loop.unused) || first_pending(PENDING_EARLY))
+		event_del(loop.client_readable);
+	else if (!event_pending(loop.client_readable, EV_READ, NULL))
+		arm(loop.client_readable, NULL);
 }
 
-static void wait_for_turn(uint64_t nanoseconds)
+/* Returns false if it is blocked. */
+static bool try_to_answer(struct session *session, struct pending *pending)
 {
-	const struct timeval delay = timeval_from_usec(nanoseconds / NSEC_PER_USEC);
+	_cleanup_(call_clear) struct call call = call_for(&pending->frame);
 
-	event_del(loop.client_readable);
-	arm(loop.turn_timer, &delay);
+	if (client_is_sent_away()) {
+		loop.must_part = true;
+		return true;
+	}
+	if (session->held)
+		held_update_transfer(session);
+
+	if (pending->is_over_rate)
+		call_refuse(&call, request_rate_refuse(session));
+	else if (!request_dispatch(session, &call))
+		return false;
+	if (session->greeted)
+		event_del(loop.hello_timer);
+	if (client_is_sent_away() || !reply(session, &call))
+		loop.must_part = true;
+	return true;
+}
+
+static void run_request(struct session *session, struct pending *pending)
+{
+	pending->state = PENDING_RUNNING;
+	if (!try_to_answer(session, pending)) {
+		pending->state = PENDING_BLOCKED;
+		return;
+	}
+
+	pending_release(pending);
+	while ((pending = first_pending(PENDING_BLOCKED)))
+		pending->state = PENDING_READY;
+	read_while_there_is_room();
+	answer_check_if_due();
+}
+
+static void on_turn(_unused_ evutil_socket_t fd, _unused_ short what, _unused_ void *argument)
+{
+	first_pending(PENDING_EARLY)->state = PENDING_READY;
+	read_while_there_is_room();
+}
+
+static void add_pending(const struct session *session, struct frame *frame)
+{
+	struct pending *pending = container_of(loop.unused.next, struct pending, in_loop);
+	const int64_t wait = request_rate_book(session, frame->message);
+	const struct timeval delay =
+		timeval_from_usec((wait < 0 ? REFUSAL_DELAY_NS : (uint64_t)wait) / NSEC_PER_USEC);
+
+	list_remove(&pending->in_loop);
+	list_append(&loop.pending, &pending->in_loop);
+	pending->frame = frame_take(frame);
+	pending->is_over_rate = wait < 0;
+	pending->state = wait == 0 ? PENDING_READY : PENDING_EARLY;
+	if (wait != 0)
+		arm(loop.turn_timer, &delay);
+	read_while_there_is_room();
 }
 
 /* With SO_LINGER, closing one would wait for as long as its sender chose. */
@@ -170,13 +272,13 @@ static bool disarm_sockets(const struct frame *frame)
 }
 
 /* Tells the client why its request could not be read. Returns whether the session goes on. */
-static bool excuse_unread(struct session *session, int error)
+static bool excuse_unread(struct session *session, struct frame *frame, int error)
 {
-	_cleanup_(call_clear) struct call call = { .reply = VB__REPLY__INIT };
+	_cleanup_(call_clear) struct call call = call_for(frame);
 
 	/* The kernel stopped short of a frame's limit, so the want is ours. */
-	if (error == -EMFILE && loop.request.n_fds < FRAME_MAX_FDS) {
-		frame_clear(&loop.request);
+	if (error == -EMFILE && frame->n_fds < FRAME_MAX_FDS) {
+		frame_clear(frame);
 		call_refuse(
 			&call,
 			refuse(EMFILE,
@@ -194,32 +296,24 @@ static bool excuse_unread(struct session *session, int error)
 static void on_client(evutil_socket_t client, _unused_ short what, void *argument)
 {
 	struct session *session = argument;
-	int r = frame_receive(client, &vb__request__descriptor, &loop.request, MSG_DONTWAIT);
-	int64_t wait;
+	_cleanup_(frame_clear) struct frame frame = {};
+	int r = frame_receive(client, &vb__request__descriptor, &frame, MSG_DONTWAIT);
 
 	if (r == -EAGAIN)
 		return;
-	if (disarm_sockets(&loop.request))
+	if (disarm_sockets(&frame))
 		r = violation("it sent a socket, which no request takes");
-	if (r < 0) {
-		if (!excuse_unread(session, r))
-			part(session);
-		catch_up(session);
-		return;
-	}
-
-	wait = request_rate_book(session, loop.request.message);
-	loop.request_is_over_rate = wait < 0;
-	if (wait == 0)
-		answer_request(session);
-	else
-		wait_for_turn(wait < 0 ? REFUSAL_DELAY_NS : (uint64_t)wait);
+	if (r >= 0)
+		add_pending(session, &frame);
+	else if (!excuse_unread(session, &frame, r))
+		loop.must_part = true;
 }
 
 static void on_link(_unused_ evutil_socket_t fd, _unused_ short what, void *session)
 {
 	obey_supervisor(session);
-	catch_up(session);
+	while (link_has_put_off_orders())
+		obey_supervisor(session);
 }
 
 static void on_hello_timeout(_unused_ evutil_socket_t fd, _unused_ short what,
@@ -238,6 +332,29 @@ static void greet(struct session *session, int client)
 	arm(loop.hello_timer, &(struct timeval){ .tv_sec = HELLO_TIMEOUT_SECONDS });
 }
 
+/* Requests run outside libevent, so that another thread can enter that during their commands. */
+static void take_step(struct session *session)
+{
+	struct pending *ready = first_pending(PENDING_READY);
+
+	if (loop.must_part)
+		part(session);
+	else if (link_has_put_off_orders())
+		obey_supervisor(session);
+	else if (ready)
+		run_request(session, ready);
+	else if (event_base_loop(session->events, EVLOOP_ONCE) != 0)
+		give_up("the event loop failed: %m");
+}
+
+static _noreturn_ void serve(void *session)
+{
+	for (;;) {
+		take_step(session);
+		baton_offer();
+	}
+}
+
 void loop_run(struct session *session)
 {
 	struct event_base *events = session->events = event_base_new();
@@ -253,13 +370,16 @@ void loop_run(struct session *session)
 		event_priority_set(link, PRIORITY_LINK);
 	arm(link, NULL);
 
+	list_init(&loop.pending);
+	list_init(&loop.unused);
+	for (size_t i = 0; i < ARRAY_SIZE(loop.pool); i++)
+		list_append(&loop.unused, &loop.pool[i].in_loop);
+	baton_init(events, serve, session);
+
 	fd_reserve_set(FD_RESERVE_FOR_LINK);
 	if (session->held)
 		held_make_objects(session);
 	else
 		greet(session, session->client);
-	catch_up(session);
-
-	event_base_dispatch(events);
-	give_up("the event loop failed: %m");
+	serve(session);
 }

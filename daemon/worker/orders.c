@@ -48,13 +48,15 @@ static void check_device(struct context *context)
 
 /*
  * One message brings new faults, and has us look for devices that have gone. Since it pauses each
- * poller, the answer says that the faults are in force, and its absence that a thread is stuck.
+ * poller, the answer says that the faults are in force, and its absence that a thread is stuck. The
+ * loop answers when the requests that are running now have ended.
  */
-static void answer_check(struct session *session, const struct frame *frame)
+static void take_check(struct session *session, const struct frame *frame)
 {
 	const Vb__Link__Check *check = ((const Vb__Link__ToWorker *)frame->message)->check;
 	struct poller *poller;
 
+	link_owe_checked(check->serial);
 	/* What was posted before now meets the faults that were in force then. */
 	pollers_pause(session, NULL);
 	take_faults(check, frame);
@@ -62,7 +64,6 @@ static void answer_check(struct session *session, const struct frame *frame)
 		if (poller == poller->context->poller)
 			check_device(poller->context);
 	pollers_resume(session);
-	link_send_checked(check->serial);
 }
 
 static void describe(struct object *object, struct description *description)
@@ -122,6 +123,12 @@ static void change_policy(struct session *session, struct frame *frame)
 	withdraw_by_policy(session);
 }
 
+bool order_needs_quiet(const Vb__Link__ToWorker *order)
+{
+	return order->body_case == VB__LINK__TO_WORKER__BODY_POLICY ||
+	       order->body_case == VB__LINK__TO_WORKER__BODY_DESCRIBE;
+}
+
 void order_obey(struct session *session, struct frame *frame)
 {
 	const Vb__Link__ToWorker *order = frame->message;
@@ -134,5 +141,5 @@ void order_obey(struct session *session, struct frame *frame)
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_DESCRIBE)
 		send_inventory(session, order->describe->cursor);
 	else if (order->body_case == VB__LINK__TO_WORKER__BODY_CHECK)
-		answer_check(session, frame);
+		take_check(session, frame);
 }

@@ -8,6 +8,7 @@
 #include "daemon/worker/cm/connection.h"
 #include "daemon/worker/cm/delivery.h"
 #include "daemon/worker/cm/setup.h"
+#include "daemon/worker/core/baton.h"
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/held/attach.h"
 #include "daemon/worker/held/name.h"
@@ -133,6 +134,14 @@ static int refuse_busy(const struct object *object)
 		      kind_name(object->type->kind), user);
 }
 
+static int lock_for_destruction(struct object *object)
+{
+	struct qp *qp = object_as(object, VB__KIND__KIND_QP);
+	const int r = object_lock_write(&object->lock);
+
+	return r < 0 || !qp ? r : qp_lock_cqs(qp);
+}
+
 static int on_destroy(struct session *session, struct call *call)
 {
 	const Vb__Destroy *request = call->request->destroy;
@@ -147,7 +156,9 @@ static int on_destroy(struct session *session, struct call *call)
 		return refuse_busy(object);
 	if (multicast_keeps(object))
 		return multicast_refuse_busy(object);
-	r = mws_let_go(object);
+	r = lock_for_destruction(object);
+	if (r >= 0)
+		r = mws_let_go(object);
 	if (r < 0)
 		return r;
 	if (request->kind == VB__KIND__KIND_CM_ID)
@@ -201,46 +212,48 @@ static const struct request_type {
 	/* After it, work may have retired that kept a freed buffer mapped. */
 	bool reaps;
 	bool needs_held;
+	/* Its handler lets other requests run during its commands: see datapath/command.h. */
+	bool overlaps;
 } request_types[] = {
 	[VB__REQUEST__BODY_HELLO] = { on_hello, .greets = true },
-	[VB__REQUEST__BODY_DESTROY] = { on_destroy, .reaps = true },
+	[VB__REQUEST__BODY_DESTROY] = { on_destroy, .reaps = true, .overlaps = true },
 	[VB__REQUEST__BODY_LIST_DEVICES] = { on_list_devices },
 	[VB__REQUEST__BODY_OPEN_DEVICE] = { on_open_device, .n_fds = 3 },
-	[VB__REQUEST__BODY_QUERY_FEATURES] = { on_query_features },
-	[VB__REQUEST__BODY_QUERY_PORT] = { on_query_port },
+	[VB__REQUEST__BODY_QUERY_FEATURES] = { on_query_features, .overlaps = true },
+	[VB__REQUEST__BODY_QUERY_PORT] = { on_query_port, .overlaps = true },
 	[VB__REQUEST__BODY_QUERY_PKEY] = { on_query_pkey },
 	[VB__REQUEST__BODY_LIST_HOSTS] = { on_list_hosts },
 	[VB__REQUEST__BODY_LOOK_UP] = { on_look_up },
 	[VB__REQUEST__BODY_QUERY_CLOCK] = { on_query_clock },
-	[VB__REQUEST__BODY_ALLOC_PD] = { on_alloc_pd },
+	[VB__REQUEST__BODY_ALLOC_PD] = { on_alloc_pd, .overlaps = true },
 	[VB__REQUEST__BODY_ALLOC_TD] = { on_alloc_td, .n_fds = 2 },
 	[VB__REQUEST__BODY_ALLOC_PARENT_DOMAIN] = { on_alloc_parent_domain },
 	[VB__REQUEST__BODY_SIZE_MEMFD] = { on_size_memfd, .n_fds = 1 },
 	[VB__REQUEST__BODY_MAP_BUFFER] = { on_map_buffer, .n_fds = 1 },
 	[VB__REQUEST__BODY_OPEN_BUFFER] = { on_open_buffer, .n_fds = 1 },
-	[VB__REQUEST__BODY_REG_MR] = { on_reg_mr },
-	[VB__REQUEST__BODY_REREG_MR] = { on_rereg_mr },
-	[VB__REQUEST__BODY_REG_DMABUF_MR] = { on_reg_dmabuf_mr, .n_fds = 1 },
+	[VB__REQUEST__BODY_REG_MR] = { on_reg_mr, .overlaps = true },
+	[VB__REQUEST__BODY_REREG_MR] = { on_rereg_mr, .overlaps = true },
+	[VB__REQUEST__BODY_REG_DMABUF_MR] = { on_reg_dmabuf_mr, .n_fds = 1, .overlaps = true },
 	[VB__REQUEST__BODY_PROBE_DMABUF] = { on_probe_dmabuf },
-	[VB__REQUEST__BODY_ADVISE_MR] = { on_advise_mr },
-	[VB__REQUEST__BODY_ALLOC_MW] = { on_alloc_mw },
+	[VB__REQUEST__BODY_ADVISE_MR] = { on_advise_mr, .overlaps = true },
+	[VB__REQUEST__BODY_ALLOC_MW] = { on_alloc_mw, .overlaps = true },
 	[VB__REQUEST__BODY_CREATE_CHANNEL] = { on_create_channel, .n_fds = 1 },
-	[VB__REQUEST__BODY_CREATE_CQ] = { on_create_cq, .n_fds = 1 },
-	[VB__REQUEST__BODY_RESIZE_CQ] = { on_resize_cq, .n_fds = 1 },
-	[VB__REQUEST__BODY_ARM_CQ] = { on_arm_cq },
-	[VB__REQUEST__BODY_CREATE_SRQ] = { on_create_srq },
-	[VB__REQUEST__BODY_MODIFY_SRQ] = { on_modify_srq },
+	[VB__REQUEST__BODY_CREATE_CQ] = { on_create_cq, .n_fds = 1, .overlaps = true },
+	[VB__REQUEST__BODY_RESIZE_CQ] = { on_resize_cq, .n_fds = 1, .overlaps = true },
+	[VB__REQUEST__BODY_ARM_CQ] = { on_arm_cq, .overlaps = true },
+	[VB__REQUEST__BODY_CREATE_SRQ] = { on_create_srq, .overlaps = true },
+	[VB__REQUEST__BODY_MODIFY_SRQ] = { on_modify_srq, .overlaps = true },
 	[VB__REQUEST__BODY_RESIZE_SRQ] = { on_resize_srq },
-	[VB__REQUEST__BODY_QUERY_SRQ] = { on_query_srq },
-	[VB__REQUEST__BODY_CREATE_QP] = { on_create_qp },
-	[VB__REQUEST__BODY_MODIFY_QP] = { on_modify_qp, .reaps = true },
-	[VB__REQUEST__BODY_QUERY_QP] = { on_query_qp },
-	[VB__REQUEST__BODY_QUERY_DATA_IN_ORDER] = { on_query_data_in_order },
-	[VB__REQUEST__BODY_QUERY_ECE] = { on_query_ece },
-	[VB__REQUEST__BODY_SET_ECE] = { on_set_ece },
-	[VB__REQUEST__BODY_ATTACH_MCAST] = { on_attach_mcast },
-	[VB__REQUEST__BODY_DETACH_MCAST] = { on_detach_mcast },
-	[VB__REQUEST__BODY_CREATE_AH] = { on_create_ah },
+	[VB__REQUEST__BODY_QUERY_SRQ] = { on_query_srq, .overlaps = true },
+	[VB__REQUEST__BODY_CREATE_QP] = { on_create_qp, .overlaps = true },
+	[VB__REQUEST__BODY_MODIFY_QP] = { on_modify_qp, .reaps = true, .overlaps = true },
+	[VB__REQUEST__BODY_QUERY_QP] = { on_query_qp, .overlaps = true },
+	[VB__REQUEST__BODY_QUERY_DATA_IN_ORDER] = { on_query_data_in_order, .overlaps = true },
+	[VB__REQUEST__BODY_QUERY_ECE] = { on_query_ece, .overlaps = true },
+	[VB__REQUEST__BODY_SET_ECE] = { on_set_ece, .overlaps = true },
+	[VB__REQUEST__BODY_ATTACH_MCAST] = { on_attach_mcast, .overlaps = true },
+	[VB__REQUEST__BODY_DETACH_MCAST] = { on_detach_mcast, .overlaps = true },
+	[VB__REQUEST__BODY_CREATE_AH] = { on_create_ah, .overlaps = true },
 	[VB__REQUEST__BODY_QUERY_TENANT] = { on_query_tenant },
 	[VB__REQUEST__BODY_SET_CQ_CHANNEL] = { on_set_cq_channel },
 	[VB__REQUEST__BODY_SIFT_EVENTS] = { on_sift_events, .n_fds = 1 },
@@ -292,19 +305,29 @@ static int run(struct session *session, struct call *call)
 			EOPNOTSUPP,
 			"this session ends with its client, and keeps nothing; use vb_attach() on a provision's socket");
 
+	/* Some of them go through all the objects. */
+	if (type->needs_held && baton_has_rivals())
+		return refuse_for_now();
+
+	object_locks_begin(type->overlaps && call->request->has_id);
 	r = type->handler(session, call);
+	object_locks_end();
 	if (type->reaps)
 		freed_buffers_reap(session);
 	return r;
 }
 
-void request_dispatch(struct session *session, struct call *call)
+bool request_dispatch(struct session *session, struct call *call)
 {
 	const int r = run(session, call);
 
 	pollers_resume(session);
 	receipts_settle();
 
-	if (r < 0 && !client_is_sent_away())
-		call_refuse(call, r);
+	if (r >= 0 || client_is_sent_away())
+		return true;
+	if (last_refusal.is_for_now)
+		return false;
+	call_refuse(call, r);
+	return true;
 }

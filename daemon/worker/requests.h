@@ -10,5 +10,8 @@ int64_t request_rate_book(const struct session *session, const Vb__Request *requ
 /* That refusal. */
 int request_rate_refuse(const struct session *session);
 
-/* Checks the request against the table, runs its handler, and leaves the reply in `call`. */
-void request_dispatch(struct session *session, struct call *call);
+/*
+ * Checks the request against the table, runs its handler, and leaves the reply in `call`. Returns
+ * false if it has done nothing, and is to be tried again when another request has ended.
+ */
+bool request_dispatch(struct session *session, struct call *call);

@@ -5,9 +5,9 @@
 
 #define CHUNK_ENTRIES (1 << OBJECT_CHUNK_BITS)
 
-static bool table_set(struct object_table *table, uint32_t handle, struct object *object)
+static bool table_add(struct object_table *table, struct object *object)
 {
-	const uint32_t index = handle_index(handle);
+	const uint32_t index = handle_index(object->handle);
 	_Atomic(struct object *) *chunk;
 
 	SCOPED_LOCK(&table->lock);
@@ -21,6 +21,17 @@ static bool table_set(struct object_table *table, uint32_t handle, struct object
 	}
 	chunk[index % CHUNK_ENTRIES] = object;
 	return true;
+}
+
+/* The worker may already have given its place to another thread's new object. */
+static void table_remove(struct object_table *table, const struct object *object)
+{
+	const uint32_t index = handle_index(object->handle);
+
+	SCOPED_LOCK(&table->lock);
+
+	if (object_at(table, index) == object)
+		table->chunks[index / CHUNK_ENTRIES][index % CHUNK_ENTRIES] = NULL;
 }
 
 void object_init(struct object *object, const struct object_type *type, struct vb_session *session,
@@ -48,8 +59,10 @@ int handle_destroy(struct vb_session *session, Vb__Kind kind, uint32_t handle)
 
 int object_adopt(struct object *object, uint32_t handle)
 {
+	SCOPED_LOCK(&object->session->control);
+
 	object->handle = handle;
-	if (!table_set(&object->session->objects, handle, object)) {
+	if (!table_add(&object->session->objects, object)) {
 		object->handle = 0;
 		return fail_no_memory();
 	}
@@ -84,14 +97,13 @@ int object_destroy_in_worker(struct object *object)
 		r = handle_destroy(object->session, object->type->kind, object->handle);
 	if (r < 0)
 		return r;
-	table_set(&object->session->objects, object->handle, NULL);
+	table_remove(&object->session->objects, object);
 	object->is_gone = true;
 	return 0;
 }
 
 int object_destroy(struct object *object)
 {
-	SCOPED_LOCK(&object->session->control);
 	const int r = object_destroy_in_worker(object);
 
 	if (r == 0)
@@ -101,8 +113,10 @@ int object_destroy(struct object *object)
 
 void object_release(struct object *object)
 {
+	SCOPED_LOCK(&object->session->control);
+
 	if (object->handle && !object->is_gone)
-		table_set(&object->session->objects, object->handle, NULL);
+		table_remove(&object->session->objects, object);
 	list_remove(&object->in_owner);
 	free(object->name);
 	object->type->release(object);

@@ -91,13 +91,14 @@ void *object_lookup(const struct vb_session *session, uint32_t handle,
 void object_init(struct object *object, const struct object_type *type, struct vb_session *session,
 		 struct vb_context *context, struct list *owner);
 
-/* Takes the handle that the worker gave, and joins its owner. Call it under `control`. */
+/* Takes the handle that the worker gave, and joins its owner. */
 int object_adopt(struct object *object, uint32_t handle);
 
 /* The same for a new one. If that fails, the worker's is destroyed, and ours is the caller's. */
 int object_adopt_new(struct object *object, uint32_t handle);
 
-/* Destroys the worker's object, unless that has been done. Call it under `control`. */
+/* Destroys the worker's object, unless that has been done. One that hides others needs `control`.
+ */
 int object_destroy_in_worker(struct object *object);
 /* The same, and releases ours. */
 int object_destroy(struct object *object);

@@ -2,9 +2,7 @@
 #include "lib/core/session.h"
 
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/lock.h"
@@ -18,46 +16,6 @@ unsigned int fork_depth;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list sessions = { &sessions, &sessions };
-
-/* An event loop that watches vb_session_fd() may have made it non-blocking. */
-static int receive_reply(const struct vb_session *session, struct frame *frame)
-{
-	struct pollfd readable = { .fd = session->fd, .events = POLLIN };
-	int r;
-
-	while ((r = frame_receive(session->fd, &vb__reply__descriptor, frame, 0)) == -EAGAIN)
-		if (poll(&readable, 1, -1) < 0 && errno != EINTR)
-			return -errno;
-	return r;
-}
-
-/* Any other error is the hang-up, or says that the program has closed the descriptor. */
-static bool leaves_connection_open(int error)
-{
-	return error == -EBADMSG || error == -EMSGSIZE || error == -EMFILE || error == -ENOMEM;
-}
-
-/*
- * Waits until the daemon has released everything. Its last words are kept if we have none.
- *
- * Until the hang-up a device may write to the program's memory, so neither time nor a bad packet
- * ends the wait. It is the supervisor that kills a stuck worker.
- */
-static void await_hang_up(struct vb_session *session)
-{
-	shutdown(session->fd, SHUT_WR);
-	for (;;) {
-		_cleanup_(frame_clear) struct frame frame = {};
-		const int r = receive_reply(session, &frame);
-		const Vb__Reply *reply = frame.message;
-
-		if (r < 0 && !leaves_connection_open(r))
-			return;
-		if (r >= 0 && reply->farewell && reply->refusal && !session->end_reason[0])
-			(void)snprintf(session->end_reason, sizeof(session->end_reason), "%s",
-				       reply->refusal->reason);
-	}
-}
 
 static int fail_inherited(const struct vb_session *session)
 {
@@ -79,15 +37,7 @@ int session_end(struct vb_session *session, const char *reason)
 	if (session_is_inherited(session))
 		return fail_inherited(session);
 
-	SCOPED_LOCK(&session->control);
-
-	if (!session_has_ended(session)) {
-		if (reason)
-			(void)snprintf(session->end_reason, sizeof(session->end_reason), "%s",
-				       reason);
-		await_hang_up(session);
-		atomic_store_explicit(&session->ended, true, memory_order_release);
-	}
+	exchange_end(session, reason);
 	return session_fail_ended(session);
 }
 
@@ -120,43 +70,18 @@ static int check_features(const struct vb_session *session, const Vb__Request *r
 	return 0;
 }
 
-static int exchange(struct vb_session *session, struct call *call)
-{
-	int r = frame_send(session->fd, call->request, call->fds, call->n_fds, 0);
-
-	/* A daemon that has hung up may have said why. */
-	if (r < 0 && r != -EPIPE && r != -ECONNRESET)
-		return fail(-r, "cannot send a request to verbsd: %s", frame_strerror(r));
-
-	r = receive_reply(session, &call->frame);
-	if (r < 0)
-		return session_end(session, r == -ECONNRESET ? NULL : frame_strerror(r));
-	call->reply = call->frame.message;
-	return 0;
-}
-
-int session_call(struct vb_session *session, struct call *call)
+int session_try(struct vb_session *session, struct call *call)
 {
 	const Vb__Reply *reply;
 	int r;
 
-	if (session_is_inherited(session))
-		return fail_inherited(session);
-
-	SCOPED_LOCK(&session->control);
-
-	if (session_has_ended(session))
+	if (session_is_inherited(session) || session_has_ended(session))
 		return session_fail_ended(session);
+	frame_clear(&call->frame);
+	call->reply = NULL;
 	r = check_features(session, call->request);
 	if (r == 0)
-		r = exchange(session, call);
-	if (r == 0 && call->reply->refusal && call->reply->refusal->error == EDQUOT &&
-	    session->make_room && session->make_room(session)) {
-		frame_clear(&call->frame);
-		call->reply = NULL;
-		r = session_has_ended(session) ? session_fail_ended(session)
-					       : exchange(session, call);
-	}
+		r = exchange_run(session, call);
 	if (r < 0)
 		return r;
 
@@ -171,6 +96,25 @@ int session_call(struct vb_session *session, struct call *call)
 	if (call->answer && reply->body_case != call->answer)
 		return session_end(session, "a reply did not answer its request");
 	return 0;
+}
+
+bool session_make_room(struct vb_session *session)
+{
+	const struct last_error refusal = last_error;
+	bool has_made_room;
+
+	SCOPED_LOCK(&session->control);
+
+	has_made_room = session->make_room && session->make_room(session);
+	last_error = refusal;
+	return has_made_room;
+}
+
+int session_call(struct vb_session *session, struct call *call)
+{
+	const int r = session_try(session, call);
+
+	return r == -EDQUOT && session_make_room(session) ? session_try(session, call) : r;
 }
 
 int vb_check_session(struct vb_session *session)
@@ -225,6 +169,7 @@ static void session_init_locks(struct vb_session *session)
 {
 	session->control = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	session->control_queue = 0;
+	exchange_init(&session->exchange);
 	session->memory = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	session->objects.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
@@ -286,8 +231,7 @@ int session_open(int connection, struct vb_session **out)
 
 void session_hang_up(struct vb_session *session)
 {
-	if (!atomic_exchange(&session->ended, true))
-		await_hang_up(session);
+	exchange_end(session, NULL);
 }
 
 int vb_session_fd(const struct vb_session *session)

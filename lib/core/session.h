@@ -2,8 +2,8 @@
 /*
  * A connection to the daemon, and calls over it.
  *
- * Locks are taken in this order: a submitter's guard, the session's `control`, a CQ's guard, and
- * last the session's `memory` or the table's lock.
+ * Locks are taken in this order: a QP's `changing`, a submitter's guard, the session's `control`, a
+ * CQ's guard, and last the exchange's, the session's `memory` or the table's lock.
  */
 #pragma once
 
@@ -14,6 +14,7 @@
 #include "base/cleanup.h"
 #include "base/list.h"
 #include "lib/core/error.h"
+#include "lib/core/exchange.h"
 #include "proto/client.h"
 #include "proto/frame.h"
 
@@ -43,10 +44,12 @@ struct vb_session {
 	char end_reason[ERROR_MAX_BYTES];
 	_Atomic uint64_t next_check;
 
+	struct exchange exchange;
+
 	/*
-	 * Locked over a call and the change that it causes here, so that a handle is forgotten
-	 * before it can be given out again. It is recursive: a parent domain's callbacks may call
-	 * in.
+	 * For the lists of objects, and for what the session knows of memory. A call needs no lock,
+	 * and one that may wait for the device should not have this one. It is recursive: a parent
+	 * domain's callbacks may call in.
 	 */
 	pthread_mutex_t control;
 	/* For CONTROL_LOCK(), with which registrations take it: see park/lock.h. */
@@ -84,8 +87,7 @@ struct vb_session {
 /* A request with the given body: REQUEST(ALLOC_PD, alloc_pd, &message). */
 #define REQUEST(CASE, member, body)                                               \
 	(&(const Vb__Request){ PROTOBUF_C_MESSAGE_INIT(&vb__request__descriptor), \
-			       VB__REQUEST__BODY_##CASE,                          \
-			       { .member = (body) } })
+			       .body_case = VB__REQUEST__BODY_##CASE, .member = (body) })
 
 struct call {
 	const Vb__Request *request;
@@ -116,6 +118,10 @@ void session_hang_up(struct vb_session *session);
 void session_free(struct vb_session *session);
 
 int session_call(struct vb_session *session, struct call *call);
+
+/* Its two parts, for a caller that cannot take `control`: it tries again if room was made. */
+int session_try(struct vb_session *session, struct call *call);
+bool session_make_room(struct vb_session *session);
 
 /* Ends the session, if it has not ended. Fails with -ECONNRESET and the first reason. */
 int session_end(struct vb_session *session, const char *reason);

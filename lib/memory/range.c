@@ -184,6 +184,7 @@ static int plan(struct range *range, const struct slices *found)
 
 	range->session->has_had_ranges = true;
 	range->session->make_room = loans_end_idle;
+	range->session->exchange.wait = queue_wait;
 	slices_for_each(slice, found) {
 		const int r = place_all(range, *slice);
 

@@ -39,16 +39,20 @@ static void wait_for_share_lock(uint64_t mask)
 }
 
 /* To count as parked takes some calls and holds up signals, so that is only for times of swaps. */
-static void wait_in_queue(_Atomic uint32_t *queue)
+void queue_wait(_Atomic uint32_t *word, uint32_t value)
 {
 	static const struct timespec look_again = { .tv_sec = 1 };
 
-	while (atomic_exchange(queue, AWAITED) != FREE) {
-		if (park_is_likely())
-			park_wait(queue, AWAITED);
-		else
-			BARE(futex, queue, FUTEX_WAIT_PRIVATE, AWAITED, &look_again);
-	}
+	if (park_is_likely())
+		park_wait(word, value);
+	else
+		BARE(futex, word, FUTEX_WAIT_PRIVATE, value, &look_again);
+}
+
+static void wait_in_queue(_Atomic uint32_t *queue)
+{
+	while (atomic_exchange(queue, AWAITED) != FREE)
+		queue_wait(queue, AWAITED);
 }
 
 static void give(_Atomic uint32_t *word)

@@ -35,3 +35,6 @@ bool share_lock_is_mine(void);
 	_cleanup_(scoped_lock_end) _unused_ struct scoped_lock SCOPE_AT_(__LINE__) = \
 		queued_lock_begin(&(session)->control, &(session)->control_queue)
 struct scoped_lock queued_lock_begin(pthread_mutex_t *mutex, _Atomic uint32_t *queue);
+
+/* The futex wait of that queue, which suits those who wait for a reply too. It may return early. */
+void queue_wait(_Atomic uint32_t *word, uint32_t value);

@@ -15,7 +15,7 @@ static_assert(sizeof(struct ibv_grh) == VB_GRH_SIZE, "verbs' GRH");
 
 int vb_create_ah(struct vb_pd *pd, const struct ibv_ah_attr *attr, struct ibv_ah **out)
 {
-	SCOPED_LOCK(&pd->object.session->control);
+	SHIELD();
 	_cleanup_(object_releasep) struct ah *ah = NULL;
 	Vb__CreateAh create = VB__CREATE_AH__INIT;
 	CALL(.request = REQUEST(CREATE_AH, create_ah, &create), .answer = VB__REPLY__BODY_CREATED);

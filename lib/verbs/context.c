@@ -276,7 +276,7 @@ int context_create(struct object *object, struct call *call)
 
 int object_destroy_with_events(struct object *object, struct event_pipe *channel)
 {
-	SCOPED_LOCK(&object->session->control);
+	SHIELD();
 	struct event_pipe *async = &object->context->events;
 	const int r = object_destroy(object);
 

@@ -106,7 +106,7 @@ static int cq_new(struct vb_context *context, const struct vb_cq_attr *attr, str
 
 int vb_create_cq(struct vb_context *context, const struct vb_cq_attr *given, struct vb_cq **out)
 {
-	SCOPED_LOCK(&context->object.session->control);
+	SHIELD();
 	_cleanup_(object_releasep) struct vb_cq *cq = NULL;
 	struct vb_cq_attr attr;
 	int r;
@@ -173,9 +173,22 @@ static void switch_ring(struct vb_cq *cq, struct mapping *fresh, uint32_t entrie
 	*fresh = old;
 }
 
+/* The CQ is not polled meanwhile. */
+static int try_resize(struct vb_cq *cq, struct call *call, struct mapping *fresh)
+{
+	int r;
+
+	guard_lock(cq->guard);
+	r = session_try(cq->object.session, call);
+	if (r >= 0)
+		switch_ring(cq, fresh, call->reply->cq->entries);
+	guard_unlock(cq->guard);
+	return r;
+}
+
 int vb_resize_cq(struct vb_cq *cq, uint32_t entries)
 {
-	SCOPED_LOCK(&cq->object.session->control);
+	SHIELD();
 	_cleanup_(mapping_clear) struct mapping fresh = {};
 	_cleanup_(closep) int ring = -1;
 	Vb__ResizeCq resize = VB__RESIZE_CQ__INIT;
@@ -192,12 +205,10 @@ int vb_resize_cq(struct vb_cq *cq, uint32_t entries)
 	resize.cq = cq->object.handle;
 	resize.entries = entries;
 
-	guard_lock(cq->guard);
-	r = session_call(cq->object.session, &call);
-	if (r >= 0)
-		switch_ring(cq, &fresh, call.reply->cq->entries);
-	guard_unlock(cq->guard);
-	return r < 0 ? r : 0;
+	r = try_resize(cq, &call, &fresh);
+	if (r == -EDQUOT && session_make_room(cq->object.session))
+		r = try_resize(cq, &call, &fresh);
+	return r;
 }
 
 uint32_t vb_cq_entries(const struct vb_cq *cq)
@@ -274,6 +285,9 @@ int vb_create_comp_channel(struct vb_context *context, struct vb_channel **out)
 
 int vb_destroy_comp_channel(struct vb_channel *channel)
 {
+	/* See fail_closed() in event_pipe.c. */
+	SCOPED_LOCK(&channel->object.session->control);
+
 	return object_destroy(&channel->object);
 }
 

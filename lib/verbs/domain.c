@@ -79,7 +79,7 @@ enum vb_support vb_td_support(const struct vb_td *td)
 static int pd_create(struct vb_context *context, const Vb__Request *request, struct vb_pd *root,
 		     const struct vb_parent_domain_attr *parent, struct vb_pd **out)
 {
-	SCOPED_LOCK(&context->object.session->control);
+	SHIELD();
 	_cleanup_(object_releasep) struct vb_pd *pd = NULL;
 	CALL(.request = request, .answer = VB__REPLY__BODY_CREATED);
 	int r;
@@ -179,9 +179,13 @@ int domain_alloc(struct vb_pd *pd, size_t size, uint64_t resource, struct alloca
 	struct allocation block = { .data = use_default, .supplier = pd, .resource = resource };
 
 	size = align_up(size, CACHE_LINE);
-	if (pd && pd->parent.alloc)
+	if (pd && pd->parent.alloc) {
+		/* A program's callbacks run one at a time. */
+		SCOPED_LOCK(&pd->object.session->control);
+
 		block.data =
 			pd->parent.alloc(pd, pd->parent.pd_context, size, CACHE_LINE, resource);
+	}
 	if (!block.data)
 		return fail(
 			ENOMEM,
@@ -209,10 +213,13 @@ void domain_free(struct allocation allocation)
 {
 	struct vb_pd *pd = allocation.supplier;
 
-	if (pd)
-		pd->parent.free(pd, pd->parent.pd_context, allocation.data, allocation.resource);
-	else
+	if (!pd) {
 		free(allocation.data);
+		return;
+	}
+
+	SCOPED_LOCK(&pd->object.session->control);
+	pd->parent.free(pd, pd->parent.pd_context, allocation.data, allocation.resource);
 }
 
 DEFINE_OBJECT_TYPE(td, TD, object_hides_nothing, td_release, td_restore, object_has_no_events,

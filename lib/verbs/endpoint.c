@@ -2,7 +2,6 @@
 /* Connecting two QPs from what each says about itself. */
 #include <endian.h>
 
-#include "base/lock.h"
 #include "lib/core/session.h"
 #include "lib/verbs/qp.h"
 #include "proto/names.h"
@@ -40,7 +39,7 @@ int vb_qp_endpoint(struct vb_qp *qp, struct vb_endpoint *endpoint)
 {
 	int r;
 
-	SCOPED_LOCK(&qp->object.session->control);
+	SCOPED_GUARD(&qp->changing);
 
 	r = settle_route(qp);
 	if (r < 0)
@@ -147,7 +146,7 @@ int vb_connect_qp(struct vb_qp *qp, const struct vb_endpoint *peer)
 	};
 	int r;
 
-	SCOPED_LOCK(&qp->object.session->control);
+	SCOPED_GUARD(&qp->changing);
 
 	if (qp->state > IBV_QPS_INIT)
 		return fail(EINVAL, "QP %u is in %s; move it to RESET before connecting it again",
@@ -174,22 +173,28 @@ int vb_connect_qp(struct vb_qp *qp, const struct vb_endpoint *peer)
 	return qp_modify_steps(qp, steps, ARRAY_SIZE(steps));
 }
 
+static int find_path(struct vb_qp *qp, const struct vb_endpoint *peer, struct ibv_ah_attr *path)
+{
+	int r;
+
+	SCOPED_GUARD(&qp->changing);
+
+	r = settle_route(qp);
+	if (r == 0)
+		r = check_peer(qp, peer);
+	if (r == 0)
+		*path = path_to(&qp->route, peer);
+	return r;
+}
+
 int vb_create_ah_to(struct vb_qp *qp, const struct vb_endpoint *peer, struct ibv_ah **ah)
 {
 	struct ibv_ah_attr path;
 	int r;
 
-	SCOPED_LOCK(&qp->object.session->control);
-
 	if (!qp->is_datagram)
 		return fail(EINVAL, "an %s QP uses no address handles; call vb_connect_qp()",
 			    qp_type_name(qp->attr.type));
-	r = settle_route(qp);
-	if (r == 0)
-		r = check_peer(qp, peer);
-	if (r < 0)
-		return r;
-
-	path = path_to(&qp->route, peer);
-	return vb_create_ah(qp->pd, &path, ah);
+	r = find_path(qp, peer, &path);
+	return r < 0 ? r : vb_create_ah(qp->pd, &path, ah);
 }

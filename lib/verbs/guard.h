@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "base/lock.h"
 #include "base/macro.h"
 #include "lib/core/object.h"
 
@@ -64,3 +65,19 @@ static inline void guard_unlock(struct guard *guard)
 	if (guard->mode == GUARD_LOCK && guard->depth == fork_depth)
 		pthread_mutex_unlock(&guard->mutex);
 }
+
+static inline struct guard *guard_locked(struct guard *guard)
+{
+	guard_lock(guard);
+	return guard;
+}
+
+static inline void guard_unlockp(struct guard *const *guard)
+{
+	guard_unlock(*guard);
+}
+
+/* guard_lock() to the end of the scope, in which the thread is not cancelled. */
+#define SCOPED_GUARD(which) \
+	SHIELD();           \
+	_cleanup_(guard_unlockp) _unused_ struct guard *const guard_ = guard_locked(which)

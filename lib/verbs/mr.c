@@ -49,25 +49,34 @@ static int mr_take_keys(struct vb_mr *mr, const Vb__Mr *keys, uint32_t access)
 	return 0;
 }
 
+static int mr_adopt(struct vb_mr *mr, const Vb__Mr *keys, uint32_t access)
+{
+	CONTROL_LOCK(mr->object.session);
+	int r;
+
+	mr->object.support = (enum vb_support)keys->support;
+	r = object_adopt_new(&mr->object, keys->handle);
+	if (r < 0)
+		return r;
+
+	if (mr_take_keys(mr, keys, access) < 0) {
+		(void)handle_destroy(mr->object.session, VB__KIND__KIND_MR, mr->object.handle);
+		return fail_no_memory();
+	}
+	return 0;
+}
+
 int mr_create(struct vb_pd *pd, const struct vb_mr_attr *attr, struct call *call,
 	      struct vb_mr **out)
 {
-	CONTROL_LOCK(pd->object.session);
 	_cleanup_(object_releasep) struct vb_mr *mr =
 		mr_new(pd, attr->address, attr->length, attr->iova);
 	int r = mr ? session_call(pd->object.session, call) : -ENOMEM;
 
+	if (r >= 0)
+		r = mr_adopt(mr, call->reply->mr, attr->access);
 	if (r < 0)
 		return r;
-	mr->object.support = (enum vb_support)call->reply->mr->support;
-	r = object_adopt_new(&mr->object, call->reply->mr->handle);
-	if (r < 0)
-		return r;
-
-	if (mr_take_keys(mr, call->reply->mr, attr->access) < 0) {
-		(void)handle_destroy(pd->object.session, VB__KIND__KIND_MR, mr->object.handle);
-		return fail_no_memory();
-	}
 	*out = TAKE_PTR(mr);
 	return 0;
 }
@@ -201,7 +210,6 @@ static int check_writable(const struct vb_mr *mr)
 
 static int mr_change(struct vb_mr *mr, struct vb_pd *pd, uint32_t access)
 {
-	SCOPED_LOCK(&mr->object.session->control);
 	Vb__ReregMr rereg = VB__REREG_MR__INIT;
 	CALL(.request = REQUEST(REREG_MR, rereg_mr, &rereg), .answer = VB__REPLY__BODY_MR);
 	int r;
@@ -213,6 +221,7 @@ static int mr_change(struct vb_mr *mr, struct vb_pd *pd, uint32_t access)
 	if (r < 0)
 		return r;
 
+	SCOPED_LOCK(&mr->object.session->control);
 	mr->lkey = mr->for_bind.lkey = call.reply->mr->lkey;
 	mr->rkey = call.reply->mr->rkey;
 	mr->access = access;
@@ -262,9 +271,13 @@ static int mr_destroy_hidden(struct object *object)
 int vb_dereg_mr(struct vb_mr *mr)
 {
 	struct vb_session *session = mr->object.session;
-	CONTROL_LOCK(session);
-	const int r = object_destroy(&mr->object);
+	/* An implicit one must get no new hidden MRs meanwhile, so it waits for the lock. */
+	int r = mr->implicit ? 0 : object_destroy_in_worker(&mr->object);
 
+	CONTROL_LOCK(session);
+
+	if (r == 0)
+		r = object_destroy(&mr->object);
 	/* It stays until vb_disconnect(), but reaches nothing. */
 	if (r == -ECONNRESET && !session_is_inherited(session))
 		region_let_go(&mr->region);

@@ -7,7 +7,7 @@
 
 int vb_alloc_mw(struct vb_pd *pd, enum ibv_mw_type type, struct ibv_mw **out)
 {
-	SCOPED_LOCK(&pd->object.session->control);
+	SHIELD();
 	_cleanup_(object_releasep) struct mw *mw = NULL;
 	Vb__AllocMw alloc = VB__ALLOC_MW__INIT;
 	CALL(.request = REQUEST(ALLOC_MW, alloc_mw, &alloc), .answer = VB__REPLY__BODY_MW);

@@ -231,18 +231,12 @@ static _noinline_ int flush(struct vb_cq *cq, int max, struct ibv_wc *wc)
 	return count;
 }
 
-/* By handle, because another thread may be destroying the QP. */
 static _noinline_ void move_to_error(struct vb_session *session, uint32_t handle)
 {
-	const struct qp_step step = { { .qp_state = IBV_QPS_ERR }, IBV_QP_STATE };
 	const struct last_error reason = last_error;
-	struct vb_qp *qp;
 
-	SCOPED_LOCK(&session->control);
 	report_last_error(session, "vb_poll_cq", EFAULT);
-	qp = object_lookup(session, handle, &qp_object_type);
-	if (qp)
-		(void)qp_modify_steps(qp, &step, 1);
+	qp_move_to_error(session, handle);
 	last_error = reason;
 }
 

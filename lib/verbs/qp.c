@@ -18,12 +18,25 @@
 /* Any value without bit 31 would do. */
 #define DEFAULT_QKEY 0x11111111
 
+/* Another thread may have made one since the worker destroyed this QP. */
+static bool has_successor(const struct vb_qp *qp)
+{
+	const struct vb_qp *other;
+
+	list_for_each(other, &qp->attr.recv_cq->receivers, in_receivers)
+		if (other != qp && other->number == qp->number)
+			return true;
+	return false;
+}
+
 /* Frees what the completion stands for, if it is the QP's. */
-static bool drop_if_from(const struct completion *completion, const struct vb_qp *qp)
+static bool drop_if_from(const struct vb_cq *cq, const struct completion *completion,
+			 const struct vb_qp *qp)
 {
 	if (completion->kind != SUBMIT_SRQ_RECV)
 		return completion->queue == qp->object.handle;
-	if (!qp->attr.srq || completion->qp_num != qp->number)
+	if (!qp->attr.srq || completion->qp_num != qp->number || cq != qp->attr.recv_cq ||
+	    has_successor(qp))
 		return false;
 
 	recv_work_finish(recv_work(&qp->attr.srq->queue, completion->tag));
@@ -42,7 +55,7 @@ static void cq_purge(struct vb_cq *cq, const struct vb_qp *qp)
 	for (uint32_t position = end; position-- != cq->consumed;) {
 		const struct completion *completion = cq_peek(cq, position);
 
-		if (drop_if_from(completion, qp)) {
+		if (drop_if_from(cq, completion, qp)) {
 			dropped++;
 		} else if (dropped > 0) {
 			struct completion *later = cq_peek(cq, position + dropped);
@@ -191,6 +204,7 @@ static int qp_new(struct vb_pd *pd, const struct vb_qp_attr *attr, struct vb_qp 
 	qp->is_datagram = qp_type_of(attr->type)->is_datagram;
 	qp->submitter = domain_submitter(pd);
 	qp->qkey = DEFAULT_QKEY;
+	guard_init(&qp->changing, GUARD_LOCK);
 	list_init(&qp->in_senders);
 	return init_queues(qp);
 }
@@ -203,7 +217,7 @@ static void join_cqs(struct vb_qp *qp)
 
 int vb_create_qp(struct vb_pd *pd, const struct vb_qp_attr *given, struct vb_qp **out)
 {
-	SCOPED_LOCK(&pd->object.session->control);
+	SHIELD();
 	_cleanup_(object_releasep) struct vb_qp *qp = NULL;
 	struct vb_qp_attr attr;
 	int r;
@@ -324,7 +338,9 @@ static void note_step(struct vb_qp *qp, const struct qp_step *step)
 	}
 }
 
-int qp_modify_steps(struct vb_qp *qp, const struct qp_step *steps, size_t count)
+/* Sets `*done` to the number of steps that the worker has taken. */
+static int ask_for_steps(struct vb_session *session, uint32_t handle, const struct qp_step *steps,
+			 size_t count, size_t *done)
 {
 	Vb__ModifyQp__Step messages[MAX_MODIFY_STEPS], *pointers[MAX_MODIFY_STEPS];
 	struct wire_qp_attr attrs[MAX_MODIFY_STEPS];
@@ -339,33 +355,75 @@ int qp_modify_steps(struct vb_qp *qp, const struct qp_step *steps, size_t count)
 		messages[i].attr = &attrs[i].attr;
 		messages[i].mask = (uint32_t)steps[i].mask;
 	}
-	modify.qp = qp->object.handle;
+	modify.qp = handle;
 	modify.steps = pointers;
 	modify.n_steps = count;
 
-	SCOPED_LOCK(&qp->object.session->control);
-	r = session_call(qp->object.session, &call);
-	if (call.reply && call.reply->body_case == VB__REPLY__BODY_VALUE)
-		for (size_t i = 0; i < MIN(count, call.reply->value); i++)
-			note_step(qp, &steps[i]);
+	r = session_call(session, &call);
+	*done = call.reply && call.reply->body_case == VB__REPLY__BODY_VALUE
+			? MIN(count, call.reply->value)
+			: 0;
 	return r;
+}
+
+int qp_modify_steps(struct vb_qp *qp, const struct qp_step *steps, size_t count)
+{
+	size_t done;
+	const int r = ask_for_steps(qp->object.session, qp->object.handle, steps, count, &done);
+
+	for (size_t i = 0; i < done; i++)
+		note_step(qp, &steps[i]);
+	return r;
+}
+
+void qp_move_to_error(struct vb_session *session, uint32_t handle)
+{
+	const struct qp_step step = { { .qp_state = IBV_QPS_ERR }, IBV_QP_STATE };
+	enum ibv_qp_state state;
+	struct vb_qp *qp;
+	size_t done;
+
+	if (ask_for_steps(session, handle, &step, 1, &done) < 0)
+		return;
+
+	SCOPED_LOCK(&session->objects.lock);
+	qp = object_lookup(session, handle, &qp_object_type);
+	/* Another thread may have reset it since. */
+	state = qp ? qp->state : IBV_QPS_RESET;
+	if (state != IBV_QPS_RESET)
+		atomic_compare_exchange_strong(&qp->state, &state, IBV_QPS_ERR);
+}
+
+/* A post that the worker met after the request would be a violation, so posts are refused first. */
+static int reset(struct vb_qp *qp, const struct qp_step *step)
+{
+	enum ibv_qp_state before;
+	int r;
+
+	guard_lock(&qp->submitter->guard);
+	before = atomic_exchange(&qp->state, IBV_QPS_RESET);
+	guard_unlock(&qp->submitter->guard);
+
+	r = qp_modify_steps(qp, step, 1);
+	if (r < 0) {
+		qp->state = before;
+		return r;
+	}
+	guard_lock(&qp->submitter->guard);
+	qp_purge(qp, false);
+	guard_unlock(&qp->submitter->guard);
+	return 0;
 }
 
 int vb_modify_qp(struct vb_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	const struct qp_step step = { *attr, mask };
-	int r;
 
-	if (!(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_RESET)
-		return qp_modify_steps(qp, &step, 1);
+	SCOPED_GUARD(&qp->changing);
 
-	/* A post that came between the worker's reset and ours would be a violation. */
-	guard_lock(&qp->submitter->guard);
-	r = qp_modify_steps(qp, &step, 1);
-	if (r == 0)
-		qp_purge(qp, false);
-	guard_unlock(&qp->submitter->guard);
-	return r;
+	if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET)
+		return reset(qp, &step);
+	return qp_modify_steps(qp, &step, 1);
 }
 
 int vb_query_qp(struct vb_qp *qp, struct ibv_qp_attr *out, size_t size,
@@ -380,7 +438,7 @@ int vb_query_qp(struct vb_qp *qp, struct ibv_qp_attr *out, size_t size,
 	if (r < 0)
 		return r;
 
-	SCOPED_LOCK(&qp->object.session->control);
+	SCOPED_GUARD(&qp->changing);
 	query.qp = qp->object.handle;
 	r = session_call(qp->object.session, &call);
 	if (r < 0)

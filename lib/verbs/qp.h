@@ -30,7 +30,10 @@ struct vb_qp {
 	struct recv_queue recv;
 	struct list in_senders, in_receivers;
 
-	/* What vb_qp_endpoint() tells a peer. `route.port` is 0 until it has. Under `control`. */
+	/* Locked over a change, so that the worker and we see changes in one order. For the rest.
+	 */
+	struct guard changing;
+	/* What vb_qp_endpoint() tells a peer. `route.port` is 0 until it has. */
 	struct route route;
 	uint32_t psn, qkey;
 };
@@ -42,5 +45,8 @@ struct qp_step {
 	int mask;
 };
 
-/* Makes the changes in one call, until one is refused. A move to RESET needs more. */
+/* Under `changing`: makes the changes in one call, until one is refused. RESET needs more. */
 int qp_modify_steps(struct vb_qp *qp, const struct qp_step *steps, size_t count);
+
+/* Moves a QP to ERR. By handle, because another thread may be destroying it. */
+void qp_move_to_error(struct vb_session *session, uint32_t handle);

@@ -97,7 +97,7 @@ static int srq_new(struct vb_pd *pd, const struct vb_srq_attr *attr, struct vb_s
 
 int vb_create_srq(struct vb_pd *pd, const struct vb_srq_attr *given, struct vb_srq **out)
 {
-	SCOPED_LOCK(&pd->object.session->control);
+	SHIELD();
 	_cleanup_(object_releasep) struct vb_srq *srq = NULL;
 	struct vb_srq_attr attr;
 	int r;

@@ -175,7 +175,7 @@ void fuzz_one(const uint8_t *data, size_t size)
 	}
 	for (int i = 0; i < MAX_REQUESTS && goes_on && input.left > 0; i++) {
 		const ProtobufCFieldDescriptor *field =
-			&requests->fields[take_choice(&input, requests->n_fields)];
+			&requests->fields[take_choice(&input, REQUEST_KINDS)];
 
 		if (field->id == VB__REQUEST__BODY_HELLO)
 			visit_come_back();
@@ -271,7 +271,7 @@ void fuzz_seeds(seed_fn *take)
 		PIPE
 	};
 
-	for (unsigned int i = 0; i < requests->n_fields; i++)
+	for (unsigned int i = 0; i < REQUEST_KINDS; i++)
 		take_script(take, requests->fields[i].name, requests->fields[i].name);
 	for (size_t i = 0; i < ARRAY_SIZE(scripts); i++)
 		take_script(take, scripts[i][0], scripts[i][1]);

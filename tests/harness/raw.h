@@ -43,6 +43,9 @@ struct raw raw_open(const char *socket);
 /* Harmless on one that is closed. */
 void raw_close(struct raw *raw);
 
+/* The fields of Request, but for the last, which is its id. */
+#define REQUEST_KINDS (vb__request__descriptor.n_fields - 1)
+
 /* A request around one of the messages that it can hold. */
 Vb__Request raw_request(void *body);
 

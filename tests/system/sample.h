@@ -10,7 +10,7 @@
 #define HELD_REQUESTS (VB__REQUEST__BODY_FINISH_ATTACH - FIRST_HELD_REQUEST + 1)
 
 /* Every other kind but Hello. A sample's name is that of its field in Request. */
-#define SAMPLE_COUNT ((int)vb__request__descriptor.n_fields - 1 - HELD_REQUESTS)
+#define SAMPLE_COUNT ((int)REQUEST_KINDS - 1 - HELD_REQUESTS)
 const char *sample_name(int index);
 
 /* It is valid only for an identifier in the right state. bad_cm.c shows that it then is. */

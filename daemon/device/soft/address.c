@@ -7,6 +7,7 @@
 #include <netinet/udp.h>
 
 #include "base/gid.h"
+#include "daemon/device/soft/command.h"
 #include "daemon/device/soft/engine.h"
 
 /* RoCE has no service level on the wire. In its place, a completion names the packet's headers. */
@@ -173,6 +174,7 @@ void soft_grh_build(struct ibv_context *context, const struct soft_request *requ
 
 struct ibv_ah *soft_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
+	SOFT_COMMAND(pd->context);
 	struct soft_ah *ah;
 	SOFT_LOCKED;
 
@@ -194,6 +196,7 @@ struct ibv_ah *soft_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 
 int soft_destroy_ah(struct ibv_ah *ah)
 {
+	SOFT_COMMAND(ah->context);
 	SOFT_LOCKED;
 
 	soft_pd(ah->pd)->users--;

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "daemon/device/soft/command.h"
 #include "daemon/device/soft/engine.h"
 
 #define TIMESTAMP_FLAGS \
@@ -198,6 +199,7 @@ static void init_cq(struct soft_cq *cq, struct ibv_context *context,
 
 struct ibv_cq_ex *soft_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
+	SOFT_COMMAND(context);
 	_cleanup_(freep) struct soft_cq *cq = NULL;
 	const int error = check_attr(context, attr);
 
@@ -253,6 +255,7 @@ static int withdraw_cq(struct soft_cq *cq)
 
 int soft_destroy_cq(struct ibv_cq *ibv)
 {
+	SOFT_COMMAND(ibv->context);
 	struct soft_cq *cq = soft_cq(ibv);
 	const int error = withdraw_cq(cq);
 
@@ -286,6 +289,7 @@ static int move_entries(struct soft_cq *cq, struct soft_memory *memory, uint32_t
 
 int soft_resize_cq(struct ibv_cq *ibv, int entries)
 {
+	SOFT_COMMAND(ibv->context);
 	_cleanup_(soft_memory_free) struct soft_memory memory = {};
 	struct soft_cq *cq = soft_cq(ibv);
 

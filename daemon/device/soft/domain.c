@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "daemon/device/soft/command.h"
 #include "daemon/device/soft/engine.h"
 
 static struct soft_td *soft_td(struct ibv_td *td)
@@ -13,6 +14,7 @@ static struct soft_td *soft_td(struct ibv_td *td)
 
 struct ibv_pd *soft_alloc_pd(struct ibv_context *context)
 {
+	SOFT_COMMAND(context);
 	struct soft_pd *pd = calloc(1, sizeof(*pd));
 	SOFT_LOCKED;
 
@@ -68,6 +70,7 @@ struct ibv_pd *soft_alloc_parent_domain(struct ibv_context *context,
 
 int soft_dealloc_pd(struct ibv_pd *ibv)
 {
+	SOFT_COMMAND(ibv->context);
 	struct soft_pd *pd = soft_pd(ibv);
 	SOFT_LOCKED;
 

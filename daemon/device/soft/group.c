@@ -4,6 +4,7 @@
 
 #include "base/gid.h"
 #include "daemon/device/soft/block.h"
+#include "daemon/device/soft/command.h"
 
 #define FILTER_BITS 64
 
@@ -74,6 +75,7 @@ static void remove_attachment(struct attachment *attachment)
 
 int soft_attach_mcast(struct ibv_qp *ibv, const union ibv_gid *gid, _unused_ uint16_t lid)
 {
+	SOFT_COMMAND(ibv->context);
 	struct soft_qp *qp = soft_qp(ibv);
 	struct list *bucket = &buckets[bucket_of(gid)];
 	struct attachment *attachment;
@@ -105,6 +107,7 @@ int soft_attach_mcast(struct ibv_qp *ibv, const union ibv_gid *gid, _unused_ uin
 
 int soft_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, _unused_ uint16_t lid)
 {
+	SOFT_COMMAND(qp->context);
 	SOFT_LOCKED;
 	struct attachment *attachment = find_attachment(soft_qp(qp), gid);
 

@@ -17,6 +17,7 @@ daemon_device_soft_libsoft_la_SOURCES = \
 	daemon/device/soft/cm_packet.h \
 	daemon/device/soft/cm_route.c daemon/device/soft/cm_route.h \
 	daemon/device/soft/connection.c daemon/device/soft/connection.h \
+	daemon/device/soft/command.c daemon/device/soft/command.h \
 	daemon/device/soft/context.h \
 	daemon/device/soft/cq.c daemon/device/soft/cq.h \
 	daemon/device/soft/domain.c daemon/device/soft/domain.h \

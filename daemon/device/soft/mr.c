@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "daemon/device/soft/command.h"
 #include "daemon/device/soft/engine.h"
 #include "daemon/device/soft/injection.h"
 #include "proto/transport.h"
@@ -152,6 +153,7 @@ static int check_region(bool is_bare, uintptr_t address, size_t length, uint64_t
 struct ibv_mr *soft_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
 			   unsigned int access)
 {
+	SOFT_COMMAND(pd->context);
 	const int error = check_region(soft_context(pd->context)->is_bare, (uintptr_t)address,
 				       length, iova, access);
 	_cleanup_(freep) struct soft_mr *mr = NULL;
@@ -193,6 +195,7 @@ static int check_dmabuf(int fd, uint64_t offset, size_t length)
 struct ibv_mr *soft_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
 				  int fd, int access)
 {
+	SOFT_COMMAND(pd->context);
 	const int error =
 		soft_context(pd->context)->is_bare ? EOPNOTSUPP : check_dmabuf(fd, offset, length);
 	const size_t lead = offset % (size_t)getpagesize();
@@ -240,6 +243,7 @@ static int change_mr(struct soft_mr *mr, struct ibv_pd *pd, unsigned int access)
 int soft_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, _unused_ void *address,
 		  _unused_ size_t length, int access)
 {
+	SOFT_COMMAND(ibv->context);
 	struct soft_mr *mr = container_of(ibv, struct soft_mr, ibv);
 
 	if (soft_context(ibv->context)->is_bare ||
@@ -269,6 +273,7 @@ static int withdraw_mr(struct ibv_mr *ibv)
 
 int soft_dereg_mr(struct ibv_mr *ibv)
 {
+	SOFT_COMMAND(ibv->context);
 	const struct iovec dmabuf = container_of(ibv, struct soft_mr, ibv)->dmabuf;
 	const int error = withdraw_mr(ibv);
 
@@ -281,6 +286,8 @@ int soft_dereg_mr(struct ibv_mr *ibv)
 int soft_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
 		   struct ibv_sge *sges, uint32_t count)
 {
+	SOFT_COMMAND(pd->context);
+
 	unsigned int access = IBV_ACCESS_ON_DEMAND;
 	SOFT_LOCKED;
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/device/soft/mw.h"
 
+#include "daemon/device/soft/command.h"
 #include "daemon/device/soft/qp.h"
 #include "proto/transport.h"
 
@@ -38,6 +39,7 @@ static void unbind(struct soft_mw *mw)
 
 struct ibv_mw *soft_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
+	SOFT_COMMAND(pd->context);
 	_cleanup_(freep) struct soft_mw *mw = NULL;
 	SOFT_LOCKED;
 
@@ -61,6 +63,7 @@ struct ibv_mw *soft_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 
 int soft_dealloc_mw(struct ibv_mw *ibv)
 {
+	SOFT_COMMAND(ibv->context);
 	struct soft_mw *mw = container_of(ibv, struct soft_mw, ibv);
 	SOFT_LOCKED;
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "daemon/device/provider/transition.h"
 #include "daemon/device/soft/block.h"
+#include "daemon/device/soft/command.h"
 #include "daemon/device/soft/cq.h"
 #include "daemon/device/soft/injection.h"
 #include "daemon/device/soft/requester.h"
@@ -129,6 +130,7 @@ static void free_qp(struct soft_qp *qp)
 
 struct ibv_qp *soft_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 {
+	SOFT_COMMAND(pd->context);
 	const int error = check_init(pd->context, init);
 	struct soft_qp *qp;
 	int r;
@@ -153,7 +155,9 @@ struct ibv_qp *soft_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 
 int soft_destroy_qp(struct ibv_qp *ibv)
 {
-	/* Only the thread that attaches QPs destroys them. */
+	SOFT_COMMAND(ibv->context);
+
+	/* Its program does not attach it meanwhile. */
 	if (soft_qp(ibv)->n_groups > 0)
 		return EBUSY;
 	withdraw_qp(soft_qp(ibv));
@@ -164,6 +168,7 @@ int soft_destroy_qp(struct ibv_qp *ibv)
 int soft_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 		  struct ibv_qp_init_attr *init)
 {
+	SOFT_COMMAND(ibv->context);
 	const struct soft_qp *qp = soft_qp(ibv);
 	SOFT_LOCKED;
 
@@ -201,6 +206,7 @@ int soft_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, ui
 
 int soft_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
+	SOFT_COMMAND(qp->context);
 	SOFT_LOCKED;
 
 	if (soft_context(qp->context)->is_bare)
@@ -211,6 +217,7 @@ int soft_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 
 int soft_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
+	SOFT_COMMAND(qp->context);
 	SOFT_LOCKED;
 
 	/* The second is libibverbs' answer to a peer that has no ECE. */
@@ -270,6 +277,7 @@ static void enter(struct soft_qp *qp, enum ibv_qp_state state)
 
 int soft_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
+	SOFT_COMMAND(ibv->context);
 	SOFT_LOCKED;
 	struct soft_qp *qp = soft_qp(ibv);
 	struct ibv_qp_attr merged = qp->attr;

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "daemon/device/soft/command.h"
 #include "daemon/device/soft/engine.h"
 
 /* A receive as it lies in a queue. */
@@ -75,6 +76,7 @@ bool soft_rq_take(struct soft_rq *rq, struct soft_receive *out)
 
 struct ibv_srq *soft_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
 {
+	SOFT_COMMAND(pd->context);
 	_cleanup_(freep) struct soft_srq *srq = NULL;
 	struct ibv_srq_attr *attr = &init->attr;
 
@@ -125,6 +127,7 @@ static int change_srq(struct soft_rq *rq, struct soft_queue *fresh, const struct
 
 int soft_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
 {
+	SOFT_COMMAND(srq->context);
 	struct soft_rq *rq = &soft_srq(srq)->rq;
 	struct soft_queue fresh = {};
 	int error;
@@ -146,6 +149,7 @@ int soft_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
 
 int soft_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 {
+	SOFT_COMMAND(srq->context);
 	const struct soft_rq *rq = &soft_srq(srq)->rq;
 	SOFT_LOCKED;
 
@@ -168,6 +172,7 @@ static int withdraw_srq(struct soft_srq *srq)
 
 int soft_destroy_srq(struct ibv_srq *ibv)
 {
+	SOFT_COMMAND(ibv->context);
 	struct soft_srq *srq = soft_srq(ibv);
 	const int error = withdraw_srq(srq);
 

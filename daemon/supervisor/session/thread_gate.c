@@ -14,8 +14,11 @@
 
 #include "daemon/supervisor/core/events.h"
 
-/* The main thread, the soft device's, a sanitizer's, and those that are still exiting. */
-#define UNCHARGED_THREADS 16
+/*
+ * The main thread, one for each of 16 requests in flight, the soft device's, a sanitizer's, and
+ * those that are still exiting.
+ */
+#define UNCHARGED_THREADS 32
 
 #ifdef __s390__
 #define CLONE_FLAGS 1

@@ -30,6 +30,9 @@ static struct list put_off = { &put_off, &put_off };
 static bool is_ready, is_attached;
 static const char *lost_device;
 
+/* The serial number of a Check that has not been answered, or 0. */
+static uint64_t owed_check;
+
 /* Between an upgrade's unpacking and its restart, the supervisor is an older one. */
 static atomic_bool supervisor_knows_aims;
 
@@ -66,6 +69,17 @@ static Vb__Hello agree(const Vb__Hello *offer)
 	return hello;
 }
 
+/* Puts it in the list before `place`. */
+static void put_off_order(struct frame *frame, struct list *place)
+{
+	struct order *order = malloc(sizeof(*order));
+
+	if (!order)
+		give_up("there is no memory for the supervisor's message");
+	order->frame = frame_take(frame);
+	list_append(place, &order->in_put_off);
+}
+
 static void order_free(struct order *order)
 {
 	list_remove(&order->in_put_off);
@@ -78,6 +92,7 @@ static void forget_questions(void)
 {
 	struct order *order;
 
+	owed_check = 0;
 	list_for_each(order, &put_off, in_put_off) {
 		const Vb__Link__ToWorker *message = order->frame.message;
 
@@ -166,7 +181,6 @@ static const Vb__Link__ToWorker *ask(const struct question *question, struct fra
 	tell(question->message);
 	for (;;) {
 		const Vb__Link__ToWorker *message = hear(frame, 0);
-		struct order *order;
 
 		if (message->body_case == question->answer)
 			return message;
@@ -180,11 +194,7 @@ static const Vb__Link__ToWorker *ask(const struct question *question, struct fra
 			frame_clear(frame);
 			continue;
 		}
-		order = malloc(sizeof(*order));
-		if (!order)
-			give_up("there is no memory for the supervisor's message");
-		order->frame = frame_take(frame);
-		list_append(&put_off, &order->in_put_off);
+		put_off_order(frame, &put_off);
 	}
 }
 
@@ -309,6 +319,11 @@ bool link_has_put_off_orders(void)
 	return !list_is_empty(&put_off);
 }
 
+void link_put_back(struct frame *frame)
+{
+	put_off_order(frame, put_off.next);
+}
+
 const Vb__Link__ToWorker *link_next_order(struct frame *frame)
 {
 	struct order *order;
@@ -354,11 +369,19 @@ void link_send_inventory(Vb__Inventory *inventory)
 	tell(TO_SUPERVISOR(INVENTORY, inventory, inventory));
 }
 
-void link_send_checked(uint64_t serial)
+void link_owe_checked(uint64_t serial)
+{
+	owed_check = serial;
+}
+
+void link_send_checked(void)
 {
 	Vb__Link__Checked checked = VB__LINK__CHECKED__INIT;
 
-	checked.serial = serial;
+	if (owed_check == 0)
+		return;
+	checked.serial = owed_check;
+	owed_check = 0;
 	tell(TO_SUPERVISOR(CHECKED, checked, &checked));
 }
 

@@ -35,6 +35,8 @@ int link_open(const char *path);
 /* What the supervisor has sent unasked, or NULL. Some of it may have come during a wait. */
 const Vb__Link__ToWorker *link_next_order(struct frame *frame);
 bool link_has_put_off_orders(void);
+/* Takes the frame of that order, which will be the next one again. */
+void link_put_back(struct frame *frame);
 
 /* Of a held session. With a `refusal`, `object` is the index of the one that could not be made. */
 void link_send_ready(Vb__Refusal *refusal, uint32_t object);
@@ -43,7 +45,9 @@ void link_send_detached(void);
 void link_send_lost(const char *device);
 
 void link_send_inventory(Vb__Inventory *inventory);
-void link_send_checked(uint64_t serial);
+/* A Check has been obeyed. The second answers it, unless another supervisor has taken over. */
+void link_owe_checked(uint64_t serial);
+void link_send_checked(void);
 
 /* For the operator's list of refusals. `limit` may be NULL. */
 void link_report_refusal(Vb__Refusal *refusal, const char *limit);

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-struct refusal last_refusal;
+_Thread_local struct refusal last_refusal;
 
 void refusal_set(const char *limit, const char *format, ...)
 {
@@ -14,5 +14,5 @@ void refusal_set(const char *limit, const char *format, ...)
 	(void)vsnprintf(last_refusal.reason, sizeof(last_refusal.reason), format, arguments);
 	va_end(arguments);
 	last_refusal.limit = limit;
-	last_refusal.unremarkable = false;
+	last_refusal.unremarkable = last_refusal.is_for_now = false;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Why the request in hand is refused. Only the main thread handles requests. */
+/* Why this thread's request is refused. */
 #pragma once
 
 #include <errno.h>
@@ -15,9 +15,11 @@ struct refusal {
 	const char *limit;
 	/* The supervisor need not hear of it: it made it, or the library deals with it. */
 	bool unremarkable;
+	/* See refuse_for_now(). */
+	bool is_for_now;
 };
 
-extern struct refusal last_refusal;
+extern _Thread_local struct refusal last_refusal;
 
 _cold_ _printf_(2, 3) void refusal_set(const char *limit, const char *format, ...);
 

@@ -49,9 +49,28 @@ void cq_unbind(struct cq *cq)
 	cq->poller = NULL;
 }
 
+void cq_set_aside(struct cq *cq)
+{
+	if (cq->poller)
+		poller_pause(cq->poller);
+	cq->is_aside = true;
+}
+
+void cq_take_back(struct cq *cq)
+{
+	if (cq->poller)
+		poller_pause(cq->poller);
+	cq->is_aside = false;
+	/* The poller has passed over any event, and epoll does not repeat it. */
+	while (cq_take_event(cq))
+		continue;
+	if (cq->poller)
+		cq_drain(cq);
+}
+
 void cq_arm_device(struct cq *cq)
 {
-	if (cq->is_silent)
+	if (cq->is_silent || cq->is_aside)
 		return;
 	if (cq->arming == ARMING_SOLICITED)
 		cq->is_arming_in_doubt = true;
@@ -93,6 +112,8 @@ bool cq_take_event(struct cq *cq)
 	struct ibv_cq *verbs;
 	void *unused;
 
+	if (unlikely(cq->is_aside))
+		return false;
 	if (cq->poller) {
 		cq_heat(cq);
 		if (cq_takes_turns(cq)) {

@@ -71,6 +71,8 @@ struct cq {
 	/* That arming had to disarm the device, which takes a QP. It is the main thread's. */
 	bool was_disarmed;
 	bool broken;
+	/* A command has the device's CQ to itself, so nobody polls or arms that. */
+	bool is_aside;
 	/* The device has reported an error of the CQ. */
 	bool has_failed;
 };
@@ -83,6 +85,13 @@ int cq_map_private_ring(struct cq *cq);
 void cq_move_ring(struct cq *cq, struct shared *fresh, uint32_t mask);
 /* Starts afresh on a private ring, and returns the old one. */
 struct shared cq_withdraw_ring(struct cq *cq);
+
+/*
+ * For the main thread, around a command during which the poller must keep off the device's CQ. The
+ * request has the CQ's write lock. Both pause the poller.
+ */
+void cq_set_aside(struct cq *cq);
+void cq_take_back(struct cq *cq);
 
 /* Has the poller poll it from now on. */
 static inline void cq_heat(struct cq *cq)

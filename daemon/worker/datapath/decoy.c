@@ -68,7 +68,7 @@ void bad_send_finish(struct qp *qp)
 		.tag = qp->bad_send.number,
 		.kind = SUBMIT_SEND,
 		.status = (uint8_t)qp->bad_send.status,
-		.qp_num = qp->verbs->qp_num,
+		.qp_num = qp->number,
 	};
 
 	if (status_is_news(completion.status))

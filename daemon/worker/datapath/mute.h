@@ -20,7 +20,8 @@ static inline bool mute_has_room(const struct qp *qp)
 	 * A QP that has none may always have one, so that it never waits for another QP. Half of
 	 * the spare entries are kept for that.
 	 */
-	return likely(qp->muted == 0) || cq->entries + 2 * cq->muted < (uint32_t)cq->verbs->cqe;
+	return likely(qp->muted == 0) ||
+	       (!cq->is_aside && cq->entries + 2 * cq->muted < (uint32_t)cq->verbs->cqe);
 }
 
 static inline void mute_begin(struct qp *qp)

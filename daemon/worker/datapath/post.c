@@ -389,7 +389,7 @@ static void post_to_qp(struct qp *qp, struct ibv_recv_wr *wr, struct work *work)
 			.kind = SUBMIT_RECV,
 			.status = qp->state == IBV_QPS_ERR ? IBV_WC_WR_FLUSH_ERR
 							   : IBV_WC_LOC_QP_OP_ERR,
-			.qp_num = qp->verbs->qp_num,
+			.qp_num = qp->number,
 		};
 
 		if (status_is_news(completion.status))
@@ -402,8 +402,8 @@ static void post_to_qp(struct qp *qp, struct ibv_recv_wr *wr, struct work *work)
 		cq_empty(qp->recv_cq);
 		cq_deliver(qp->recv_cq, &completion);
 		cq_notify(qp->recv_cq);
-	} else if (unlikely(qp->state == IBV_QPS_ERR)) {
-		/* Soft-RoCE has no doorbell for receives, and would leave this one lying. */
+	} else if (unlikely(qp->state == IBV_QPS_ERR) &&
+		   (!qp->stopped || qp->object.context->device.leaves_receives_lying)) {
 		qp_fail(qp);
 	}
 }

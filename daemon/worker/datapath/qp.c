@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "daemon/worker/core/link.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/decoy.h"
 #include "daemon/worker/datapath/mute.h"
 #include "daemon/worker/datapath/retire.h"
@@ -23,12 +24,16 @@ Vb__Link__QpName qp_name_on_link(const struct qp *qp)
 	return name;
 }
 
-void qp_fail(struct qp *qp)
+/* If this fails the device has gone, and the QP with it. */
+static int move_to_error(const struct qp *qp)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
 
-	/* If this fails the device has gone, and the QP with it. */
-	(void)ops_of(&qp->object)->modify_qp(qp->verbs, &attr, IBV_QP_STATE);
+	return ops_of(&qp->object)->modify_qp(qp->verbs, &attr, IBV_QP_STATE);
+}
+
+static void note_stopped(struct qp *qp)
+{
 	qp->state = IBV_QPS_ERR;
 	qp->stopped = true;
 	/* If this is dropped, strangers are only kept from its peer until it is reset. */
@@ -37,6 +42,14 @@ void qp_fail(struct qp *qp)
 	qp->is_aimed = false;
 	backlog_hurry(qp);
 	qp_expect_flushes(qp);
+}
+
+void qp_fail(struct qp *qp)
+{
+	if (qp->is_leaving)
+		return;
+	(void)move_to_error(qp);
+	note_stopped(qp);
 }
 
 void qp_break(struct qp *qp)
@@ -60,12 +73,20 @@ void qp_notice_error(struct qp *qp, bool is_fatal)
 	struct ibv_qp_attr attr;
 	int error;
 
-	if (qp->stopped)
+	if (qp->stopped || qp->is_leaving)
 		return;
 	error = query(qp, &attr, IBV_QP_STATE);
 	if (error == EOPNOTSUPP ? is_fatal && qp->state != IBV_QPS_RESET
 				: error == 0 && attr.qp_state == IBV_QPS_ERR)
 		qp_fail(qp);
+}
+
+void qp_notice_failed_work(struct qp *qp, bool is_fatal)
+{
+	if (!is_fatal || !qp->object.context->device.fails_qps_itself)
+		qp_notice_error(qp, is_fatal);
+	else if (!qp->stopped && !qp->is_leaving && qp->state != IBV_QPS_RESET)
+		note_stopped(qp);
 }
 
 void qp_forget_work(struct qp *qp)
@@ -86,9 +107,11 @@ void qp_forget_work(struct qp *qp)
 /* MANA has no such verb, and EFA refuses to be asked for more than a few attributes. */
 static void recall(struct qp *qp, struct ibv_qp_attr *attr)
 {
-	const enum ibv_qp_state state =
-		query(qp, attr, IBV_QP_STATE) == 0 ? attr->qp_state : qp->state;
+	const int error = COMMAND(qp->object.context, query(qp, attr, IBV_QP_STATE));
+	enum ibv_qp_state state;
 
+	poller_pause(qp->poller);
+	state = error == 0 ? attr->qp_state : qp->state;
 	*attr = qp->given;
 	attr->qp_state = state;
 }
@@ -98,7 +121,8 @@ int qp_query(struct qp *qp, struct ibv_qp_attr *attr)
 	int r;
 
 	poller_pause(qp->poller);
-	r = query(qp, attr, ALL_ATTRIBUTES);
+	r = COMMAND(qp->object.context, query(qp, attr, ALL_ATTRIBUTES));
+	poller_pause(qp->poller);
 	if (r == EOPNOTSUPP)
 		recall(qp, attr);
 	else if (r != 0)
@@ -106,6 +130,83 @@ int qp_query(struct qp *qp, struct ibv_qp_attr *attr)
 	if (attr->qp_state == IBV_QPS_ERR)
 		qp_notice_error(qp, false);
 	return 0;
+}
+
+/* A provider locks nothing that belongs to a thread domain. */
+static bool is_of_thread_domain(const struct poller *poller)
+{
+	return poller != poller->context->poller;
+}
+
+static bool needs_cqs_to_itself(const struct poller *poller)
+{
+	return is_of_thread_domain(poller) || poller->context->device.cleans_cqs_unsafely;
+}
+
+int qp_lock_cqs(struct qp *qp)
+{
+	return cqs_lock(qp->poller, qp->send_cq, qp->recv_cq);
+}
+
+int cqs_lock(const struct poller *poller, struct cq *send_cq, struct cq *recv_cq)
+{
+	int (*const lock)(struct object_lock *) =
+		needs_cqs_to_itself(poller) ? object_lock_write : object_lock_read;
+	const int r = lock(&send_cq->object.lock);
+
+	return r < 0 ? r : lock(&recv_cq->object.lock);
+}
+
+void qp_begin_leaving(struct qp *qp)
+{
+	poller_pause(qp->poller);
+	handle_lend(&qp->object.session->handles, qp->object.handle, NULL);
+	backlog_clear(qp);
+	qp->is_leaving = true;
+}
+
+void qp_end_leaving(struct qp *qp)
+{
+	qp->is_leaving = false;
+	handle_lend(&qp->object.session->handles, qp->object.handle, qp->poller);
+}
+
+/* Another request could free a window that its work names, and take the work for finished. */
+static bool can_leave_unpaused(const struct qp *qp)
+{
+	return list_is_empty(&qp->window_works) && !windows_may_use_qp(qp);
+}
+
+void qp_fail_leaving(struct qp *qp)
+{
+	if (can_leave_unpaused(qp))
+		command_begin(qp->object.context);
+	(void)move_to_error(qp);
+	command_end();
+	poller_pause(qp->poller);
+	note_stopped(qp);
+}
+
+void qp_begin_cleaning(struct qp *qp)
+{
+	/* The provider also gives the SRQ back the entries of those completions. */
+	if (!can_leave_unpaused(qp) || (qp->srq && is_of_thread_domain(qp->srq->poster)))
+		return;
+	if (needs_cqs_to_itself(qp->poller)) {
+		cq_set_aside(qp->send_cq);
+		cq_set_aside(qp->recv_cq);
+	}
+	command_begin(qp->object.context);
+}
+
+void qp_end_cleaning(struct qp *qp)
+{
+	command_end();
+	poller_pause(qp->poller);
+	if (qp->send_cq->is_aside)
+		cq_take_back(qp->send_cq);
+	if (qp->recv_cq->is_aside)
+		cq_take_back(qp->recv_cq);
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -166,7 +267,7 @@ static void flush_receives(struct qp *qp)
 		.queue = qp->object.handle,
 		.kind = SUBMIT_RECV,
 		.status = IBV_WC_WR_FLUSH_ERR,
-		.qp_num = qp->verbs->qp_num,
+		.qp_num = qp->number,
 	};
 
 	for (uint32_t i = 0; i < qp->recv.depth; i++) {

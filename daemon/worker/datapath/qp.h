@@ -60,6 +60,8 @@ struct qp {
 	enum ibv_qp_state state;
 	/* The device is known to have it in ERR, and not just expected to. */
 	bool stopped;
+	/* It is being reset or destroyed, and its poller gives the device no verb for it. */
+	bool is_leaving;
 	struct ibv_qp_cap cap;
 	bool signal_all, takes_atomic_writes;
 	/* `verbs` again, for those: only ibv_wr_*() has them. NULL once the device has gone. */
@@ -104,7 +106,7 @@ struct qp {
 
 Vb__Link__QpName qp_name_on_link(const struct qp *qp);
 
-/* All its attributes, as the device has them. It pauses the QP's poller. */
+/* All its attributes, as the device has them. A command, after which its poller is paused. */
 int qp_query(struct qp *qp, struct ibv_qp_attr *attr);
 
 /* Enters it in its context's `qps`, and takes it out. */
@@ -113,6 +115,23 @@ void qp_quit_context(struct qp *qp);
 
 /* The session's QP with this number on a device that has not gone, or NULL. */
 struct qp *qp_find_by_number(const struct session *session, const char *device, uint32_t number);
+
+/*
+ * To reset or destroy a QP, a provider takes the QP's completions out of its CQs. A request that
+ * may do either calls the first of these before it changes anything.
+ */
+int qp_lock_cqs(struct qp *qp);
+/* The same for a QP that is about to be made for that poller, and may be destroyed again. */
+int cqs_lock(const struct poller *poller, struct cq *send_cq, struct cq *recv_cq);
+/* From here on the QP takes no work, and its sends do not complete. */
+void qp_begin_leaving(struct qp *qp);
+/* Moves one that is leaving to ERR. */
+void qp_fail_leaving(struct qp *qp);
+/* As command_begin() and command_end(), for that command. Afterwards its poller is paused. */
+void qp_begin_cleaning(struct qp *qp);
+void qp_end_cleaning(struct qp *qp);
+/* For one that has only been reset. */
+void qp_end_leaving(struct qp *qp);
 
 /* With its poller paused: enters it in its SRQ's `split_qps`, and takes it out. */
 int qp_join_srq(struct qp *qp);
@@ -134,6 +153,9 @@ void qp_break(struct qp *qp);
  * `is_fatal` decides.
  */
 void qp_notice_error(struct qp *qp, bool is_fatal);
+
+/* The same after a failed completion. It spares the poller two commands where it can. */
+void qp_notice_failed_work(struct qp *qp, bool is_fatal);
 
 /* Some providers make up flushed completions when they are polled, and raise no event for them. */
 static inline void qp_expect_flushes(const struct qp *qp)

@@ -172,6 +172,8 @@ static void retire_send(struct cq *cq, struct work *work, const struct ibv_wc *w
 	const uint32_t number = work->tag;
 	bool is_wanted;
 
+	if (unlikely(qp->is_leaving))
+		return;
 	if (unlikely(qp->bad_send.status) && number == qp->bad_send.number) {
 		bad_send_finish(qp);
 		return;
@@ -184,7 +186,7 @@ static void retire_send(struct cq *cq, struct work *work, const struct ibv_wc *w
 	queue->retired = number + 1;
 
 	if (unlikely(wc->status != IBV_WC_SUCCESS)) {
-		qp_notice_error(qp, qp_type_of(qp->type)->is_reliable);
+		qp_notice_failed_work(qp, qp_type_of(qp->type)->is_reliable);
 		qp_expect_flushes(qp);
 		/* The first error is the one to report. */
 		if (qp->bad_send.status && wc->status != IBV_WC_WR_FLUSH_ERR)
@@ -213,7 +215,7 @@ static struct qp *receiver_of(const struct cq *cq, const struct work *work, uint
 	if (work->queue->kind == SUBMIT_RECV)
 		return (struct qp *)work->queue->owner;
 	list_for_each(queue, &cq->poller->queues, in_poller)
-		if (qp_of(queue) && qp_of(queue)->verbs->qp_num == qp_num)
+		if (qp_of(queue) && qp_of(queue)->number == qp_num)
 			return qp_of(queue);
 	return NULL;
 }
@@ -236,7 +238,7 @@ static _noinline_ void notice_bad_recv(const struct cq *cq, const struct work *w
 	else if (live && hit_decoy)
 		qp_fail(qp);
 	else if (qp)
-		qp_notice_error(qp, flushed);
+		qp_notice_failed_work(qp, flushed);
 	if (qp)
 		qp_expect_flushes(qp);
 	if (hit_decoy)
@@ -351,7 +353,7 @@ static _cold_ _noinline_ int take_after_failure(struct cq *cq, struct batch *bat
 
 static int take_batch(struct cq *cq, struct batch *batch)
 {
-	const int count = unlikely(cq->broken) ? 0 : poll_device(cq, batch);
+	const int count = unlikely(cq->broken || cq->is_aside) ? 0 : poll_device(cq, batch);
 
 	return likely(count >= 0) ? count : take_after_failure(cq, batch, count);
 }
@@ -372,12 +374,18 @@ static struct cq *cq_of_earlier_sends(const struct cq *cq, const struct ibv_wc *
 	return qp && qp->send_cq != cq && queue_outstanding(&qp->send) > 0 ? qp->send_cq : NULL;
 }
 
+/* The most completions that a poll can find. */
+static int cq_capacity(const struct cq *cq)
+{
+	return cq->is_aside ? 0 : cq->verbs->cqe;
+}
+
 static _noinline_ void retire_earlier(struct cq *cq)
 {
 	struct batch *batch = &cq->poller->polled_earlier;
 	int count = POLL_BATCH;
 
-	for (int left = cq->verbs->cqe; left >= 0 && count == POLL_BATCH; left -= POLL_BATCH) {
+	for (int left = cq_capacity(cq); left >= 0 && count == POLL_BATCH; left -= POLL_BATCH) {
 		count = take_batch(cq, batch);
 		for (int i = 0; i < count; i++)
 			retire_from(cq, batch, i);
@@ -410,7 +418,7 @@ _flatten_ int cq_poll(struct cq *cq)
 void cq_empty(struct cq *cq)
 {
 	/* More may go on coming, but those that are there now come first. */
-	for (int left = cq->verbs->cqe; left >= 0; left -= POLL_BATCH)
+	for (int left = cq_capacity(cq); left >= 0; left -= POLL_BATCH)
 		if (cq_poll(cq) < POLL_BATCH)
 			break;
 }

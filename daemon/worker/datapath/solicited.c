@@ -6,6 +6,7 @@
 
 #include "daemon/device/disarm.h"
 #include "daemon/worker/core/link.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/queue.h"
 #include "daemon/worker/datapath/retire.h"
 
@@ -39,7 +40,9 @@ static void disarm(struct cq *cq)
 	cq_arm_device(cq);
 	cq->is_arming_in_doubt = false;
 	cq->was_disarmed = true;
-	r = device_disarm_cq(&context->device, cq->verbs, (uintptr_t)&nothing);
+	cq_set_aside(cq);
+	r = COMMAND(context, device_disarm_cq(&context->device, cq->verbs, (uintptr_t)&nothing));
+	cq_take_back(cq);
 	if (r < 0)
 		link_log(
 			LOG_WARNING,
@@ -58,37 +61,46 @@ void cq_start_following(struct cq *cq)
 		list_append(&cq->poller->following, &cq->in_following);
 }
 
-static void arm_device(struct cq *cq)
+static int arm_device(struct cq *cq)
 {
 	if (!cq->follows_client)
 		cq_start_following(cq);
 	catch_up(cq);
 	/* Nothing more is delivered, and the device may never raise the event that disarms it. */
 	if (cq->overrun)
-		return;
+		return 0;
 	/* As in verbs, the wider arming stays. */
 	if (client_awaits_any(cq))
-		return;
+		return 0;
 
-	if (cq->arming == ARMING_ANY || cq->is_arming_in_doubt)
+	if (cq->arming == ARMING_ANY || cq->is_arming_in_doubt) {
+		const int r = object_lock_write(&cq->object.lock);
+
+		if (r < 0)
+			return r;
 		disarm(cq);
+	}
 	/* irdma would take a second arming for a wish to be armed for anything after the event. */
 	if (cq->arming == ARMING_NONE && ibv_req_notify_cq(cq->verbs, 1) == 0)
 		cq->arming = ARMING_SOLICITED;
 	/* What came before the arming raised no event, and the client's next poll must find it. */
 	if (cq->poller)
 		cq_drain(cq);
+	return 0;
 }
 
-void cq_arm_solicited(struct cq *cq)
+int cq_arm_solicited(struct cq *cq)
 {
 	struct completion_ring *ring = cq->ring.data;
+	int r;
 
 	cq->was_disarmed = false;
-	if (!cq->object.context->is_lost)
-		arm_device(cq);
+	r = cq->object.context->is_lost ? 0 : arm_device(cq);
+	if (r < 0)
+		return r;
 	atomic_fetch_or(&ring->armed, ARMED_SOLICITED);
 	cq->has_fired = false;
+	return 0;
 }
 
 void cq_stop_following(struct cq *cq)

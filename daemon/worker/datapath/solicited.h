@@ -18,7 +18,7 @@
 #define FOLLOWING_SLEEP_MS 10
 
 /* For the main thread, with the CQ's poller paused: arms it in the device and in the ring. */
-void cq_arm_solicited(struct cq *cq);
+int cq_arm_solicited(struct cq *cq);
 /* These two are for the main thread as well. The second is for when its client has gone. */
 void cq_start_following(struct cq *cq);
 void cq_stop_following(struct cq *cq);

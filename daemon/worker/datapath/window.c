@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "daemon/worker/core/link.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/mute.h"
 #include "daemon/worker/datapath/retire.h"
 
@@ -302,7 +303,7 @@ bool windows_await_binds(struct context *context, const struct key *key)
 	return !await_works(context, key);
 }
 
-static int dealloc(struct mw *mw)
+static int dealloc_guarded(struct mw *mw)
 {
 	SCOPED_LOCK(&lock);
 
@@ -326,9 +327,14 @@ void window_release(struct mw *mw)
 		window_works_forget(qp);
 	}
 	tdelete(&mw->index, &context->windows, compare_indices);
-	object_check_destroyed(&mw->object, dealloc(mw));
-	if (mw->is_guarded)
+	if (mw->is_guarded) {
+		/* No command, since its QP must not be destroyed first. */
+		object_check_destroyed(&mw->object, dealloc_guarded(mw));
 		bindings_remove_window(context, mw->index);
+	} else {
+		object_check_destroyed(&mw->object, COMMAND(context, ibv_dealloc_mw(mw->verbs)));
+		mw->verbs = NULL;
+	}
 }
 
 bool windows_may_use_qp(const struct qp *qp)

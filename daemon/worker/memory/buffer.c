@@ -24,6 +24,8 @@ struct buffer {
 	/* See hole_guard_map_twin(). Most buffers need none. */
 	struct shared twin;
 	uint64_t page_size;
+	/* How many registrations are running with a guard on some of its pages. */
+	uint32_t guards;
 	bool read_only;
 	const struct backing *backing;
 	/* For the later clients of a held session, or else -1. */
@@ -180,8 +182,10 @@ int buffers_refuse_holes(uint64_t address, uint64_t length)
 
 int buffers_guard_holes(const struct session *session, uint64_t address, uint64_t length)
 {
-	const struct buffer *buffer;
+	struct buffer *buffer;
 
+	buffers_for_each(buffer, session, address, length)
+		buffer->guards++;
 	buffers_for_each(buffer, session, address, length) {
 		const int r = guard_holes(buffer, pages_of(buffer, address, length));
 
@@ -200,13 +204,12 @@ int buffers_guard_holes(const struct session *session, uint64_t address, uint64_
 
 void buffers_unguard_holes(const struct session *session, uint64_t address, uint64_t length)
 {
-	const struct buffer *buffer;
+	struct buffer *buffer;
 
-	buffers_for_each(buffer, session, address, length) {
-		const struct shared pages = pages_of(buffer, address, length);
-
-		hole_guard_clear((uintptr_t)pages.data, pages.size);
-	}
+	/* Their ranges may overlap, so the last one clears them all. */
+	buffers_for_each(buffer, session, address, length)
+		if (--buffer->guards == 0)
+			hole_guard_clear((uintptr_t)buffer->memory.data, buffer->memory.size);
 }
 
 int buffers_check_keep(const struct session *session, uint64_t address, uint64_t length)

@@ -14,6 +14,8 @@ struct context {
 	struct device device;
 	/* Its device has gone: see device_loss.h. */
 	bool is_lost;
+	/* It has been found gone in the middle of a request, and is still to be lost. */
+	bool is_doomed;
 	/* It is lost because a reload took it away. */
 	bool is_withdrawn;
 	struct port_map ports;

@@ -35,6 +35,7 @@ int object_new(struct session *session, const struct object_type *type, void *pa
 	object->context = parent ? ((struct object *)parent)->context : NULL;
 	object->support = VB__SUPPORT__NATIVE;
 	object_use(object, parent);
+	(void)object_lock_write(&object->lock);
 	*(void **)out = object;
 	return 0;
 }
@@ -79,6 +80,7 @@ void object_free(struct object *object)
 	for (size_t i = 0; i < OBJECT_MAX_PARENTS && object->parents[i]; i++)
 		object->parents[i]->users--;
 	receipt_refund(&object->receipt);
+	object_lock_forget(&object->lock);
 	free(object);
 }
 
@@ -106,7 +108,7 @@ int object_find(const struct session *session, uint32_t handle, Vb__Kind kind, v
 			"this session has no %s with handle %u; use one that it made and has not destroyed",
 			kind_name(kind), handle);
 	*(void **)out = object;
-	return 0;
+	return object_lock_read(&object->lock);
 }
 
 int object_get(const struct session *session, uint32_t handle, Vb__Kind kind, void *out)

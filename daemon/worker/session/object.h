@@ -6,6 +6,7 @@
 
 #include "daemon/worker/core/receipt.h"
 #include "daemon/worker/core/refusal.h"
+#include "daemon/worker/session/object_lock.h"
 #include "daemon/worker/session/session.h"
 #include "proto/inventory.pb-c.h"
 
@@ -100,6 +101,7 @@ struct object {
 	Vb__Support support;
 	/* How many objects use this one. */
 	uint32_t users;
+	struct object_lock lock;
 	struct object *parents[OBJECT_MAX_PARENTS];
 	struct amounts receipt;
 	/* NULL, unless a held session keeps it under this name. */
@@ -111,7 +113,7 @@ struct object {
 /*
  * Makes a zeroed object with a handle, and charges for it: one of its type's resource, and `extra`,
  * which may be NULL. It uses `parent`, if there is one, and is in the same context. `out` points to
- * a pointer of its type.
+ * a pointer of its type. The request has its write lock.
  */
 int object_new(struct session *session, const struct object_type *type, void *parent,
 	       const struct amounts *extra, void *out);
@@ -149,7 +151,7 @@ void *object_next(const struct session *session, Vb__Kind kind, uint32_t *index)
 /* A `check_keep` for a kind whose objects can all be kept. */
 int object_keep_any(const struct object *object);
 
-/* The object that a client's handle names, or a refusal. */
+/* The object that a client's handle names, with a read lock, or a refusal. */
 int object_find(const struct session *session, uint32_t handle, Vb__Kind kind, void *out);
 
 /* The same for a request that needs the object's device, which must not have gone. */

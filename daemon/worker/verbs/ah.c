@@ -2,6 +2,7 @@
 #include "daemon/worker/verbs/ah.h"
 
 #include "base/cleanup.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/qp.h"
 #include "daemon/worker/verbs/device_loss.h"
 #include "daemon/worker/verbs/domain.h"
@@ -16,7 +17,9 @@ static void ah_finish(struct object *object)
 	if (!ah->verbs)
 		return;
 	pollers_pause(object->session, object->context);
-	object_check_destroyed(object, ops_of(object)->destroy_ah(ah->verbs));
+	handle_lend(&object->session->handles, object->handle, NULL);
+	object_check_destroyed(object,
+			       COMMAND(object->context, ops_of(object)->destroy_ah(ah->verbs)));
 }
 
 static void ah_describe(struct object *object, struct description *description)
@@ -77,7 +80,7 @@ int on_create_ah(struct session *session, struct call *call)
 
 	ah->root = pd->root;
 	ah->path = attr;
-	ah->verbs = ops_of(&ah->object)->create_ah(pd->verbs, &attr);
+	ah->verbs = COMMAND(pd->object.context, ops_of(&ah->object)->create_ah(pd->verbs, &attr));
 	if (!ah->verbs)
 		return path_refuse(pd->object.context, verb_errno(), &attr,
 				   "create an address handle");

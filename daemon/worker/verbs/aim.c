@@ -5,7 +5,9 @@
 
 #include "base/cleanup.h"
 #include "daemon/device/gid.h"
+#include "daemon/worker/core/baton.h"
 #include "daemon/worker/core/link.h"
+#include "daemon/worker/datapath/command.h"
 
 /* A Route, and room for what it points to. */
 struct route {
@@ -48,7 +50,7 @@ static int find_route(const struct context *context, const struct ibv_ah_attr *p
 		      struct route *route)
 {
 	struct ibv_port_attr port;
-	int r = ibv_query_port(context->device.verbs, path->port_num, &port);
+	int r = COMMAND(context, ibv_query_port(context->device.verbs, path->port_num, &port));
 
 	if (r != 0)
 		return context_refuse(context, r, "query a port");
@@ -105,6 +107,7 @@ int aim_announce(struct qp *qp, const struct aim *aim)
 	message.dest_qp_num = aim->dest_qp_num;
 
 	/* Already now, since a Stop may come before the verdict. */
+	poller_pause(qp->poller);
 	qp->is_aimed = aim->n_paths > 0;
 	pollers_resume(qp->object.session);
 	r = ask(qp, message);
@@ -130,6 +133,12 @@ static void stop_if_aimed(struct qp *qp)
 	if (!qp->is_aimed)
 		return;
 	qp->is_aimed = false;
+	/* It is stopped as soon as the device has done what another thread is asking. */
+	if (qp->is_leaving) {
+		pollers_resume(qp->object.session);
+		baton_await_device();
+		return;
+	}
 	qp_break(qp);
 	link_report_loss(
 		NULL,

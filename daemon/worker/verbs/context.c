@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/poller.h"
 #include "daemon/worker/verbs/catalog.h"
 #include "daemon/worker/verbs/device_loss.h"
@@ -200,6 +201,18 @@ static void list_features(const struct context *context, Vb__Support *support)
 	support[VB__FEATURE__FEATURE_SRQ] = native_or(device->attr.max_srq > 0, absent);
 }
 
+static int probe(struct context *context)
+{
+	struct probed probed = {};
+	const int r = COMMAND(context, probe_device(&context->device, &probed));
+
+	if (r < 0)
+		return context_refuse(context, r, "allocate a PD to try its features on");
+	context->probed = probed;
+	context->is_probed = true;
+	return 0;
+}
+
 int on_query_features(struct session *session, struct call *call)
 {
 	struct context *context;
@@ -210,10 +223,9 @@ int on_query_features(struct session *session, struct call *call)
 		       &context);
 	if (r < 0)
 		return r;
-	r = context->is_probed ? 0 : probe_device(&context->device, &context->probed);
+	r = context->is_probed ? 0 : probe(context);
 	if (r < 0)
-		return context_refuse(context, r, "allocate a PD to try its features on");
-	context->is_probed = true;
+		return r;
 
 	answer = ANSWER(call, FEATURES, features, feature_list);
 	answer->n_support = FEATURE_COUNT;

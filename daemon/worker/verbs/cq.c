@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 
 #include "base/cleanup.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/retire.h"
 #include "daemon/worker/datapath/solicited.h"
 #include "daemon/worker/verbs/device_loss.h"
@@ -23,7 +24,8 @@ static void cq_finish(struct object *object)
 		cq_unbind(cq);
 	}
 	if (cq->verbs)
-		object_check_destroyed(object, ops_of(object)->destroy_cq(cq->verbs));
+		object_check_destroyed(
+			object, COMMAND(object->context, ops_of(object)->destroy_cq(cq->verbs)));
 	if (cq->verbs_channel)
 		object_check_destroyed(object,
 				       ops_of(object)->destroy_comp_channel(cq->verbs_channel));
@@ -134,7 +136,8 @@ static bool create_extended(struct cq *cq, const struct pd *domain, uint32_t vec
 	if (cq->timestamps & VB__TIMESTAMP__TIMESTAMP_WALLCLOCK)
 		attr.wc_flags |= IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
 
-	made = ibv_create_cq_ex(cq->object.context->device.verbs, &attr);
+	made = COMMAND(cq->object.context,
+		       ibv_create_cq_ex(cq->object.context->device.verbs, &attr));
 	cq->verbs = ibv_cq_ex_to_cq(made);
 	cq->timed = cq->timestamps ? made : NULL;
 	return made != NULL;
@@ -150,7 +153,7 @@ static int create_in_device(struct cq *cq, struct pd *domain, uint32_t vector)
 	if (domain && pd_is_native_parent(domain)) {
 		if (create_extended(cq, domain, vector))
 			return 0;
-		if (errno != EOPNOTSUPP || domain->allocator_error)
+		if (errno != EOPNOTSUPP || allocator_has_refused())
 			return pd_refuse(domain, "create a CQ");
 		cq->object.support = VB__SUPPORT__EMULATED;
 	}
@@ -160,8 +163,10 @@ static int create_in_device(struct cq *cq, struct pd *domain, uint32_t vector)
 			       : context_refuse(context, verb_errno(),
 						"create a CQ with these timestamps");
 
-	cq->verbs = device->ops->create_cq(device->verbs, (int)device_entries_for(cq, cq->entries),
-					   cq, device_channel(cq), (int)vector);
+	cq->verbs =
+		COMMAND(context, device->ops->create_cq(device->verbs,
+							(int)device_entries_for(cq, cq->entries),
+							cq, device_channel(cq), (int)vector));
 	return cq->verbs ? 0 : context_refuse(context, verb_errno(), "create a CQ");
 }
 
@@ -287,11 +292,11 @@ int on_create_cq(struct session *session, struct call *call)
 	object_use(&cq->object, channel);
 	cq->channel = channel;
 
-	if (domain && domain->td)
-		poller_pause(domain->td->poller);
 	r = cq_open(cq, domain, request->comp_vector);
-	if (r == 0 && domain && domain->td)
+	if (r == 0 && domain && domain->td) {
+		poller_pause(domain->td->poller);
 		r = cq_bind(cq, domain->td->poller);
+	}
 	if (r < 0)
 		return r;
 
@@ -305,10 +310,23 @@ int on_create_cq(struct session *session, struct call *call)
 	return 0;
 }
 
-static int cq_resize(struct cq *cq, uint32_t entries, int ring)
+/* A provider locks the CQ for the whole command, and the poller would wait for that. */
+static int resize_in_device(struct cq *cq, uint32_t entries)
 {
 	const struct context *context = cq->object.context;
-	const uint32_t wanted = capacity(context, entries);
+	const int device_entries = (int)device_entries_for(cq, entries);
+
+	/* Providers give their errors either sign. */
+	errno = abs(COMMAND(context, context->device.ops->resize_cq(cq->verbs, device_entries)));
+	if (errno == 0)
+		return 0;
+	return cq->domain ? pd_refuse(cq->domain, "resize a CQ")
+			  : context_refuse(context, errno, "resize a CQ");
+}
+
+static int cq_resize(struct cq *cq, uint32_t entries, int ring)
+{
+	const uint32_t before = cq->entries, wanted = capacity(cq->object.context, entries);
 	_cleanup_(shared_unmap) struct shared fresh = {};
 	int r;
 
@@ -329,14 +347,20 @@ static int cq_resize(struct cq *cq, uint32_t entries, int ring)
 			"the CQ holds %u completions, and %u entries were asked for; poll it first",
 			cq->produced - cq->consumed, entries);
 
-	/* Providers give their errors either sign. */
-	errno = abs(context->device.ops->resize_cq(cq->verbs, (int)device_entries_for(cq, wanted)));
-	if (errno != 0)
-		return cq->domain ? pd_refuse(cq->domain, "resize a CQ")
-				  : context_refuse(context, errno, "resize a CQ");
-	cq->entries = wanted;
-	cq_move_ring(cq, &fresh, completion_slot_count(entries) - 1);
-	return 0;
+	/* What the poller completes by itself meanwhile must fit in either ring. */
+	cq->entries = MIN(before, wanted);
+	cq_set_aside(cq);
+	r = resize_in_device(cq, wanted);
+	if (cq->poller)
+		poller_pause(cq->poller);
+	cq->entries = r < 0 ? before : wanted;
+	if (r >= 0) {
+		/* The poller may have read the client's position again, and that may be a lie. */
+		cq->consumed = cq->produced - MIN(cq->produced - cq->consumed, wanted);
+		cq_move_ring(cq, &fresh, completion_slot_count(entries) - 1);
+	}
+	cq_take_back(cq);
+	return r;
 }
 
 int on_resize_cq(struct session *session, struct call *call)
@@ -347,6 +371,8 @@ int on_resize_cq(struct session *session, struct call *call)
 	int r;
 
 	r = object_get(session, request->cq, VB__KIND__KIND_CQ, &cq);
+	if (r >= 0)
+		r = object_lock_write(&cq->object.lock);
 	if (r >= 0)
 		r = check_entries(cq->object.context, request->entries);
 	if (r < 0)
@@ -386,7 +412,7 @@ static int check_solicited_events(const struct cq *cq)
 
 	if (context->has_solicited_events || context->is_lost)
 		return 0;
-	r = probe_solicited_events(&context->device, cq->verbs_channel);
+	r = COMMAND(context, probe_solicited_events(&context->device, cq->verbs_channel));
 	if (r == -EOPNOTSUPP)
 		return refuse(
 			EOPNOTSUPP,
@@ -412,8 +438,7 @@ int on_arm_cq(struct session *session, struct call *call)
 		return r;
 	if (cq->poller)
 		poller_pause(cq->poller);
-	cq_arm_solicited(cq);
-	return 0;
+	return cq_arm_solicited(cq);
 }
 
 static void channel_finish(struct object *object)

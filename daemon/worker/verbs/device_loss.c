@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "daemon/device/lost.h"
+#include "daemon/worker/core/baton.h"
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/core/link.h"
 #include "daemon/worker/datapath/poller.h"
@@ -43,8 +44,26 @@ void contexts_report_losses(const struct session *session)
 	link_send_lost(device);
 }
 
+/* Returns whether no other thread is using the device. If one is, the event loop tries again. */
+static bool await_quiet(struct context *context)
+{
+	if (!baton_has_rivals())
+		return true;
+	if (request_is_running()) {
+		context->is_doomed = true;
+		event_active(context->device_events, EV_READ, 0);
+		return false;
+	}
+	pollers_resume(context->object.session);
+	baton_await_requests();
+	/* The last of those requests may have found it gone too. */
+	return !context->is_lost;
+}
+
 void context_lose(struct context *context)
 {
+	if (!await_quiet(context))
+		return;
 	if (!context->is_withdrawn)
 		link_log(LOG_WARNING, "%s has failed or gone, and its work was flushed",
 			 context_name(context));

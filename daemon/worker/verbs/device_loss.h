@@ -7,6 +7,9 @@
 /*
  * Tells the client, flushes its work, and gives the device back everything. The session goes on,
  * and the context's objects can only be destroyed. It leaves the context's pollers paused.
+ *
+ * Other threads' requests end first. In the middle of a request, it leaves the rest to the loop if
+ * there are any.
  */
 void context_lose(struct context *context);
 

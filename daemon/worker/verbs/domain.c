@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "daemon/worker/core/baton.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/poller.h"
 
 /* What devices keep for an entry of a queue, besides its SGEs or inline data. */
@@ -83,7 +85,8 @@ static void pd_finish(struct object *object)
 	struct pd *pd = (struct pd *)object;
 
 	if (pd->verbs && (pd->root == pd || pd_is_native_parent(pd)))
-		object_check_destroyed(object, ops_of(object)->dealloc_pd(pd->verbs));
+		object_check_destroyed(
+			object, COMMAND(object->context, ops_of(object)->dealloc_pd(pd->verbs)));
 	pd->verbs = NULL;
 }
 
@@ -120,7 +123,7 @@ int on_alloc_pd(struct session *session, struct call *call)
 		return r;
 
 	pd->root = pd;
-	pd->verbs = context->device.ops->alloc_pd(context->device.verbs);
+	pd->verbs = COMMAND(context, context->device.ops->alloc_pd(context->device.verbs));
 	if (!pd->verbs)
 		return context_refuse(context, verb_errno(), "allocate a PD");
 	call_answer_created(call, &TAKE_PTR(pd)->object);
@@ -133,28 +136,39 @@ struct header {
 	struct amounts receipt;
 };
 
+/* Why the allocator last said no, as a negative errno, with the refusal's reason set. */
+static _Thread_local int allocator_error;
+
+static void put_baton_back(const bool *was_down)
+{
+	if (*was_down)
+		baton_put_down();
+}
+
+/* A provider calls the allocator in the middle of a command, and receipts need the baton. */
+#define WITH_BATON() _cleanup_(put_baton_back) _unused_ const bool was_down_ = baton_pick_up()
+
 /*
  * The allocator that providers get with a parent domain. The device reads these queues, so their
- * memory is the worker's own, and it is charged to the tenant. `pd_context` is the struct pd.
+ * memory is the worker's own, and it is charged to the tenant.
  */
-static void *allocator_alloc(_unused_ struct ibv_pd *verbs, void *pd_context, size_t size,
+static void *allocator_alloc(_unused_ struct ibv_pd *verbs, _unused_ void *pd_context, size_t size,
 			     size_t alignment, _unused_ uint64_t resource_type)
 {
 	const size_t align = MAX(alignment, alignof(max_align_t));
 	const size_t offset = align_up(sizeof(struct header), align);
 	const size_t total = offset + align_up(size, align);
 	struct header header = {};
-	struct pd *pd = pd_context;
 	char *memory;
+	WITH_BATON();
 
-	pd->allocator_error =
-		receipt_charge(&header.receipt, AMOUNTS([VB__RESOURCE__MEMORY] = total));
-	if (pd->allocator_error < 0)
+	allocator_error = receipt_charge(&header.receipt, AMOUNTS([VB__RESOURCE__MEMORY] = total));
+	if (allocator_error < 0)
 		return NULL;
 	header.block = aligned_alloc(align, total);
 	if (!header.block) {
 		receipt_refund(&header.receipt);
-		pd->allocator_error = refuse_no_memory();
+		allocator_error = refuse_no_memory();
 		return NULL;
 	}
 
@@ -167,6 +181,7 @@ static void allocator_free(_unused_ struct ibv_pd *verbs, _unused_ void *pd_cont
 			   _unused_ uint64_t resource_type)
 {
 	struct header *header = (struct header *)pointer - 1;
+	WITH_BATON();
 
 	receipt_refund(&header->receipt);
 	free(header->block);
@@ -200,11 +215,9 @@ static int open_parent_domain(struct pd *pd)
 	struct ibv_parent_domain_init_attr attr = {
 		.pd = pd->root->verbs,
 		.td = pd->td ? pd->td->verbs : NULL,
-		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
-			     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS,
 		.alloc = allocator_alloc,
 		.free = allocator_free,
-		.pd_context = pd,
 	};
 
 	pd->verbs = ibv_alloc_parent_domain(context->device.verbs, &attr);
@@ -264,10 +277,15 @@ uint64_t pd_queue_cost(const struct pd *pd, uint32_t depth, uint32_t payload_siz
 	return shared_cost((uint64_t)round_up_pow2(depth) * (DEVICE_ENTRY_BYTES + payload_size));
 }
 
-int pd_refuse(struct pd *pd, const char *what)
+bool allocator_has_refused(void)
 {
-	const int r = pd->allocator_error;
+	return allocator_error < 0;
+}
 
-	pd->allocator_error = 0;
+int pd_refuse(const struct pd *pd, const char *what)
+{
+	const int r = allocator_error;
+
+	allocator_error = 0;
 	return r < 0 ? r : context_refuse(pd->object.context, verb_errno(), what);
 }

@@ -21,8 +21,6 @@ struct pd {
 	struct td *td;
 	/* The provider takes its queues' memory from us, and that is charged as it comes. */
 	bool has_allocator;
-	/* Why the allocator last said no, as a negative errno, with the refusal's reason set. */
-	int allocator_error;
 };
 
 /* The poller that takes the posts of the domain's queues. */
@@ -41,6 +39,9 @@ static inline bool pd_is_native_parent(const struct pd *pd)
 uint64_t pd_queue_cost(const struct pd *pd, uint32_t depth, uint32_t payload_size);
 
 /* As context_refuse() with errno, for a creation that the allocator may have failed. */
-int pd_refuse(struct pd *pd, const char *what);
+int pd_refuse(const struct pd *pd, const char *what);
 
 handler_fn on_alloc_pd, on_alloc_td, on_alloc_parent_domain;
+
+/* Whether it was our allocator that made this thread's verb fail. pd_refuse() then says why. */
+bool allocator_has_refused(void);

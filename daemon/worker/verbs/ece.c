@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/qp.h"
 
 static int answer_ece(struct call *call, const struct ibv_ece *ece)
@@ -14,15 +15,17 @@ static int answer_ece(struct call *call, const struct ibv_ece *ece)
 	return 0;
 }
 
-/* Finds the QP, pauses its poller, and asks the device what the QP has. */
+/* Finds the QP, and asks the device what the QP has. */
 static int get_ece(struct session *session, uint32_t handle, struct qp **qp, struct ibv_ece *ece)
 {
 	int r = object_get(session, handle, VB__KIND__KIND_QP, qp);
 
+	if (r >= 0)
+		r = object_lock_write(&(*qp)->object.lock);
 	if (r < 0)
 		return r;
-	poller_pause((*qp)->poller);
-	r = abs(ops_of(&(*qp)->object)->query_ece((*qp)->verbs, ece));
+	r = abs(COMMAND((*qp)->object.context,
+			ops_of(&(*qp)->object)->query_ece((*qp)->verbs, ece)));
 	if (r == EOPNOTSUPP)
 		return refuse(r, "%s has no enhanced connection establishment; connect without it",
 			      context_name((*qp)->object.context));
@@ -55,7 +58,7 @@ int on_set_ece(struct session *session, struct call *call)
 			"the ECE options are of vendor 0x%x, and %s takes those of 0x%x; connect without them",
 			ece.vendor_id, context_name(qp->object.context), own.vendor_id);
 
-	r = abs(ops_of(&qp->object)->set_ece(qp->verbs, &ece));
+	r = abs(COMMAND(qp->object.context, ops_of(&qp->object)->set_ece(qp->verbs, &ece)));
 	return r == 0 ? answer_ece(call, &ece)
 		      : context_refuse(qp->object.context, r, "set a QP's ECE options");
 }

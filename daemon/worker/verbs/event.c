@@ -94,19 +94,34 @@ static void forward_port_event(struct context *context, enum ibv_event_type type
 		context_post_event(context, type, 0, shown);
 }
 
-static void forward(struct context *context, const struct ibv_async_event *event)
+/* Our CQ, QP or SRQ that the event is about, or NULL. */
+static void *subject_of(const struct ibv_async_event *event)
+{
+	switch (event_subject(event->event_type)) {
+	case EVENT_OF_CQ:
+		return event->element.cq->cq_context;
+	case EVENT_OF_QP:
+		return event->element.qp->qp_context;
+	case EVENT_OF_SRQ:
+		return event->element.srq->srq_context;
+	default:
+		return NULL;
+	}
+}
+
+static void forward(struct context *context, const struct ibv_async_event *event, void *subject)
 {
 	const enum ibv_event_type type = event->event_type;
 
 	switch (event_subject(type)) {
 	case EVENT_OF_CQ:
-		forward_cq_error(event->element.cq->cq_context);
+		forward_cq_error(subject);
 		break;
 	case EVENT_OF_QP:
-		forward_qp_event(event->element.qp->qp_context, type);
+		forward_qp_event(subject, type);
 		break;
 	case EVENT_OF_SRQ:
-		forward_srq_event(event->element.srq->srq_context, type);
+		forward_srq_event(subject, type);
 		break;
 	case EVENT_OF_PORT:
 		forward_port_event(context, type, (uint32_t)event->element.port_num);
@@ -123,6 +138,7 @@ static void forward(struct context *context, const struct ibv_async_event *event
 static bool forward_next(struct context *context)
 {
 	struct ibv_async_event event;
+	void *subject;
 
 	if (context->device.ops->get_async_event(context->device.verbs, &event) != 0) {
 		/* Only the descriptor of a device that has gone fails so. */
@@ -131,9 +147,10 @@ static bool forward_next(struct context *context)
 		return false;
 	}
 
-	/* Only this thread destroys objects, so the one that the event names will stay. */
+	/* A command may destroy the device's object once we acknowledge. Ours needs the baton. */
+	subject = subject_of(&event);
 	context->device.ops->ack_async_event(&event);
-	forward(context, &event);
+	forward(context, &event, subject);
 	return true;
 }
 
@@ -141,7 +158,10 @@ static void on_device_event(_unused_ evutil_socket_t fd, _unused_ short what, vo
 {
 	struct context *context = argument;
 
-	forward_next(context);
+	if (context->is_doomed)
+		context_lose(context);
+	else
+		forward_next(context);
 	pollers_resume(context->object.session);
 }
 

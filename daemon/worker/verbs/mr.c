@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "daemon/worker/confine/hole_guard.h"
 #include "daemon/worker/core/link.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/window.h"
 #include "daemon/worker/memory/buffer.h"
 #include "daemon/worker/verbs/odp.h"
@@ -221,15 +222,18 @@ void mr_point_key_at_parts(struct mr *mr)
 
 int mr_register_parts(struct mr *mr, uint32_t access, mr_part_fn *register_part, const void *source)
 {
+	const struct context *context = mr->object.context;
 	const struct key *key = &mr->key;
 	const bool is_apart = key->shift != 0 && (access & EXPOSING_ACCESS);
 
 	access &= PASSED_ACCESS | PAGING_ACCESS;
-	mr->local = register_part(mr, source, key->iova + key->shift,
-				  is_apart ? access & ~(uint32_t)EXPOSING_ACCESS : access);
+	mr->local = COMMAND(context,
+			    register_part(mr, source, key->iova + key->shift,
+					  is_apart ? access & ~(uint32_t)EXPOSING_ACCESS : access));
 	if (!mr->local)
 		return -verb_errno();
-	mr->exposed = is_apart ? register_part(mr, source, key->iova, access) : mr->local;
+	mr->exposed = is_apart ? COMMAND(context, register_part(mr, source, key->iova, access))
+			       : mr->local;
 	if (!mr->exposed)
 		return -verb_errno();
 
@@ -296,14 +300,19 @@ bool mr_is_unordered(const struct mr *mr)
 	return mr->implicit || (mr->access & IBV_ACCESS_RELAXED_ORDERING);
 }
 
+static int deregister_part(const struct mr *mr, struct ibv_mr *part)
+{
+	return COMMAND(mr->object.context, ops_of(&mr->object)->dereg_mr(part));
+}
+
 static void deregister(struct mr *mr)
 {
 	const struct object *object = &mr->object;
 
 	if (mr->exposed && mr->exposed != mr->local)
-		object_check_destroyed(object, ops_of(object)->dereg_mr(mr->exposed));
+		object_check_destroyed(object, deregister_part(mr, mr->exposed));
 	if (mr->local)
-		object_check_destroyed(object, ops_of(object)->dereg_mr(mr->local));
+		object_check_destroyed(object, deregister_part(mr, mr->local));
 	mr->local = mr->exposed = mr->key.bindable = NULL;
 }
 
@@ -326,10 +335,9 @@ int mr_begin_destroy(struct mr *mr)
 	if (!mr->key.was_bound)
 		return 0;
 
-	/* Only the device knows whether a window is still bound. It may take long to unpin. */
+	/* Only the device knows whether a window is still bound. */
 	mr->key.bindable = NULL;
-	pollers_resume(object->session);
-	error = abs(ops_of(object)->dereg_mr(mr->exposed));
+	error = abs(deregister_part(mr, mr->exposed));
 	if (error != 0) {
 		pollers_pause(object->session, object->context);
 		mr->key.bindable = mr->exposed;
@@ -356,8 +364,6 @@ static void mr_finish(struct object *object)
 	if (mr->key.lkey) {
 		pollers_pause(object->session, object->context);
 		keys_remove(&object->context->keys, &mr->key);
-		/* No poller can find it now, and unpinning may take long. */
-		pollers_resume(object->session);
 	}
 	deregister(mr);
 	buffers_stop_using(object->session, mr->address, length_in_buffers(mr), &mr->key.posters);

@@ -2,6 +2,7 @@
 #include "daemon/worker/verbs/mr_change.h"
 
 #include "daemon/worker/core/end.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/queue.h"
 #include "daemon/worker/datapath/window.h"
 #include "daemon/worker/memory/buffer.h"
@@ -58,7 +59,9 @@ static int change_part(const struct mr *mr, struct ibv_mr *part, const struct pd
 	access &= PASSED_ACCESS | (mr_is_paged(mr) ? PAGING_ACCESS : 0);
 	if (part != mr->exposed)
 		access &= ~(uint32_t)EXPOSING_ACCESS;
-	return ops_of(&mr->object)->rereg_mr(part, flags, pd->verbs, NULL, 0, (int)access) == 0
+	return COMMAND(mr->object.context,
+		       ops_of(&mr->object)
+			       ->rereg_mr(part, flags, pd->verbs, NULL, 0, (int)access)) == 0
 		       ? 0
 		       : verb_errno();
 }
@@ -117,7 +120,7 @@ static int replace_lkey(struct mr *mr)
 	return r;
 }
 
-/* With the pollers paused, so that work is checked by the same rules here and in the device. */
+/* During the command, work with its key meets the old rules here, and either in the device. */
 static int mr_change(struct mr *mr, struct pd *pd, uint32_t access)
 {
 	struct context *context = mr->object.context;
@@ -126,9 +129,14 @@ static int mr_change(struct mr *mr, struct pd *pd, uint32_t access)
 
 	if (mr->key.bindable && !windows_await_binds(context, &mr->key))
 		return mr_refuse_pending_bind();
+	/* A bind would read the keys that the provider is changing. */
+	mr->key.bindable = NULL;
 	r = change_without_holes(mr, pd, access);
-	if (r < 0)
+	pollers_pause(mr->object.session, context);
+	if (r < 0) {
+		mr_point_key_at_parts(mr);
 		return r;
+	}
 
 	object_stop_using(&mr->object, pd_of(mr));
 	object_use(&mr->object, pd);
@@ -148,6 +156,8 @@ int on_rereg_mr(struct session *session, struct call *call)
 	int r;
 
 	r = object_get(session, request->mr, VB__KIND__KIND_MR, &mr);
+	if (r >= 0)
+		r = object_lock_write(&mr->object.lock);
 	if (r >= 0)
 		r = object_get_optional(mr->object.context, request->pd, VB__KIND__KIND_PD, &pd);
 	if (r < 0)

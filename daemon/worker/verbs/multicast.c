@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/gid.h"
 #include "daemon/worker/core/end.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/policy/firewall.h"
 
 struct group {
@@ -87,7 +88,9 @@ static int enter_group(struct qp *qp, struct attachment *attachment)
 
 	if (!twin) {
 		poller_pause(qp->poller);
-		r = abs(ops_of(&qp->object)->attach_mcast(qp->verbs, &group->gid, group->lid));
+		r = abs(COMMAND(
+			context,
+			ops_of(&qp->object)->attach_mcast(qp->verbs, &group->gid, group->lid)));
 	}
 	if (r == ENOMEM)
 		return refuse(
@@ -116,7 +119,8 @@ static void withdraw(struct qp *qp, struct attachment *attachment)
 		return;
 
 	poller_pause(qp->poller);
-	r = abs(ops_of(&qp->object)->detach_mcast(qp->verbs, gid, attachment->device_lid));
+	r = abs(COMMAND(context,
+			ops_of(&qp->object)->detach_mcast(qp->verbs, gid, attachment->device_lid)));
 	/* A device that the kernel has taken away answers EIO, and has no groups left. */
 	if (r != 0 && r != EIO)
 		give_up("%s would not detach a QP from a multicast group: %s",
@@ -161,6 +165,8 @@ int on_attach_mcast(struct session *session, struct call *call)
 	int r;
 
 	r = object_get(session, request->qp, VB__KIND__KIND_QP, &qp);
+	if (r >= 0)
+		r = object_lock_write(&qp->object.lock);
 	if (r < 0)
 		return r;
 	if (qp->object.context->device.attr.max_mcast_grp == 0)
@@ -186,6 +192,8 @@ int on_detach_mcast(struct session *session, struct call *call)
 	int r;
 
 	r = object_find(session, request->qp, VB__KIND__KIND_QP, &qp);
+	if (r >= 0)
+		r = object_lock_write(&qp->object.lock);
 	if (r >= 0)
 		r = read_group(qp, request->group, &group);
 	if (r < 0)

@@ -2,6 +2,7 @@
 #include "daemon/worker/verbs/mw.h"
 
 #include "base/cleanup.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/window.h"
 #include "daemon/worker/verbs/mr.h"
 
@@ -71,7 +72,7 @@ int on_alloc_mw(struct session *session, struct call *call)
 
 	mw->root = pd->root;
 	mw->type = request->type;
-	mw->verbs = ibv_alloc_mw(pd->root->verbs, mw->type);
+	mw->verbs = COMMAND(pd->object.context, ibv_alloc_mw(pd->root->verbs, mw->type));
 	if (!mw->verbs)
 		return context_refuse(pd->object.context, verb_errno(), "allocate a memory window");
 	r = window_add(mw);

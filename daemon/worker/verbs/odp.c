@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/memory/buffer.h"
 #include "daemon/worker/verbs/mr.h"
 #include "proto/convert.h"
@@ -149,6 +150,7 @@ int on_advise_mr(struct session *session, struct call *call)
 		return MIN(r, 0);
 
 	/* Without the verb, prefetching is emulated: the client has allocated the pages. */
-	r = ibv_advise_mr(pd->verbs, request->advice, request->flags, ranges, count);
+	r = COMMAND(pd->object.context,
+		    ibv_advise_mr(pd->verbs, request->advice, request->flags, ranges, count));
 	return r == 0 || r == EOPNOTSUPP ? 0 : context_refuse(pd->object.context, r, "prefetch");
 }

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "daemon/device/gid.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/policy/firewall.h"
 #include "proto/convert.h"
 
@@ -18,7 +19,7 @@ static int query_all(const struct context *context, uint32_t port, union port_at
 		return refuse(EINVAL, "there is no port %u; %s has ports 1 to %u", port,
 			      context_name(context), context->ports.count);
 
-	r = device_query_port(&context->device, port_own(context, port), all);
+	r = COMMAND(context, device_query_port(&context->device, port_own(context, port), all));
 	if (r != 0)
 		return context_refuse(context, r, "query a port");
 	attr->gid_tbl_len = MIN(attr->gid_tbl_len, MAX_GIDS_PER_PORT);

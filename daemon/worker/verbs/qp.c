@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/window.h"
 #include "daemon/worker/policy/firewall.h"
 #include "daemon/worker/verbs/aim.h"
@@ -21,7 +22,7 @@ static Vb__Qp *qp_to_wire(struct call *call, const struct qp *qp)
 	Vb__Qp *answer = CALL_NEW(call, Qp, qp);
 
 	answer->handle = qp->object.handle;
-	answer->qp_num = qp->verbs->qp_num;
+	answer->qp_num = qp->number;
 	answer->support = qp->object.support;
 	answer->cap = call_alloc(call, sizeof(*answer->cap));
 	qp_cap_to_wire(answer->cap, &qp->cap);
@@ -34,13 +35,20 @@ static void qp_finish(struct object *object)
 
 	poller_pause(qp->poller);
 	if (qp->verbs) {
+		int error;
+
 		multicast_release(qp);
+		poller_pause(qp->poller);
 		windows_leave_qp(qp);
 		bindings_remove_qp(qp);
+		qp_begin_leaving(qp);
 		qp_leave_srq(qp);
 		qp_quit_srq(qp);
 		qp_quit_context(qp);
-		object_check_destroyed(object, ops_of(object)->destroy_qp(qp->verbs));
+		qp_begin_cleaning(qp);
+		error = ops_of(object)->destroy_qp(qp->verbs);
+		qp_end_cleaning(qp);
+		object_check_destroyed(object, error);
 		aim_note_destroyed(qp);
 	}
 
@@ -66,7 +74,7 @@ static void qp_describe(struct object *object, struct description *description)
 	struct ibv_qp_attr attr;
 	const bool answered = qp_query(qp, &attr) == 0;
 
-	SET(info, qp_num, qp->verbs->qp_num);
+	SET(info, qp_num, qp->number);
 	SET(info, qp_type, qp->type);
 	SET(info, qp_state, answered ? attr.qp_state : qp->state);
 	SET(info, depth, qp->send.depth);
@@ -328,7 +336,7 @@ static int open_atomic_writer(struct qp *qp, struct pd *pd, struct ibv_qp_init_a
 
 	/* Verbs' extended struct starts with the plain one's members. */
 	memcpy(&attr, plain, offsetof(struct ibv_qp_init_attr_ex, comp_mask));
-	qp->verbs = ibv_create_qp_ex(pd->verbs->context, &attr);
+	qp->verbs = COMMAND(pd->object.context, ibv_create_qp_ex(pd->verbs->context, &attr));
 	if (!qp->verbs && errno == EOPNOTSUPP)
 		return refuse(EOPNOTSUPP, "%s has no atomic writes; create the QP without them",
 			      context_name(qp->object.context));
@@ -342,7 +350,7 @@ static int open_atomic_writer(struct qp *qp, struct pd *pd, struct ibv_qp_init_a
 
 static int open_plain(struct qp *qp, struct pd *pd, struct ibv_qp_init_attr *attr)
 {
-	qp->verbs = ops_of(&qp->object)->create_qp(pd->verbs, attr);
+	qp->verbs = COMMAND(pd->object.context, ops_of(&qp->object)->create_qp(pd->verbs, attr));
 	return qp->verbs ? 0 : pd_refuse(pd, "create a QP");
 }
 
@@ -362,6 +370,7 @@ static int qp_open(struct qp *qp, struct pd *pd)
 
 	if (r < 0)
 		return r;
+	poller_pause(qp->poller);
 	qp->number = qp->verbs->qp_num;
 	r = bindings_add_qp(qp);
 	if (r >= 0)
@@ -394,6 +403,8 @@ int on_create_qp(struct session *session, struct call *call)
 		r = check_size(parts.pd->object.context, request->type, &parts);
 	if (r >= 0)
 		r = check_one_poller(&parts);
+	if (r >= 0)
+		r = cqs_lock(pd_poller(parts.pd), parts.send_cq, parts.recv_cq);
 	if (r < 0)
 		return r;
 	memory = memory_cost(parts.pd, &parts.cap, &parts.cap);
@@ -440,8 +451,10 @@ int on_create_qp(struct session *session, struct call *call)
 static int get_and_query(struct session *session, uint32_t handle, struct qp **qp,
 			 struct ibv_qp_attr *attr)
 {
-	const int r = object_get(session, handle, VB__KIND__KIND_QP, qp);
+	int r = object_get(session, handle, VB__KIND__KIND_QP, qp);
 
+	if (r >= 0)
+		r = object_lock_write(&(*qp)->object.lock);
 	return r < 0 ? r : qp_query(*qp, attr);
 }
 
@@ -494,9 +507,10 @@ int on_query_data_in_order(struct session *session, struct call *call)
 		return r;
 
 	call_answer_value(
-		call,
-		attr.qp_state == IBV_QPS_RTS && qp->object.context->unordered_mrs == 0 &&
-			qp_type_carries(qp->type, opcode) &&
-			ops_of(&qp->object)->query_qp_data_in_order(qp->verbs, opcode, 0) == 1);
+		call, attr.qp_state == IBV_QPS_RTS && qp->object.context->unordered_mrs == 0 &&
+			      qp_type_carries(qp->type, opcode) &&
+			      COMMAND(qp->object.context,
+				      ops_of(&qp->object)
+					      ->query_qp_data_in_order(qp->verbs, opcode, 0)) == 1);
 	return 0;
 }

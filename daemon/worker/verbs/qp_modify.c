@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/device/provider/transition.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/policy/firewall.h"
 #include "daemon/worker/verbs/aim.h"
 #include "daemon/worker/verbs/path.h"
@@ -157,6 +158,7 @@ static int admit_port_and_path(struct change *change)
 	if (r < 0)
 		return r;
 
+	poller_pause(change->qp->poller);
 	/* The old path's GID index would mean another GID on the new port. */
 	if (!(change->mask & IBV_QP_AV) && change->port != change->qp->port &&
 	    qp_type_of(change->qp->type)->is_connected && change->qp->state > IBV_QPS_INIT)
@@ -269,6 +271,7 @@ static int take_aim(struct change *change)
 
 	if (r >= 0)
 		r = aim_announce(qp, &change->aim);
+	poller_pause(qp->poller);
 	if (r >= 0 && !qp->is_aimed)
 		r = refuse(
 			EPERM,
@@ -288,9 +291,56 @@ static void restate_aim(struct qp *qp)
 
 	if (leads_nowhere(qp))
 		qp->aim = (struct aim){};
-	if (aim_announce(qp, &qp->aim) < 0 && qp->aim.n_paths > 0)
+	if (aim_announce(qp, &qp->aim) < 0 && qp->aim.n_paths > 0) {
+		poller_pause(qp->poller);
 		qp_break(qp);
+	}
 	last_refusal = refusal;
+}
+
+static int modify(struct change *change)
+{
+	const struct qp *qp = change->qp;
+
+	return ops_of(&qp->object)->modify_qp(qp->verbs, &change->attr, (int)change->mask);
+}
+
+static int reset(struct change *change)
+{
+	struct qp *qp = change->qp;
+	int error;
+
+	qp_begin_leaving(qp);
+	qp_leave_srq(qp);
+	qp_begin_cleaning(qp);
+	error = modify(change);
+	qp_end_cleaning(qp);
+	if (error == 0) {
+		qp->state = IBV_QPS_RESET;
+		qp->stopped = false;
+		qp_forget_work(qp);
+	}
+	qp_end_leaving(qp);
+	/* Its sends have been given up, so it cannot go on. */
+	if (error != 0 && qp->state != IBV_QPS_RESET)
+		qp_break(qp);
+	return error;
+}
+
+static int advance(struct change *change)
+{
+	struct qp *qp = change->qp;
+	const int error = COMMAND(change->context, modify(change));
+
+	poller_pause(qp->poller);
+	if (error != 0)
+		return error;
+	/* Only RESET leads out of ERR, so it has failed during the command. */
+	if (qp->state == IBV_QPS_ERR && change->to != IBV_QPS_ERR)
+		return 0;
+	qp->state = change->to;
+	qp->stopped = change->to == IBV_QPS_ERR;
+	return 0;
 }
 
 static int apply(struct change *change)
@@ -302,16 +352,12 @@ static int apply(struct change *change)
 	change->attr.rq_psn &= MAX_24_BITS;
 	change->attr.sq_psn &= MAX_24_BITS;
 
-	if (change->to == IBV_QPS_RESET)
-		qp_leave_srq(qp);
-
-	r = ops_of(&qp->object)->modify_qp(qp->verbs, &change->attr, (int)change->mask);
+	r = change->to == IBV_QPS_RESET ? reset(change) : advance(change);
 	if (r != 0)
 		return refuse_change(change, r);
 
-	qp->state = qp->requested_state = change->to;
-	qp->stopped = change->to == IBV_QPS_ERR;
-	qp->has_left_srq &= change->to == IBV_QPS_ERR;
+	qp->requested_state = change->to;
+	qp->has_left_srq &= qp->state == IBV_QPS_ERR;
 	qp->aim = change->aim;
 	qp->port = change->port;
 	qp->pkey_index = change->pkey_index;
@@ -320,10 +366,8 @@ static int apply(struct change *change)
 	if (change->mask & IBV_QP_SQ_PSN)
 		qp->sq_psn = change->attr.sq_psn;
 	transition_merge(&qp->given, &change->attr, change->mask);
-	if (change->to == IBV_QPS_RESET) {
+	if (change->to == IBV_QPS_RESET)
 		qp->given = (struct ibv_qp_attr){};
-		qp_forget_work(qp);
-	}
 	if (qp->stopped) {
 		backlog_hurry(qp);
 		qp_expect_flushes(qp);
@@ -341,12 +385,14 @@ static int take_step(struct qp *qp, const Vb__ModifyQp__Step *step)
 
 	if (!qp_attr_from_wire(&change.attr, step->attr))
 		return refuse(EINVAL, "an attribute does not fit its field of struct ibv_qp_attr");
+	poller_pause(qp->poller);
 	change.to = change.mask & IBV_QP_STATE ? change.attr.qp_state : qp->state;
 	change.port = change.mask & IBV_QP_PORT ? change.attr.port_num : qp->port;
 	change.pkey_index =
 		change.mask & IBV_QP_PKEY_INDEX ? change.attr.pkey_index : qp->pkey_index;
 
 	r = admit(&change);
+	poller_pause(qp->poller);
 	if (r < 0)
 		return r;
 	r = sets_path(&change) ? take_aim(&change) : 0;
@@ -364,6 +410,23 @@ static int take_step(struct qp *qp, const Vb__ModifyQp__Step *step)
 	return r;
 }
 
+static int lock_for_steps(struct qp *qp, const Vb__ModifyQp *request)
+{
+	const int r = object_lock_write(&qp->object.lock);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < request->n_steps; i++) {
+		const Vb__ModifyQp__Step *step = request->steps[i];
+
+		/* A step that names no state keeps the one that the QP has. */
+		if (step->mask & IBV_QP_STATE ? step->attr->qp_state == IBV_QPS_RESET
+					      : qp->requested_state == IBV_QPS_RESET)
+			return qp_lock_cqs(qp);
+	}
+	return 0;
+}
+
 int on_modify_qp(struct session *session, struct call *call)
 {
 	const Vb__ModifyQp *request = call->request->modify_qp;
@@ -377,8 +440,10 @@ int on_modify_qp(struct session *session, struct call *call)
 	if (request->n_steps == 0 || request->n_steps > MAX_MODIFY_STEPS)
 		return refuse(EINVAL, "a request has 1 to %d steps, not %zu", MAX_MODIFY_STEPS,
 			      request->n_steps);
+	r = lock_for_steps(qp, request);
+	if (r < 0)
+		return r;
 
-	poller_pause(qp->poller);
 	while (done < request->n_steps && (r = take_step(qp, request->steps[done])) == 0)
 		done++;
 	call_answer_value(call, done);

@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "base/cleanup.h"
+#include "daemon/worker/datapath/command.h"
 #include "daemon/worker/datapath/retire.h"
 #include "daemon/worker/verbs/device_loss.h"
 #include "daemon/worker/verbs/domain.h"
@@ -24,8 +25,12 @@ static void srq_finish(struct object *object)
 	struct srq *srq = (struct srq *)object;
 
 	poller_pause(srq->poster);
-	if (srq->verbs)
-		object_check_destroyed(object, ops_of(object)->destroy_srq(srq->verbs));
+	if (srq->verbs) {
+		handle_lend(&object->session->handles, object->handle, NULL);
+		object_check_destroyed(
+			object, COMMAND(object->context, ops_of(object)->destroy_srq(srq->verbs)));
+		poller_pause(srq->poster);
+	}
 	queue_clear(&srq->queue);
 }
 
@@ -99,11 +104,12 @@ static int srq_open(struct srq *srq, const struct ibv_srq_attr *size)
 	if (r < 0)
 		return r;
 
-	poller_pause(poller);
-	srq->verbs = ops_of(&srq->object)->create_srq(srq->pd->verbs, &attr);
+	srq->verbs = COMMAND(srq->object.context,
+			     ops_of(&srq->object)->create_srq(srq->pd->verbs, &attr));
 	if (!srq->verbs)
 		return pd_refuse(srq->pd, "create an SRQ");
 	srq->object.support = srq->pd->object.support;
+	poller_pause(poller);
 	list_append(&poller->queues, &srq->queue.in_poller);
 	handle_lend(&srq->object.session->handles, srq->object.handle, poller);
 
@@ -144,6 +150,7 @@ int on_create_srq(struct session *session, struct call *call)
 	return 0;
 }
 
+/* The device gets the receives that were posted before the request. */
 static int get_paused(struct session *session, uint32_t handle, struct srq **srq)
 {
 	const int r = object_get(session, handle, VB__KIND__KIND_SRQ, srq);
@@ -178,7 +185,8 @@ int on_modify_srq(struct session *session, struct call *call)
 	if (r < 0)
 		return r;
 
-	r = ops_of(&srq->object)->modify_srq(srq->verbs, &attr, IBV_SRQ_LIMIT);
+	r = COMMAND(srq->object.context,
+		    ops_of(&srq->object)->modify_srq(srq->verbs, &attr, IBV_SRQ_LIMIT));
 	return r == 0 ? 0 : context_refuse(srq->object.context, r, "modify an SRQ");
 }
 
@@ -218,7 +226,10 @@ static int srq_resize(struct srq *srq, const Vb__ResizeSrq *request)
 	struct ibv_srq_attr attr = { .max_wr = request->max_wr, .srq_limit = request->limit };
 	int r;
 
-	/* One poller may post to it, and another poll its receives. */
+	/*
+	 * One poller may post to it, and another poll its receives. They can wait, since only
+	 * devices that are made of software resize an SRQ.
+	 */
 	pollers_pause(srq->object.session, srq->object.context);
 	r = check_fit(srq, request);
 	if (r >= 0)
@@ -254,6 +265,8 @@ int on_resize_srq(struct session *session, struct call *call)
 
 	r = object_get(session, request->srq, VB__KIND__KIND_SRQ, &srq);
 	if (r >= 0)
+		r = object_lock_write(&srq->object.lock);
+	if (r >= 0)
 		r = check_resize(srq, request);
 	if (r < 0)
 		return r;
@@ -285,7 +298,7 @@ int on_query_srq(struct session *session, struct call *call)
 	r = get_paused(session, call->request->query_srq->srq, &srq);
 	if (r < 0)
 		return r;
-	r = ops_of(&srq->object)->query_srq(srq->verbs, &attr);
+	r = COMMAND(srq->object.context, ops_of(&srq->object)->query_srq(srq->verbs, &attr));
 	if (r != 0)
 		return context_refuse(srq->object.context, r, "query an SRQ");
 
@@ -318,8 +331,10 @@ static void await_last_receive(const struct qp *qp)
 	while (may_have_receive(qp) && clock_now() < deadline) {
 		struct pollfd raised = { .fd = context->device.verbs->async_fd, .events = POLLIN };
 
+		pollers_resume(context->object.session);
 		(void)poll(&raised, 1, GRACE_MS);
 		events_forward_waiting(context);
+		poller_pause(qp->poller);
 	}
 }
 
@@ -330,11 +345,7 @@ void qp_leave_srq(struct qp *qp)
 
 	if (may_have_receive(qp) && (qp->stopped || can_flush(qp))) {
 		qp->leaves_quietly = qp->state != IBV_QPS_ERR;
-		/* The client must not hear of sends that it has given up. */
-		backlog_clear(qp);
-		queue_forget(&qp->send);
-		qp->bad_send = (struct bad_send){};
-		qp_fail(qp);
+		qp_fail_leaving(qp);
 		await_last_receive(qp);
 		qp->leaves_quietly = false;
 	}

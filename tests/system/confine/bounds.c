@@ -10,7 +10,7 @@
 #include "tests/system/confine/glutton.h"
 
 /* With the main thread. */
-#define UNCHARGED_THREADS 16
+#define UNCHARGED_THREADS 32
 
 static struct puppet start_glutton(const char *keys)
 {
