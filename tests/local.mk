@@ -47,6 +47,7 @@ include tests/system/local.mk
 include tests/system/model/local.mk
 include tests/system/held/local.mk
 include tests/system/tenants/local.mk
+include tests/system/commands/local.mk
 include tests/system/events/local.mk
 include tests/system/opener/local.mk
 include tests/system/faults/local.mk

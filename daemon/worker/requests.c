@@ -227,7 +227,7 @@ static const struct request_type {
 	[VB__REQUEST__BODY_QUERY_CLOCK] = { on_query_clock },
 	[VB__REQUEST__BODY_ALLOC_PD] = { on_alloc_pd, .overlaps = true },
 	[VB__REQUEST__BODY_ALLOC_TD] = { on_alloc_td, .n_fds = 2 },
-	[VB__REQUEST__BODY_ALLOC_PARENT_DOMAIN] = { on_alloc_parent_domain },
+	[VB__REQUEST__BODY_ALLOC_PARENT_DOMAIN] = { on_alloc_parent_domain, .overlaps = true },
 	[VB__REQUEST__BODY_SIZE_MEMFD] = { on_size_memfd, .n_fds = 1 },
 	[VB__REQUEST__BODY_MAP_BUFFER] = { on_map_buffer, .n_fds = 1 },
 	[VB__REQUEST__BODY_OPEN_BUFFER] = { on_open_buffer, .n_fds = 1 },

@@ -17,6 +17,9 @@ static bool relay_request(int client, int worker)
 	if (frame_receive(client, &vb__request__descriptor, &request, 0) < 0)
 		return false;
 	message = request.message;
+	/* Such a worker would ignore an id, and expects one request at a time. */
+	if (message->has_id || is_readable(client))
+		return false;
 	if (message->body_case == VB__REQUEST__BODY_HELLO)
 		message->hello->has_features = false;
 	return frame_send(worker, message, request.fds, request.n_fds, 0) == 0 &&

@@ -27,11 +27,22 @@ static size_t count_shared_mappings(void)
 	return count;
 }
 
+/* An input may come upon an id. The descriptors that the worker then opens for good are no leak. */
+static void start_spare_thread(void)
+{
+	Vb__Request request = raw_request(RAW_MESSAGE(QueryQp, query_qp, objects.rc.handle));
+
+	request.has_id = true;
+	raw_send(&client, &request, NULL, 0);
+	REQUIRE(raw_receive(&client) == RAW_DONE, "cannot query a QP: %s", client.reason);
+}
+
 void visits_start(void)
 {
 	host_start();
 	mappings_at_start = count_shared_mappings();
 	visit_begin();
+	start_spare_thread();
 	visit_end(false);
 }
 

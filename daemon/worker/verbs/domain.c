@@ -220,13 +220,13 @@ static int open_parent_domain(struct pd *pd)
 		.free = allocator_free,
 	};
 
-	pd->verbs = ibv_alloc_parent_domain(context->device.verbs, &attr);
+	pd->verbs = COMMAND(context, ibv_alloc_parent_domain(context->device.verbs, &attr));
 	pd->has_allocator = pd->verbs != NULL;
 
 	/* Some providers have parent domains for the sake of thread domains alone. */
 	if (!pd->verbs && (errno == EOPNOTSUPP || errno == EINVAL)) {
 		attr.comp_mask = 0;
-		pd->verbs = ibv_alloc_parent_domain(context->device.verbs, &attr);
+		pd->verbs = COMMAND(context, ibv_alloc_parent_domain(context->device.verbs, &attr));
 	}
 	if (!pd->verbs && errno != EOPNOTSUPP)
 		return context_refuse(context, verb_errno(), "allocate a parent domain");

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* The linker puts this wait in the place of the soft device's own. */
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+
+#include "base/cleanup.h"
+#include "base/macro.h"
+#include "tests/system/commands/firmware.h"
+
+#define NAP_USEC 200
+
+void wait_for_firmware(struct ibv_context *context) __asm__("__wrap_soft_command_wait");
+
+static struct firmware *firmware;
+
+/* Before the worker confines itself. */
+__attribute__((constructor)) static void find_firmware(void)
+{
+	const char *path = getenv(FIRMWARE_VARIABLE);
+	_cleanup_(closep) int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+
+	firmware = firmware_map(fd);
+}
+
+static bool take_ticket(void)
+{
+	uint32_t tickets = firmware->tickets;
+
+	while (tickets > 0)
+		if (atomic_compare_exchange_weak(&firmware->tickets, &tickets, tickets - 1))
+			return true;
+	return false;
+}
+
+static void stall(void)
+{
+	const uint32_t releases = firmware->releases;
+
+	firmware->stalled++;
+	while (firmware->releases == releases)
+		usleep(NAP_USEC);
+}
+
+void wait_for_firmware(_unused_ struct ibv_context *context)
+{
+	const int error = errno;
+
+	if (take_ticket())
+		stall();
+	if (firmware->command_usec > 0)
+		usleep(firmware->command_usec / 2);
+	errno = error;
+}
