@@ -33,6 +33,10 @@ admin connection. A session belongs to the process that made it: a child of
 *fork*(2) has neither its rings nor its buffers, and its calls on the session's
 objects fail with *ECONNRESET*. See also *vb_fork*(3).
 
+A call that waits for the device, as *vb_modify_qp*(3) does on a NIC, holds up
+neither the work of other QPs nor other threads' calls on other objects. A
+session serves up to 16 calls at a time. Calls on one QP take turns.
+
 A thread may be cancelled while it waits in *vb_get_cq_event*(3),
 *vb_get_async_event*(3) or *vb_get_request*(3). A post, a poll or a request to the daemon is never cut
 short by *pthread_cancel*(3).

@@ -3,10 +3,10 @@
  * A poller is the thread behind one submission ring. It posts what comes in, and polls the CQs of
  * the QPs that it serves.
  *
- * To touch what a poller uses, the main thread pauses it, and then acts in its place. That is all
- * the exclusion that a thread domain asks for, and a sleeping poller need not even wake. So a
- * request takes effect after the work that was posted before it. Handing the request to the poller
- * would cost two wake-ups.
+ * To touch what a poller uses, the main thread pauses it, and then acts in its place. A sleeping
+ * poller need not even wake. So a request takes effect after the work that was posted before it.
+ * Handing the request to the poller would cost two wake-ups. A command ends the pause: see
+ * command.h.
  */
 #pragma once
 

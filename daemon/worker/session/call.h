@@ -55,5 +55,5 @@ void call_answer_created(struct call *call, struct object *object);
 /* Notes the object that the request has made, and returns it, for a reply of another type. */
 void *call_made(struct call *call, void *object);
 
-/* Each returns 0, or a refusal. It may pause pollers, which go on when it returns. */
+/* Each returns 0, or a refusal. It may pause pollers, until it returns or makes a command. */
 typedef int handler_fn(struct session *session, struct call *call);
