@@ -8,7 +8,7 @@ tap_has_time_for "librdmacm on Soft-RoCE, in a guest" || tap_finish
 
 # Each is a share of its own, which the guest's users reach even if they cannot enter the trees.
 export VM_SHARE=
-for prefix in "$valkey" "$newer"; do
+for prefix in "$valkey" "$newer" "$ucx"; do
 	[[ ! -d $prefix ]] || VM_SHARE+=" $prefix"
 done
 "$abs_top_srcdir/tests/guest/run.sh" env VERBSD_TEST_PROGRAMS="${VERBSD_TEST_PROGRAMS:-}" \

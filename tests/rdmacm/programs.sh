@@ -14,6 +14,7 @@
 
 valkey=$(realpath -m "$abs_top_srcdir/build/valkey")
 newer=$(realpath -m "$conda")
+ucx=$(realpath -m "$abs_top_srcdir/build/openmpi")
 rspreload=$(compgen -G '/usr/lib/*/rsocket/librspreload.so' || echo /usr/lib/rsocket/librspreload.so)
 
 # A guard against hanging, which an emulated CPU under load must not reach.
@@ -38,6 +39,7 @@ programs=(
 	"rcopy         slow  /usr/bin/rcopy            rcopy"
 	"riostream     slow  /usr/bin/riostream        riostream"
 	"rspreload     slow  $rspreload                a TCP program under librspreload"
+	"ucx           slow  $ucx/share/ucx/examples   conda-forge's UCX, from client to server"
 )
 
 # run_NAME runs a program's two ends. `server_way` and `client_way` name `through`, or another way
@@ -168,6 +170,15 @@ run_rspreload() {
 		-d "$device" -g 1 -n 10 -p "$port")
 
 	serve has_listener "${pingpong[@]}" && ask '^10 iters in ' "${pingpong[@]}" "$host" && server_succeeds
+}
+
+# UCX's own example, which connects by address. Its server would fall back to TCP without the setting.
+run_ucx() {
+	local -x UCX_SOCKADDR_TLS_PRIORITY=rdmacm UCX_TLS=rc,ud UCX_NET_DEVICES=$device:1
+
+	[[ -e ucx ]] || cc -o ucx "$ucx/share/ucx/examples/ucp_client_server.c" -isystem "$ucx/include" \
+		-L"$ucx/lib" -Wl,-rpath,"$ucx/lib" -lucp -lucs || return
+	serve has_listener ./ucx -p "$port" -c tag && ask 'received FIN' ./ucx -a "$host" -p "$port" -c tag
 }
 
 # is_served NAME SERVER_WAY CLIENT_WAY: the program works, and nothing complains.
