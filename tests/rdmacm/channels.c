@@ -26,9 +26,11 @@ static void cause_event(struct rdma_cm_id *id)
 static bool is_taken(__be16 port)
 {
 	union address address = address_of(IPV4, port);
-	struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
-	const int error = rdma_bind_addr(id, &address.any) == 0 ? 0 : errno;
+	struct rdma_cm_id *id;
+	int error;
 
+	expect_ok(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP));
+	error = rdma_bind_addr(id, &address.any) == 0 ? 0 : errno;
 	ck_assert(error == 0 || error == EADDRINUSE);
 	expect_ok(rdma_destroy_id(id));
 	return error;

@@ -68,11 +68,21 @@ bool is_readable(int fd, int timeout_ms)
 	return wanted.revents;
 }
 
+/* A test leaves what it made to the end of its process. This tells a leak checker so. */
+static void keep(void *made)
+{
+	static void *volatile kept[64];
+	static size_t count;
+
+	kept[count++ % ARRAY_SIZE(kept)] = made;
+}
+
 struct rdma_event_channel *new_channel(void)
 {
 	struct rdma_event_channel *channel = rdma_create_event_channel();
 
 	ck_assert_msg(channel, "there is no event channel: %s", strerror(errno));
+	keep(channel);
 	return channel;
 }
 
@@ -81,6 +91,7 @@ struct rdma_cm_id *new_id(enum rdma_port_space space)
 	struct rdma_cm_id *id;
 
 	expect_ok(rdma_create_id(new_channel(), &id, NULL, space));
+	keep(id);
 	return id;
 }
 
