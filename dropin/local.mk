@@ -5,6 +5,7 @@ dropin_libverbsd_preload_la_SOURCES = \
 	dropin/cm/abi.h \
 	dropin/cm/command.c dropin/cm/command.h \
 	dropin/cm/handlers.c dropin/cm/handlers.h \
+	dropin/cm/index.c dropin/cm/index.h \
 	dropin/cm/marshal.c dropin/cm/marshal.h \
 	dropin/cm/node.c dropin/cm/node.h \
 	dropin/cm/number.c dropin/cm/number.h \

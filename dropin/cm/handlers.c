@@ -8,6 +8,7 @@
 #include <verbsd/private.h>
 
 #include "base/stable.h"
+#include "dropin/cm/index.h"
 #include "dropin/core/report.h"
 
 #define TRACE(...) (command->trace ? trace_add(command->trace, __VA_ARGS__) : (void)0)
@@ -105,7 +106,7 @@ int on_migrate_id(struct command *command)
 		return command_fail(ENOENT, "descriptor %u is no event channel; keep it open",
 				    in->fd);
 	r = vbi_cm_find_id(from->channel, in->id, &command->id);
-	if (r == 0)
+	if (r >= 0)
 		r = vbi_cm_migrate_id(command->id, command->node->channel, &events);
 	stable_put(from);
 	return r < 0 ? r : respond_with_number(command, events);
@@ -244,10 +245,9 @@ int on_resolve_ib_service(_unused_ struct command *command)
 
 /* Queries */
 
-/* See session_latest_number(). */
-static uint32_t device_index(const struct command *command)
+static uint32_t device_index(const struct command *command, const struct cm_route *route)
 {
-	return (uint32_t)command->node->session->number;
+	return (uint32_t)index_of_device(command->node->session->number, route->device);
 }
 
 int on_query_route(struct command *command)
@@ -257,7 +257,7 @@ int on_query_route(struct command *command)
 
 	vbi_cm_get_route(command->id, &route);
 	route_to_kernel(&answer, &route);
-	answer.ibdev_index = device_index(command);
+	answer.ibdev_index = device_index(command, &route);
 	return respond(command, &answer, sizeof(answer));
 }
 
@@ -272,11 +272,11 @@ int on_query(struct command *command)
 	switch (option) {
 	case RDMA_USER_CM_QUERY_ADDR:
 		addresses_to_kernel(&ends, &route);
-		ends.ibdev_index = device_index(command);
+		ends.ibdev_index = device_index(command, &route);
 		return respond(command, &ends, sizeof(ends));
 	case RDMA_USER_CM_QUERY_GID:
 		gids_to_kernel(&ends, &route);
-		ends.ibdev_index = device_index(command);
+		ends.ibdev_index = device_index(command, &route);
 		return respond(command, &ends, sizeof(ends));
 	case RDMA_USER_CM_QUERY_PATH:
 		paths_to_kernel(&paths, &route);

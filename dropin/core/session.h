@@ -27,14 +27,7 @@ struct session {
 struct session *session_get(const char *verb);
 void session_put(struct session *session);
 
-/*
- * The number of the latest session. To librdmacm, this is each device's index.
- *
- * librdmacm opens a device once, and keeps the context and a PD for good. Those are useless after
- * their session has ended, and to a child of fork(). But librdmacm knows a device by its GUID and
- * its index together. So it finds that a new session's routes name an unknown device, lists the
- * devices again, and opens one anew.
- */
+/* That of the session in which the devices were last listed, or of a later one. */
 int session_latest_number(void);
 
 /* Gives vb_last_error() to the daemon. If there is no session, one lasts just for that. */

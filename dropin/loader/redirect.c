@@ -9,6 +9,7 @@
  */
 #include <string.h>
 
+#include "dropin/cm/index.h"
 #include "dropin/core/report.h"
 #include "dropin/core/session.h"
 #include "dropin/core/wanted.h"
@@ -123,9 +124,9 @@ static bool is_provider(const struct image *image)
 	return false;
 }
 
-static int index_for_librdmacm(_unused_ const struct ibv_device *device)
+static int index_for_librdmacm(const struct ibv_device *device)
 {
-	return session_latest_number();
+	return index_of_device(session_latest_number(), device->name);
 }
 
 static int bind_for_librdmacm(const struct image *librdmacm, const void *word, const char *name,

@@ -7,6 +7,7 @@
 
 #include "base/lock.h"
 #include "base/stable.h"
+#include "dropin/cm/index.h"
 #include "dropin/verbs/object.h"
 #include "dropin/verbs/ops.h"
 #include "proto/node.h"
@@ -26,7 +27,7 @@ struct device {
 	} zeroes;
 	__be64 guid;
 	int node;
-	/* The number of the session that listed it: see session_latest_number(). */
+	/* The number of the session that listed it: see dropin/cm/index.h. */
 	int session;
 	struct device *next;
 };
@@ -47,6 +48,8 @@ static struct device *device_new(int session, const struct vb_device *from)
 	device->verbs.node_type = vb_device_node_type(from);
 	device->verbs.transport_type = node_type_of(device->verbs.node_type)->transport;
 	device->session = session;
+	/* So that librdmacm has the devices in the order of our list. */
+	(void)index_of_device(session, vb_device_name(from));
 	(void)snprintf(device->verbs.name, sizeof(device->verbs.name), "%s", vb_device_name(from));
 	(void)snprintf(device->verbs.ibdev_path, sizeof(device->verbs.ibdev_path),
 		       "/sys/class/infiniband/%s", vb_device_name(from));

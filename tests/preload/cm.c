@@ -100,6 +100,24 @@ TEST(the_end_of_the_session_removes_the_device_and_a_new_session_has_it_again)
 	ck_assert_ptr_nonnull(ibv_create_cq(ids[0]->verbs, 1, NULL, NULL, 0));
 }
 
+TEST(librdmacm_has_the_devices_in_the_order_of_their_list)
+{
+	struct ibv_context **contexts;
+	struct ibv_device **list;
+	int count;
+
+	START_DAEMON(.config = "[device one]\nsoft = full\n[device two]\nsoft = full\n"
+			       "[device three]\nsoft = full");
+	rig_capture_stderr();
+	contexts = rdma_get_devices(&count);
+	list = ibv_get_device_list(NULL);
+	ck_assert_int_eq(count, 3);
+	for (int i = 0; i < count; i++)
+		ck_assert_ptr_eq(contexts[i]->device, list[i]);
+	ibv_free_device_list(list);
+	rdma_free_devices(contexts);
+}
+
 TEST(the_node_and_its_files_are_shown)
 {
 	_cleanup_(freep) char *version = NULL;
