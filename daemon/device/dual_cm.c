@@ -147,9 +147,11 @@ static int destroy_id(struct cm *cm, uint32_t id)
 	WITH_TWIN(cm, id);
 	int r = 0;
 
-	for (enum side side = 0; side < SIDES; side++)
-		if (twin->is_in[side])
-			r = IN(dual, twin, side, destroy_id) ?: r;
+	/* The soft manager destroys any identifier that it has. */
+	if (twin->is_in[SOFT])
+		(void)IN(dual, twin, SOFT, destroy_id);
+	if (twin->is_in[KERNEL])
+		r = IN(dual, twin, KERNEL, destroy_id);
 	forget_id(dual, twin);
 	return r;
 }

@@ -18,7 +18,7 @@ static void expect_private_data(const struct cm_event *event, const char *text, 
 {
 	uint8_t padded[CM_MAX_PRIVATE_DATA] = {};
 
-	memcpy(padded, text, strlen(text));
+	memcpy(padded, text, strlen(text) + 1);
 	ck_assert_uint_eq(event->parameters.private_data_len, length);
 	ck_assert_mem_eq(event->parameters.private_data, padded, length);
 }

@@ -13,10 +13,10 @@
 #define EVENT(name) VB__CM_EVENT_TYPE__CM_##name
 
 /* Takes the lock until the end of the scope, and declares `id` or returns. */
-#define WITH_ID(id, number)                        \
+#define WITH_ID(number)                            \
 	SOFT_LOCKED;                               \
 	struct soft_id *id = soft_id_find(number); \
-	if (!(id))                                 \
+	if (!id)                                   \
 	return -ENOENT
 
 /* As the kernel asks of most commands. */
@@ -67,7 +67,7 @@ static void destroy(struct soft_id *id)
 
 static int destroy_id(_unused_ struct cm *cm, uint32_t number)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	destroy(id);
 	return 0;
@@ -130,14 +130,14 @@ static int bind_to(struct soft_id *id, const union cm_address *address)
 
 static int bind_id(_unused_ struct cm *cm, uint32_t number, const union cm_address *address)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	return bind_to(id, address);
 }
 
 static int listen_id(_unused_ struct cm *cm, uint32_t number, uint32_t backlog)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 	int r = 0;
 
 	if (id->state == SOFT_ID_IDLE)
@@ -169,7 +169,7 @@ void soft_cm_retract(uint32_t number)
 
 static int set_option(_unused_ struct cm *cm, uint32_t number, enum cm_option option, uint8_t value)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	switch (option) {
 	case CM_OPTION_TYPE_OF_SERVICE:
@@ -265,7 +265,7 @@ static int resolve_address(_unused_ struct cm *cm, uint32_t number, const union 
 			   const union cm_address *destination, _unused_ uint32_t timeout_ms)
 {
 	const union cm_address wildcard = wildcard_like(destination);
-	WITH_ID(id, number);
+	WITH_ID(number);
 	int r = 0;
 
 	if (cm_address_size(destination) == 0)
@@ -297,7 +297,7 @@ static int take_path(struct soft_id *id, const struct ibv_path_record *path)
 
 static int resolve_route(_unused_ struct cm *cm, uint32_t number, uint32_t timeout_ms)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 	const struct ibv_path_record path = soft_route_default_path(id);
 
 	return timeout_ms == 0 ? -EINVAL : take_path(id, &path);
@@ -305,14 +305,14 @@ static int resolve_route(_unused_ struct cm *cm, uint32_t number, uint32_t timeo
 
 static int set_path(_unused_ struct cm *cm, uint32_t number, const struct ibv_path_record *path)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	return soft_route_suits(id, path) ? take_path(id, path) : -EINVAL;
 }
 
 static int query_route(_unused_ struct cm *cm, uint32_t number, struct cm_route *route)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	*route = id->route;
 	return 0;
@@ -370,7 +370,7 @@ static int init_qp_attr(_unused_ struct cm *cm, uint32_t number, struct ibv_qp_a
 			int *mask)
 {
 	const enum ibv_qp_state state = attr->qp_state;
-	WITH_ID(id, number);
+	WITH_ID(number);
 	const bool knows_peer = id->state > SOFT_ID_REQUEST_SENT;
 
 	if (!has_device(id))
@@ -397,7 +397,7 @@ static int init_qp_attr(_unused_ struct cm *cm, uint32_t number, struct ibv_qp_a
 static int connect_id(_unused_ struct cm *cm, uint32_t number,
 		      const struct cm_parameters *parameters)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	return soft_connection_connect(id, parameters);
 }
@@ -405,7 +405,7 @@ static int connect_id(_unused_ struct cm *cm, uint32_t number,
 static int accept_id(_unused_ struct cm *cm, uint32_t number,
 		     const struct cm_parameters *parameters, uint64_t owner)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	return soft_connection_accept(id, parameters, owner);
 }
@@ -413,21 +413,21 @@ static int accept_id(_unused_ struct cm *cm, uint32_t number,
 static int reject_id(_unused_ struct cm *cm, uint32_t number, enum cm_reject_reason reason,
 		     const uint8_t *private_data, uint8_t private_data_len)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	return soft_connection_reject(id, reason, private_data, private_data_len);
 }
 
 static int disconnect_id(_unused_ struct cm *cm, uint32_t number)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	return has_device(id) ? soft_connection_disconnect(id) : -EINVAL;
 }
 
 static int notify_id(_unused_ struct cm *cm, uint32_t number, enum ibv_event_type event)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	return soft_connection_notify(id, event);
 }
@@ -435,7 +435,7 @@ static int notify_id(_unused_ struct cm *cm, uint32_t number, enum ibv_event_typ
 static int join_group(_unused_ struct cm *cm, uint32_t number, const union cm_address *address,
 		      _unused_ bool send_only, uint64_t owner, uint32_t *group)
 {
-	WITH_ID(id, number);
+	WITH_ID(number);
 
 	return has_device(id) ? soft_membership_join(id, address, owner, group) : -EINVAL;
 }
