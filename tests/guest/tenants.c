@@ -81,25 +81,6 @@ TEST_LOOP(only_listed_peers_are_reached, 0, 2)
 		       EPERM, "may not reach 198.51.100.1");
 }
 
-TEST(a_listener_on_all_addresses_hears_nothing_from_a_hidden_device)
-{
-	struct raw_cm *blue, *red;
-
-	site_start("devices = rxe1");
-	setenv("VERBSD_TEST_DEVICE", "rxe0", 1);
-	blue = site_dialer();
-	red = site_job_dialer("red", "");
-	ck_assert_int_eq(raw_cm_serve(blue, CM_SPACE_TCP, 7000), 7000);
-	raw_cm_call(red, 7000);
-	raw_cm_expect(red, RAW_CM_EVENT(REJECTED));
-	ck_assert_ptr_null(raw_cm_take(blue));
-	site_await_refusal("devices");
-	expect_cm_refusal(blue,
-			  raw_cm_bind(blue, raw_cm_create(blue, CM_SPACE_TCP),
-				      raw_cm_address(devices[0].address, 0)),
-			  ENODEV, "no device, port and GID of tenant blue");
-}
-
 /* Soft-RoCE would send it as it is, and the peer would drop it. */
 TEST(a_qkey_with_bit_31_is_not_sent)
 {
@@ -172,6 +153,26 @@ TEST(a_memlock_limit_below_the_quota_is_named)
 		       ENOMEM, "LimitMEMLOCK");
 	ck_assert_uint_eq(ledger_read(verbsd).of[VB__RESOURCE__PINNED], pinned);
 	expect_ok(vb_reg_mr(peer->pd, data, MIB / 2, ACCESS_ALL, &(struct vb_mr *){ NULL }));
+}
+
+SITE_CASE("listeners on Soft-RoCE");
+
+TEST(a_listener_on_all_addresses_hears_nothing_from_a_hidden_device)
+{
+	struct raw_cm *blue, *red;
+
+	site_start("devices = rxe1");
+	blue = site_dialer();
+	red = site_job_dialer("red", "");
+	ck_assert_int_eq(raw_cm_serve(blue, CM_SPACE_TCP, 7000), 7000);
+	raw_cm_call(red, 7000);
+	raw_cm_expect(red, RAW_CM_EVENT(REJECTED));
+	ck_assert_ptr_null(raw_cm_take(blue));
+	site_await_refusal("devices");
+	expect_cm_refusal(blue,
+			  raw_cm_bind(blue, raw_cm_create(blue, CM_SPACE_TCP),
+				      raw_cm_address(devices[0].address, 0)),
+			  ENODEV, "no device, port and GID of tenant blue");
 }
 
 /* The cases of tests/system/tenants that are linked in run on rxe0. */

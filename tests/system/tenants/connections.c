@@ -315,7 +315,7 @@ static const struct {
 	uint32_t admitted;
 } floods[] = { { OTHER_PEERS, 0 }, { "max_cm_requests = 4", 4 } };
 
-#define FLOOD 200
+#define FLOOD (3 * RATION_BURST)
 
 static uint32_t send_datagram_request(void)
 {
@@ -324,6 +324,8 @@ static uint32_t send_datagram_request(void)
 	ck_assert_int_eq(raw_cm_connect(red, id, 0), 0);
 	return id;
 }
+
+SITE_CASE("floods", .set_up = site_omit_other_device_or_skip);
 
 TEST_EACH(a_flood_of_requests_costs_a_bounded_amount, floods)
 {
