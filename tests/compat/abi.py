@@ -35,7 +35,7 @@ def of_library():
     """
     with tempfile.TemporaryDirectory() as directory:
         includes = "".join(f"#include <{path}>\n" for path in sorted(SOURCE.glob("lib/verbsd/*.h")))
-        gcc = ["gcc", "-w", f"-I{SOURCE}/lib", "-xc", "-"]
+        gcc = ["gcc", "-w", f"-I{SOURCE}/lib", f"-I{SOURCE}", f"-I{BUILD}", "-xc", "-"]
         output_of(*gcc, "-fsyntax-only", "-aux-info", f"{directory}/prototypes", input=includes)
         prototypes = re.findall(r"/lib/verbsd/.*\*/ extern (.*);",
                                 Path(directory, "prototypes").read_text())
