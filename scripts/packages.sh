@@ -17,7 +17,7 @@ program_packages=(fio libfabric-bin libgloo-dev libopenmpi-dev libucx-dev openmp
 test_packages=(abigail-tools g++ git gnuplot-nox ibverbs-utils man-db patchelf perftest
 	procps python3-jsonschema python3-protobuf python3-pyverbs xz-utils)
 guest_packages=(bubblewrap busybox-static cpio crun debian-archive-keyring ibverbs-providers
-	iproute2 kmod podman systemd xz-utils)
+	iproute2 kmod podman rdmacm-utils systemd xz-utils)
 case $(uname -m) in
 x86_64) guest_packages+=(qemu-system-x86) test_packages+=(gcc-aarch64-linux-gnu) ;;
 aarch64) guest_packages+=(qemu-system-arm) ;;

@@ -48,7 +48,8 @@ become readable again.
 gives up one that has been sent. It then frees the connection, which no other
 thread may be using. A QP that was connected goes to ERR, so wait for the
 completion of the last send first. The QP is not destroyed. It may be destroyed
-before the connection or after it.
+before the connection or after it, but not while another thread is making the
+connection.
 
 *vb_connection_device*() gives the name for *vb_open_device*(3).
 *vb_connection_local_address*() and *vb_connection_peer_address*() give each
@@ -61,7 +62,7 @@ so put a length in them if it matters. A held session does not keep them.
 
 *vb_qp_of_connection*() gives the QP that was dialled or accepted. It gives NULL
 before that, if the connection could not be made, and if the QP has been
-destroyed.
+destroyed or moved to RESET. The connection then leaves that QP alone.
 
 # RETURN VALUE
 

@@ -50,8 +50,8 @@ domains, an MR's buffers, and a QP's CQs and SRQ. A NULL _name_ takes the name
 away, and so does destroying the object.
 
 A connection must be connected, and its QP must have a name already. If the QP
-has lost its name when the program goes, the connection is closed. Requests that
-wait at a named listener stay for the next program.
+has lost its name or been reset when the program goes, the connection is closed.
+Requests that wait at a named listener stay for the next program.
 
 A name has 1 to *VB_MAX_NAME_LENGTH* (63) letters, digits, ".", "\_" and "-".
 Objects of all kinds share one set of at most *VB_MAX_NAMES* (4096) names.

@@ -79,8 +79,11 @@ Besides those in *libverbsd*(7):
 	None of the session's devices has the address. One that only the
 	program's own network namespace has is refused too.
 
-*EACCES*
+*EPERM*
 	The tenant's *ports* do not include the port.
+
+*EACCES*
+	The port is below 1024, and the daemon lacks the privilege for it.
 
 *EAGAIN*
 	No request came in time, or the name service did not answer.

@@ -49,13 +49,26 @@ int vb_connection_fd(const struct vb_connection *connection)
 	return vbi_cm_channel_fd(connection->outlet.channel);
 }
 
+void connection_set_qp(struct vb_connection *connection, struct vb_qp *qp)
+{
+	connection->qp = qp->object.handle;
+	qp->connection = connection;
+}
+
+/* Call it with the session's table locked. */
+static struct vb_qp *find_qp(const struct vb_connection *connection)
+{
+	struct vb_qp *qp =
+		object_lookup(connection->outlet.session, connection->qp, &qp_object_type);
+
+	return qp && qp->connection == connection ? qp : NULL;
+}
+
 struct vb_qp *vb_qp_of_connection(const struct vb_connection *connection)
 {
-	SCOPED_LOCK(&connection->outlet.session->control);
+	SCOPED_LOCK(&connection->outlet.session->objects.lock);
 
-	return connection->qp
-		       ? object_lookup(connection->outlet.session, connection->qp, &qp_object_type)
-		       : NULL;
+	return find_qp(connection);
 }
 
 /* Failures */
@@ -148,18 +161,26 @@ static int move_qp(const struct vb_connection *connection, struct vb_qp *qp, enu
 		steps[1].attr.max_dest_rd_atomic = accepted->responder_resources;
 		steps[2].attr.max_rd_atomic = accepted->initiator_depth;
 	}
+
+	SCOPED_GUARD(&qp->changing);
 	return qp_modify_steps(qp, steps, count);
+}
+
+static bool qp_has_peer(const struct vb_connection *connection)
+{
+	SCOPED_LOCK(&connection->outlet.session->objects.lock);
+	const struct vb_qp *qp = find_qp(connection);
+
+	return qp && qp->state > IBV_QPS_INIT && qp->state != IBV_QPS_ERR;
 }
 
 /* Flushes the work of a QP that has got as far as its peer. It keeps vb_last_error(). */
 static void stop_qp(const struct vb_connection *connection)
 {
-	struct vb_qp *qp = vb_qp_of_connection(connection);
 	const struct last_error before = last_error;
 
-	if (qp && qp->state > IBV_QPS_INIT && qp->state != IBV_QPS_ERR)
-		(void)vb_modify_qp(qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR },
-				   IBV_QP_STATE);
+	if (qp_has_peer(connection))
+		qp_move_to_error(connection->outlet.session, connection->qp);
 	last_error = before;
 }
 
@@ -200,7 +221,7 @@ static int check_state(const struct vb_connection *connection, enum connection_s
 
 int vb_prepare_qp(struct vb_connection *connection, struct vb_qp *qp)
 {
-	SCOPED_LOCK(&connection->outlet.session->control);
+	SCOPED_LOCK(&connection->outlet.lock);
 	int r = check_state(connection, MIN(connection->state, CONNECTION_REQUESTED));
 
 	if (r == 0)
@@ -216,8 +237,10 @@ static int confirm(struct vb_connection *connection)
 	int r;
 
 	if (!qp)
-		return fail(EINVAL, "the QP for %s was destroyed before the peer had answered",
-			    connection->peer_address);
+		return fail(
+			EINVAL,
+			"the QP for %s was destroyed, reset or dialled again before the peer had answered",
+			connection->peer_address);
 	r = move_qp(connection, qp, IBV_QPS_RTS, NULL);
 	return r < 0 ? r : vbi_cm_accept(connection->outlet.id, NULL);
 }
@@ -259,7 +282,7 @@ static int end(struct vb_connection *connection, int error)
 	outlet_end(&connection->outlet, error);
 	stop_qp(connection);
 	if (connection->state != CONNECTION_ESTABLISHED) {
-		outlet_drop_id(&connection->outlet);
+		outlet_set_id(&connection->outlet, NULL);
 		/* A QP that is still in INIT is free for another connection. */
 		connection->qp = 0;
 	}
@@ -292,7 +315,7 @@ static int verdict(const struct vb_connection *connection)
 
 int vb_check_connection(struct vb_connection *connection)
 {
-	SCOPED_LOCK(&connection->outlet.session->control);
+	SCOPED_LOCK(&connection->outlet.lock);
 	int r = !connection->is_awaited;
 
 	while (r > 0)
@@ -303,7 +326,7 @@ int vb_check_connection(struct vb_connection *connection)
 /* One event at a time: a peer that leaves at once was connected all the same. */
 static int step_while_waiting(struct vb_connection *connection, bool is_late, uint32_t timeout_ms)
 {
-	SCOPED_LOCK(&connection->outlet.session->control);
+	SCOPED_LOCK(&connection->outlet.lock);
 	int r = take_event(connection);
 
 	if (r == 0 && is_late)
@@ -415,7 +438,7 @@ static int send_acceptance(struct vb_connection *connection, struct vb_qp *qp,
 static int begin(struct vb_connection *connection, enum connection_state from, struct vb_qp *qp,
 		 const struct vb_connection_attr *attr)
 {
-	SCOPED_LOCK(&connection->outlet.session->control);
+	SCOPED_LOCK(&connection->outlet.lock);
 	struct cm_parameters parameters;
 	int r = check_state(connection, from);
 
@@ -425,7 +448,7 @@ static int begin(struct vb_connection *connection, enum connection_state from, s
 		return r;
 
 	parameters = parameters_of(qp, attr);
-	connection->qp = qp->object.handle;
+	connection_set_qp(connection, qp);
 	r = from == CONNECTION_RESOLVED ? send_request(connection, qp, &parameters)
 					: send_acceptance(connection, qp, &parameters);
 	if (r < 0)
@@ -460,7 +483,7 @@ int vb_accept(struct vb_connection *connection, struct vb_qp *qp,
 
 int vb_reject(struct vb_connection *connection, const void *private_data, size_t length)
 {
-	SCOPED_LOCK(&connection->outlet.session->control);
+	SCOPED_LOCK(&connection->outlet.lock);
 	int r = check_data(private_data, length, VB_MAX_REJECT_DATA);
 
 	if (r == 0)
@@ -481,10 +504,6 @@ int vb_reject(struct vb_connection *connection, const void *private_data, size_t
 
 int vb_close_connection(struct vb_connection *connection)
 {
-	SCOPED_LOCK(&connection->outlet.session->control);
-
-	/* If it has ended, its QP was stopped then, and may be another connection's by now. */
-	if (!connection->outlet.error)
-		stop_qp(connection);
+	stop_qp(connection);
 	return outlet_close(&connection->outlet);
 }

@@ -19,7 +19,7 @@ struct vb_connection {
 	/* A thread waits for its next event, so no other may take that. */
 	bool is_awaited;
 	/* The handle of the QP that it was dialled or accepted with. That may have gone. */
-	uint32_t qp;
+	_Atomic uint32_t qp;
 	/* From the peer's last message. */
 	struct cm_parameters peer;
 
@@ -29,6 +29,9 @@ struct vb_connection {
 
 /* Takes the device and the addresses from its identifier. */
 void connection_note_route(struct vb_connection *connection);
+
+/* The QP is the connection's until it is reset, or given to another. */
+void connection_set_qp(struct vb_connection *connection, struct vb_qp *qp);
 
 /* The failure that an event stands for, if it is none of those that were expected. */
 int connection_fail_by_event(const struct vb_connection *connection,

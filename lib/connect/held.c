@@ -41,6 +41,7 @@ static int restore_outlet(struct vbi_cm_id *id, const Vb__KeptCmId *from)
 	struct vb_session *session = id->object.session;
 	struct outlet *outlet = outlet_new(session, from->qp ? sizeof(struct vb_connection)
 							     : sizeof(struct vb_listener));
+	struct vb_qp *qp = object_lookup(session, from->qp, &qp_object_type);
 	struct vb_connection *connection = (struct vb_connection *)outlet;
 
 	if (!outlet)
@@ -53,7 +54,8 @@ static int restore_outlet(struct vbi_cm_id *id, const Vb__KeptCmId *from)
 	}
 	/* If it has ended since, an event waits that says so. */
 	connection->state = CONNECTION_ESTABLISHED;
-	connection->qp = from->qp;
+	if (qp)
+		connection_set_qp(connection, qp);
 	connection_note_route(connection);
 	return 0;
 }
@@ -292,7 +294,7 @@ int vb_name_listener(struct vb_listener *listener, const char *name)
 
 int vb_name_connection(struct vb_connection *connection, const char *name)
 {
-	SCOPED_LOCK(&connection->outlet.session->control);
+	SCOPED_LOCK(&connection->outlet.lock);
 
 	if (connection->state != CONNECTION_ESTABLISHED)
 		return fail(EINVAL, "%s is not connected; name a connection once it has been made",

@@ -55,7 +55,7 @@ int vb_listen(struct vb_session *session, const char *address, struct vb_listene
 	struct candidates candidates;
 	int r = address_look_up(address, true, &candidates);
 
-	if (r == 0)
+	if (r >= 0)
 		r = outlet_open(session, sizeof(*listener), &listener);
 	if (r < 0)
 		return r;
@@ -136,10 +136,10 @@ static int adopt_request(struct vb_session *session, const struct vbi_cm_event *
 	if (r == 0)
 		r = vbi_cm_migrate_id(event->id, connection->outlet.channel, NULL);
 	if (r < 0) {
-		outlet_drop_id(&(struct outlet){ .id = event->id });
+		outlet_discard_id(event->id);
 		return r;
 	}
-	connection->outlet.id = event->id;
+	outlet_set_id(&connection->outlet, event->id);
 	connection->state = CONNECTION_REQUESTED;
 	connection->peer = event->parameters;
 	connection_note_route(connection);
@@ -154,8 +154,10 @@ static int fail_stopped(const struct vb_listener *listener, const struct vbi_cm_
 	if (event->reason[0])
 		return fail(ENODEV, "%s", event->reason);
 	address_format(address, &listener->address);
-	return fail(ENODEV, "the device of the listener on %s has gone; listen again later",
-		    address);
+	return fail(
+		ENODEV,
+		"the listener on %s has lost its device or its port; close it, and listen again",
+		address);
 }
 
 /* The manager knows no way to the QP of a peer that has given up. */
@@ -174,7 +176,7 @@ static int take_request(struct vb_listener *listener, struct vb_connection **out
 	struct vbi_cm_event event;
 	int r;
 
-	SCOPED_LOCK(&outlet->session->control);
+	SCOPED_LOCK(&outlet->lock);
 
 	if (outlet->error)
 		return outlet_fail_ended(outlet);
@@ -185,7 +187,7 @@ static int take_request(struct vb_listener *listener, struct vb_connection **out
 			return outlet_end(outlet, fail_stopped(listener, &event));
 		if (!is_stale(event.id))
 			return adopt_request(outlet->session, &event, out) ?: 1;
-		outlet_drop_id(&(struct outlet){ .id = event.id });
+		outlet_discard_id(event.id);
 	}
 	return r;
 }

@@ -15,6 +15,7 @@ void *outlet_new(struct vb_session *session, size_t size)
 		SCOPED_LOCK(&session->control);
 
 		outlet->session = session;
+		outlet->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 		list_append(&session->outlets, &outlet->in_session);
 	}
 	return outlet;
@@ -31,21 +32,29 @@ int outlet_open(struct vb_session *session, size_t size, void *out)
 	return 0;
 }
 
-void outlet_drop_id(struct outlet *outlet)
+void outlet_discard_id(struct vbi_cm_id *id)
 {
 	const struct last_error before = last_error;
 
 	/* If this fails, the session has ended, and the identifier goes with its channel. */
-	if (outlet->id)
-		(void)vbi_cm_destroy_id(TAKE_PTR(outlet->id), NULL);
+	(void)vbi_cm_destroy_id(id, NULL);
 	last_error = before;
+}
+
+void outlet_set_id(struct outlet *outlet, struct vbi_cm_id *id)
+{
+	SCOPED_LOCK(&outlet->session->control);
+
+	if (outlet->id)
+		outlet_discard_id(outlet->id);
+	outlet->id = id;
 }
 
 int outlet_renew_id(struct outlet *outlet)
 {
 	SCOPED_LOCK(&outlet->session->control);
 
-	outlet_drop_id(outlet);
+	outlet_set_id(outlet, NULL);
 	return vbi_cm_create_id(outlet->channel, CM_SPACE_TCP, IBV_QPT_RC, 0, &outlet->id);
 }
 
@@ -103,7 +112,7 @@ int outlet_take_event(const struct outlet *outlet, struct vbi_cm_event *event)
 
 	if (session_has_ended(outlet->session))
 		return session_fail_ended(outlet->session);
-	/* The caller may have `control` locked. */
+	/* The caller may have the outlet locked. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	r = poll(&wanted, 1, 0);
 	pthread_setcancelstate(cancel_state, NULL);

@@ -6,13 +6,15 @@
 
 #include "lib/core/object.h"
 
-/* The first member of both. What changes in them is under the session's `control`. */
+/* The first member of both. */
 struct outlet {
 	struct vb_session *session;
 	struct list in_session;
+	/* For all that changes in a listener or a connection. It comes before every other lock. */
+	pthread_mutex_t lock;
 	bool is_listener;
 	struct vbi_cm_channel *channel;
-	/* NULL if it has none yet, or has been given up. */
+	/* NULL if it has none yet, or has been given up. It changes under `control` too. */
 	struct vbi_cm_id *id;
 	/* 0, or the negative errno with which it has ended for good, and why. */
 	int error;
@@ -29,7 +31,11 @@ int outlet_open(struct vb_session *session, size_t size, void *out);
 
 /* Gives it a new identifier for RC, in place of the one that it has. */
 int outlet_renew_id(struct outlet *outlet);
-void outlet_drop_id(struct outlet *outlet);
+/* Destroys the one that it has, and gives it this one, which may be NULL. */
+void outlet_set_id(struct outlet *outlet, struct vbi_cm_id *id);
+
+/* Destroys an identifier, which rejects a request. It keeps vb_last_error(). */
+void outlet_discard_id(struct vbi_cm_id *id);
 
 /* Destroys its identifier and its channel, and frees it. */
 int outlet_close(struct outlet *outlet);

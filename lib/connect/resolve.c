@@ -68,8 +68,9 @@ static int try_address(const struct attempt *attempt)
 	if (r == 0)
 		r = vbi_cm_resolve_addr(outlet->id, attempt->source, attempt->destination,
 					attempt->timeout_ms);
-	if (r == -ENODEV && !attempt->source)
-		return fail_no_way(attempt, ENODEV);
+	/* The kernel looks for a route at once. With a source, ENODEV is about that. */
+	if (r == -ENETUNREACH || r == -EHOSTUNREACH || (r == -ENODEV && !attempt->source))
+		return fail_no_way(attempt, -r);
 	if (r == 0)
 		r = await_event(attempt, VB__CM_EVENT_TYPE__CM_ADDR_RESOLVED);
 	if (r == 0)
@@ -128,19 +129,19 @@ int vb_resolve(struct vb_session *session, const char *address, const struct vb_
 	       struct vb_connection **out)
 {
 	_cleanup_(outlet_closep) struct vb_connection *connection = NULL;
-	struct candidates sources, destinations;
+	struct candidates sources = {}, destinations = {};
 	struct vb_resolve_attr attr;
 	struct attempt attempt = {};
 	int r = sized_import(&attr, sizeof(attr), given, RESOLVE_ATTR_LEAST, "VB_RESOLVE_ATTR");
 
-	if (r == 0 && attr.timeout_ms > INT32_MAX)
+	if (r >= 0 && attr.timeout_ms > INT32_MAX)
 		r = fail(EINVAL, "timeout_ms is %" PRIu64 "; the most is %d", attr.timeout_ms,
 			 INT32_MAX);
-	if (r == 0)
+	if (r >= 0)
 		r = address_look_up(address, false, &destinations);
-	if (r == 0 && attr.source)
+	if (r >= 0 && attr.source)
 		r = address_look_up(attr.source, true, &sources);
-	if (r == 0)
+	if (r >= 0)
 		r = outlet_open(session, sizeof(*connection), &connection);
 	if (r < 0)
 		return r;

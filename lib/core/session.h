@@ -2,8 +2,8 @@
 /*
  * A connection to the daemon, and calls over it.
  *
- * Locks are taken in this order: a QP's `changing`, a submitter's guard, the session's `control`, a
- * CQ's guard, and last the exchange's, the session's `memory` or the table's lock.
+ * Locks are taken in this order: an outlet's, a QP's `changing`, a submitter's guard, the session's
+ * `control`, a CQ's guard, and last the exchange's, the session's `memory` or the table's lock.
  */
 #pragma once
 

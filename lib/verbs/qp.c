@@ -327,6 +327,8 @@ static void note_step(struct vb_qp *qp, const struct qp_step *step)
 {
 	if (step->mask & IBV_QP_STATE)
 		qp->state = step->attr.qp_state;
+	if (qp->state == IBV_QPS_RESET)
+		qp->connection = NULL;
 	if (step->mask & IBV_QP_QKEY)
 		qp->qkey = step->attr.qkey;
 	if (step->mask & IBV_QP_SQ_PSN)

@@ -29,6 +29,8 @@ struct vb_qp {
 	/* Zeroes with an SRQ. */
 	struct recv_queue recv;
 	struct list in_senders, in_receivers;
+	/* What it was dialled or accepted with since its last RESET. That may have been freed. */
+	const struct vb_connection *_Atomic connection;
 
 	/* Locked over a change, so that the worker and we see changes in one order. For the rest.
 	 */

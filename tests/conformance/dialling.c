@@ -213,6 +213,24 @@ TEST(a_qp_may_go_before_its_connection)
 	expect_refusal(wait_change(ends.server, 0), ENOTCONN, "has disconnected");
 }
 
+/* The old connection is checked before it is closed, or not. */
+TEST_LOOP(a_qp_that_was_reset_has_left_its_connection, 0, 2)
+{
+	struct peer *client = PEER(), *server = PEER();
+	const struct server where = serve(server->session);
+	const struct dialled old = dial_pair(client, server, &where);
+
+	expect_ok(vb_close_connection(old.client));
+	peer_move(server, IBV_QPS_RESET);
+	ck_assert_ptr_null(vb_qp_of_connection(old.server));
+	dial_pair(PEER(), server, &where);
+
+	if (_i)
+		expect_refusal(wait_change(old.server, 0), ENOTCONN, "has disconnected");
+	expect_ok(vb_close_connection(old.server));
+	check_send(server, 10);
+}
+
 TEST(a_mistake_changes_nothing)
 {
 	struct peer *client = PEER(), *server = PEER();
@@ -339,6 +357,19 @@ TEST_EACH(a_name_and_an_address_in_brackets_work_at_both_ends, loopbacks, .omit_
 	ck_assert_str_eq(vb_connection_peer_address(dial_pair(client, server, &where).client),
 			 expected);
 	check_send(client, 10);
+}
+
+TEST(the_tenants_ports_and_peers_are_named)
+{
+	struct vb_connection *connection;
+	struct vb_listener *listener;
+	struct vb_session *session;
+
+	OWN_DAEMON(.tenant = "ports = 20000-29999\npeers = " FOREIGN_HOST);
+	session = PEER()->session;
+	expect_refusal(vb_listen(session, ":7471", &listener), EPERM, "ports");
+	expect_refusal(vb_resolve(session, serve(session).address, NULL, &connection), EPERM,
+		       "peers");
 }
 
 TEST(what_is_no_address_is_refused)

@@ -1,32 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* A job in a network namespace of its own. */
-#include <arpa/inet.h>
-#include <net/if.h>
-#include <sched.h>
-#include <sys/ioctl.h>
-
 #include "tests/conformance/suite.h"
 #include "tests/harness/dialling.h"
-
-#define OWN_HOST "10.88.0.5"
-
-static void give_namespace(const char *host)
-{
-	_cleanup_(closep) int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct sockaddr_in address = { AF_INET };
-	struct ifreq request = { .ifr_name = "lo:1" };
-
-	ck_assert_int_eq(inet_pton(AF_INET, host, &address.sin_addr), 1);
-	memcpy(&request.ifr_addr, &address, sizeof(address));
-	ck_assert_msg(ioctl(fd, SIOCSIFADDR, &request) == 0, "%m");
-}
-
-static void enter_namespace(void)
-{
-	if (unshare(CLONE_NEWNET) < 0 && unshare(CLONE_NEWUSER | CLONE_NEWNET) < 0)
-		tap_skip("this process cannot make a network namespace: %s", strerror(errno));
-	give_namespace(OWN_HOST);
-}
+#include "tests/harness/namespace.h"
 
 DAEMON_CASE("namespaces", .set_up = enter_namespace, .tear_down = expect_release);
 

@@ -39,6 +39,7 @@ endif
 daemon_verbsd_worker_LDFLAGS = $(AM_LDFLAGS) $(coverage_ldflags)
 
 noinst_HEADERS += tests/harness/closed_streams.h tests/harness/gid.h tests/harness/linger.h \
-	tests/harness/must.h tests/harness/pattern.h tests/harness/reader.h tests/harness/steps.h
+	tests/harness/must.h tests/harness/namespace.h \
+	tests/harness/pattern.h tests/harness/reader.h tests/harness/steps.h
 EXTRA_DIST += tests/harness/conda.sh tests/harness/container.sh tests/harness/manual.sh \
 	tests/harness/tap.sh

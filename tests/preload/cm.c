@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "tests/harness/namespace.h"
 #include "tests/preload/rig.h"
 
 #define NODE "/dev/infiniband/rdma_cm"
@@ -116,6 +117,26 @@ TEST(librdmacm_has_the_devices_in_the_order_of_their_list)
 		ck_assert_ptr_eq(contexts[i]->device, list[i]);
 	ibv_free_device_list(list);
 	rdma_free_devices(contexts);
+}
+
+TEST(a_job_in_a_network_namespace_may_start_from_its_own_address_and_not_bind_it)
+{
+	struct sockaddr_in own = loopback(0), peer = loopback(7471);
+	struct rdma_cm_id *id;
+
+	start_with("");
+	enter_namespace();
+	ck_assert_int_eq(inet_pton(AF_INET, OWN_HOST, &own.sin_addr), 1);
+	id = new_id();
+	expect_quiet(rdma_bind_addr(id, (struct sockaddr *)&own), -1, EADDRNOTAVAIL,
+		     "network namespace");
+
+	own.sin_port = htobe16(7472);
+	expect_zero(
+		rdma_resolve_addr(id, (struct sockaddr *)&own, (struct sockaddr *)&peer, 60000));
+	take_event(RDMA_CM_EVENT_ADDR_RESOLVED, id);
+	own = loopback(7472);
+	ck_assert_mem_eq(rdma_get_local_addr(id), &own, sizeof(own));
 }
 
 TEST(the_node_and_its_files_are_shown)

@@ -145,6 +145,19 @@ TEST(every_sample_is_accepted_in_its_state)
 	ck_assert_uint_eq(destroy(listener.id), 2);
 }
 
+TEST(only_a_channel_that_a_client_has_left_takes_a_new_pipe)
+{
+	scene_enter();
+	assert_refused(
+		"a channel that has its pipe",
+		RAW_MESSAGE(CreateCmChannel, create_cm_channel, RAW_SET(kept, objects.cm_channel)),
+		-1, EINVAL);
+	assert_refused(
+		"an identifier",
+		RAW_MESSAGE(CreateCmChannel, create_cm_channel, RAW_SET(kept, objects.cm_id)), -1,
+		EBADF);
+}
+
 TEST(a_request_in_the_wrong_state_is_refused)
 {
 	const char *const names[] = { "resolve_cm_route", "connect_cm_id", "accept_cm_id",

@@ -87,6 +87,16 @@ static int find_own_qp(const struct cm_id *id, uint32_t number, uint32_t *handle
 	return 0;
 }
 
+static void set_qp(struct cm_id *id, uint32_t handle)
+{
+	struct qp *qp =
+		object_as(handle_find(&id->object.session->handles, handle), VB__KIND__KIND_QP);
+
+	id->qp = handle;
+	if (qp)
+		qp->cm_id = id->object.handle;
+}
+
 uint32_t cm_follow_qp(const struct cm_id *id)
 {
 	struct qp *qp =
@@ -138,7 +148,7 @@ int on_connect_cm_id(struct session *session, struct call *call)
 	r = id->cm->ops->connect(id->cm, id->number, &parameters);
 	if (r < 0)
 		return refuse_exchange(id, r, "connect", &parameters);
-	id->qp = qp;
+	set_qp(id, qp);
 	cm_id_set_state(id, CM_CONNECTING);
 	return 0;
 }
@@ -163,7 +173,7 @@ static int accept_request(struct cm_id *id, struct call *call)
 	r = id->cm->ops->accept(id->cm, id->number, &parameters, id->object.handle);
 	if (r < 0)
 		return refuse_exchange(id, r, "accept", &parameters);
-	id->qp = qp;
+	set_qp(id, qp);
 	id->cookie = request->cookie;
 	/* For UD the answer is all that there is to do. */
 	cm_id_set_state(id, id->qp_type == IBV_QPT_UD ? CM_ENDED : CM_CONNECTING);

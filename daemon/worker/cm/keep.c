@@ -2,14 +2,16 @@
 #include "daemon/worker/cm/keep.h"
 
 #include "base/cleanup.h"
+#include "daemon/worker/datapath/qp.h"
 
 #define EVENT(name) VB__CM_EVENT_TYPE__CM_##name
 
 static bool has_named_qp(const struct cm_id *id)
 {
-	const struct object *qp = handle_find(&id->object.session->handles, id->qp);
+	const struct qp *qp =
+		object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
 
-	return object_as(qp, VB__KIND__KIND_QP) && qp->name;
+	return qp && qp->object.name && qp->cm_id == id->object.handle;
 }
 
 int cm_id_check_keep(const struct object *object)

@@ -84,6 +84,8 @@ struct qp {
 	bool is_aimed;
 	/* Only for the next client of a held session. */
 	uint32_t sq_psn, habitual_port;
+	/* For that too: the handle of the identifier that has connected it since its last RESET. */
+	uint32_t cm_id;
 
 	/* NULL until they are bound. */
 	struct cq *send_cq, *recv_cq;

@@ -366,8 +366,10 @@ static int apply(struct change *change)
 	if (change->mask & IBV_QP_SQ_PSN)
 		qp->sq_psn = change->attr.sq_psn;
 	transition_merge(&qp->given, &change->attr, change->mask);
-	if (change->to == IBV_QPS_RESET)
+	if (change->to == IBV_QPS_RESET) {
 		qp->given = (struct ibv_qp_attr){};
+		qp->cm_id = 0;
+	}
 	if (qp->stopped) {
 		backlog_hurry(qp);
 		qp_expect_flushes(qp);

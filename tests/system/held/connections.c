@@ -163,6 +163,45 @@ TEST(a_connection_is_kept_only_with_its_qp)
 	detach(&owner);
 }
 
+TEST(a_qp_that_is_connected_again_is_no_longer_the_old_connections)
+{
+	struct peer owner, *first = PEER(), *second = PEER();
+	struct vb_connection *theirs = provide_dialled(&owner, first), *found;
+	struct server where = { find_listener(&owner) };
+
+	expect_ok(vb_close_connection(theirs));
+	expect_refusal(wait_change(find_connection(&owner), 0), ENOTCONN, "has disconnected");
+	peer_move(&owner, IBV_QPS_RESET);
+	expect_ok(vb_listener_address(where.listener, where.address, sizeof(where.address)));
+	expect_ok(vb_name_connection(dial_pair(second, &owner, &where).server, "second"));
+
+	reattach(&owner);
+	expect_refusal(vb_find_connection(owner.session, "peer", &found), ENOENT, "peer");
+	expect_ok(vb_find_connection(owner.session, "second", &found));
+	ck_assert_ptr_eq(vb_qp_of_connection(found), owner.qp);
+	check_send(&owner, 10);
+	detach(&owner);
+}
+
+TEST(a_listener_that_has_lost_its_port_says_so_to_each_later_program)
+{
+	struct vb_connection *request;
+	struct peer owner = {};
+
+	expect_ok(try_provide("'objects': []"));
+	expect_ok(vb_attach(JOB_SOCKET, &owner.session));
+	expect_ok(vb_name_listener(serve(owner.session).listener, "door"));
+	detach(&owner);
+	expect_ok(try_provide("'objects': [], 'ports': 'none'"));
+
+	for (int i = 0; i < 2; i++) {
+		expect_ok(vb_attach(JOB_SOCKET, &owner.session));
+		expect_refusal(vb_get_request(find_listener(&owner), -1, &request), ENODEV,
+			       i == 0 ? "ports" : "listen again");
+		detach(&owner);
+	}
+}
+
 TEST(all_kinds_share_the_names)
 {
 	struct peer owner;
