@@ -7,6 +7,7 @@ daemon_verbsd_worker_SOURCES = \
 	daemon/worker/cm/channel.c daemon/worker/cm/channel.h \
 	daemon/worker/cm/connection.c daemon/worker/cm/connection.h \
 	daemon/worker/cm/delivery.c daemon/worker/cm/delivery.h \
+	daemon/worker/cm/group.c daemon/worker/cm/group.h \
 	daemon/worker/cm/id.c daemon/worker/cm/id.h \
 	daemon/worker/cm/intake.c daemon/worker/cm/intake.h \
 	daemon/worker/cm/keep.c daemon/worker/cm/keep.h \

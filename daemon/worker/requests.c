@@ -7,6 +7,7 @@
 #include "base/namespace.h"
 #include "daemon/worker/cm/connection.h"
 #include "daemon/worker/cm/delivery.h"
+#include "daemon/worker/cm/group.h"
 #include "daemon/worker/cm/setup.h"
 #include "daemon/worker/core/baton.h"
 #include "daemon/worker/core/end.h"
@@ -74,6 +75,8 @@ static bool tears_down(const struct session *session, const Vb__Request *request
 	/* Its client has taken a byte from the pipe, which a refusal would not put back. */
 	if (request->body_case == VB__REQUEST__BODY_TAKE_CM_EVENT)
 		return cm_channel_has_event(session, request->take_cm_event->channel);
+	if (request->body_case == VB__REQUEST__BODY_LEAVE_CM_GROUP)
+		return cm_group_would_leave(session, request->leave_cm_group);
 	if (request->body_case == VB__REQUEST__BODY_DETACH_MCAST)
 		return multicast_would_detach(session, request->detach_mcast);
 	if (request->body_case != VB__REQUEST__BODY_DESTROY)
@@ -273,6 +276,8 @@ static const struct request_type {
 	[VB__REQUEST__BODY_NOTIFY_CM_ID] = { on_notify_cm_id },
 	[VB__REQUEST__BODY_SET_CM_OPTION] = { on_set_cm_option },
 	[VB__REQUEST__BODY_MIGRATE_CM_ID] = { on_migrate_cm_id },
+	[VB__REQUEST__BODY_JOIN_CM_GROUP] = { on_join_cm_group },
+	[VB__REQUEST__BODY_LEAVE_CM_GROUP] = { on_leave_cm_group },
 	[VB__REQUEST__BODY_POST_CM_EVENT] = { on_post_cm_event },
 	[VB__REQUEST__BODY_TAKE_CM_EVENT] = { on_take_cm_event },
 	[VB__REQUEST__BODY_NAME_OBJECT] = { on_name_object, .needs_held = true },

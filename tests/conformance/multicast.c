@@ -264,3 +264,14 @@ TEST(a_member_that_fails_or_goes_keeps_nothing_from_the_others, .omit_if = on_rx
 	expect_completion(sender->recv_cq, 2, IBV_WC_LOC_LEN_ERR);
 	expect_datagram(member, sender, LENGTH);
 }
+
+TEST(a_datagram_goes_out_though_its_qp_is_destroyed_at_once, .omit_if = on_rxe())
+{
+	struct peer *sender = UD_PEER(), *member = UD_PEER();
+
+	expect_ok(attach(member, "239.1.2.3", 0));
+	post_recv(member, 2, 0, SLOT);
+	post_to(sender, group_address(sender, &the_group), MULTICAST_QP_NUM, LENGTH);
+	expect_ok(vb_destroy_qp(sender->qp));
+	expect_success(member->recv_cq, 2);
+}

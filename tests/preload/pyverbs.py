@@ -9,6 +9,7 @@ pass. --list prints each test's outcome instead, to compare one device with anot
 """
 import gzip
 import importlib
+import ipaddress
 import pathlib
 import sys
 import tempfile
@@ -16,7 +17,7 @@ import unittest
 
 PACKAGED = pathlib.Path("/usr/share/doc/rdma-core/tests")
 MODULES = """addr atomic cq cq_events cqex device fork mr odp parent_domain pd qp qpex
-             relaxed_ordering""".split()
+             rdmacm relaxed_ordering""".split()
 
 
 def unpack(directory):
@@ -30,9 +31,22 @@ def unpack(directory):
         (directory / name).write_bytes(gzip.decompress(data) if name != source.name else data)
 
 
+def add_address(test, device, port, gid_index):
+    """The tests of rdmacm look for the interface of a PCI device, and skip without one.
+
+    Soft-RoCE and the soft device are no PCI devices, so this gives them the port's IPv4 address.
+    """
+    with importlib.import_module("pyverbs.device").Context(name=device) as context:
+        gids = (ipaddress.IPv6Address(context.query_gid(port, index).gid)
+                for index in range(context.query_port(port).gid_tbl_len))
+        address = next(gid.ipv4_mapped for gid in gids if gid.ipv4_mapped)
+    test.args.append([device, port, gid_index, str(address), None])
+
+
 def load(device, gid_index):
     sys.argv[1:] = ["--dev", device, "--gid", gid_index]
     importlib.import_module("args_parser").parser.parse_args()
+    importlib.import_module("tests.base").RDMACMBaseTest._get_ip_mac = add_address
     for module in MODULES:
         module = importlib.import_module("tests.test_" + module)
         for suite in unittest.defaultTestLoader.loadTestsFromModule(module):

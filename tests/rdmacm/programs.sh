@@ -153,6 +153,14 @@ run_cmtime() {
 		ask '^destroy +: ' cmtime -s "$host" -p "$port" -c 20 && ! grep -i 'error\|fail' "$port.client"
 }
 
+# It is in no row, since its sender waits for no completion, and so loses datagrams on bare rxe0.
+has_joined() { grep -qs 'joined dgid' "$port.server"; }
+run_mckey() {
+	local mckey=(stdbuf -oL mckey -m 239.1.2.3 -b "$host" -C 10)
+
+	serve has_joined "${mckey[@]}" && ask 'return status 0' "${mckey[@]}" -s && server_succeeds
+}
+
 run_rdma_client() {
 	serve has_listener rdma_server -s "$host" -p "$port" &&
 		ask 'end 0' rdma_client -s "$host" -p "$port" && server_succeeds

@@ -35,5 +35,10 @@ if has_conda "conda-forge's librdmacm"; then
 fi
 if can_run_programs "programs of librdmacm on soft0"; then
 	for_each_program test_program "on soft0"
+	if ! command -v mckey >/dev/null; then
+		tap_skip "mckey on soft0" "rdmacm-utils is not installed"
+	elif tap_has_time_for "mckey on soft0"; then
+		test_program mckey mckey
+	fi
 fi
 tap_finish

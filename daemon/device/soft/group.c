@@ -80,7 +80,6 @@ int soft_attach_mcast(struct ibv_qp *ibv, const union ibv_gid *gid, _unused_ uin
 	struct list *bucket = &buckets[bucket_of(gid)];
 	struct attachment *attachment;
 	SOFT_LOCKED;
-	const bool is_first = !(filter & soft_group_bit(gid));
 	int r;
 
 	if (!qp->is_datagram || !gid_is_multicast(gid->raw))
@@ -91,7 +90,7 @@ int soft_attach_mcast(struct ibv_qp *ibv, const union ibv_gid *gid, _unused_ uin
 	if (!attachment)
 		return ENOMEM;
 
-	if (is_first)
+	if (!(filter & soft_group_bit(gid)))
 		list_init(bucket);
 	*attachment = (struct attachment){ .group = *gid, .qp = qp };
 	list_append(bucket, &attachment->in_bucket);
@@ -99,7 +98,8 @@ int soft_attach_mcast(struct ibv_qp *ibv, const union ibv_gid *gid, _unused_ uin
 	qp->n_groups++;
 	n_attachments++;
 
-	r = is_first ? soft_blocks_widen_filter(filter) : 0;
+	/* Even if the bit was set, since the thread that set it may still be waiting. */
+	r = soft_blocks_widen_filter(filter);
 	if (r < 0)
 		remove_attachment(attachment);
 	return -r;

@@ -113,6 +113,7 @@ static void withdraw_qp(struct soft_qp *qp)
 {
 	SOFT_LOCKED;
 
+	soft_requester_linger(qp);
 	reset_qp(qp);
 	soft_mws_lose_qp(qp);
 	soft_number_release(qp);

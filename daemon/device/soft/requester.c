@@ -17,6 +17,7 @@
 #define MIN_TIMEOUT_NS NSEC_PER_MSEC
 /* A peer that says nothing at all is more likely slow than gone: its end would hang up. */
 #define MIN_SILENCE_NS (500 * NSEC_PER_MSEC)
+#define MAX_LINGER_NS (5 * NSEC_PER_SEC)
 /* Packets that a QP sends before the others on its circuit have their turn. */
 #define BURST 32
 
@@ -597,6 +598,15 @@ void soft_requester_drain(struct soft_qp *qp)
 	requester->draining = requester->sent + next_has_begun;
 	if (requester->draining == 0)
 		report_drained(qp);
+}
+
+void soft_requester_linger(const struct soft_qp *qp)
+{
+	const uint64_t deadline = clock_now() + MAX_LINGER_NS;
+
+	while (is_waiting_for_circuit(&qp->requester) && qp->requester.queue.count > 0 &&
+	       soft_request_is_multicast(&oldest(qp)->request) && clock_now() < deadline)
+		soft_wait(clock_now() + NSEC_PER_MSEC);
 }
 
 void soft_requester_flush(struct soft_qp *qp)

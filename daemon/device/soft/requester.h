@@ -20,6 +20,12 @@ void soft_requester_lose_circuit(struct soft_qp *qp);
 /* The QP has entered SQD: it finishes what it has begun. */
 void soft_requester_drain(struct soft_qp *qp);
 
+/*
+ * Hardware sends a datagram at once, and programs destroy their QP without waiting for that. So
+ * this gives up the lock while a multicast waits for its roster or a circuit, though not for long.
+ */
+void soft_requester_linger(const struct soft_qp *qp);
+
 /* The first completes all the requests as flushed. The second forgets them. */
 void soft_requester_flush(struct soft_qp *qp);
 void soft_requester_reset(struct soft_qp *qp);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/worker/cm/connection.h"
+#include "daemon/worker/cm/group.h"
 #include "daemon/worker/cm/screen.h"
 #include "daemon/worker/policy/cm_quota.h"
 #include "proto/convert.h"
@@ -105,6 +106,7 @@ static void answer_event(struct call *call, const struct waiting_event *waiting,
 	answer->id = id->object.handle;
 	SET(answer, status, event->status);
 	SET(answer, cookie, waiting->id->cookie);
+	cm_group_hand_out(waiting->id, event, answer);
 	if (id != waiting->id)
 		SET(answer, listener, waiting->id->object.handle);
 	if (waiting->argument)

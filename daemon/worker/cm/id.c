@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "daemon/worker/cm/group.h"
 #include "daemon/worker/cm/keep.h"
 #include "daemon/worker/cm/screen.h"
 #include "daemon/worker/core/end.h"
@@ -101,6 +102,7 @@ void cm_id_release(struct cm_id *id)
 	if (id->cm)
 		destroy_in(TAKE_PTR(id->cm), id->number);
 	cm_id_set_state(id, CM_STOPPED);
+	cm_groups_lose(id, NULL);
 	drop_events(id, true);
 	ports_release(&id->object.session->policy, &id->claim);
 }
@@ -164,6 +166,7 @@ void cm_id_start_over(struct cm_id *id)
 	struct cm *cm = TAKE_PTR(id->cm);
 
 	destroy_in(cm, id->number);
+	cm_groups_lose(id, refusal.reason);
 	cm_id_set_state(id, CM_IDLE);
 	id->has_resolved_route = false;
 	id->route = (struct cm_route){};
@@ -178,6 +181,7 @@ static void cm_id_finish(struct object *object)
 
 	cm_id_release(id);
 	drop_events(id, false);
+	cm_groups_free(id);
 	cm_quota_review();
 }
 
@@ -265,6 +269,7 @@ static void cm_id_review(struct object *object, _unused_ struct sweep *sweep)
 
 	if (id->waiting_requests > 0)
 		review_requests(id);
+	cm_groups_review(id);
 	if (!id->cm || check_policy(id) >= 0)
 		return;
 	if (ration_take(&session->cm.reports))
@@ -304,6 +309,7 @@ int cm_id_new(struct cm_channel *channel, enum cm_port_space space, enum ibv_qp_
 	id->space = space;
 	id->qp_type = qp_type;
 	list_init(&id->events);
+	list_init(&id->memberships);
 	*out = id;
 	return 0;
 }

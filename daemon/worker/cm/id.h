@@ -49,6 +49,10 @@ struct cm_id {
 	/* The handle of the QP that it was connected or accepted with, or 0. That may have gone. */
 	uint32_t qp;
 
+	/* The groups that it has joined, and the number of the last: see group.h. */
+	struct list memberships;
+	uint32_t last_membership;
+
 	/* Of struct waiting_event: see channel.h. */
 	struct list events;
 	uint32_t events_taken;

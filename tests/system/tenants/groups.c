@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A tenant's peers and quota bind the multicast groups that it receives from and sends to. */
+#include <poll.h>
+
 #include "tests/system/tenants/blue.h"
 
 #define ALLOWED "239.1.2.3"
@@ -115,4 +117,139 @@ TEST(a_device_that_is_taken_away_takes_its_memberships_along)
 	expect_ok(vb_detach_mcast(peer->qp, &group, 0));
 	ck_assert_uint_eq(in_use("memberships"), 0);
 	peer_destroy_objects(peer);
+}
+
+/* Joining */
+
+static int join(struct raw_cm *cm, uint32_t id, const char *group)
+{
+	const union cm_address address = raw_cm_address(group, 0);
+	Vb__CmAddress wire;
+	const int r = raw_cm_try(cm, RAW_MESSAGE(JoinCmGroup, join_cm_group, .id = id,
+						 .address = cm_address_to_wire(&wire, &address),
+						 RAW_SET(cookie, address.in.sin_addr.s_addr)));
+
+	return r < 0 ? r : (int)cm->raw.reply->value;
+}
+
+/* Gives how many of the membership's events have been taken. */
+static int leave(struct raw_cm *cm, uint32_t id, int membership)
+{
+	const int r = raw_cm_try(cm, RAW_MESSAGE(LeaveCmGroup, leave_cm_group, .id = id,
+						 .group = (uint32_t)membership));
+
+	return r < 0 ? r : (int)cm->raw.reply->value;
+}
+
+static uint32_t bound_id(struct raw_cm *cm, enum cm_port_space space)
+{
+	const uint32_t id = raw_cm_create(cm, space);
+
+	ck_assert_int_gt(raw_cm_bind(cm, id, raw_cm_address(raw_cm_host(), 0)), 0);
+	return id;
+}
+
+SITE_CASE("joins");
+
+TEST(a_join_gives_the_way_to_the_group)
+{
+	const union ibv_gid group = gid_from_text(ALLOWED);
+	const Vb__CmEvent *event;
+	struct raw_cm *cm;
+	int membership;
+	uint32_t id;
+
+	site_start(PEERS);
+	cm = site_dialer();
+	id = bound_id(cm, CM_SPACE_UDP);
+	ck_assert_int_eq(join(cm, id, FORBIDDEN), -EPERM);
+	site_await_refusal("peers");
+
+	membership = join(cm, id, ALLOWED);
+	event = raw_cm_expect(cm, RAW_CM_EVENT(MULTICAST_JOIN));
+	ck_assert_uint_eq(event->id, id);
+	ck_assert_int_eq(event->group, membership);
+	ck_assert_uint_eq(event->cookie, raw_cm_address(ALLOWED, 0).in.sin_addr.s_addr);
+	ck_assert_uint_eq(event->parameters->qp_num, MULTICAST_QP_NUM);
+	ck_assert_mem_eq(event->ah_attr->dgid.data, group.raw, sizeof(group));
+	ck_assert_int_eq(leave(cm, id, membership), 1);
+	ck_assert_int_eq(leave(cm, id, membership), -ENOENT);
+}
+
+TEST(only_a_datagram_identifier_on_a_device_joins_and_only_a_group)
+{
+	struct raw_cm *cm;
+
+	site_start("");
+	cm = site_dialer();
+	ck_assert_int_eq(join(cm, raw_cm_create(cm, CM_SPACE_UDP), ALLOWED), -EINVAL);
+	ck_assert_int_eq(join(cm, bound_id(cm, CM_SPACE_TCP), ALLOWED), -EINVAL);
+	ck_assert_int_eq(join(cm, bound_id(cm, CM_SPACE_UDP), "192.0.2.9"), -EINVAL);
+	ck_assert_uint_eq(in_use("memberships"), 0);
+}
+
+TEST(joins_count_against_the_quota_until_they_are_left)
+{
+	struct raw_cm *cm;
+	int membership;
+	uint32_t id;
+
+	site_start("max_memberships = 2");
+	cm = site_dialer();
+	id = bound_id(cm, CM_SPACE_UDP);
+	membership = join(cm, id, ALLOWED);
+	raw_await(cm->pipe, POLLIN);
+	ck_assert_int_gt(join(cm, id, FORBIDDEN), 0);
+	ck_assert_int_eq(join(cm, id, "239.1.2.4"), -EDQUOT);
+
+	/* Its event goes with it. */
+	ck_assert_int_eq(leave(cm, id, membership), 0);
+	ck_assert_int_ne(raw_cm_expect(cm, RAW_CM_EVENT(MULTICAST_JOIN))->group, membership);
+	ck_assert_int_gt(join(cm, id, "239.1.2.4"), 0);
+	raw_cm_destroy(cm, id);
+	ck_assert_uint_eq(in_use("memberships"), 0);
+	ck_assert_ptr_null(raw_cm_take(cm));
+}
+
+TEST(a_reload_ends_the_memberships_that_it_forbids)
+{
+	const Vb__CmEvent *event;
+	struct raw_cm *cm;
+	int kept, lost;
+	uint32_t id;
+
+	site_start("");
+	cm = site_dialer();
+	id = bound_id(cm, CM_SPACE_UDP);
+	kept = join(cm, id, ALLOWED);
+	raw_cm_expect(cm, RAW_CM_EVENT(MULTICAST_JOIN));
+	lost = join(cm, id, FORBIDDEN);
+	raw_cm_expect(cm, RAW_CM_EVENT(MULTICAST_JOIN));
+
+	site_reload(PEERS);
+	event = raw_cm_expect(cm, RAW_CM_EVENT(MULTICAST_ERROR));
+	ck_assert_int_eq(event->group, lost);
+	ck_assert_int_eq(event->status, -EPERM);
+	assert_contains(event->reason, FORBIDDEN);
+	ck_assert_ptr_null(raw_cm_take(cm));
+	ck_assert_int_eq(leave(cm, id, lost), 2);
+	ck_assert_int_eq(leave(cm, id, kept), 1);
+}
+
+/* The worker undoes a forbidden resolution by replacing the manager's identifier. */
+TEST(a_membership_that_goes_with_a_refused_resolution_says_so)
+{
+	struct raw_cm *cm;
+	int membership;
+	uint32_t id;
+
+	site_start("peers = " ALLOWED);
+	cm = site_dialer();
+	id = bound_id(cm, CM_SPACE_UDP);
+	membership = join(cm, id, ALLOWED);
+	raw_cm_expect(cm, RAW_CM_EVENT(MULTICAST_JOIN));
+	ck_assert_int_eq(raw_cm_resolve(cm, id, raw_cm_address(raw_cm_host(), 7000)), 0);
+	raw_cm_expect(cm, RAW_CM_EVENT(ADDR_ERROR));
+	ck_assert_int_eq(raw_cm_expect(cm, RAW_CM_EVENT(MULTICAST_ERROR))->group, membership);
+	ck_assert_int_eq(leave(cm, id, membership), 2);
 }
