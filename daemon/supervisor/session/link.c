@@ -139,6 +139,18 @@ static int send_verdict(const struct session *session, bool wants_use,
 	return tell(session, &message, violation);
 }
 
+static int grant_with_advance(const struct session *session, struct reason *violation)
+{
+	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
+	Vb__Link__Verdict verdict = VB__LINK__VERDICT__INIT;
+
+	verdict.has_allows_surplus = verdict.allows_surplus = true;
+	verdict.has_advances = verdict.advances = true;
+	message.body_case = VB__LINK__TO_WORKER__BODY_VERDICT;
+	message.verdict = &verdict;
+	return tell(session, &message, violation);
+}
+
 static int grant_claim(const struct session *session, uint32_t port, struct reason *violation)
 {
 	Vb__Link__ToWorker message = VB__LINK__TO_WORKER__INIT;
@@ -481,6 +493,8 @@ static int take_hold(struct session *session, const Vb__Link__Hold *hold, struct
 		sessions_take_surplus(session->sessions, session->tenant);
 	if (session_charge(session, &wanted, &refusal) == 0) {
 		session->compliance.pinning = MAX(wanted.of[VB__RESOURCE__PINNED], pinned) - pinned;
+		if (!hold->wants_use && session_advance(session))
+			return grant_with_advance(session, violation);
 		return send_verdict(session, hold->wants_use, NULL, violation);
 	}
 

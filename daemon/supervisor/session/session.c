@@ -204,6 +204,33 @@ int session_charge(struct session *session, const struct amounts *wanted, struct
 	return r;
 }
 
+bool session_advance(struct session *session)
+{
+	/* For some connections with QPs of a usual size. */
+	static const struct amounts advance = { .of = {
+							[VB__RESOURCE__QPS] = 16,
+							[VB__RESOURCE__MEMORY] = 512 * KIB,
+							[VB__RESOURCE__CM_IDS] = 16,
+							[VB__RESOURCE__CM_REQUESTS] = 16,
+							[VB__RESOURCE__CM_EVENTS] = 32,
+						} };
+	struct amounts wanted = session->receipt.charged;
+	struct refusal refusal;
+
+	if (wanted.of[VB__RESOURCE__CM_IDS] == 0 ||
+	    !ledger_is_within_limits(&session->tenant->account))
+		return false;
+	for (Vb__Resource i = 0; i < RESOURCE_COUNT; i++)
+		if (__builtin_add_overflow(wanted.of[i], advance.of[i], &wanted.of[i]))
+			return false;
+	if (ledger_charge(&session->receipt, &wanted, &refusal) < 0)
+		return false;
+	follow_charge(session);
+	for (Vb__Resource i = 0; i < RESOURCE_COUNT; i++)
+		session->page->surplus.of[i] = advance.of[i];
+	return true;
+}
+
 void session_read_page(struct session *session)
 {
 	count_traffic(session);

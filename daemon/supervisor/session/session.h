@@ -176,6 +176,12 @@ int session_watch(struct session *session);
 void session_record_policy(const struct session *session);
 /* Makes `wanted` its totals, or refuses as ledger_charge() does. No surplus stands in the way. */
 int session_charge(struct session *session, const struct amounts *wanted, struct refusal *refusal);
+
+/*
+ * After that, gives a session that connects by address the surplus for its next connections, if the
+ * tenant has room. Returns whether it has.
+ */
+bool session_advance(struct session *session);
 /* Refunds the surplus of each session that shares a quota with this tenant. */
 void sessions_take_surplus(const struct sessions *sessions, const struct tenant *tenant);
 void session_enlist(struct session *session);

@@ -209,7 +209,7 @@ static int obey_verdict(const Vb__Link__Verdict *verdict)
 	return r;
 }
 
-int link_charge(const struct amounts *totals, struct amounts *tenant_use, bool *allows_surplus)
+int link_charge(const struct amounts *totals, struct amounts *tenant_use, enum surplus_terms *terms)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
 	Vb__Link__Hold hold = VB__LINK__HOLD__INIT;
@@ -222,7 +222,9 @@ int link_charge(const struct amounts *totals, struct amounts *tenant_use, bool *
 	hold.has_wants_use = hold.wants_use = tenant_use != NULL;
 
 	verdict = ask(&question, &frame)->verdict;
-	*allows_surplus = verdict->allows_surplus;
+	*terms = verdict->advances	   ? SURPLUS_ADVANCED
+		 : verdict->allows_surplus ? SURPLUS_ALLOWED
+					   : SURPLUS_FORBIDDEN;
 	if (tenant_use)
 		*tenant_use = amounts_from_list(verdict->tenant_use, verdict->n_tenant_use);
 	return obey_verdict(verdict);

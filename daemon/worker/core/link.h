@@ -16,8 +16,17 @@ int link_take_descriptor(struct frame *frame, Vb__Link__Descriptor role);
 /* Takes the descriptor of a page that the supervisor shares, and maps it for good. */
 void *link_map_page(struct frame *frame, Vb__Link__Descriptor role);
 
+/* What the last verdict says of the worker's surplus. */
+enum surplus_terms {
+	SURPLUS_FORBIDDEN,
+	SURPLUS_ALLOWED,
+	/* The supervisor has filled it. */
+	SURPLUS_ADVANCED,
+};
+
 /* Asks to be charged these totals, and waits for the verdict. `tenant_use` may be NULL. */
-int link_charge(const struct amounts *totals, struct amounts *tenant_use, bool *allows_surplus);
+int link_charge(const struct amounts *totals, struct amounts *tenant_use,
+		enum surplus_terms *terms);
 
 typedef void link_stop_handler(void *data, const Vb__Link__QpName *qp);
 

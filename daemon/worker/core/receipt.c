@@ -21,6 +21,9 @@ static const struct amounts most_surplus = { .of = {
 						     [VB__RESOURCE__CM_EVENTS] = 64,
 					     } };
 
+/* Only for a session that connects by address. */
+#define MOST_SURPLUS_QPS 64
+
 static const struct amounts none;
 
 /* The sum of all receipts, and the session itself. */
@@ -29,7 +32,7 @@ static struct amounts totals = { .of = { [VB__RESOURCE__SESSIONS] = 1 } };
 static struct amounts refunds;
 static struct surplus *surplus;
 
-static bool may_keep_surplus;
+static enum surplus_terms terms;
 /* Since the last verdict. The supervisor may have taken it. */
 static bool has_kept_surplus;
 
@@ -40,14 +43,14 @@ void receipts_start(struct surplus *shared)
 
 static int ask_supervisor(const struct amounts *wanted, struct amounts *tenant_use)
 {
-	const int r = link_charge(wanted, tenant_use, &may_keep_surplus);
+	const int r = link_charge(wanted, tenant_use, &terms);
 
 	if (r < 0)
 		return r;
 	/* A supervisor of an older release, which has taken over, leaves it there. */
-	for (size_t i = 0; has_kept_surplus && i < RESOURCE_COUNT; i++)
+	for (size_t i = 0; has_kept_surplus && terms != SURPLUS_ADVANCED && i < RESOURCE_COUNT; i++)
 		surplus->of[i] = 0;
-	has_kept_surplus = false;
+	has_kept_surplus = terms == SURPLUS_ADVANCED;
 	refunds = (struct amounts){};
 	return 0;
 }
@@ -67,7 +70,7 @@ static bool pay_from_surplus(const struct amounts *cost)
 {
 	size_t paid = 0;
 
-	if (!may_keep_surplus)
+	if (terms == SURPLUS_FORBIDDEN)
 		return false;
 	while (paid < RESOURCE_COUNT && (cost->of[paid] == 0 || take_surplus(paid, cost->of[paid])))
 		paid++;
@@ -78,12 +81,19 @@ static bool pay_from_surplus(const struct amounts *cost)
 	return false;
 }
 
+static uint64_t most_surplus_of(size_t resource)
+{
+	return resource == VB__RESOURCE__QPS && terms == SURPLUS_ADVANCED
+		       ? MOST_SURPLUS_QPS
+		       : most_surplus.of[resource];
+}
+
 static bool keep_refunds_as_surplus(void)
 {
-	if (!may_keep_surplus)
+	if (terms == SURPLUS_FORBIDDEN)
 		return false;
 	for (size_t i = 0; i < RESOURCE_COUNT; i++)
-		if (refunds.of[i] > most_surplus.of[i] - surplus->of[i])
+		if (refunds.of[i] > 0 && refunds.of[i] + surplus->of[i] > most_surplus_of(i))
 			return false;
 	for (size_t i = 0; i < RESOURCE_COUNT; i++)
 		if (refunds.of[i] > 0)
@@ -91,28 +101,6 @@ static bool keep_refunds_as_surplus(void)
 	has_kept_surplus = true;
 	refunds = (struct amounts){};
 	return true;
-}
-
-/*
- * A Hold ends the surplus, and each connection has one for its QP. So the connection manager's part
- * is carried across it, or the connection's next event would need another.
- */
-static int ask_keeping_surplus(struct amounts wanted)
-{
-	struct amounts carried = {};
-	int r;
-
-	for (size_t i = VB__RESOURCE__CM_IDS; may_keep_surplus && i <= VB__RESOURCE__CM_EVENTS; i++)
-		if (wanted.of[i] == totals.of[i]) {
-			carried.of[i] = atomic_exchange(&surplus->of[i], 0);
-			wanted.of[i] += carried.of[i];
-		}
-	r = ask_supervisor(&wanted, NULL);
-	for (size_t i = 0; i < RESOURCE_COUNT; i++)
-		refunds.of[i] += carried.of[i];
-	if (r == 0 && memcmp(&carried, &none, sizeof(none)) != 0)
-		(void)keep_refunds_as_surplus();
-	return r;
 }
 
 int receipt_charge(struct amounts *receipt, const struct amounts *cost)
@@ -125,7 +113,7 @@ int receipt_charge(struct amounts *receipt, const struct amounts *cost)
 			return refuse(EDQUOT, "that is more than any max_%s allows; ask for less",
 				      resource_name((Vb__Resource)i));
 
-	r = pay_from_surplus(cost) ? 0 : ask_keeping_surplus(wanted);
+	r = pay_from_surplus(cost) ? 0 : ask_supervisor(&wanted, NULL);
 	if (r < 0)
 		return r;
 	totals = wanted;
@@ -174,7 +162,7 @@ void receipts_settle(void)
 /* A policy also follows each restart, and the last supervisor may have died with the surplus. */
 void receipts_end_surplus(void)
 {
-	may_keep_surplus = false;
+	terms = SURPLUS_FORBIDDEN;
 	if (has_kept_surplus)
 		report_totals(NULL);
 }
