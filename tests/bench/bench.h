@@ -16,7 +16,7 @@ struct bench {
 	bool instant; /* That daemon's device completes at once, and moves nothing. */
 	const char *device;
 	const char *odp;
-	bool rehearsal; /* perftest's direct side goes through verbsd too. */
+	bool rehearsal; /* A direct side goes through verbsd too. */
 	uint64_t duration; /* Of a short measurement, in nanoseconds. */
 	unsigned int size; /* What it counts is up to the row. */
 	struct tally *tally; /* That of the side being measured. */

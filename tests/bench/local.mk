@@ -33,9 +33,10 @@ EXTRA_tests_bench_bench_DEPENDENCIES = tests/bench/empty$(EXEEXT) tests/bench/pl
 	tests/bench/instant/verbsd$(EXEEXT) tests/bench/instant/verbsd-worker$(EXEEXT)
 
 tests_bench_plain_plain_SOURCES = \
+	tests/bench/plain/connecting.c \
 	tests/bench/plain/job.h \
 	tests/bench/plain/main.c \
 	tests/bench/plain/neighbours.c \
 	tests/bench/plain/queues.c \
 	tests/bench/plain/registering.c
-tests_bench_plain_plain_LDADD = $(IBVERBS_LIBS) $(SECCOMP_LIBS)
+tests_bench_plain_plain_LDADD = $(RDMACM_LIBS) $(IBVERBS_LIBS) $(SECCOMP_LIBS)

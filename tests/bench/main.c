@@ -32,7 +32,7 @@ static _Noreturn void usage(FILE *to, int status)
 	      "  --time MS       how long a short measurement lasts (100)\n"
 	      "  --size N        another number for the one in brackets below\n"
 	      "  --record DIR    also append the results to files there, for tests/bench/publish.sh\n"
-	      "  --rehearse      run perftest's direct side through verbsd too, as a test of its rows\n"
+	      "  --rehearse      run each direct side through verbsd too, as a test of its row\n"
 	      "\nThe rows, all of which run by default. ROW may have wildcards.\n",
 	      to);
 	for (const struct row *row = rows; row->name; row++) {

@@ -16,7 +16,7 @@ obstacle unless_soft;
 measurement write_bandwidth_through, write_bandwidth_direct;
 measurement write_rate_through, write_rate_direct;
 measurement send_latency_through, send_latency_direct;
-obstacle unless_perftest;
+obstacle unless_direct, unless_perftest;
 
 /* query.c */
 measurement qp_query, socket_echo;
@@ -50,7 +50,8 @@ measurement many_threads_again, few_threads_again, many_threads_fresh, few_threa
 measurement reg_stall, reg_call, dereg_stall, dereg_call;
 measurement fork_with_mr, fork_without_mr, spawn_with_mr, spawn_without_mr;
 measurement many_cqs, few_cqs, many_cqs_with_qps, few_cqs_with_qps;
-obstacle unless_preloadable;
+measurement connect_through, connect_direct, reconnect_through, reconnect_direct;
+obstacle unless_preloadable, unless_direct_and_preloadable;
 
 /* tenants.c */
 measurement bandwidth_limit, bandwidth_of_one, bandwidth_of_two;

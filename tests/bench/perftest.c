@@ -202,10 +202,17 @@ double send_latency_direct(const struct bench *bench)
 	return send_latency(bench, false);
 }
 
-const char *unless_perftest(const struct bench *bench)
+const char *unless_direct(const struct bench *bench)
 {
 	if (!bench->rehearsal && strcmp(bench->device, BENCH_SOFT_DEVICE) == 0)
 		return "the soft device cannot be used directly; --device names a real one";
+	return NULL;
+}
+
+const char *unless_perftest(const struct bench *bench)
+{
+	if (unless_direct(bench))
+		return unless_direct(bench);
 	if (!stock_is_installed(write_bw.program) || !stock_is_installed(send_lat.program))
 		return "perftest is not installed";
 	return NULL;

@@ -20,11 +20,18 @@ enum {
 	IN_CPU =
 		1 << 1, /* The figure is the CPU time of all processes, and not the job's result. */
 	OLD_KERNEL = 1 << 2,
+	DIRECT = 1 << 3, /* Without the drop-in, unless this is a rehearsal. */
 };
+
+static bool goes_through(const struct bench *bench, unsigned int flags)
+{
+	return bench->rehearsal || !(flags & DIRECT);
+}
 
 static _Noreturn void exec_job(const struct bench *bench, const char *job, unsigned int flags)
 {
-	stock_use_drop_in(bench);
+	if (goes_through(bench, flags))
+		stock_use_drop_in(bench);
 	execl(PROGRAM, PROGRAM, bench->device, job,
 	      format_string("%u", flags & TENTH ? MAX(bench->size / 10, 1) : bench->size),
 	      format_string("%ju", (uintmax_t)bench->duration),
@@ -78,7 +85,7 @@ static double run_job(const struct bench *bench, const char *job, unsigned int f
 
 	await_job(ends[0], job);
 	/* The loader only warns of a library that it cannot preload. */
-	if (count_sessions(bench) == 0)
+	if (goes_through(bench, flags) && count_sessions(bench) == 0)
 		errx(EXIT_FAILURE, "the job %s does not go through verbsd", job);
 	cpu = process_all_cpu();
 	release_job(ends[0]);
@@ -122,6 +129,10 @@ MEASUREMENT(many_cqs, "make_cqs", IN_CPU)
 MEASUREMENT(few_cqs, "make_cqs", IN_CPU | TENTH)
 MEASUREMENT(many_cqs_with_qps, "make_cqs_and_qps", IN_CPU)
 MEASUREMENT(few_cqs_with_qps, "make_cqs_and_qps", IN_CPU | TENTH)
+MEASUREMENT(connect_through, "connect_many", 0)
+MEASUREMENT(connect_direct, "connect_many", DIRECT)
+MEASUREMENT(reconnect_through, "connect_and_hang_up", 0)
+MEASUREMENT(reconnect_direct, "connect_and_hang_up", DIRECT)
 
 const char *unless_preloadable(_unused_ const struct bench *bench)
 {
@@ -130,4 +141,9 @@ const char *unless_preloadable(_unused_ const struct bench *bench)
 #else
 	return NULL;
 #endif
+}
+
+const char *unless_direct_and_preloadable(const struct bench *bench)
+{
+	return unless_direct(bench) ?: unless_preloadable(bench);
 }

@@ -48,3 +48,5 @@ job time_reg, time_dereg, stall_in_reg, stall_in_dereg;
 job fork_registered, fork_unregistered, spawn_registered, spawn_unregistered;
 /* queues.c */
 job query_qp, make_cqs, make_cqs_and_qps;
+/* connecting.c. These return how many connections are made in a second. */
+job connect_many, connect_and_hang_up;

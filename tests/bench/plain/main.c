@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A program of libibverbs alone, which the benchmark runs under the drop-in:
+ * A program of libibverbs and librdmacm alone, which the benchmark runs under the drop-in:
  *
  *     plain DEVICE JOB SIZE NANOSECONDS [old-kernel]
  *
@@ -43,6 +43,8 @@ static const struct {
 	JOB(query_qp),
 	JOB(make_cqs),
 	JOB(make_cqs_and_qps),
+	JOB(connect_many),
+	JOB(connect_and_hang_up),
 };
 
 static void meet_benchmark(double result)
