@@ -3,7 +3,7 @@
 # shellcheck shell=bash disable=SC2154 # The parts of ./dev share variables.
 
 # How many inputs each target gets in `./dev test`.
-declare -A fuzz_runs=([config]=2000 [document]=5000 [frames]=200 [rings]=150)
+declare -A fuzz_runs=([config]=2000 [document]=5000 [fabric]=2000 [frames]=200 [lines]=150 [rings]=150)
 
 # build_fuzz NAME OPTIMIZATION
 build_fuzz() {

@@ -5,11 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "proto/frame.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/known.h"
 
 #define MAX_TEXT 80
+/* A byte from here on that picks an optional message removes it. */
+#define REMOVES 0xe0
 
 enum change {
 	TO_SMALL,
@@ -48,7 +51,7 @@ static uint64_t take_value(ProtobufCMessage *message, const char *field, uint64_
 	case TO_SMALL:
 		return take_byte(input);
 	case TO_KNOWN:
-		return take_handle(message, sort_of(field), input);
+		return take_handle(message, sort_of(message->descriptor, field), input);
 	case TO_OTHER_HANDLE:
 		return take_known(ANY_HANDLE, input).value;
 	case TO_EDGE:
@@ -120,23 +123,55 @@ static ProtobufCMessage *take_child(ProtobufCMessage *message,
 	return *child;
 }
 
+static void remove_child(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field)
+{
+	ProtobufCMessage **child = member(message, field->offset);
+
+	protobuf_c_message_free_unpacked(TAKE_PTR(*child), NULL);
+}
+
+/* The members of a oneof share their place. None of those in requests is a message. */
+static void choose_member(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field)
+{
+	uint32_t *chosen = member(message, field->quantifier_offset);
+	const ProtobufCFieldDescriptor *old =
+		protobuf_c_message_descriptor_get_field(message->descriptor, *chosen);
+	ProtobufCBinaryData *bytes = member(message, field->offset);
+
+	if (old == field)
+		return;
+	if (old && old->type == PROTOBUF_C_TYPE_BYTES)
+		free(bytes->data);
+	if (field->type == PROTOBUF_C_TYPE_BYTES)
+		*bytes = (ProtobufCBinaryData){};
+	*chosen = field->id;
+}
+
 void edit_apply(ProtobufCMessage *message, struct input *input)
 {
 	const ProtobufCFieldDescriptor *field;
 	ProtobufCBinaryData *bytes;
 
 	for (;; message = take_child(message, field, input)) {
+		uint8_t choice;
+
 		if (message->descriptor->n_fields == 0)
 			return;
-		field = &message->descriptor
-				 ->fields[take_choice(input, message->descriptor->n_fields)];
+		choice = take_byte(input);
+		field = &message->descriptor->fields[choice % message->descriptor->n_fields];
 		if (field->type != PROTOBUF_C_TYPE_MESSAGE)
 			break;
+		if (choice >= REMOVES && field->label == PROTOBUF_C_LABEL_OPTIONAL) {
+			remove_child(message, field);
+			return;
+		}
 	}
 	REQUIRE(field->label != PROTOBUF_C_LABEL_REPEATED, "%s is a list that no edit can change",
 		field->name);
 
-	if (field->quantifier_offset)
+	if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
+		choose_member(message, field);
+	else if (field->quantifier_offset)
 		*(protobuf_c_boolean *)member(message, field->quantifier_offset) = true;
 	if (field->type == PROTOBUF_C_TYPE_STRING) {
 		replace_text(member(message, field->offset), input);
@@ -156,9 +191,17 @@ void edit_encode(const ProtobufCMessageDescriptor *type, char *edit, FILE *strea
 	for (const char *name; (name = strsep(&path, "."));) {
 		const ProtobufCFieldDescriptor *field =
 			protobuf_c_message_descriptor_get_field_by_name(type, name);
+		unsigned int choice;
 
 		REQUIRE(field, "%s has no field %s", type->name, name);
-		fputc((int)(field - type->fields), stream);
+		choice = (unsigned int)(field - type->fields);
+		if (!path && strcmp(edit, "-") == 0) {
+			while (choice < REMOVES)
+				choice += type->n_fields;
+			fputc((int)choice, stream);
+			return;
+		}
+		fputc((int)choice, stream);
 		if (field->label == PROTOBUF_C_LABEL_REPEATED)
 			fputc((int)strtoul(strsep(&path, "."), NULL, 10), stream);
 		type = field->descriptor;

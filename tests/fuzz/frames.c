@@ -101,9 +101,11 @@ static void require_no_charge(const struct amounts *before)
 {
 	const struct amounts after = host_ledger();
 
+	/* What earlier requests have set going can bring these two at any time. */
 	for (Vb__Resource i = 0; i < RESOURCE_COUNT; i++)
-		REQUIRE(after.of[i] <= before->of[i], "a refusal was charged to max_%s: %s",
-			resource_name(i), client.reason);
+		REQUIRE(after.of[i] <= before->of[i] || i == VB__RESOURCE__CM_REQUESTS ||
+				i == VB__RESOURCE__CM_EVENTS,
+			"a refusal was charged to max_%s: %s", resource_name(i), client.reason);
 }
 
 static struct sample make_sample(const ProtobufCFieldDescriptor *field)
@@ -219,6 +221,14 @@ static void take_script(seed_fn *take, const char *name, const char *script)
 	take(name, bytes, size);
 }
 
+/* The first identifier listens, and a second one of that port space asks it for a connection. */
+#define REQUESTED(space, qp)                                                                   \
+	"create_cm_id port_space=" space ";bind_cm_id id=@0 address.port=7471;"                \
+	"listen_cm_id id=@0;create_cm_id port_space=" space ";"                                \
+	"resolve_cm_address id=@0 destination.port=7471;take_cm_event;resolve_cm_route id=@0;" \
+	"take_cm_event;connect_cm_id id=@0 parameters.qp_num=" qp ";" TAKES
+#define TAKES "query_tenant;take_cm_event;take_cm_event;"
+
 void fuzz_seeds(seed_fn *take)
 {
 	static const char *const scripts[][2] = {
@@ -260,6 +270,25 @@ void fuzz_seeds(seed_fn *take)
 		  "modify_qp qp=@0 steps.1.mask=0x101181 steps.2.mask=0x10001;query_qp qp=@0" },
 		{ "drain", "modify_qp steps.3.attr.qp_state=4 steps.3.mask=5 "
 			   "steps.3.attr.en_sqd_async_notify=1;query_qp qp=@0" },
+		{ "connection",
+		  REQUESTED("0x106",
+			    "@0") "query_cm_qp_step id=@0 state=2;"
+				  "accept_cm_id id=@0 parameters.qp_num=@1;" TAKES
+				  "accept_cm_id id=@1 parameters=-;" TAKES
+				  "name_object handle=@0;name_object handle=@2 name=listener;"
+				  "disconnect_cm_id id=@1;" TAKES "hello;describe_kept" },
+		{ "rejection", REQUESTED("0x106", "@0") "reject_cm_id id=@0 private_data=no;" TAKES
+							"destroy handle=@0" },
+		{ "datagram-service",
+		  REQUESTED("0x111", "@3") "accept_cm_id id=@0 parameters.qp_num=@3;" TAKES
+					   "query_cm_route id=@1" },
+		{ "options", "set_cm_option reuse_address=1;set_cm_option ack_timeout=9;"
+			     "resolve_cm_address;create_cm_channel;migrate_cm_id channel=@0;"
+			     "take_cm_event channel=@0;set_cm_option path=short;post_cm_event" },
+		{ "groups",
+		  "create_cm_id port_space=0x111;bind_cm_id id=@0;join_cm_group id=@0;"
+		  "join_cm_group id=@0 send_only=1;" TAKES "leave_cm_group id=@0;"
+		  "attach_mcast;attach_mcast group.lid=1;destroy handle=@4;detach_mcast" },
 		{ "alternate-path", "modify_qp steps.2.mask=0x16e01 steps.2.attr.alt_port_num=1 "
 				    "steps.2.attr.alt_ah_attr.port_num=1 "
 				    "steps.2.attr.alt_ah_attr.is_global=1" },

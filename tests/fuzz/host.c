@@ -24,26 +24,34 @@
 	LINK_MESSAGE(ToWorker, to_worker, .body_case = VB__LINK__TO_WORKER__BODY_##CASE, \
 		     .member = (body))
 
+/* Every claim is granted, so the connection manager finds the conflicts. */
+#define PICKED_PORT 50000
+
 /* A thread that spun would fill the coverage counters with noise. An input can reach each quota. */
 static const char configuration[] =
 	"[daemon]\n poll = sleep\n"
 	"[device soft0]\n soft = full\n"
 	"[device bare0]\n soft = bare\n"
 	"[tenant fuzz]\n"
-	"gid = ::/0\n peers = ::/1, fe80::/10\n pkeys = 0xffff\n"
+	"gid = ::/0\n peers = ::/1, fe80::/10, ff0e::/16\n pkeys = 0xffff\n"
 	"service_levels = 0-7\n traffic_classes = 0-127\n"
 	"max_message_rate = 10000\n max_request_rate = 1000000000\n"
 	"max_contexts = 3\n max_threads = 5\n max_pds = 8\n max_mrs = 12\n max_cqs = 16\n"
 	"max_channels = 3\n max_qps = 16\n max_srqs = 3\n max_ahs = 4\n max_buffers = 4\n"
-	"max_memory = 8 MiB\n max_pinned = 512 KiB\n max_odp = 512 KiB\n max_mws = 4\n";
+	"max_memory = 8 MiB\n max_pinned = 512 KiB\n max_odp = 512 KiB\n max_mws = 4\n"
+	"max_cm_ids = 8\n max_cm_requests = 3\n max_cm_events = 12\n max_memberships = 3\n";
 
 static struct {
 	int link;
 	struct amounts limits;
 	struct rate_clocks *clocks;
-	struct fabric_port *port;
-	struct fabric_leases leases;
-	_Atomic uint64_t filter;
+	/* The worker's, and the spare one. */
+	struct port {
+		struct fabric_port *port;
+		int socket;
+		struct fabric_leases leases;
+		_Atomic uint64_t filter;
+	} ports[2];
 	struct fabric_account account;
 	/* The first is posted for the worker's Ready, and for each Detached. */
 	sem_t vacant, described;
@@ -109,6 +117,12 @@ static void on_link(evutil_socket_t link, _unused_ short what, _unused_ void *ar
 	switch (message->body_case) {
 	case VB__LINK__TO_SUPERVISOR__BODY_HOLD:
 		judge(message->hold);
+		break;
+	case VB__LINK__TO_SUPERVISOR__BODY_CLAIM:
+		tell(ORDER(VERDICT, verdict,
+			   LINK_MESSAGE(Verdict, verdict,
+					RAW_SET(port, message->claim->port ?: PICKED_PORT))),
+		     NULL, 0);
 		break;
 	case VB__LINK__TO_SUPERVISOR__BODY_OPEN:
 		tell(ORDER(OPENED, opened, LINK_MESSAGE(Opened, opened, RAW_SET(error, ENOENT))),
@@ -179,7 +193,7 @@ static void send_start(int fabric)
 		      raw_memfd(LINK_PAGE_BYTES, RAW_SEALS) };
 	Vb__Link__Start *start = LINK_MESSAGE(
 		Start, start, .hello = RAW_MESSAGE(Hello, hello, .version = PROTOCOL_VERSION),
-		.session = 1, .policy = policy, .n_descriptors = ARRAY_SIZE(roles),
+		.session = HOST_SESSION, .policy = policy, .n_descriptors = ARRAY_SIZE(roles),
 		.descriptors = roles, .held = LINK_MESSAGE(Held, held));
 
 	host.limits = tenant->limits;
@@ -203,30 +217,44 @@ static void open_link(void)
 	host.link = ends[0];
 }
 
+static void open_port(struct fabric *fabric, uint64_t session, struct port *port)
+{
+	int ends[2] = { -1, -1 };
+
+	REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0 &&
+			fabric_port_new(fabric, session, ends[0], &port->leases, &port->filter,
+					&host.account, &port->port) == 0,
+		"cannot make a port of the fabric");
+	port->socket = ends[1];
+}
+
 void host_start(void)
 {
 	struct event_base *events;
 	struct fabric *fabric;
-	int port[2] = { -1, -1 };
 
 	open_link();
 	sem_init(&host.vacant, 0, 0);
 	sem_init(&host.described, 0, 0);
 	events = event_base_new();
 	REQUIRE(events && fabric_new(events, NULL, &fabric) == 0 &&
-			socketpair(AF_UNIX, SOCK_SEQPACKET, 0, port) == 0 &&
-			fabric_port_new(fabric, 1, port[0], &host.leases, &host.filter,
-					&host.account, &host.port) == 0 &&
 			event_add(event_new(events, host.link, EV_READ | EV_PERSIST, on_link, NULL),
 				  NULL) == 0,
 		"cannot make the supervisor's event loop");
-	send_start(port[1]);
+	for (size_t i = 0; i < ARRAY_SIZE(host.ports); i++)
+		open_port(fabric, HOST_SESSION + i, &host.ports[i]);
+	send_start(host.ports[0].socket);
 	start_thread(supervise, events);
 	start_thread(work, NULL);
 	await(&host.vacant);
 
 	/* The worker has turned this off, and the checks need /proc/self. */
 	prctl(PR_SET_DUMPABLE, 1);
+}
+
+int host_spare_port(void)
+{
+	return host.ports[1].socket;
 }
 
 int host_attach(void)

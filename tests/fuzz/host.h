@@ -7,8 +7,13 @@
 
 #include "proto/link.h"
 
+#define HOST_SESSION 1
+
 /* The worker has the soft devices soft0 and bare0, and sees no real one. */
 void host_start(void);
+
+/* The socket of another port of the fabric, for an input that plays a second worker. */
+int host_spare_port(void);
 
 /* Returns a new client's connection. */
 int host_attach(void);

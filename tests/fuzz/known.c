@@ -24,6 +24,8 @@ void known_add_scene(void)
 	const struct raw_objects *o = &objects;
 	const struct raw_qp *qps[] = { &o->domain_rc, &o->ud, &o->peer, &o->rc, &o->fresh };
 	const struct known others[] = {
+		{ VB__KIND__KIND_CM_CHANNEL, o->cm_channel },
+		{ VB__KIND__KIND_CM_ID, o->cm_id },
 		{ VB__KIND__KIND_CONTEXT, o->context },
 		{ VB__KIND__KIND_TD, o->td },
 		{ VB__KIND__KIND_PD, o->domain },
@@ -61,6 +63,8 @@ void known_learn(const Vb__Request *request, const Vb__Reply *reply)
 		[VB__REQUEST__BODY_CREATE_CHANNEL] = VB__KIND__KIND_CHANNEL,
 		[VB__REQUEST__BODY_CREATE_SRQ] = VB__KIND__KIND_SRQ,
 		[VB__REQUEST__BODY_CREATE_AH] = VB__KIND__KIND_AH,
+		[VB__REQUEST__BODY_CREATE_CM_CHANNEL] = VB__KIND__KIND_CM_CHANNEL,
+		[VB__REQUEST__BODY_CREATE_CM_ID] = VB__KIND__KIND_CM_ID,
 	};
 
 	if (request->body_case == VB__REQUEST__BODY_MAP_BUFFER)
@@ -73,6 +77,8 @@ void known_learn(const Vb__Request *request, const Vb__Reply *reply)
 		know(VB__KIND__KIND_CQ, reply->cq->handle);
 	if (reply->body_case == VB__REPLY__BODY_MW)
 		know(VB__KIND__KIND_MW, reply->mw->handle);
+	if (reply->body_case == VB__REPLY__BODY_CM_EVENT && reply->cm_event->has_listener)
+		know(VB__KIND__KIND_CM_ID, reply->cm_event->id);
 	if (reply->body_case == VB__REPLY__BODY_MR) {
 		know(VB__KIND__KIND_MR, reply->mr->handle);
 		know(KEY, reply->mr->lkey);
@@ -83,7 +89,7 @@ void known_learn(const Vb__Request *request, const Vb__Reply *reply)
 	}
 }
 
-unsigned int sort_of(const char *field)
+unsigned int sort_of(const ProtobufCMessageDescriptor *type, const char *field)
 {
 	static const struct {
 		const char *field;
@@ -101,6 +107,9 @@ unsigned int sort_of(const char *field)
 		{ "recv_cq", VB__KIND__KIND_CQ },
 		{ "srq", VB__KIND__KIND_SRQ },
 		{ "qp", VB__KIND__KIND_QP },
+		{ "id", VB__KIND__KIND_CM_ID },
+		{ "kept", VB__KIND__KIND_CM_CHANNEL },
+		{ "qp_num", QP_NUMBER },
 		{ "lkey", KEY },
 		{ "dest_qp_num", QP_NUMBER },
 		{ "address", ADDRESS },
@@ -108,6 +117,8 @@ unsigned int sort_of(const char *field)
 		{ "iova", ADDRESS },
 	};
 
+	if (strcmp(field, "channel") == 0 && strstr(type->short_name, "Cm"))
+		return VB__KIND__KIND_CM_CHANNEL;
 	for (size_t i = 0; i < ARRAY_SIZE(sorts); i++)
 		if (strcmp(field, sorts[i].field) == 0)
 			return sorts[i].sort;

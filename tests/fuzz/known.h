@@ -23,7 +23,7 @@ void known_add_scene(void);
 void known_learn(const Vb__Request *request, const Vb__Reply *reply);
 
 /* What a field of this name holds. */
-unsigned int sort_of(const char *field);
+unsigned int sort_of(const ProtobufCMessageDescriptor *type, const char *field);
 
 /* The input counts from the newest. Zeroes if there is none. */
 struct known take_known(unsigned int sort, struct input *input);

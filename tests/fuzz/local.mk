@@ -4,7 +4,8 @@ tests_fuzz_libfuzz_la_SOURCES = tests/fuzz/entry.c tests/fuzz/fuzz.h tests/fuzz/
 noinst_HEADERS += tests/fuzz/meaning.h
 fuzz_libs = tests/fuzz/libfuzz.la tests/harness/libscratch.la
 
-fuzz_targets = tests/fuzz/config tests/fuzz/document tests/fuzz/frames tests/fuzz/rings
+fuzz_targets = tests/fuzz/config tests/fuzz/document tests/fuzz/fabric tests/fuzz/frames \
+	tests/fuzz/lines tests/fuzz/rings
 check_PROGRAMS += $(fuzz_targets)
 TESTS += $(fuzz_targets)
 EXTRA_DIST += tests/fuzz/run tests/fuzz/config.dict tests/fuzz/document.dict
@@ -19,6 +20,10 @@ tests_fuzz_config_LDADD = daemon/supervisor/libpolicy.la proto/libproto.la $(fuz
 tests_fuzz_document_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_C_CFLAGS) \
 	-DDOCUMENT_CASES='"$(abs_top_srcdir)/tests/document/cases.tsv"'
 tests_fuzz_document_LDADD = daemon/supervisor/libpolicy.la proto/libproto.la $(fuzz_libs)
+
+tests_fuzz_fabric_CPPFLAGS = $(AM_CPPFLAGS) $(LIBEVENT_CFLAGS)
+tests_fuzz_fabric_LDADD = daemon/supervisor/libfabric.la proto/liblink.la proto/libproto.la \
+	$(fuzz_libs)
 
 check_LTLIBRARIES += tests/fuzz/libvisit.la
 tests_fuzz_libvisit_la_SOURCES = \
@@ -44,6 +49,10 @@ tests_fuzz_frames_SOURCES = \
 tests_fuzz_frames_CFLAGS = $(test_cflags)
 tests_fuzz_frames_LDADD = $(visit_libs)
 tests_fuzz_frames_DEPENDENCIES = $(filter-out -%,$(tests_fuzz_frames_LDADD))
+
+tests_fuzz_lines_CFLAGS = $(test_cflags)
+tests_fuzz_lines_LDADD = $(visit_libs)
+tests_fuzz_lines_DEPENDENCIES = $(filter-out -%,$(tests_fuzz_lines_LDADD))
 
 tests_fuzz_rings_SOURCES = \
 	tests/fuzz/account.c tests/fuzz/account.h \

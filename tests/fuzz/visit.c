@@ -7,8 +7,10 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "proto/cm.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/host.h"
+#include "tests/harness/expect.h"
 #include "tests/harness/scratch.h"
 
 struct raw client = { .socket = -1 };
@@ -37,12 +39,50 @@ static void start_spare_thread(void)
 	REQUIRE(raw_receive(&client) == RAW_DONE, "cannot query a QP: %s", client.reason);
 }
 
+static void await_event(Vb__CmEventType type)
+{
+	Vb__TakeCmEvent *take = RAW_MESSAGE(TakeCmEvent, take_cm_event, objects.cm_channel);
+
+	for (struct patience patience = {};
+	     raw_call(&client, take, -1)->body_case != VB__REPLY__BODY_CM_EVENT;)
+		patience_wait(&patience, "an event");
+	REQUIRE(client.reply->cm_event->type == type, "event %u has come, and not %u",
+		client.reply->cm_event->type, type);
+}
+
+/* The worker keeps the line for that, whose two descriptors would later pass for a leak. */
+static void connect_to_itself(void)
+{
+	Vb__CmAddress *address =
+		RAW_MESSAGE(CmAddress, cm_address, AF_INET, { 4, (uint8_t[]){ 127, 0, 0, 1 } },
+			    RAW_SET(port, 7471));
+	Vb__CmParameters *parameters =
+		RAW_MESSAGE(CmParameters, cm_parameters, RAW_SET(qp_num, objects.fresh.number));
+	uint32_t id;
+
+	raw_call(&client, RAW_MESSAGE(BindCmId, bind_cm_id, objects.cm_id, address), -1);
+	raw_call(&client, RAW_MESSAGE(ListenCmId, listen_cm_id, objects.cm_id), -1);
+	raw_call(&client, RAW_MESSAGE(CreateCmId, create_cm_id, objects.cm_channel, CM_SPACE_TCP),
+		 -1);
+	id = client.reply->created->handle;
+	raw_call(&client, RAW_MESSAGE(ResolveCmAddress, resolve_cm_address, id, NULL, address), -1);
+	await_event(VB__CM_EVENT_TYPE__CM_ADDR_RESOLVED);
+	raw_call(&client,
+		 RAW_MESSAGE(ResolveCmRoute, resolve_cm_route, id,
+			     RAW_SET(timeout_ms, RAW_PATIENCE_MS)),
+		 -1);
+	await_event(VB__CM_EVENT_TYPE__CM_ROUTE_RESOLVED);
+	raw_call(&client, RAW_MESSAGE(ConnectCmId, connect_cm_id, id, parameters), -1);
+	await_event(VB__CM_EVENT_TYPE__CM_CONNECT_REQUEST);
+}
+
 void visits_start(void)
 {
 	host_start();
 	mappings_at_start = count_shared_mappings();
 	visit_begin();
 	start_spare_thread();
+	connect_to_itself();
 	visit_end(false);
 }
 
@@ -62,6 +102,7 @@ void visit_begin(void)
 {
 	connect_and_greet();
 	objects = raw_make_objects(&client);
+	raw_add_cm_objects(&client, &objects);
 }
 
 bool visit_survives(enum raw_outcome outcome)
@@ -101,7 +142,9 @@ void visit_end(bool may_have_names)
 	struct amounts ledger;
 
 	hang_up();
-	if (may_have_names && host_ledger().of[VB__RESOURCE__CONTEXTS] > 0) {
+	ledger = host_ledger();
+	if (may_have_names &&
+	    ledger.of[VB__RESOURCE__CONTEXTS] + ledger.of[VB__RESOURCE__CM_IDS] > 0) {
 		connect_and_greet();
 		visit_clear_names();
 		hang_up();
