@@ -46,6 +46,7 @@ include tests/rdmacm/local.mk
 include tests/system/local.mk
 include tests/system/model/local.mk
 include tests/system/held/local.mk
+include tests/system/churn/local.mk
 include tests/system/tenants/local.mk
 include tests/system/commands/local.mk
 include tests/system/events/local.mk

@@ -82,9 +82,13 @@ tap_test "a second device is added" add_rxe1
 "$build/tests/guest/tenants" || tap_failed=1
 "$build/tests/guest/managers" || tap_failed=1
 "$abs_top_srcdir/tests/guest/connecting.sh" "$daemon_id" || tap_failed=1
+"$abs_top_srcdir/tests/guest/two-hosts.sh" "$daemon_id" "$client_id" || tap_failed=1
 rdma link delete rxe1 && ip link delete net1
 "$abs_top_srcdir/tests/guest/doctor.sh" "$daemon_id" "$client_id" || tap_failed=1
 "$abs_top_srcdir/tests/guest/provisions.sh" "$daemon_id" || tap_failed=1
+if tap_has_time_for "10,000 connections with programs killed at random"; then
+	"$build/tests/system/churn/churn" rxe0 || tap_failed=1
+fi
 tap_test "the kernel holds no more than at first" kernel_holds_nothing
 
 ip link add net1 type dummy && rdma link add rxe1 type rxe netdev net1 &&
