@@ -356,6 +356,10 @@ static const char *cure_for(int error)
 	case ENETUNREACH:
 	case EHOSTUNREACH:
 		return "check the peer's address, and the host's route to it";
+	case ENOSPC:
+		return "the tenant has as many ports on soft devices as it may, so destroy some identifiers";
+	case ENOBUFS:
+		return "too many identifiers share the port, so choose another";
 	case ENOMEM:
 		return "have the operator raise the daemon's limits on memory";
 	default:
