@@ -58,7 +58,7 @@ bool device_port_is_active(const struct device *device, uint8_t port);
 
 static inline bool device_is_iwarp(const struct device *device)
 {
-	return device->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+	return device->identity.node_type == IBV_NODE_RNIC;
 }
 
 /* What a verb that returned NULL or -1 has left in errno, as a positive number. */

@@ -63,7 +63,9 @@ static int check_transition(const struct change *change)
 	const char *from = qp_state_name(qp->state), *to = qp_state_name(change->to);
 	struct transition transition;
 
-	if (!transition_find(qp->type, qp->state, change->to, &transition))
+	if (device_is_iwarp(&change->context->device)
+		    ? !transition_find_iwarp(qp->state, change->to, &transition)
+		    : !transition_find(qp->type, qp->state, change->to, &transition))
 		return refuse(
 			EINVAL,
 			"a QP cannot go from %s to %s; the way is RESET, INIT, RTR, RTS, from any state to RESET, and from INIT or later to ERR",
@@ -131,6 +133,9 @@ static int check_rights(const struct change *change)
 static int check_pkey(const struct context *context, uint8_t port, uint16_t count,
 		      const char *field, uint16_t index)
 {
+	/* Its ports have no table of P_Keys. */
+	if (device_is_iwarp(&context->device))
+		return 0;
 	if (index >= count)
 		return refuse(EINVAL, "%s is %u; the port has 0 to %d", field, index, count - 1);
 	return firewall_check_pkey(policy_of(context), &context->device, port_own(context, port),
