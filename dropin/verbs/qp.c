@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Queue pairs. */
+#include <verbsd/private.h>
+
 #include "base/cleanup.h"
 #include "dropin/verbs/batch.h"
 #include "dropin/verbs/newer.h"
@@ -41,13 +43,10 @@ static struct vb_qp_attr translate_attr(const struct ibv_qp_init_attr *given)
 /* Leaves in `attr` what the QP was given. */
 static int create_inner(struct vb_pd *pd, struct vb_qp_attr *attr, struct vb_qp **inner)
 {
-	int r = vb_create_qp(pd, attr, inner);
+	const int r = vb_create_qp(pd, attr, inner);
 
-	if (r < 0)
-		return r;
-	r = vb_query_qp(*inner, NULL, 0, attr);
-	if (r < 0)
-		(void)vb_destroy_qp(*inner);
+	if (r >= 0)
+		attr->cap = vbi_qp_cap(*inner);
 	return r;
 }
 

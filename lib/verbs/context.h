@@ -24,6 +24,8 @@ struct vb_context {
 	struct ibv_odp_caps native_odp;
 	uint64_t timestamp_mask, clock_khz;
 	int comp_vectors;
+	/* The daemon has said so once. librdmacm asks twice for each connection. */
+	atomic_bool lacks_ece;
 	struct event_pipe events;
 	struct submitter submitter;
 	struct list objects;

@@ -2,6 +2,7 @@
 #include "lib/verbs/qp.h"
 
 #include <stdio.h>
+#include <verbsd/private.h>
 
 #include "base/lock.h"
 #include "lib/core/session.h"
@@ -301,6 +302,11 @@ uint32_t vb_qp_num(const struct vb_qp *qp)
 	return qp->number;
 }
 
+struct ibv_qp_cap vbi_qp_cap(const struct vb_qp *qp)
+{
+	return qp->attr.cap;
+}
+
 void *vb_qp_context(const struct vb_qp *qp)
 {
 	return qp->attr.qp_context;
@@ -467,9 +473,18 @@ int vb_query_ece(struct vb_qp *qp, struct ibv_ece *ece)
 {
 	Vb__QueryEce query = VB__QUERY_ECE__INIT;
 	CALL(.request = REQUEST(QUERY_ECE, query_ece, &query), .answer = VB__REPLY__BODY_ECE);
+	struct vb_context *context = qp->object.context;
+	int r;
 
+	if (context->lacks_ece)
+		return fail(EOPNOTSUPP,
+			    "%s has no enhanced connection establishment; connect without it",
+			    vb_device_name(&context->device));
 	query.qp = qp->object.handle;
-	return call_for_ece(qp, &call, ece);
+	r = call_for_ece(qp, &call, ece);
+	if (r == -EOPNOTSUPP)
+		context->lacks_ece = true;
+	return r;
 }
 
 int vb_set_ece(struct vb_qp *qp, struct ibv_ece *ece)

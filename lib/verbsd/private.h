@@ -153,3 +153,6 @@ long vbi_mremap(vbi_mremap_fn *next, void *from, size_t from_size, size_t to_siz
 /* Around a call that may use mremap() unseen. What vbi_is_shared() says holds in between. */
 void vbi_begin_move(void);
 void vbi_end_move(void);
+
+/* What vb_query_qp() would say, with no request to the daemon. */
+struct ibv_qp_cap vbi_qp_cap(const struct vb_qp *qp);
