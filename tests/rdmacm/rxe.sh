@@ -16,7 +16,8 @@ directly() {
 	prlimit --memlock=unlimited setpriv --reuid "$daemon_id" --regid "$daemon_id" --clear-groups \
 		setarch -R "$@"
 }
-has_listener() { [[ $(rdma resource show cm_id) == *LISTEN* ]]; }
+# Each look starts a process, which takes the CPU from the server.
+has_listener() { read -rt 1 <>silence; [[ $(rdma resource show cm_id) == *LISTEN* ]]; }
 
 test_program() {
 	SECONDS=0
@@ -37,7 +38,7 @@ start_daemon
 start_opener
 export HOME=/tmp
 
-mkdir -m 1777 work && cd work || exit
+mkdir -m 1777 work && cd work && mkfifo silence || exit
 if [[ " ${VERBSD_TEST_PROGRAMS:-suite} " == *" suite "* ]]; then
 	run_suite "bare rxe0" directly "$bin/tests/rdmacm/rdmacm" "$host" "$host6"
 	run_suite rxe0 through "$bin/tests/rdmacm/rdmacm" "$host" "$host6"
