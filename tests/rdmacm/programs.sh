@@ -122,11 +122,20 @@ run_fio() {
 }
 
 # Its server makes a child for each test.
-run_qperf() {
+try_qperf() {
 	serve has_tcp_listener qperf -lp "$port" &&
 		ask '^rc_rdma_read_lat:' qperf -lp "$port" -cm1 -t 1 -to 600 "$host" \
 			rc_bw rc_lat rc_rdma_write_bw rc_rdma_read_lat quit &&
 		(($(grep -cE '^ +(bw|latency) += +[0-9]' "$port.client") == 4))
+}
+
+# The server tells the client its port before it listens there, so a client can come too early.
+run_qperf() {
+	for _ in 1 2; do
+		try_qperf && return
+		grep 'Event rejected' "$port.client" && stop_server && port=$(free_port) || return
+	done
+	try_qperf
 }
 
 # The server has no TCP port. The counter shows that each request arrived once.
