@@ -9,6 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #include "tests/rdmacm/rig.h"
 
 #define FOREVER (-1)
@@ -124,6 +128,10 @@ static void *acknowledge_for_ever(void *channel)
 {
 	struct rdma_cm_event *event;
 
+#ifdef __SANITIZE_ADDRESS__
+	/* librdmacm leaks the event that a cancelled thread waits for. */
+	__lsan_disable();
+#endif
 	while (rdma_get_cm_event(channel, &event) == 0)
 		rdma_ack_cm_event(event);
 	return NULL;
