@@ -60,7 +60,8 @@ window can then only be freed.
 
 A bind that breaks these rules ends in *IBV_WC_MW_BIND_ERR*, and a local
 invalidation in *IBV_WC_LOC_QP_OP_ERR*. A send with a wrong key fails its
-receive. Each takes the QP on which it fails to ERR.
+receive. Each takes the QP on which it fails to ERR. A NIC may give a failed
+invalidation another status, and may accept a stale key of the right window.
 
 *vb_dereg_mr*(3) fails while a window is bound to the MR. Both it and
 *vb_dealloc_mw*() wait for the binds and invalidations that name their object,

@@ -29,6 +29,7 @@ struct window_work {
 	struct mw *mw;
 	/* NULL if it names no MR. */
 	struct key *key;
+	uint32_t new_rkey;
 	uint64_t deadline;
 };
 
@@ -85,6 +86,7 @@ static bool prepare_bind(struct window_work *work, const struct submission *head
 	wr->imm_data = 0;
 	wr->bind_mw.mw = mw->verbs;
 	wr->bind_mw.rkey = mw->index | (head->imm_data & WINDOW_TAG_MASK);
+	work->new_rkey = wr->bind_mw.rkey;
 	wr->bind_mw.bind_info = (struct ibv_mw_bind_info){
 		.mr = work->key ? work->key->bindable : &no_mr,
 		.addr = head->remote_addr,
@@ -163,12 +165,30 @@ enum ibv_wc_status window_post(struct qp *qp, const struct submission *head, str
 
 /* Completing */
 
+static void set_bound(struct mw *mw, struct key *key, uint32_t rkey)
+{
+	if (mw->bound_to)
+		mw->bound_to->n_windows--;
+	if (key)
+		key->n_windows++;
+	mw->bound_to = key;
+	mw->bound_rkey = rkey;
+}
+
+/* These refuse to deregister an MR under a window. A NIC's driver never hears of a bind. */
+static bool device_keeps_account(const struct context *context)
+{
+	return context->device.identity.soft || context->device.has_lax_windows;
+}
+
 static void end_work(struct window_work *work, bool succeeded)
 {
 	SCOPED_LOCK(&lock);
 
 	if (work->mw->is_guarded)
 		binding_end(&work->mw->binding, succeeded);
+	if (succeeded && !device_keeps_account(work->qp->object.context))
+		set_bound(work->mw, work->key, work->new_rkey);
 	mute_end(work->qp, work->is_muted);
 	list_remove(&work->in_qp);
 	list_remove(&work->in_context);
@@ -209,10 +229,24 @@ static bool note_invalidated(const struct context *context, const struct ibv_wc 
 	return binding_note_invalidated(&mw->binding, wc->invalidated_rkey, wc->qp_num);
 }
 
+/* The completion of a later bind may have been polled first. */
+static void note_free(struct mw *mw, uint32_t rkey)
+{
+	SCOPED_LOCK(&lock);
+
+	if (mw && mw->bound_rkey == rkey)
+		set_bound(mw, NULL, 0);
+}
+
 bool window_note_invalidation(const struct context *context, struct ibv_wc *wc)
 {
-	if (!context->device.has_lax_windows || wc->status != IBV_WC_SUCCESS)
+	if (wc->status != IBV_WC_SUCCESS)
 		return true;
+	if (!context->device.has_lax_windows) {
+		if (wc->wc_flags & IBV_WC_WITH_INV)
+			note_free(find_window(context, wc->invalidated_rkey), wc->invalidated_rkey);
+		return true;
+	}
 	wc->wc_flags |= IBV_WC_WITH_INV;
 	if (note_invalidated(context, wc))
 		return true;
@@ -298,6 +332,26 @@ static struct qp *await_works(const struct context *context, const void *target)
 	return NULL;
 }
 
+static bool has_windows(const struct key *key)
+{
+	SCOPED_LOCK(&lock);
+
+	return key->n_windows > 0;
+}
+
+bool windows_use_key(struct context *context, const struct key *key)
+{
+	struct cq *cq;
+
+	if (!has_windows(key))
+		return false;
+	/* An invalidation may have happened, and not have been seen yet. */
+	objects_for_each(cq, context->object.session, CQ)
+		if (cq->object.context == context && cq->poller)
+			cq_drain(cq);
+	return has_windows(key);
+}
+
 bool windows_await_binds(struct context *context, const struct key *key)
 {
 	return !await_works(context, key);
@@ -335,6 +389,7 @@ void window_release(struct mw *mw)
 		object_check_destroyed(&mw->object, COMMAND(context, ibv_dealloc_mw(mw->verbs)));
 		mw->verbs = NULL;
 	}
+	note_free(mw, mw->bound_rkey);
 }
 
 bool windows_may_use_qp(const struct qp *qp)

@@ -18,6 +18,9 @@ struct mw {
 	enum ibv_mw_type type;
 	/* Its rkey without the low byte. */
 	uint32_t index;
+	/* The MR of its last bind that succeeded, and the rkey that it got. NULL if it is free. */
+	struct key *bound_to;
+	uint32_t bound_rkey;
 	/* Whether it has a binding, which is then among all the worker's. */
 	bool is_guarded;
 	struct binding binding;
@@ -68,3 +71,6 @@ void windows_leave_qp(struct qp *qp);
 
 /* Returns whether every bind to that MR has finished. */
 bool windows_await_binds(struct context *context, const struct key *key);
+
+/* After that: whether a window is bound to it, on a device that would not say so itself. */
+bool windows_use_key(struct context *context, const struct key *key);

@@ -32,6 +32,8 @@ struct key {
 	/* The two parts that pollers write. The first: a window may have been bound to it. */
 	atomic_bool was_bound;
 	struct posters posters;
+	/* How many are known to be bound to it, under the lock of datapath/window.c. */
+	uint32_t n_windows;
 	/* The device's MR at `iova`. NULL if no window may be bound to it. */
 	struct ibv_mr *bindable;
 };

@@ -226,7 +226,7 @@ int mr_register_parts(struct mr *mr, uint32_t access, mr_part_fn *register_part,
 	const struct key *key = &mr->key;
 	const bool is_apart = key->shift != 0 && (access & EXPOSING_ACCESS);
 
-	access &= PASSED_ACCESS | PAGING_ACCESS;
+	access &= PASSED_ACCESS | PASSED_PAGING;
 	mr->local = COMMAND(context,
 			    register_part(mr, source, key->iova + key->shift,
 					  is_apart ? access & ~(uint32_t)EXPOSING_ACCESS : access));
@@ -316,34 +316,40 @@ static void deregister(struct mr *mr)
 	mr->local = mr->exposed = mr->key.bindable = NULL;
 }
 
-int mr_refuse_pending_bind(void)
+int mr_refuse_bound(int error)
 {
 	return refuse(
-		EBUSY,
-		"the bind of a memory window to the MR has not completed; let its QP go on, or free the window");
+		error,
+		"a memory window is bound to the MR; first invalidate the window, or free it");
+}
+
+int mr_check_windows(const struct mr *mr)
+{
+	if (!mr->key.bindable)
+		return 0;
+	if (!windows_await_binds(mr->object.context, &mr->key))
+		return refuse(
+			EBUSY,
+			"the bind of a memory window to the MR has not completed; let its QP go on, or free the window");
+	return windows_use_key(mr->object.context, &mr->key) ? mr_refuse_bound(EINVAL) : 0;
 }
 
 int mr_begin_destroy(struct mr *mr)
 {
 	struct object *object = &mr->object;
+	const int r = mr_check_windows(mr);
 	int error;
 
-	if (!mr->key.bindable)
-		return 0;
-	if (!windows_await_binds(object->context, &mr->key))
-		return mr_refuse_pending_bind();
-	if (!mr->key.was_bound)
-		return 0;
+	if (r < 0 || !mr->key.bindable || !mr->key.was_bound)
+		return r;
 
-	/* Only the device knows whether a window is still bound. */
+	/* The device may know of a window that is still bound. */
 	mr->key.bindable = NULL;
 	error = abs(deregister_part(mr, mr->exposed));
 	if (error != 0) {
 		pollers_pause(object->session, object->context);
 		mr->key.bindable = mr->exposed;
-		return refuse(
-			error,
-			"a memory window is bound to the MR; first invalidate the window, or free it");
+		return mr_refuse_bound(error);
 	}
 	if (mr->local == mr->exposed)
 		mr->local = NULL;

@@ -12,6 +12,8 @@
 #include "proto/transport.h"
 
 #define PAGING_ACCESS (IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB)
+/* The other says that all pages are huge, and mlx5 fails each fault on one that is not. */
+#define PASSED_PAGING IBV_ACCESS_ON_DEMAND
 /* With any of these, someone other than the worker gives the device an address in the MR. */
 #define EXPOSING_ACCESS (REMOTE_ACCESS | IBV_ACCESS_MW_BIND)
 #define PASSED_ACCESS (IBV_ACCESS_LOCAL_WRITE | EXPOSING_ACCESS | IBV_ACCESS_RELAXED_ORDERING)
@@ -42,7 +44,9 @@ int mr_begin_destroy(struct mr *mr);
 /* What registering an MR and changing one have in common. */
 
 int mr_refuse_read_only(void);
-int mr_refuse_pending_bind(void);
+int mr_refuse_bound(int error);
+/* Waits for the binds to it, and refuses if a window is known to be bound. It may pause pollers. */
+int mr_check_windows(const struct mr *mr);
 /* Whether it counts among its context's `unordered_mrs`. */
 bool mr_is_unordered(const struct mr *mr);
 /* Call it whenever the device has made or changed the local and the exposed MR. */

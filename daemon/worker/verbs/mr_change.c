@@ -3,8 +3,8 @@
 
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/datapath/command.h"
+#include "daemon/worker/datapath/poller.h"
 #include "daemon/worker/datapath/queue.h"
-#include "daemon/worker/datapath/window.h"
 #include "daemon/worker/memory/buffer.h"
 #include "daemon/worker/verbs/mr.h"
 
@@ -56,7 +56,7 @@ static int change_part(const struct mr *mr, struct ibv_mr *part, const struct pd
 	const int flags =
 		IBV_REREG_MR_CHANGE_ACCESS | (part->pd != pd->verbs ? IBV_REREG_MR_CHANGE_PD : 0);
 
-	access &= PASSED_ACCESS | (mr_is_paged(mr) ? PAGING_ACCESS : 0);
+	access &= PASSED_ACCESS | (mr_is_paged(mr) ? PASSED_PAGING : 0);
 	if (part != mr->exposed)
 		access &= ~(uint32_t)EXPOSING_ACCESS;
 	return COMMAND(mr->object.context,
@@ -84,9 +84,7 @@ static int change_parts(const struct mr *mr, const struct pd *pd, uint32_t acces
 			"%s cannot change this MR in place; register a new MR, and deregister this one",
 			context_name(mr->object.context));
 	if (error == EINVAL && mr->key.was_bound)
-		return refuse(
-			error,
-			"a memory window is bound to the MR; first invalidate the window, or free it");
+		return mr_refuse_bound(error);
 	return error == 0 ? 0 : context_refuse(mr->object.context, error, "change the MR");
 }
 
@@ -125,10 +123,10 @@ static int mr_change(struct mr *mr, struct pd *pd, uint32_t access)
 {
 	struct context *context = mr->object.context;
 	const uint32_t lkey = mr->exposed->lkey;
-	int r;
+	int r = mr_check_windows(mr);
 
-	if (mr->key.bindable && !windows_await_binds(context, &mr->key))
-		return mr_refuse_pending_bind();
+	if (r < 0)
+		return r;
 	/* A bind would read the keys that the provider is changing. */
 	mr->key.bindable = NULL;
 	r = change_without_holes(mr, pd, access);
