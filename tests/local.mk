@@ -36,6 +36,7 @@ include tests/unit/worker.mk
 include tests/system/supervisor/local.mk
 include tests/system/verbsctl/local.mk
 include tests/conformance/local.mk
+include tests/conformance/direct/local.mk
 include tests/connectx/local.mk
 include tests/share/local.mk
 include tests/exact/local.mk

@@ -69,6 +69,7 @@ TEST(solicited_only_fires_for_a_solicited_receive_and_for_an_error)
 	const struct pair p = (need_solicited_events(), PAIR(.channel = true));
 	struct ibv_send_wr wr = peer_wr(p.a, 1, IBV_WR_SEND, NULL);
 
+	breaks_the_rules();
 	expect_ok(vb_req_notify_cq(p.a->send_cq, 1));
 	expect_ok(vb_req_notify_cq(p.b->recv_cq, 1));
 	wr.send_flags |= IBV_SEND_SOLICITED;
@@ -188,7 +189,7 @@ TEST(each_firing_is_an_event_however_many_are_unread)
 	struct peer *doomed = add_flusher(owner);
 	const int fd = vb_channel_fd(owner->channel);
 	const int room = fcntl(fd, F_SETPIPE_SZ, 2 * getpagesize()) / (int)sizeof(uint32_t);
-	const int count = on_rxe() ? 20 : 2 * room;
+	const int count = on_soft() ? 2 * room : 20;
 
 	for (int i = 0; i < count; i++) {
 		fire(kept);
@@ -227,8 +228,9 @@ static int count_events(struct peer *peer)
 TEST(arming_again_right_after_a_poll_gives_another_event)
 {
 	struct peer *peer = PEER(.channel = true);
-	const int count = on_rxe() ? 20 : 5000;
+	const int count = on_soft() ? 5000 : 20;
 
+	require_verbsd("an arming before the last event is read");
 	pair_connect(peer, peer);
 	for (int i = 0; i < count; i++) {
 		expect_ok(vb_req_notify_cq(peer->send_cq, 0));
@@ -242,7 +244,7 @@ TEST(a_completion_that_was_polled_before_the_arming_gives_no_event)
 	struct peer *peer = PEER(.channel = true);
 
 	pair_connect(peer, peer);
-	for (int i = 0; i < (on_rxe() ? 20 : 2000); i++) {
+	for (int i = 0; i < (on_soft() ? 2000 : 20); i++) {
 		write_and_spin(peer);
 		expect_ok(vb_req_notify_cq(peer->send_cq, 0));
 		ck_assert_int_eq(count_events(peer), 0);
@@ -268,7 +270,7 @@ static void *churn_cqs(void *argument)
 TEST(destroying_other_cqs_hides_no_event_from_a_reader)
 {
 	struct peer *owner = PEER(.channel = true), *kept = add_flusher(owner);
-	const int count = on_rxe() ? 20 : 2000;
+	const int count = on_soft() ? 2000 : 20;
 	pthread_t thread;
 	int missed = 0;
 	void *result;
@@ -299,7 +301,7 @@ TEST(a_wait_that_starts_after_the_destruction_is_cancelled)
 	struct vb_cq *cq;
 
 	/* Enough for the library to use its memory again. */
-	for (int i = 0; i < (on_rxe() ? 1 : 600); i++) {
+	for (int i = 0; i < (on_soft() ? 600 : 1); i++) {
 		expect_ok(vb_create_comp_channel(context, &gone));
 		expect_ok(vb_destroy_comp_channel(gone));
 		expect_ok(vb_create_comp_channel(context, &other));
@@ -372,6 +374,8 @@ TEST_LOOP(the_wider_of_two_armings_counts, 0, 2)
 {
 	const struct pair p = PAIR(.channel = true);
 
+	if (!through_verbsd())
+		tap_skip("the model may see only the later of two armings");
 	expect_ok(vb_req_notify_cq(p.b->recv_cq, _i));
 	expect_ok(vb_req_notify_cq(p.b->recv_cq, !_i));
 	expect_one_event(p, 0);
@@ -428,6 +432,7 @@ TEST(a_cq_that_has_overrun_is_not_disarmed)
 	struct vb_pd *pd;
 
 	OWN_DAEMON();
+	provoke_complaints();
 	p = PAIR(.channel = true, .cq_entries = 1, .cap = { 1, 64, 1, 1 });
 	expect_ok(vb_req_notify_cq(p.b->recv_cq, 1));
 	expect_ok(vb_req_notify_cq(p.b->recv_cq, 0));

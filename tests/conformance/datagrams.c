@@ -11,6 +11,11 @@ static struct ibv_wc deliver(struct peer *from, struct peer *to, size_t length)
 	return expect_success(to->recv_cq, 2);
 }
 
+static bool needs_grh(void)
+{
+	return on_roce() || target.port.flags & IBV_QPF_GRH_REQUIRED;
+}
+
 DAEMON_CASE("datagrams", .tear_down = expect_release);
 
 TEST(a_message_of_64_bytes_takes_104)
@@ -21,7 +26,8 @@ TEST(a_message_of_64_bytes_takes_104)
 	ck_assert_uint_eq(wc.byte_len, 104);
 	expect_pattern(p.b->data + 40, 64, 1);
 	ck_assert_uint_eq(VB_GRH_SIZE, 40);
-	ck_assert(wc.wc_flags & IBV_WC_GRH);
+	/* Within a subnet of InfiniBand, the room for the header stays unused. */
+	ck_assert_int_eq(!!(wc.wc_flags & IBV_WC_GRH), needs_grh());
 	ck_assert_uint_eq(wc.src_qp, vb_qp_num(p.a->qp));
 }
 
@@ -44,13 +50,31 @@ TEST(a_server_answers_each_client_from_the_header)
 
 		expect_ok(vb_init_ah_from_wc(server->context, 1, &wc, (void *)server->data, &attr));
 		expect_ok(vb_create_ah(server->pd, &attr, &server->ah));
-		ck_assert_mem_eq(attr.grh.dgid.raw, endpoint.gid, sizeof(endpoint.gid));
+		if (needs_grh())
+			ck_assert_mem_eq(attr.grh.dgid.raw, endpoint.gid, sizeof(endpoint.gid));
+		if (!on_roce())
+			ck_assert_uint_eq(attr.dlid, be16toh(endpoint.lid));
 		server->remote_endpoint.qp_num = htobe32(wc.src_qp);
 		server->remote_endpoint.qkey = htobe32(query_qp(client->qp).qkey);
 		deliver(server, client, 100);
 		expect_pattern(client->data + VB_GRH_SIZE, 100, 1);
 		expect_ok(vb_destroy_ah(server->ah));
 	}
+}
+
+TEST(a_global_address_brings_a_header_on_any_port)
+{
+	const struct pair p = PAIR(.type = IBV_QPT_UD);
+	const struct ibv_ah_attr to_b = peer_path(p.a, p.b).ah_attr;
+	struct ibv_ah_attr back;
+	struct ibv_wc wc;
+
+	expect_ok(vb_create_ah(p.a->pd, &to_b, &p.a->ah));
+	wc = deliver(p.a, p.b, 64);
+	ck_assert(wc.wc_flags & IBV_WC_GRH);
+	expect_ok(vb_init_ah_from_wc(p.b->context, 1, &wc, (void *)p.b->data, &back));
+	ck_assert(back.is_global);
+	ck_assert_mem_eq(back.grh.dgid.raw, p.b->remote_endpoint.gid, sizeof(back.grh.dgid));
 }
 
 /* The Q_Key is wrong, or there is no such QP. */
@@ -85,17 +109,20 @@ TEST_LOOP(a_send_that_finds_no_receive_succeeds, 0, 2)
 TEST(a_receive_with_no_room_for_the_header)
 {
 	const struct pair p = PAIR(.type = IBV_QPT_UD);
+	struct ibv_wc wc;
 
 	pattern_fill(p.a->data, 64, 1);
 	post_recv(p.b, 2, 0, 64);
 	post_send(p.a, 1, 0, 64);
 	expect_success(p.a->send_cq, 1);
-	/* Soft-RoCE drops the datagram, and keeps the receive for the next. */
 	post_send(p.a, 3, 0, 10);
-	if (on_rxe())
-		ck_assert_uint_eq(expect_success(p.b->recv_cq, 2).byte_len, VB_GRH_SIZE + 10);
+	wc = wait_completion(p.b->recv_cq);
+	ck_assert_uint_eq(wc.wr_id, 2);
+	/* A device may drop the datagram and keep the receive for the next, as Soft-RoCE does. */
+	if (on_known_device() ? on_rxe() : wc.status == IBV_WC_SUCCESS)
+		ck_assert(wc.status == IBV_WC_SUCCESS && wc.byte_len == VB_GRH_SIZE + 10);
 	else
-		expect_completion(p.b->recv_cq, 2, IBV_WC_LOC_LEN_ERR);
+		ck_assert_int_eq(wc.status, IBV_WC_LOC_LEN_ERR);
 	expect_zeroes(p.b->data + 64, 64);
 }
 
@@ -105,6 +132,7 @@ TEST(an_address_on_roce_needs_is_global)
 	struct ibv_ah_attr attr = peer_path(a, a).ah_attr;
 	struct ibv_ah *ah = NULL;
 
+	require_roce();
 	attr.is_global = 0;
 	expect_refusal(vb_create_ah(a->pd, &attr, &ah), EINVAL, "is_global");
 	ck_assert_ptr_null(ah);
@@ -116,6 +144,7 @@ TEST(an_address_of_another_pd)
 	struct peer *other = PEER(.type = IBV_QPT_UD, .beside = p.a);
 	struct ibv_send_wr wr = peer_wr(p.a, 1, IBV_WR_SEND, NULL);
 
+	require_verbsd("the check of an AH's PD");
 	expect_ok(vb_create_ah_to(other->qp, &p.a->remote_endpoint, &wr.wr.ud.ah));
 	post_wr(p.a, wr);
 	expect_completion(p.a->send_cq, 1, IBV_WC_LOC_QP_OP_ERR);

@@ -19,7 +19,7 @@ static void expect_data(const struct vb_connection *connection, size_t length, i
 	expect_zeroes(data + length, padded - length);
 }
 
-DAEMON_CASE("dialling", .tear_down = expect_release);
+DAEMON_CASE("dialling", .skip = UNLESS_CONNECTION_MANAGER, .tear_down = expect_release);
 
 TEST(both_ends_know_the_device_and_the_addresses)
 {
@@ -329,7 +329,8 @@ TEST(every_listed_host_reaches_a_listener_on_every_address)
 		check_send(client, 10);
 	}
 	ck_assert_int_gt(reached, 0);
-	ck_assert_str_eq(hosts[0]->address, on_rxe() ? "192.0.2.1" : "127.0.0.1");
+	if (!on_nic())
+		ck_assert_str_eq(hosts[0]->address, on_rxe() ? "192.0.2.1" : "127.0.0.1");
 	vb_free_host_list(hosts);
 }
 
@@ -338,7 +339,7 @@ static const char *const loopbacks[][2] = {
 	{ "[::1]", "[::1]" },
 };
 
-TEST_EACH(a_name_and_an_address_in_brackets_work_at_both_ends, loopbacks, .omit_if = on_rxe())
+TEST_EACH(a_name_and_an_address_in_brackets_work_at_both_ends, loopbacks, .omit_if = !on_soft())
 {
 	struct peer *client = PEER(), *server = PEER();
 	char address[VB_ADDRESS_SIZE], expected[VB_ADDRESS_SIZE];
@@ -405,7 +406,7 @@ TEST(an_address_that_no_device_has_or_reaches)
 }
 
 /* Whether the first listener is on every address, and whether the second is. */
-TEST_LOOP(a_port_that_is_taken, 0, 4)
+TEST_LOOP(a_port_that_is_taken, 0, 4, .omit_if = on_nic())
 {
 	const char *host = on_rxe() ? "192.0.2.1" : "127.0.0.1";
 	struct vb_session *session = PEER()->session;

@@ -11,10 +11,10 @@ static int probe(const struct peer *peer)
 	return vb_reg_dmabuf_mr(peer->pd, 0, 0, 0, -1, 0, &(struct vb_mr *){ NULL });
 }
 
-static void skip_unless_taken(const struct peer *peer)
+/* Soft-RoCE's provider lacks the verb. Under another provider, it may be the kernel that does. */
+static int error_without_them(const struct peer *peer)
 {
-	if (probe(peer) != -EBADF)
-		tap_skip("the device takes no dma-buf");
+	return on_nic() && probe(peer) == -EPROTONOSUPPORT ? EPROTONOSUPPORT : EOPNOTSUPP;
 }
 
 DAEMON_CASE("dmabuf", .tear_down = expect_release);
@@ -23,10 +23,10 @@ TEST(a_closed_descriptor_gets_the_devices_answer)
 {
 	struct peer *a = PEER();
 
-	if (target.kind == DEVICE_FULL)
+	if (target.has_dmabuf)
 		expect_refusal(probe(a), EBADF, "not open");
 	else
-		expect_refusal(probe(a), EOPNOTSUPP, "takes no dma-buf");
+		expect_refusal(probe(a), error_without_them(a), "takes no dma-buf");
 }
 
 TEST(a_memfd_is_no_dmabuf)
@@ -37,12 +37,15 @@ TEST(a_memfd_is_no_dmabuf)
 
 	ck_assert_int_eq(ftruncate(fd, (off_t)SIZE), 0);
 	expect_refusal(vb_reg_dmabuf_mr(a->pd, 0, SIZE, 0, fd, 0, &mr),
-		       target.kind == DEVICE_FULL ? EINVAL : EOPNOTSUPP, "dma-buf");
+		       target.has_dmabuf ? EINVAL : error_without_them(a), "dma-buf");
 	expect_refusal(vb_reg_dmabuf_mr(a->pd, 0, SIZE, 0, vb_session_fd(a->session), 0, &mr),
 		       EINVAL, "socket");
 	ck_assert_ptr_null(mr);
 	ck_assert_uint_eq(in_use("pinned"), a->size);
 }
+
+DAEMON_CASE("real-dmabufs", .skip = UNLESS(target.has_dmabuf, "the device takes no dma-buf"),
+	    .tear_down = expect_release);
 
 /* With the last iova, an SGE that reached the CPU unchanged would land in the peer's buffer. */
 TEST_LOOP(data_moves_through_a_dmabuf, 0, turns(4))
@@ -55,7 +58,6 @@ TEST_LOOP(data_moves_through_a_dmabuf, 0, turns(4))
 	uint8_t *data;
 	const int fd = udmabuf_new(SIZE, &data);
 
-	skip_unless_taken(p.b);
 	expect_ok(vb_reg_dmabuf_mr(p.b->pd, offset, 2 * PAGE, iovas[_i], fd, ACCESS_ALL, &mr));
 	close(fd);
 	ck_assert_uint_eq(vb_mr_iova(mr), iovas[_i]);
@@ -84,7 +86,6 @@ TEST(what_makes_no_dmabuf_mr)
 
 	OWN_DAEMON(.tenant = "max_pinned = 1M");
 	a = PEER();
-	skip_unless_taken(a);
 	expect_refusal(vb_reg_dmabuf_mr(a->pd, 0, 0, 0, fd, 0, &mr), EINVAL, "1 byte");
 	expect_refusal(vb_reg_dmabuf_mr(a->pd, 8, 8, 0, fd, 0, &mr), EINVAL, "offset in a page");
 	expect_refusal(vb_reg_dmabuf_mr(a->pd, 0, PAGE, 0 - PAGE, fd, 0, &mr), EINVAL, "wrap");

@@ -40,11 +40,11 @@ TEST(objects_say_whether_they_are_native)
 	struct peer *a = PEER(.thread_domain = true, .srq_depth = 4);
 	struct peer *plain = PEER(.beside = a, .srq_depth = 4);
 
-	ck_assert_int_eq(vb_td_support(a->td), expected_support());
-	ck_assert_int_eq(vb_pd_support(a->domain), expected_support());
-	ck_assert_int_eq(vb_cq_support(a->send_cq), expected_support());
-	ck_assert_int_eq(vb_srq_support(a->srq), expected_support());
-	ck_assert_int_eq(vb_qp_support(a->qp), expected_support());
+	ck_assert_int_eq(vb_td_support(a->td), target.support[VB_FEATURE_THREAD_DOMAIN]);
+	ck_assert_int_eq(vb_pd_support(a->domain), target.support[VB_FEATURE_PARENT_DOMAIN]);
+	ck_assert_int_eq(vb_cq_support(a->send_cq), target.support[VB_FEATURE_PARENT_DOMAIN]);
+	ck_assert_int_eq(vb_srq_support(a->srq), target.support[VB_FEATURE_PARENT_DOMAIN]);
+	ck_assert_int_eq(vb_qp_support(a->qp), target.support[VB_FEATURE_PARENT_DOMAIN]);
 
 	ck_assert_int_eq(vb_pd_support(plain->pd), VB_NATIVE);
 	ck_assert_int_eq(vb_cq_support(plain->send_cq), VB_NATIVE);

@@ -2,7 +2,7 @@
 /* Enhanced connection establishment. */
 #include "tests/conformance/suite.h"
 
-DAEMON_CASE("no-ece", .omit_if = target.kind == DEVICE_FULL, .tear_down = expect_release);
+DAEMON_CASE("no-ece", .omit_if = target.has_ece, .tear_down = expect_release);
 
 TEST(a_device_without_ece_refuses_it)
 {
@@ -15,7 +15,28 @@ TEST(a_device_without_ece_refuses_it)
 	check_traffic(p);
 }
 
-DAEMON_CASE("ece", .omit_if = target.kind != DEVICE_FULL, .tear_down = expect_release);
+DAEMON_CASE("ece", .skip = UNLESS(target.has_ece, "the device has no ECE"),
+	    .tear_down = expect_release);
+
+TEST(a_connection_has_no_option_that_was_not_offered)
+{
+	struct peer *a = PEER(), *b = PEER();
+	struct ibv_ece offer, answer, agreed;
+
+	expect_ok(vb_query_ece(a->qp, &offer));
+	if (offer.options == 0)
+		tap_skip("the device offers no option");
+	answer = offer;
+	expect_ok(vb_set_ece(b->qp, &answer));
+	expect_ok(vb_set_ece(a->qp, &answer));
+	check_traffic(pair_connect(a, b));
+	expect_ok(vb_query_ece(a->qp, &agreed));
+	ck_assert_uint_eq(agreed.vendor_id, offer.vendor_id);
+	ck_assert_uint_eq(agreed.options & ~offer.options, 0);
+}
+
+/* The options mean what their vendor says. */
+DAEMON_CASE("soft-ece", .omit_if = target.kind != DEVICE_FULL, .tear_down = expect_release);
 
 TEST(two_ends_agree_on_their_options)
 {

@@ -50,6 +50,7 @@ static struct ibv_sge make_bad_sge(struct peer *peer, enum fault fault)
 {
 	const struct bad_range range = make_bad_range(peer, fault);
 
+	breaks_the_rules();
 	return (struct ibv_sge){ range.address, LENGTH, range.lkey };
 }
 
@@ -68,12 +69,11 @@ static void expect_reason(size_t sge, enum fault fault, uint32_t lkey)
 		format_string("(local protection error): SGE %zu %s", sge, words[fault]);
 	_cleanup_(freep) char *key = format_string("lkey 0x%x", lkey);
 
-	assert_contains(vb_last_error(), "with wr_id 0x2 failed on QP");
-	assert_contains(vb_last_error(), which);
-	assert_contains(vb_last_error(), key);
+	expect_explanation("with wr_id 0x2 failed on QP");
+	expect_explanation(which);
+	expect_explanation(key);
 	if (fault == FOREIGN_PD || fault == READ_ONLY)
-		assert_contains(vb_last_error(),
-				fault == READ_ONLY ? "cannot be written" : "another PD");
+		expect_explanation(fault == READ_ONLY ? "cannot be written" : "another PD");
 }
 
 /* Posts `wr` between two good writes. It completes though unsignalled, as errors do. */
@@ -144,7 +144,7 @@ TEST_LOOP(a_bad_key_on_an_unreliable_qp, 0, 2)
 	post_send(p.a, 2, 0, LENGTH);
 	expect_completion(p.a->send_cq, 1, IBV_WC_LOC_PROT_ERR);
 	expect_flush(p.a->send_cq, 2);
-	expect_state(p.a->qp, IBV_QPS_ERR);
+	expect_state(p.a->qp, through_verbsd() ? IBV_QPS_ERR : IBV_QPS_SQE);
 }
 
 TEST_LOOP(a_receive_into_bad_memory, 0, FAULT_COUNT)
@@ -166,7 +166,7 @@ TEST_LOOP(a_receive_into_bad_memory, 0, FAULT_COUNT)
 	expect_reason(0, _i, sge.lkey);
 	expect_state(p.b->qp, IBV_QPS_ERR);
 	expect_completion(p.a->send_cq, 5, IBV_WC_REM_OP_ERR);
-	assert_contains(vb_last_error(), "usually its receive has a bad SGE");
+	expect_explanation("usually its receive has a bad SGE");
 	expect_zeroes(p.b->data + LENGTH, p.b->size - LENGTH);
 }
 
@@ -186,7 +186,7 @@ static void expect_remote_fault(enum ibv_wr_opcode opcode, enum fault fault)
 		wr.wr.rdma.rkey = range.rkey;
 	}
 	expect_failure(p.a, wr, IBV_WC_REM_ACCESS_ERR);
-	assert_contains(vb_last_error(), "usually the rkey is wrong");
+	expect_explanation("usually the rkey is wrong");
 	wait_state(p.b->qp, IBV_QPS_ERR);
 }
 
@@ -214,7 +214,12 @@ TEST(a_read_that_the_remote_qp_forbids)
 	path.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
 	peer_walk(b, path, IBV_QPS_RTS);
 	peer_walk(a, peer_path(a, b), IBV_QPS_RTS);
-	expect_failure(a, peer_wr(a, 0, IBV_WR_RDMA_READ, &sge), IBV_WC_REM_INV_REQ_ERR);
+	if (on_known_device()) {
+		expect_failure(a, peer_wr(a, 0, IBV_WR_RDMA_READ, &sge), IBV_WC_REM_INV_REQ_ERR);
+	} else {
+		post_wr(a, peer_wr(a, 1, IBV_WR_RDMA_READ, &sge));
+		expect_error_like(a->send_cq, 1, IBV_WC_REM_INV_REQ_ERR);
+	}
 }
 
 TEST(a_bad_rkey_on_uc_is_dropped)
@@ -312,6 +317,7 @@ TEST(the_reason_leaves_no_trace_in_the_completion)
 	const struct pair p = PAIR();
 	struct ibv_wc wc;
 
+	require_verbsd("a reason");
 	post_sge(p.a, 1, IBV_WR_RDMA_WRITE, make_bad_sge(p.a, WRAPPING_RANGE));
 	wc = expect_completion(p.a->send_cq, 1, IBV_WC_LOC_PROT_ERR);
 	ck_assert(!wc.imm_data && !wc.src_qp && !wc.pkey_index && !wc.slid && !wc.sl &&

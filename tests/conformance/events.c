@@ -46,6 +46,7 @@ TEST(an_overrun_is_reported_with_the_size)
 	struct ibv_wc wc;
 	char size[16];
 
+	require_verbsd("a CQ of an exact size");
 	snprintf(size, sizeof(size), "%u", entries);
 	deliver_unpolled(p, entries);
 	post_recv(p.b, entries, 0, 8);
@@ -78,7 +79,8 @@ TEST(an_event_names_one_object)
 	event = wait_event(p.a->context, IBV_EVENT_QP_LAST_WQE_REACHED);
 	ck_assert_ptr_eq(event.qp, p.a->qp);
 	ck_assert(!event.cq && !event.srq && !event.port);
-	ck_assert_ptr_nonnull(strstr(event.reason, "QP"));
+	if (through_verbsd())
+		ck_assert_ptr_nonnull(strstr(event.reason, "QP"));
 }
 
 TEST(a_refused_write_raises_an_event_at_its_target)
@@ -121,6 +123,7 @@ TEST(the_event_of_a_destroyed_cq_is_withdrawn)
 {
 	const struct pair p = PAIR(.cq_entries = 4);
 
+	require_verbsd("a CQ of an exact size");
 	deliver_unpolled(p, vb_cq_entries(p.b->recv_cq));
 	post_recv(p.b, 1, 0, 8);
 	post_send(p.a, 2, 0, 8);
@@ -136,6 +139,7 @@ TEST(no_event_is_lost_while_the_pipe_is_full)
 	const int count = fcntl(vb_async_fd(context), F_SETPIPE_SZ, 2 * getpagesize()) / 8;
 	int got[2] = {};
 
+	require_verbsd("its pipe");
 	if (on_rxe())
 		tap_skip("a thousand connections are too slow in the guest");
 	peers[1] = PEER(.beside = peers[0], .srq_depth = 1);

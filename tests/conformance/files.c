@@ -245,6 +245,9 @@ TEST(a_buffer_keeps_a_descriptor_only_to_export_it)
 	ck_assert_uint_eq(count_entries("/proc/self/fd"), before);
 }
 
+DAEMON_CASE("lost-pages", .skip = UNLESS(!on_model(), "the model cannot pin a page"),
+	    .tear_down = expect_release);
+
 /* Whose memory shrinks, and what the requester and a receiver then see on the soft device. */
 static const struct loss {
 	enum ibv_wr_opcode opcode;
@@ -287,11 +290,11 @@ TEST_LOOP(a_file_shrinks_under_its_mr, 0, turns(2 * ARRAY_SIZE(losses)))
 	post_wr(a, wr);
 
 	expect_success(a->send_cq, 2);
-	expect_completion(a->send_cq, 3, on_rxe() ? IBV_WC_SUCCESS : loss->status);
-	if (!on_rxe() && loss->is_requesters) {
+	expect_completion(a->send_cq, 3, on_soft() ? loss->status : IBV_WC_SUCCESS);
+	if (on_soft() && loss->is_requesters) {
 		expect_state(b->qp, IBV_QPS_RTS);
 		expect_no_completion(b->recv_cq);
-	} else if (!on_rxe()) {
+	} else if (on_soft()) {
 		expect_completion(b->recv_cq, 1,
 				  loss->opcode == IBV_WR_SEND ? IBV_WC_LOC_PROT_ERR
 							      : IBV_WC_WR_FLUSH_ERR);
@@ -311,8 +314,8 @@ TEST(a_hole_in_a_file_reads_as_zeroes_or_as_pinned)
 			 0);
 	post_sge(p.a, 1, IBV_WR_RDMA_WRITE, iova_sge(mr, 0, PAGE));
 	expect_success(p.a->send_cq, 1);
-	if (on_rxe())
-		expect_pattern(p.b->data, PAGE, 1);
-	else
+	if (on_soft())
 		expect_zeroes(p.b->data, PAGE);
+	else
+		expect_pattern(p.b->data, PAGE, 1);
 }

@@ -36,7 +36,7 @@ static void free_under_receives(struct peer *peer)
 	ck_assert_uint_eq(in_use("buffers"), 2 + COUNT);
 }
 
-DAEMON_CASE("freeing", .tear_down = expect_release);
+DAEMON_CASE("freeing", .skip = UNLESS_VERBSD, .tear_down = expect_release);
 
 TEST_LOOP(all_go_with_the_queue_that_reached_them, 0, 3)
 {

@@ -29,6 +29,7 @@ TEST(a_query_gives_back_what_was_set)
 	const struct ibv_qp_attr path = peer_path(a, b);
 	struct ibv_qp_attr attr;
 
+	breaks_the_rules();
 	peer_walk(a, path, IBV_QPS_RTS);
 	attr = query_qp(a->qp);
 	ck_assert_int_eq(attr.qp_state, IBV_QPS_RTS);

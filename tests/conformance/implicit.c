@@ -62,7 +62,7 @@ static void check_traffic_from(struct pair p, enum place place)
 	p.a->data = NULL;
 }
 
-DAEMON_CASE("implicit", .tear_down = expect_release);
+DAEMON_CASE("implicit", .skip = UNLESS_VERBSD, .tear_down = expect_release);
 
 TEST_LOOP(rc_traffic, 0, PLACE_COUNT)
 {
@@ -85,7 +85,7 @@ TEST(it_describes_itself)
 
 	ck_assert_ptr_null(vb_mr_addr(mr));
 	ck_assert_uint_eq(vb_mr_length(mr), SIZE_MAX);
-	ck_assert_int_eq(vb_mr_support(mr), expected_support());
+	ck_assert_int_eq(vb_mr_support(mr), target.support[VB_FEATURE_IMPLICIT_ODP]);
 }
 
 /* A staged receive would be copied out by a poll, and a staged send copied in by its post. */
@@ -136,7 +136,7 @@ TEST(a_freed_buffer_takes_its_hidden_mr_along)
 		p.a->data = data;
 		check_traffic(p);
 		ck_assert_uint_eq(in_use("pinned"),
-				  pinned + (expected_support() == VB_NATIVE ? 0 : MIB));
+				  pinned + (is_native(VB_FEATURE_IMPLICIT_ODP) ? 0 : MIB));
 		expect_ok(vb_free_buffer(p.a->session, data));
 		ck_assert_uint_eq(in_use("pinned"), pinned);
 		ck_assert_uint_eq(in_use("mrs"), mrs);

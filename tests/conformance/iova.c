@@ -68,7 +68,7 @@ TEST(a_zero_based_mr_starts_within_a_page)
 	expect_success(p.a->send_cq, 1);
 	expect_pattern(p.b->data, 40, 1);
 
-	if (on_rxe()) {
+	if (!on_soft()) {
 		expect_refusal(vb_reg_mr(p.b->pd, p.b->data + 104, PAGE, access, &mr), EINVAL,
 			       "start of a page");
 		ck_assert_uint_eq(in_use("mrs"), 3);
@@ -83,6 +83,7 @@ TEST_LOOP(an_sge_outside_the_iovas_fails, 0, turns(3))
 	const uint64_t outside[] = { (uintptr_t)p.a->data, IOVA - 1, IOVA + PAGE - 7 };
 	struct vb_mr *mr = register_at(p.a, 0, PAGE, ACCESS_ALL, IOVA);
 
+	breaks_the_rules();
 	post_sge(p.a, 1, IBV_WR_RDMA_WRITE, (struct ibv_sge){ outside[_i], 8, vb_mr_lkey(mr) });
 	expect_completion(p.a->send_cq, 1, IBV_WC_LOC_PROT_ERR);
 }

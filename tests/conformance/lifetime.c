@@ -10,7 +10,7 @@
 
 #define EVERYTHING .thread_domain = true, .channel = true, .srq_depth = 4
 
-DAEMON_CASE("lifetime", .tear_down = expect_release);
+DAEMON_CASE("lifetime", .skip = UNLESS_VERBSD, .tear_down = expect_release);
 
 TEST_EACH(what_is_in_use_is_busy_and_goes_on_working, rc_and_ud)
 {

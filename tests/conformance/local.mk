@@ -33,6 +33,7 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/srq.c \
 	tests/conformance/staging.c \
 	tests/conformance/states.c \
+	tests/conformance/target.c tests/conformance/target.h \
 	tests/conformance/threads.c \
 	tests/conformance/timestamps.c \
 	tests/conformance/windows.c \

@@ -2,16 +2,15 @@
 /*
  * One suite for every device:
  *
- *     [CK_RUN_CASE=threads] conformance [soft0 | bare0 | rxe0 [adaptive | busy | sleep]]
+ *     [CK_RUN_CASE=threads] conformance [soft0 | bare0 | DEVICE [adaptive | busy | sleep]]
  *     conformance --cases
  *
  * VERBSD_TEST_HABITS is the key `habits` of a soft device.
  */
 #include <err.h>
+#include <pthread.h>
 
 #include "tests/conformance/suite.h"
-
-struct target target = { .device = "soft0", .poll = "adaptive" };
 
 /* Valid until the next call. */
 static const char *configure(const struct setup *setup)
@@ -34,13 +33,24 @@ static const char *configure(const struct setup *setup)
 
 void use_own_daemon(const struct setup *setup)
 {
+	require_verbsd("a daemon of its own");
 	START_DAEMON(.config = configure(setup), .memlock = setup->memlock);
+}
+
+static void vet_peer(const struct peer_options *options)
+{
+	if (options->type == IBV_QPT_UC && !target.has_uc)
+		tap_skip("the device has no UC");
+	if (options->type == IBV_QPT_UD && !target.has_ud)
+		tap_skip("the device has no UD");
+	if (options->srq_depth && !is_native(VB_FEATURE_SRQ))
+		tap_skip("the device has no SRQs");
 }
 
 static void choose_target(int argc, char **argv)
 {
 	if (argc > 3 || (argc > 1 && argv[1][0] == '-'))
-		errx(2, "usage: conformance [soft0 | bare0 | rxe0 [adaptive | busy | sleep]]");
+		errx(2, "usage: conformance [soft0 | bare0 | DEVICE [adaptive | busy | sleep]]");
 	if (argc > 1)
 		target.device = argv[1];
 	if (argc > 2)
@@ -64,6 +74,14 @@ int main(int argc, char **argv)
 	}
 
 	choose_target(argc, argv);
-	return run_with_shared_daemon(
-		&(struct test_daemon_options){ .config = configure(&(struct setup){}) });
+	peer_vet = vet_peer;
+	if (!through_verbsd()) {
+		target_survey();
+		/* Each test is a child, and the model in it has no complaint that outlasts it. */
+		pthread_atfork(NULL, NULL, drop_complaints);
+		return tap_main();
+	}
+	return run_with_shared_daemon_after(
+		&(struct test_daemon_options){ .config = configure(&(struct setup){}) },
+		target_survey);
 }

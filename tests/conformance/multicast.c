@@ -79,7 +79,9 @@ static void expect_passed_over(struct peer *peer, struct peer *sender)
 	expect_datagram(peer, sender, 1);
 }
 
-DAEMON_CASE("multicast", .tear_down = expect_release);
+DAEMON_CASE("multicast",
+	    .skip = UNLESS(target.attr.orig_attr.max_mcast_grp, "the device has no multicast"),
+	    .tear_down = expect_release);
 
 TEST(an_attached_qp_cannot_be_destroyed)
 {
@@ -146,7 +148,7 @@ TEST(attachments_count_against_a_quota)
 	ck_assert_uint_eq(in_use("memberships"), 2);
 }
 
-TEST(the_devices_own_limit_refuses_one_more, .omit_if = on_rxe())
+TEST(the_devices_own_limit_refuses_one_more, .omit_if = !on_soft())
 {
 	union ibv_gid gid = gid_from_text("ff0e::");
 	struct peer *peer;
@@ -207,7 +209,7 @@ TEST(an_attach_and_a_detach_bind_the_next_datagram)
 	}
 }
 
-TEST(a_burst_arrives_whole_and_in_order, .omit_if = on_rxe())
+TEST(a_burst_arrives_whole_and_in_order, .omit_if = !on_soft())
 {
 	enum {
 		BURST = 500
@@ -235,7 +237,7 @@ TEST(a_burst_arrives_whole_and_in_order, .omit_if = on_rxe())
 	}
 }
 
-TEST(a_datagram_to_a_group_needs_the_multicast_qp_number, .omit_if = on_rxe())
+TEST(a_datagram_to_a_group_needs_the_multicast_qp_number, .omit_if = !on_soft())
 {
 	struct peer *sender = UD_PEER(), *member = UD_PEER();
 
@@ -246,7 +248,7 @@ TEST(a_datagram_to_a_group_needs_the_multicast_qp_number, .omit_if = on_rxe())
 	expect_passed_over(member, sender);
 }
 
-TEST(a_member_that_fails_or_goes_keeps_nothing_from_the_others, .omit_if = on_rxe())
+TEST(a_member_that_fails_or_goes_keeps_nothing_from_the_others, .omit_if = !on_soft())
 {
 	struct peer *sender = UD_PEER(), *leaver = UD_PEER(), *member = UD_PEER();
 

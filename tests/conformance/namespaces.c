@@ -4,7 +4,10 @@
 #include "tests/harness/dialling.h"
 #include "tests/harness/namespace.h"
 
-DAEMON_CASE("namespaces", .set_up = enter_namespace, .tear_down = expect_release);
+DAEMON_CASE("namespaces",
+	    .skip = UNLESS_CONNECTION_MANAGER
+			    ?: UNLESS(!on_nic(), "it does not know the address of a NIC"),
+	    .set_up = enter_namespace, .tear_down = expect_release);
 
 TEST(a_job_publishes_an_address_of_the_host_and_connects_out)
 {

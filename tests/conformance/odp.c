@@ -37,8 +37,8 @@ static size_t resident_pages(void *data, size_t length)
 
 static void require_native_odp(void)
 {
-	if (target.kind == DEVICE_BARE)
-		tap_skip("the bare profile has no paging of its own");
+	if (!is_native(VB_FEATURE_ODP) && !on_rxe())
+		tap_skip("the device has no paging of its own");
 }
 
 DAEMON_CASE("odp", .tear_down = expect_release);
@@ -47,8 +47,24 @@ TEST_LOOP(rc_traffic, 0, 2)
 {
 	const struct pair p = PAIR(.more_access = IBV_ACCESS_ON_DEMAND, .thread_domain = _i);
 
-	ck_assert_int_eq(vb_mr_support(p.a->mr), expected_support());
+	ck_assert_int_eq(vb_mr_support(p.a->mr), target.support[VB_FEATURE_ODP]);
 	check_traffic(p);
+}
+
+/* The program's pages are not huge. A device that took them to be would fail each fault. */
+TEST(the_hint_of_huge_pages_does_no_harm)
+{
+	const unsigned int access = IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB;
+	const struct pair p = PAIR(.more_access = access);
+
+	ck_assert_int_eq(vb_mr_support(p.a->mr), target.support[VB_FEATURE_ODP]);
+	check_traffic(p);
+	if (target.has_rereg) {
+		expect_ok(vb_rereg_mr(p.a->mr, p.a->pd, ACCESS_ALL | access));
+		check_traffic(p);
+	}
+	expect_ok(vb_reg_mr(p.a->pd, NULL, SIZE_MAX, access, &p.a->mr));
+	check_send(p.a, 1000);
 }
 
 TEST(ud_traffic_with_odp_on_the_send_side)
@@ -84,7 +100,7 @@ TEST(data_is_right_at_odd_offsets)
 
 TEST(native_pins_nothing_and_emulated_is_charged_as_pinned)
 {
-	const bool native = expected_support() == VB_NATIVE;
+	const bool native = is_native(VB_FEATURE_ODP);
 	struct peer *a;
 
 	OWN_DAEMON();
@@ -114,8 +130,10 @@ TEST(native_odp_carries_256_mib_past_a_memlock_of_64_kib)
 	struct vb_mr *pinned;
 	struct pair p;
 
+	if (on_soft() || on_model())
+		tap_skip("the device counts no locked memory");
 	if (!on_rxe())
-		tap_skip("only a kernel device counts locked memory");
+		tap_skip("a NIC's queues alone may take more locked memory than that");
 	OWN_DAEMON(.device = "odp = native", .memlock = 64 * KIB);
 	p = PAIR(.size = size, .more_access = IBV_ACCESS_ON_DEMAND);
 	ck_assert_int_eq(vb_mr_support(p.a->mr), VB_NATIVE);
@@ -139,13 +157,16 @@ TEST(the_capabilities_tell_usable_from_native)
 	const uint32_t rc = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_WRITE |
 			    IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
 	const uint64_t general = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT;
-	const bool native = expected_support() == VB_NATIVE;
+	const bool native = is_native(VB_FEATURE_ODP);
 	struct vb_odp_caps caps = VB_ODP_CAPS();
 
 	expect_ok(vb_query_odp_caps(PEER()->context, &caps));
 	ck_assert_uint_eq(caps.usable.general_caps, general);
 	ck_assert_uint_eq(caps.usable.per_transport_caps.rc_odp_caps & rc, rc);
 	ck_assert(caps.usable.per_transport_caps.ud_odp_caps & IBV_ODP_SUPPORT_SEND);
+	ck_assert_int_eq(!!(caps.native.general_caps & IBV_ODP_SUPPORT), native);
+	if (!on_known_device())
+		return;
 	ck_assert_uint_eq(caps.native.general_caps, native ? general : 0);
 	ck_assert_uint_eq(caps.native.per_transport_caps.rc_odp_caps & rc, native ? rc : 0);
 	ck_assert_uint_eq(caps.native.per_transport_caps.ud_odp_caps,
@@ -159,7 +180,7 @@ TEST(required_capabilities_give_native_odp_or_a_refusal)
 		VB_MR_ATTR(.address = p.a->data, .length = p.a->size, .access = ACCESS_ODP,
 			   .rc_odp_caps = IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ);
 
-	if (expected_support() == VB_NATIVE) {
+	if (is_native(VB_FEATURE_ODP)) {
 		expect_ok(vb_reg_mr_ex(p.a->pd, &attr, &p.a->mr));
 		ck_assert_int_eq(vb_mr_support(p.a->mr), VB_NATIVE);
 	} else {
@@ -174,11 +195,13 @@ TEST(required_capabilities_give_native_odp_or_a_refusal)
 TEST(ud_receive_is_required_and_the_device_has_only_send)
 {
 	struct vb_mr_attr attr = VB_MR_ATTR(.length = 4096, .access = ACCESS_ODP);
+	struct vb_odp_caps caps = VB_ODP_CAPS();
 	struct pair p;
 
-	if (target.kind != DEVICE_FULL)
-		tap_skip("only the full profile pages for UD send alone");
 	p = PAIR(.type = IBV_QPT_UD);
+	expect_ok(vb_query_odp_caps(p.a->context, &caps));
+	if (caps.native.per_transport_caps.ud_odp_caps != IBV_ODP_SUPPORT_SEND)
+		tap_skip("the device does not page for UD send alone");
 	attr.address = p.a->data;
 	attr.ud_odp_caps = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV;
 	expect_refusal(vb_reg_mr_ex(p.a->pd, &attr, &p.a->mr), EOPNOTSUPP, "RECV");
@@ -210,7 +233,7 @@ TEST(an_mr_of_5_gib)
 
 	OWN_DAEMON(.tenant = "max_memory = 6 GiB\nmax_odp = 6 GiB\nmax_pinned = 2 GiB");
 	p = PAIR();
-	if (expected_support() == VB_EMULATED) {
+	if (!is_native(VB_FEATURE_ODP)) {
 		expect_refusal(replace_memory(p.b, 5 * GIB, ACCESS_ODP), EDQUOT, "max_pinned");
 		ck_assert_uint_eq(resident_pages(p.b->data, 5 * GIB), 0);
 		return;
@@ -234,7 +257,7 @@ TEST_EACH(prefetch_keeps_the_data_and_brings_the_pages, advices)
 	const struct pair p = PAIR(.size = MIB, .more_access = IBV_ACCESS_ON_DEMAND);
 	const struct ibv_sge list[] = { peer_sge(p.a, 0, 100), peer_sge(p.a, MIB / 2, MIB / 2) };
 	const bool faults = advices[_i] != IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT;
-	const bool resident = faults || expected_support() == VB_EMULATED;
+	const bool resident = faults || !is_native(VB_FEATURE_ODP);
 
 	pattern_fill(p.a->data, 100, 1);
 	expect_ok(vb_advise_mr(p.a->pd, advices[_i], IBV_ADVISE_MR_FLAG_FLUSH, list, 2));

@@ -12,7 +12,7 @@ static void expect_answer(struct peer *peer, int answer)
 
 static int device_answer(void)
 {
-	return target.kind == DEVICE_FULL;
+	return is_native(VB_FEATURE_DATA_IN_ORDER);
 }
 
 DAEMON_CASE("order", .tear_down = expect_release);
@@ -35,6 +35,7 @@ TEST_LOOP(it_is_0_while_data_may_be_staged_or_reordered, 0, 2)
 	struct vb_mr *mr = _i ? peer_register(owner, 0, 8, IBV_ACCESS_RELAXED_ORDERING)
 			      : peer_register_implicit(owner);
 
+	require_verbsd("staging");
 	expect_answer(p.a, 0);
 	expect_answer(p.b, device_answer());
 	expect_ok(vb_dereg_mr(mr));

@@ -18,8 +18,9 @@ TEST(the_device_is_listed)
 	ck_assert_int_lt(i, count);
 	ck_assert_uint_ne(vb_device_guid(list[i]), 0);
 	ck_assert_uint_eq(vb_device_guid(list[i]), query_device(a->context).node_guid);
-	ck_assert_int_eq(vb_device_is_soft(list[i]), !on_rxe());
-	ck_assert_int_eq(vb_device_numa_node(list[i]), -1);
+	ck_assert_int_eq(vb_device_is_soft(list[i]), on_soft());
+	if (on_known_device())
+		ck_assert_int_eq(vb_device_numa_node(list[i]), -1);
 	ck_assert_str_eq(vb_device_name(opened), target.device);
 
 	vb_disconnect(TAKE_PTR(a->session));
@@ -35,21 +36,24 @@ TEST(a_missing_device_is_refused_with_those_that_exist)
 	ck_assert_ptr_null(context);
 }
 
-TEST(the_port_is_active_roce)
+TEST(the_port_is_active)
 {
 	struct peer *a = PEER();
 	struct ibv_port_attr port = query_port(a->context);
 	__be16 pkey;
 
 	ck_assert_int_eq(port.state, IBV_PORT_ACTIVE);
-	ck_assert_int_eq(port.link_layer, IBV_LINK_LAYER_ETHERNET);
+	ck_assert(on_roce() ||
+		  (on_nic() && port.link_layer == IBV_LINK_LAYER_INFINIBAND && port.lid != 0));
 	ck_assert(port.active_mtu >= IBV_MTU_1024 && port.active_mtu <= port.max_mtu);
 	expect_ok(vb_query_pkey(a->context, 1, 0, &pkey));
-	ck_assert_uint_eq(pkey, 0xffff);
+	ck_assert(on_known_device() ? pkey == 0xffff : (be16toh(pkey) & 0x7fff) != 0);
 
 	expect_refusal(vb_query_pkey(a->context, 1, port.pkey_tbl_len, &pkey), EINVAL, "P_Key");
 	expect_refusal(vb_query_port(a->context, 0, &port, sizeof(port)), EINVAL, "port");
-	expect_refusal(vb_query_port(a->context, 2, &port, sizeof(port)), EINVAL, "port");
+	expect_refusal(vb_query_port(a->context, target.attr.orig_attr.phys_port_cnt + 1, &port,
+				     sizeof(port)),
+		       EINVAL, "port");
 }
 
 /* As for a program built with an older or a newer rdma-core. */
@@ -73,14 +77,16 @@ TEST(a_query_fills_exactly_the_size_that_it_is_given)
 TEST(the_gid_queries_agree)
 {
 	struct vb_context *context = PEER()->context;
-	struct ibv_gid_entry table[16], entry;
-	const int count = expect_ok(vb_query_gid_table(context, table, 16, sizeof(entry)));
+	struct ibv_gid_entry table[1024], entry;
+	const int count =
+		expect_ok(vb_query_gid_table(context, table, ARRAY_SIZE(table), sizeof(entry)));
 	union ibv_gid gid;
 
 	ck_assert_int_gt(count, 0);
 	for (int i = 0; i < count; i++) {
-		expect_ok(vb_query_gid(context, 1, table[i].gid_index, &gid));
-		expect_ok(vb_query_gid_ex(context, 1, table[i].gid_index, &entry, sizeof(entry)));
+		expect_ok(vb_query_gid(context, table[i].port_num, table[i].gid_index, &gid));
+		expect_ok(vb_query_gid_ex(context, table[i].port_num, table[i].gid_index, &entry,
+					  sizeof(entry)));
 		ck_assert_mem_eq(&gid, &table[i].gid, sizeof(gid));
 		ck_assert_mem_eq(&entry, &table[i], sizeof(entry));
 	}
@@ -88,8 +94,11 @@ TEST(the_gid_queries_agree)
 
 	expect_ok(vb_query_gid_ex(context, 1, expect_ok(vb_query_best_gid(context, 1)), &entry,
 				  sizeof(entry)));
-	ck_assert_int_eq(entry.gid_type, IBV_GID_TYPE_ROCE_V2);
-	ck_assert_uint_ne(entry.gid.raw[0], 0xfe);
+	ck_assert_int_eq(entry.gid_type == IBV_GID_TYPE_IB, !on_roce());
+	if (on_roce() && on_known_device()) {
+		ck_assert_int_eq(entry.gid_type, IBV_GID_TYPE_ROCE_V2);
+		ck_assert_uint_ne(entry.gid.raw[0], 0xfe);
+	}
 }
 
 TEST(an_empty_gid_slot_and_one_past_the_table)
@@ -99,10 +108,10 @@ TEST(an_empty_gid_slot_and_one_past_the_table)
 	struct ibv_gid_entry entry;
 	union ibv_gid gid = { .raw = { 1 } };
 
-	expect_ok(vb_query_gid(context, 1, EMPTY_GID_SLOT, &gid));
+	expect_ok(vb_query_gid(context, 1, empty_gid_slot(), &gid));
 	expect_zeroes(&gid, sizeof(gid));
-	expect_refusal(vb_query_gid_ex(context, 1, EMPTY_GID_SLOT, &entry, sizeof(entry)), ENODATA,
-		       "GID");
+	expect_refusal(vb_query_gid_ex(context, 1, empty_gid_slot(), &entry, sizeof(entry)),
+		       ENODATA, "GID");
 	expect_refusal(vb_query_gid(context, 1, length, &gid), EINVAL, "GID");
 }
 
@@ -112,13 +121,29 @@ TEST(each_feature_is_native_emulated_or_absent)
 	const enum vb_feature unknown = VB_FEATURE_SRQ + 1;
 
 	for (enum vb_feature feature = 0; feature <= VB_FEATURE_PREFETCH; feature++)
-		ck_assert_int_eq(vb_query_feature(context, feature), expected_support());
-	ck_assert_int_eq(vb_query_feature(context, VB_FEATURE_ATOMICS), VB_NATIVE);
-	ck_assert_int_eq(vb_query_feature(context, VB_FEATURE_SRQ), VB_NATIVE);
-	ck_assert_int_eq(vb_query_feature(context, VB_FEATURE_DATA_IN_ORDER),
-			 target.kind == DEVICE_FULL ? VB_NATIVE : VB_ABSENT);
+		ck_assert_int_ne(vb_query_feature(context, feature), VB_ABSENT);
+	for (enum vb_feature feature = VB_FEATURE_DATA_IN_ORDER; feature < unknown; feature++)
+		ck_assert_int_ne(vb_query_feature(context, feature), VB_EMULATED);
 	ck_assert_str_eq(vb_feature_str(VB_FEATURE_THREAD_DOMAIN), "thread_domain");
 	ck_assert_ptr_null(vb_feature_str(unknown));
+}
+
+/* Other tests follow what a device says that it has. This one holds it to what it should say. */
+TEST(a_known_device_has_what_it_should, .omit_if = !on_known_device())
+{
+	const bool is_full = target.kind == DEVICE_FULL, is_rich = is_full || on_model();
+
+	for (enum vb_feature feature = 0; feature <= VB_FEATURE_PREFETCH; feature++)
+		ck_assert_int_eq(target.support[feature], is_rich ? VB_NATIVE : VB_EMULATED);
+	ck_assert_int_eq(target.support[VB_FEATURE_DATA_IN_ORDER], is_rich ? VB_NATIVE : VB_ABSENT);
+	ck_assert(is_native(VB_FEATURE_ATOMICS) && is_native(VB_FEATURE_SRQ));
+	ck_assert(target.has_uc && target.has_ud && target.empty_gid_slot >= 0);
+	ck_assert_int_eq(target.has_ece, is_rich);
+	ck_assert_int_eq(target.has_rereg, is_rich);
+	ck_assert_int_eq(target.attr.completion_timestamp_mask != 0, is_rich);
+	ck_assert_int_eq(target.has_dmabuf, is_full);
+	ck_assert_int_eq(UNLESS_WINDOWS == NULL, target.kind != DEVICE_BARE);
+	ck_assert_int_eq(target_has(IBV_DEVICE_SRQ_RESIZE), is_full || on_rxe());
 }
 
 #define expect_same(got, set, field) ck_assert_uint_eq((got).field, (set).field)
@@ -156,7 +181,8 @@ TEST(a_qp_gives_back_its_attributes)
 	expect_same(got, set, ah_attr.is_global);
 	expect_same(got, set, ah_attr.grh.sgid_index);
 	/* On RoCE v2, the kernel takes the hop limit from the route. */
-	ck_assert_uint_eq(got.ah_attr.grh.hop_limit, on_rxe() ? 64 : 9);
+	if (on_known_device())
+		ck_assert_uint_eq(got.ah_attr.grh.hop_limit, on_roce() && !on_soft() ? 64 : 9);
 	ck_assert_mem_eq(got.ah_attr.grh.dgid.raw, set.ah_attr.grh.dgid.raw, 16);
 }
 
@@ -220,8 +246,14 @@ TEST(the_advertised_limits_hold_exactly)
 	struct vb_srq *srq;
 	struct vb_cq *cq;
 
-	expect_ok(try_cap(a, .max_send_wr = limit.max_qp_wr, .max_recv_wr = limit.max_qp_wr));
-	expect_ok(try_cap(a, .max_send_sge = limit.max_sge, .max_recv_sge = limit.max_sge));
+	/* A NIC's limits are upper bounds: how many sends fit depends on how large each may be. */
+	if (!on_nic())
+		expect_ok(
+			try_cap(a, .max_send_wr = limit.max_qp_wr, .max_recv_wr = limit.max_qp_wr));
+	if (on_known_device()) {
+		expect_ok(try_cap(a, .max_recv_wr = limit.max_qp_wr));
+		expect_ok(try_cap(a, .max_send_sge = limit.max_sge, .max_recv_sge = limit.max_sge));
+	}
 	expect_refusal(try_cap(a, .max_send_wr = limit.max_qp_wr + 1), EINVAL, "max_send_wr");
 	expect_refusal(try_cap(a, .max_recv_wr = limit.max_qp_wr + 1), EINVAL, "max_recv_wr");
 	expect_refusal(try_cap(a, .max_send_sge = limit.max_sge + 1), EINVAL, "max_send_sge");

@@ -17,7 +17,7 @@ static enum ibv_wc_status write_to(struct peer *from, uint64_t iova, uint32_t rk
 	return wait_completion(from->send_cq).status;
 }
 
-DAEMON_CASE("no-rereg", .omit_if = target.kind == DEVICE_FULL, .tear_down = expect_release);
+DAEMON_CASE("no-rereg", .omit_if = target.has_rereg, .tear_down = expect_release);
 
 TEST(a_device_that_cannot_leaves_the_mr_as_it_was)
 {
@@ -27,7 +27,8 @@ TEST(a_device_that_cannot_leaves_the_mr_as_it_was)
 	check_traffic(p);
 }
 
-DAEMON_CASE("rereg", .omit_if = target.kind != DEVICE_FULL, .tear_down = expect_release);
+DAEMON_CASE("rereg", .skip = UNLESS(target.has_rereg, "the device cannot change an MR"),
+	    .tear_down = expect_release);
 
 TEST_LOOP(access_comes_and_goes_under_the_same_keys, 0, 2)
 {
@@ -71,6 +72,7 @@ TEST_LOOP(a_receive_follows_the_change, 0, 4)
 	struct vb_mr *mr = peer_register(p.b, 0, BYTES, IBV_ACCESS_LOCAL_WRITE);
 	struct vb_pd *pd = p.b->pd;
 
+	breaks_the_rules();
 	if (_i & 2)
 		expect_ok(vb_alloc_pd(p.b->context, &pd));
 	if (_i & 1)

@@ -99,6 +99,7 @@ TEST(a_cq_that_has_overrun_stays_so)
 {
 	const struct pair p = PAIR(.cq_entries = 1);
 
+	require_verbsd("a CQ of an exact size");
 	post_sge(p.a, 1, IBV_WR_RDMA_WRITE, peer_sge(p.a, 0, 8));
 	post_sge(p.a, 2, IBV_WR_RDMA_WRITE, peer_sge(p.a, 0, 8));
 	wait_event(p.a->context, IBV_EVENT_CQ_ERR);
@@ -120,6 +121,8 @@ TEST(another_thread_may_poll_and_arm_meanwhile)
 	pthread_t thread;
 	struct vb_cq *cq;
 
+	if (!through_verbsd())
+		tap_skip("a ConnectX may take a resize for a completion");
 	is_finished = false;
 	ck_assert_int_eq(pthread_create(&thread, NULL, keep_resizing, p.a->send_cq), 0);
 	for (uint64_t id = 0; id < RACING_WRITES; id++) {

@@ -94,7 +94,7 @@ TEST(what_an_srq_refuses)
 	struct ibv_recv_wr wr = { .sg_list = list, .num_sge = (int)query_srq(a->srq).max_sge + 1 };
 
 	expect_refusal(vb_modify_srq(a->srq, &large, IBV_SRQ_LIMIT), EINVAL, "limit");
-	if (target.kind == DEVICE_BARE)
+	if (!target_has(IBV_DEVICE_SRQ_RESIZE))
 		expect_refusal(vb_modify_srq(a->srq, &large, IBV_SRQ_MAX_WR), EOPNOTSUPP, "resize");
 	expect_refusal(vb_post_srq_recv(a->srq, &wr, NULL), EINVAL, "SGE");
 	pair_connect(a, a);
@@ -139,8 +139,8 @@ TEST_LOOP(a_qp_that_goes_in_mid_message_gives_back_its_slot, 0, 2)
 	struct peer *server;
 	struct pair p;
 
-	if (on_rxe())
-		tap_skip("Soft-RoCE drops such a receive, and tells nobody which it was");
+	if (!on_soft())
+		tap_skip("the device may drop such a receive, and tells nobody which it was");
 	server = PEER(.srq_depth = 1, .size = size);
 	p = pair_connect(PEER(.size = size), server);
 	p.a->data[0] = 1;
@@ -158,11 +158,27 @@ TEST_LOOP(a_qp_that_goes_in_mid_message_gives_back_its_slot, 0, 2)
 	ck_assert(!is_readable(vb_async_fd(server->context)));
 }
 
+/* libmlx5 would pass it on, and to a ConnectX an SGE of 0 bytes is one of 2 GiB. */
+TEST(an_empty_sge_takes_no_data)
+{
+	const struct pair p = PAIR(.srq_depth = DEPTH);
+	struct ibv_sge list[] = { peer_sge(p.b, 0, 0), peer_sge(p.b, 100, 8) };
+
+	require_verbsd("leaving out such an SGE");
+	pattern_fill(p.a->data, 8, 1);
+	post_recv_list(p.b, 1, list, 2);
+	post_send(p.a, 2, 0, 8);
+	expect_success(p.b->recv_cq, 1);
+	expect_zeroes(p.b->data, 100);
+	expect_pattern(p.b->data + 100, 8, 1);
+}
+
 TEST(a_bad_receive_fails_the_qp_that_takes_it)
 {
 	struct peer *server = PEER(.srq_depth = DEPTH);
 	const struct pair failing = add_client(server), healthy = add_client(server);
 
+	breaks_the_rules();
 	post_recv(server, 1, server->size, 8);
 	post_recv(server, 2, 0, 8);
 	post_send(failing.a, 3, 0, 8);
@@ -198,7 +214,8 @@ static void expect_full(struct peer *peer)
 	expect_refusal(try_post_recv(peer, &(struct ibv_recv_wr){}, NULL), ENOMEM, "outstanding");
 }
 
-DAEMON_CASE("srq-resize", .tear_down = expect_release, .omit_if = target.kind == DEVICE_BARE);
+DAEMON_CASE("srq-resize", .tear_down = expect_release,
+	    .skip = UNLESS(target_has(IBV_DEVICE_SRQ_RESIZE), "the device cannot resize an SRQ"));
 
 TEST_LOOP(receives_survive_growing_and_shrinking, 0, 2)
 {

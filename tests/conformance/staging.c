@@ -12,7 +12,7 @@ static uint8_t *heap_memory(size_t size)
 	return data;
 }
 
-DAEMON_CASE("staging", .tear_down = expect_release);
+DAEMON_CASE("staging", .skip = UNLESS_VERBSD, .tear_down = expect_release);
 
 TEST_EACH(a_send_of_any_size, sizes)
 {

@@ -52,6 +52,7 @@ TEST(rtr_on_roce_needs_is_global)
 	struct peer *a = PEER();
 	struct ibv_qp_attr path = peer_path(a, a);
 
+	require_roce();
 	peer_walk(a, path, IBV_QPS_INIT);
 	path.ah_attr.is_global = 0;
 	expect_refusal(try_step(a, path, IBV_QPS_RTR), EINVAL, "is_global");
@@ -83,7 +84,7 @@ TEST(rtr_from_an_empty_gid_slot)
 	struct ibv_qp_attr path = peer_path(a, a);
 
 	peer_walk(a, path, IBV_QPS_INIT);
-	path.ah_attr.grh.sgid_index = EMPTY_GID_SLOT;
+	path.ah_attr.grh.sgid_index = empty_gid_slot();
 	expect_refusal(try_step(a, path, IBV_QPS_RTR), EINVAL, "sgid_index");
 }
 
@@ -202,6 +203,7 @@ TEST_EACH(a_failed_qp_works_again_after_reset, all_types)
 {
 	const struct pair p = PAIR(.type = all_types[_i]);
 
+	breaks_the_rules();
 	for (int round = 0; round < 3; round++) {
 		post_send(p.a, 1, p.a->size, 8);
 		expect_completion(p.a->send_cq, 1, IBV_WC_LOC_PROT_ERR);

@@ -237,6 +237,7 @@ TEST(the_debug_switch_catches_two_threads_in_a_domain)
 {
 	struct crew crew = {};
 
+	require_verbsd("that switch");
 	setenv("VERBSD_DEBUG", "threads", 1);
 	crew.pairs[0] = PAIR(.thread_domain = true);
 	check_traffic(crew.pairs[0]);

@@ -39,14 +39,18 @@ static void expect_between(uint64_t flags, struct vb_wc_times start, struct vb_w
 		ck_assert(start.timestamp <= times.timestamp && times.timestamp <= end.timestamp);
 	else
 		ck_assert_uint_eq(times.timestamp, 0);
-	if (flags & VB_CQ_WALLCLOCK)
+	/* A NIC's wall clock need not agree with the host's. */
+	if (flags & VB_CQ_WALLCLOCK && !on_known_device())
+		ck_assert_uint_ne(times.wallclock_ns, 0);
+	else if (flags & VB_CQ_WALLCLOCK)
 		ck_assert(start.wallclock_ns <= times.wallclock_ns &&
 			  times.wallclock_ns <= end.wallclock_ns);
 	else
 		ck_assert_uint_eq(times.wallclock_ns, 0);
 }
 
-DAEMON_CASE("no-timestamps", .omit_if = target.kind == DEVICE_FULL, .tear_down = expect_release);
+DAEMON_CASE("no-timestamps", .omit_if = target.attr.completion_timestamp_mask,
+	    .tear_down = expect_release);
 
 TEST(a_device_without_a_clock_says_so)
 {
@@ -61,15 +65,20 @@ TEST(a_device_without_a_clock_says_so)
 			       EOPNOTSUPP, "no completion timestamps");
 }
 
-DAEMON_CASE("timestamps", .omit_if = target.kind != DEVICE_FULL, .tear_down = expect_release);
+DAEMON_CASE("timestamps",
+	    .skip = UNLESS(target.attr.completion_timestamp_mask, "the device has no clock"),
+	    .tear_down = expect_release);
 
 TEST(the_device_announces_them)
 {
 	struct peer *a = PEER();
 	struct vb_cq *cq;
 
-	ck_assert_uint_eq(query_extended(a->context).completion_timestamp_mask, UINT64_MAX);
-	ck_assert_uint_eq(query_extended(a->context).hca_core_clock, 1000000);
+	ck_assert_uint_gt(query_extended(a->context).hca_core_clock, 0);
+	if (on_soft()) {
+		ck_assert_uint_eq(query_extended(a->context).completion_timestamp_mask, UINT64_MAX);
+		ck_assert_uint_eq(query_extended(a->context).hca_core_clock, 1000000);
+	}
 	expect_refusal(vb_create_cq(a->context, &VB_CQ_ATTR(.flags = 4), &cq), EINVAL,
 		       "no such flag");
 }

@@ -158,7 +158,16 @@ static void expect_failure(struct peer *peer, uint64_t wr_id, enum ibv_wc_status
 	wait_state(peer->qp, IBV_QPS_ERR);
 }
 
-DAEMON_CASE("no-windows", .omit_if = target.kind != DEVICE_BARE, .tear_down = expect_release);
+/* For a stale key of one's own window, in a bind or a local invalidation. */
+static void require_whole_keys(void)
+{
+	if (on_nic())
+		tap_skip(
+			"a NIC may find the window by its key's index, and not see that the key is stale");
+}
+
+DAEMON_CASE("no-windows", .omit_if = target_has(IBV_DEVICE_MEM_WINDOW),
+	    .tear_down = expect_release);
 
 TEST(a_device_without_them_refuses_them)
 {
@@ -175,7 +184,7 @@ TEST(a_device_without_them_refuses_them)
 	check_traffic(p);
 }
 
-DAEMON_CASE("windows", .omit_if = target.kind == DEVICE_BARE, .tear_down = expect_release);
+DAEMON_CASE("windows", .skip = UNLESS_WINDOWS, .tear_down = expect_release);
 
 TEST(the_device_offers_as_many_as_the_quota)
 {
@@ -338,6 +347,7 @@ TEST(type_1_serves_the_whole_pd_and_type_2_one_qp)
 
 TEST(a_window_key_is_no_lkey)
 {
+	breaks_the_rules();
 	start();
 	post_sge(b, 1, IBV_WR_RDMA_WRITE,
 		 (struct ibv_sge){ at(START), BYTES,
@@ -368,7 +378,7 @@ TEST(what_verbs_refuses_at_once_is_refused)
 	expect_open(mw->rkey);
 }
 
-DAEMON_CASE("bad-binds", .omit_if = target.kind == DEVICE_BARE, .tear_down = expect_release);
+DAEMON_CASE("bad-binds", .skip = UNLESS_VERBSD ?: UNLESS_WINDOWS, .tear_down = expect_release);
 
 enum fault {
 	NOT_BINDABLE,
@@ -431,6 +441,8 @@ TEST_LOOP(a_bad_bind_fails_in_its_turn, 0, 2 * FAULTS)
 	struct ibv_mw_bind_info info;
 	struct ibv_mw *mw;
 
+	if (_i / 2 == STALE_KEY)
+		require_whole_keys();
 	start();
 	mw = window_in(b->pd, both_types[_i % 2]);
 	info = range(IBV_ACCESS_REMOTE_WRITE);
@@ -478,8 +490,10 @@ TEST_EACH(a_flushed_bind_leaves_the_window_as_it_was, both_types)
 	expect_open(mw->rkey);
 }
 
-/* Soft-RoCE checks an access against the bounds of the MR alone. */
-DAEMON_CASE("window-bounds", .omit_if = target.kind != DEVICE_FULL, .tear_down = expect_release);
+DAEMON_CASE("window-bounds",
+	    .skip = UNLESS_WINDOWS
+			    ?: UNLESS(!on_rxe(), "Soft-RoCE checks only the bounds of the MR"),
+	    .tear_down = expect_release);
 
 TEST_LOOP(a_window_ends_where_it_was_bound, 0, 4)
 {
@@ -488,7 +502,7 @@ TEST_LOOP(a_window_ends_where_it_was_bound, 0, 4)
 		      at(_i / 2 ? START - 1 : START + LENGTH - BYTES + 1));
 }
 
-DAEMON_CASE("invalidations", .omit_if = target.kind == DEVICE_BARE, .tear_down = expect_release);
+DAEMON_CASE("invalidations", .skip = UNLESS_WINDOWS, .tear_down = expect_release);
 
 TEST(a_local_invalidation_frees_the_window)
 {
@@ -562,6 +576,9 @@ TEST_LOOP(an_invalidation_with_a_wrong_key_hits_nothing, 0, 2 * WRONG_KEYS)
 	struct pair other;
 	uint32_t rkey;
 
+	breaks_the_rules();
+	if (wrong == OLD && _i % 2)
+		require_whole_keys();
 	start();
 	if (wrong == OF_ANOTHER_SESSION)
 		other = PAIR();
@@ -585,13 +602,13 @@ TEST_LOOP(an_invalidation_with_a_wrong_key_hits_nothing, 0, 2 * WRONG_KEYS)
 
 	if (_i % 2) {
 		post_invalidation(other.b, IBV_WR_LOCAL_INV, rkey);
-		expect_failure(other.b, 8, IBV_WC_LOC_QP_OP_ERR);
+		expect_error_like(other.b->send_cq, 8, IBV_WC_LOC_QP_OP_ERR);
 	} else {
 		post_recv(other.b, 2, 0, 0);
 		post_invalidation(other.a, IBV_WR_SEND_WITH_INV, rkey);
-		expect_completion(other.b->recv_cq, 2, IBV_WC_REM_INV_REQ_ERR);
-		wait_state(other.b->qp, IBV_QPS_ERR);
+		expect_error_like(other.b->recv_cq, 2, IBV_WC_REM_INV_REQ_ERR);
 	}
+	wait_state(other.b->qp, IBV_QPS_ERR);
 
 	if (wrong == OLD)
 		expect_refusal(vb_dereg_mr(mr), EINVAL, "memory window");
@@ -618,12 +635,13 @@ TEST(a_peer_invalidates_only_through_the_qp_of_the_bind)
 	rkey = bound_window(IBV_MW_TYPE_2, ACCESS_REMOTE)->rkey;
 	post_recv(other.b, 2, 0, 0);
 	post_invalidation(other.a, IBV_WR_SEND_WITH_INV, rkey);
-	expect_completion(other.b->recv_cq, 2, IBV_WC_REM_INV_REQ_ERR);
-	assert_contains(vb_last_error(), "bound through this QP");
+	expect_error_like(other.b->recv_cq, 2, IBV_WC_REM_INV_REQ_ERR);
+	if (on_known_device())
+		expect_explanation("bound through this QP");
 	expect_open(rkey);
 }
 
-DAEMON_CASE("window-lifetimes", .omit_if = target.kind == DEVICE_BARE, .tear_down = expect_release);
+DAEMON_CASE("window-lifetimes", .skip = UNLESS_WINDOWS, .tear_down = expect_release);
 
 TEST_EACH(a_bound_window_keeps_its_mr_and_its_pd, both_types)
 {
@@ -734,11 +752,15 @@ TEST_EACH(a_window_may_go_after_a_bind_that_nobody_saw_complete, both_types)
 /* A QP in SQD takes work, and does not start it. */
 TEST_EACH(a_bind_that_is_stuck_keeps_its_mr_and_fails_without_its_window, both_types)
 {
+	const struct ibv_qp_attr drained = { .qp_state = IBV_QPS_SQD };
 	struct ibv_mw *mw;
 
 	start();
 	mw = window_in(b->pd, both_types[_i]);
-	peer_move(b, IBV_QPS_SQD);
+	if (on_nic() && vb_modify_qp(b->qp, &drained, IBV_QP_STATE) < 0)
+		tap_skip("the device has no state SQD");
+	if (!on_nic())
+		peer_move(b, IBV_QPS_SQD);
 	post_bind(b, mw, range(ACCESS_REMOTE), 0);
 	expect_refusal(vb_dereg_mr(mr), EBUSY, "has not completed");
 

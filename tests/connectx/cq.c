@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "tests/connectx/clock.h"
 #include "tests/connectx/port.h"
 
 /* The words of the doorbell record. Each has a count of CQEs in its low bits. */
@@ -37,6 +38,9 @@ void cq_push(struct cq *cq, const struct mlx5_cqe64 *cqe, uint8_t opcode, bool i
 		return;
 
 	memcpy(entry, cqe, offsetof(struct mlx5_cqe64, op_own));
+	/* An error has its syndrome there. */
+	if (opcode != MLX5_CQE_REQ_ERR && opcode != MLX5_CQE_RESP_ERR)
+		entry->timestamp = htobe64(clock_tick());
 	/* Pairs with libmlx5's barrier after it has read the owner: the CQE is whole by then. */
 	__atomic_store_n(&entry->op_own, opcode << 4 | owner, __ATOMIC_RELEASE);
 	cq->produced++;
@@ -152,9 +156,9 @@ int cq_create_ex(const struct command *command)
 {
 	const struct ib_uverbs_ex_create_cq *in = command->in;
 
-	/* The model has no clock for timestamps. */
-	return in->flags ? -EOPNOTSUPP
-			 : create(command, in->user_handle, in->cqe, in->comp_channel);
+	if (in->flags & ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
+		return -EOPNOTSUPP;
+	return create(command, in->user_handle, in->cqe, in->comp_channel);
 }
 
 /* A special CQE ends the old buffer. libmlx5 then copies those before it to the new one. */

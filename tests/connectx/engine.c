@@ -67,6 +67,22 @@ static void *run(_unused_ void *argument)
 	return NULL;
 }
 
+static void lock(void)
+{
+	pthread_mutex_lock(&engine_lock);
+}
+
+static void unlock(void)
+{
+	pthread_mutex_unlock(&engine_lock);
+}
+
+/* A child can open the device, and gets an engine of its own, if its parent had closed it. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(lock, unlock, unlock);
+}
+
 int engine_start(void)
 {
 	int r;

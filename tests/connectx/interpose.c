@@ -20,6 +20,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tests/connectx/clock.h"
 #include "tests/connectx/command.h"
 #include "tests/connectx/doorbell.h"
 #include "tests/connectx/host.h"
@@ -28,11 +29,18 @@
 #define DEFINES(symbol) __asm__(symbol) __attribute__((visibility("default")))
 #define ALIASES(symbol, target) DEFINES(symbol) __attribute__((alias(target)))
 
+typedef int entry_filter(const struct dirent *entry);
+typedef int entry_order(const struct dirent **a, const struct dirent **b);
+
 int model_open(const char *path, int flags, ...) DEFINES("open");
 int model_open64(const char *path, int flags, ...) ALIASES("open64", "open");
 int model_openat(int directory, const char *path, int flags, ...) DEFINES("openat");
 int model_openat64(int directory, const char *path, int flags, ...) ALIASES("openat64", "openat");
 DIR *model_opendir(const char *path) DEFINES("opendir");
+int model_scandir(const char *path, struct dirent ***entries, entry_filter *filter,
+		  entry_order *order) DEFINES("scandir");
+int model_scandir64(const char *path, struct dirent ***entries, entry_filter *filter,
+		    entry_order *order) ALIASES("scandir64", "scandir");
 int model_stat(const char *path, struct stat *status) DEFINES("stat");
 int model_stat64(const char *path, struct stat *status) ALIASES("stat64", "stat");
 int model_xstat(int version, const char *path, struct stat *status) DEFINES("__xstat");
@@ -106,6 +114,12 @@ DIR *model_opendir(const char *path)
 	return NEXT(opendir)(REDIRECT(path));
 }
 
+int model_scandir(const char *path, struct dirent ***entries, entry_filter *filter,
+		  entry_order *order)
+{
+	return scandirat(AT_FDCWD, REDIRECT(path), entries, filter, order);
+}
+
 int model_stat(const char *path, struct stat *status)
 {
 	return fstatat(AT_FDCWD, REDIRECT(path), status, 0);
@@ -149,7 +163,7 @@ int model_close(int fd)
 void *model_mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
 {
 	if (!(flags & MAP_ANONYMOUS) && context_is_open(fd))
-		return doorbell_page();
+		return clock_is_at(offset) ? clock_map() : doorbell_page();
 	return NEXT(mmap)(address, length, protection, flags, fd, offset);
 }
 

@@ -9,6 +9,7 @@
 #define PACKET_BYTES 32768
 
 #define PSN_MASK 0xffffff
+#define FLOW_LABEL_MASK 0xfffff
 
 enum answer {
 	ANSWER_ACK,

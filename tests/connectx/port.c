@@ -4,6 +4,8 @@
 #include <endian.h>
 #include <string.h>
 
+#include "tests/connectx/clock.h"
+
 /* with-connectx has it too, for /sys. */
 #define GUID 0x0002c90300000001
 #define LOOPBACK_IFINDEX 1
@@ -15,7 +17,7 @@
 	}
 #define IPV4                                    \
 	{                                       \
-		[10] = 0xff, 0xff, 192, 0, 2, 1 \
+		[10] = 0xff, 0xff, 127, 0, 0, 1 \
 	}
 
 struct gid {
@@ -43,7 +45,10 @@ void device_describe_to_provider(struct mlx5_ib_alloc_ucontext_resp *out)
 		.max_recv_wr = MAX_QUEUE,
 		.max_srq_recv_wr = MAX_QUEUE,
 		.num_ports = 1,
-		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_ECE,
+		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_ECE |
+			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_CORE_CLOCK_OFFSET,
+		.hca_core_clock_offset = CLOCK_OFFSET,
+		.clock_info_versions = 1 << MLX5_IB_CLOCK_INFO_V1,
 		.response_length = sizeof(*out),
 		.cqe_version = 1,
 		.cmds_supp_uhw =
@@ -104,6 +109,8 @@ int device_query_ex(const struct command *command)
 
 	device_query(command);
 	out->response_length = sizeof(*out);
+	out->timestamp_mask = INT64_MAX;
+	out->hca_core_clock = CLOCK_KHZ;
 	out->device_cap_flags_ex = out->base.device_cap_flags;
 	out->odp_caps.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT;
 	out->odp_caps.per_transport_caps.rc_odp_caps = device_odp_caps(IBV_QPT_RC);

@@ -174,6 +174,7 @@ int qp_modify(const struct command *command)
 	if (!are_in_range(&in) || (from != qp->state && to != IBV_QPS_RESET && to != IBV_QPS_ERR))
 		return -EINVAL;
 
+	in.dest.flow_label &= FLOW_LABEL_MASK;
 	set_attributes(&qp->attr, &in);
 	qp->state = qp->driver_state = to;
 	if (to == IBV_QPS_RESET)

@@ -32,7 +32,7 @@ static void address_datagram(const struct qp *qp, const struct mlx5_wqe_av *av,
 {
 	const uint32_t global = be32toh(av->grh_gid_fl), qkey = be32toh(av->key.qkey.qkey);
 	struct ib_uverbs_qp_dest address = {
-		.flow_label = global & 0xfffff,
+		.flow_label = global & FLOW_LABEL_MASK,
 		.sgid_index = global >> 20 & 0xff,
 		.is_global = host_has_roce() || global >> 30 & 1,
 		.dlid = be16toh(av->rlid),

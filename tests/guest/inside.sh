@@ -70,7 +70,7 @@ tap_test "the unprivileged daemon exits with 0" test "$status" -eq 0
 
 run_conformance || tap_failed=1
 # Soft-RoCE takes no dma-buf, but the guest can make one, which the host may be unable to.
-CK_RUN_CASE=dmabuf ./conformance soft0 || tap_failed=1
+CK_RUN_CASE=real-dmabufs ./conformance soft0 || tap_failed=1
 if tap_has_time_for "dma-bufs through the drop-in, and under a provider's copy"; then
 	CK_RUN_CASE=dmabuf "$build/tests/preload/verbs" || tap_failed=1
 	CK_RUN_CASE=touched "$build/tests/system/events/events" || tap_failed=1

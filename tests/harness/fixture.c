@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "tests/harness/complaints.h"
 #include "tests/harness/peer.h"
 
 struct test_daemon *verbsd;
@@ -48,6 +49,7 @@ void fixture_clean_up(void)
 	peers_close();
 	admin_leave();
 	stop_daemon();
+	expect_no_complaint();
 }
 
 void expect_release(void)
@@ -65,12 +67,19 @@ void await_release(void)
 
 int run_with_shared_daemon(const struct test_daemon_options *options)
 {
+	return run_with_shared_daemon_after(options, NULL);
+}
+
+int run_with_shared_daemon_after(const struct test_daemon_options *options, void (*prepare)(void))
+{
 	/* Static, so that the leak checker of a test's process can reach it. */
 	static struct test_daemon *shared;
 
 	if (test_daemon_start(options, &shared) < 0)
 		return EXIT_FAILURE;
 	setenv("VERBSD_SOCKET", shared->socket, 1);
+	if (prepare)
+		prepare();
 	tap_run_cases();
 	tap_report(test_daemon_stop(shared) == 0, "the daemon and its workers end cleanly");
 	return tap_finish();
@@ -134,6 +143,8 @@ struct vb_admin *the_admin(void)
 
 void admin_leave(void)
 {
+	if (!admin)
+		return;
 	vb_admin_disconnect(TAKE_PTR(admin));
 	vb_admin_free_sessions(TAKE_PTR(sessions));
 	vb_admin_free_tenants(TAKE_PTR(tenants));

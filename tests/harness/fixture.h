@@ -43,6 +43,8 @@ void restart_daemon(int signal);
 
 /* In place of tap_main(). The tests that start no daemon share this one. */
 int run_with_shared_daemon(const struct test_daemon_options *options);
+/* `prepare` runs when that daemon is ready, outside any test. */
+int run_with_shared_daemon_after(const struct test_daemon_options *options, void (*prepare)(void));
 
 /* A configuration whose one tenant, "blue", has this user and `keys`. Valid until the next call. */
 const char *blue_tenant(const char *keys);

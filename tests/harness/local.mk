@@ -16,6 +16,7 @@ tests_harness_libraw_la_SOURCES = \
 # What needs libverbsd.
 check_LTLIBRARIES += tests/harness/libharness.la
 tests_harness_libharness_la_SOURCES = \
+	tests/harness/complaints.c tests/harness/complaints.h \
 	tests/harness/dialling.c tests/harness/dialling.h \
 	tests/harness/expect.c tests/harness/expect.h \
 	tests/harness/fixture.c tests/harness/fixture.h \

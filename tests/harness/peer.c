@@ -7,6 +7,7 @@
 #include <string.h>
 
 static struct peer *peers;
+void (*peer_vet)(const struct peer_options *options);
 
 static void open_context(struct peer *peer, const struct peer_options *options)
 {
@@ -77,8 +78,11 @@ static void make_qp(struct peer *peer, const struct peer_options *options)
 
 struct peer *peer_open(const struct peer_options *options)
 {
-	struct peer *peer = calloc(1, sizeof(*peer));
+	struct peer *peer;
 
+	if (peer_vet)
+		peer_vet(options);
+	peer = calloc(1, sizeof(*peer));
 	ck_assert_ptr_nonnull(peer);
 	peer->next = peers;
 	peers = peer;

@@ -64,6 +64,9 @@ struct pair {
 #define PEER(...) peer_open(&(struct peer_options){ __VA_ARGS__ })
 #define PAIR(...) pair_open(&(struct peer_options){ __VA_ARGS__ })
 
+/* If set, it sees the options of each new peer first, and may skip the test. */
+extern void (*peer_vet)(const struct peer_options *options);
+
 /* The QP is in RESET. */
 struct peer *peer_open(const struct peer_options *options);
 /* Two of a kind, connected. */

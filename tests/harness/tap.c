@@ -184,17 +184,32 @@ static void run_case(struct tap_case plan, const struct tap_entry *tests,
 	tap_run_suite(suite);
 }
 
+static void report_skipped_case(struct tap_case plan)
+{
+	const char *selected = getenv("CK_RUN_CASE");
+
+	if (!selected || strcmp(selected, plan.name) == 0)
+		printf("ok %u - %s " TAP_SKIP_MARK "%s\n", ++reported, plan.name, plan.skip);
+}
+
 void tap_run_cases(void)
 {
 	for (const struct tap_entry *entry = entries, *end; entry; entry = end) {
+		struct tap_case plan;
+
 		if (!entry->get_case)
 			errx(EXIT_FAILURE, "%s:%d: no case is above this test", entry->file,
 			     entry->line);
 		end = entry->next;
 		while (end && end->get_test && strcmp(end->file, entry->file) == 0)
 			end = end->next;
-		if (!entry->get_case().omit_if)
-			run_case(entry->get_case(), entry->next, end);
+		plan = entry->get_case();
+		if (plan.omit_if)
+			continue;
+		if (plan.skip)
+			report_skipped_case(plan);
+		else
+			run_case(plan, entry->next, end);
 	}
 }
 

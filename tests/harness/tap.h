@@ -28,7 +28,8 @@ struct tap_case {
 	double timeout; /* In seconds, for each test. 0 means 120. */
 	/* These run around each test, in this order. Any may be NULL. */
 	SFun set_up, tear_down, clean_up;
-	bool omit_if; /* The case does not apply to this run. To say why, call tap_skip(). */
+	bool omit_if; /* The case does not apply to this run. */
+	const char *skip; /* If not NULL, why none of its tests can run. */
 };
 
 struct tap_test {
