@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Queries of devices, ports, GIDs, features and QPs, and the limits that they advertise. */
+#include "proto/port_attr.h"
 #include "tests/conformance/suite.h"
 
 DAEMON_CASE("queries", .tear_down = expect_release);
@@ -63,7 +64,8 @@ TEST(a_query_fills_exactly_the_size_that_it_is_given)
 	struct peer *a = PEER();
 	union {
 		struct ibv_port_attr attr;
-		uint8_t bytes[sizeof(struct ibv_port_attr) + 16];
+		union port_attr known;
+		uint8_t bytes[sizeof(union port_attr) + 16];
 	} port;
 
 	memset(&port, 0xff, sizeof(port));
@@ -71,7 +73,8 @@ TEST(a_query_fills_exactly_the_size_that_it_is_given)
 	ck_assert_int_eq(port.attr.state, IBV_PORT_ACTIVE);
 	ck_assert_int_eq(port.attr.gid_tbl_len, -1);
 	expect_ok(vb_query_port(a->context, 1, &port.attr, sizeof(port)));
-	expect_zeroes(port.bytes + sizeof(port.attr), 16);
+	ck_assert_uint_ne(port.known.active_speed_ex, UINT32_MAX);
+	expect_zeroes(port.bytes + sizeof(port.known), 16);
 }
 
 TEST(the_gid_queries_agree)
