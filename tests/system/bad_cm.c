@@ -158,6 +158,19 @@ TEST(only_a_channel_that_a_client_has_left_takes_a_new_pipe)
 		EBADF);
 }
 
+TEST(the_samples_of_multicast_are_accepted_in_their_state)
+{
+	struct end member;
+
+	scene_enter();
+	member = new_end(CM_SPACE_UDP);
+	ask("resolve_cm_address", member.id);
+	take(&member, EVENT(ADDR_RESOLVED));
+	ck_assert_uint_eq(ask("join_cm_group", member.id)->value, 1);
+	ck_assert_uint_eq(take(&member, EVENT(MULTICAST_JOIN))->group, 1);
+	ck_assert_uint_eq(ask("leave_cm_group", member.id)->value, 1);
+}
+
 TEST(a_request_in_the_wrong_state_is_refused)
 {
 	const char *const names[] = { "resolve_cm_route", "connect_cm_id", "accept_cm_id",

@@ -69,6 +69,8 @@ static const struct use {
 	{ "notify_cm_id", "id", KIND(CM_ID) },
 	{ "set_cm_option", "id", KIND(CM_ID) },
 	{ "migrate_cm_id", "id", KIND(CM_ID) },
+	{ "join_cm_group", "id", KIND(CM_ID) },
+	{ "leave_cm_group", "id", KIND(CM_ID) },
 	{ "post_cm_event", "id", KIND(CM_ID) },
 };
 

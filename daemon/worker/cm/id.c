@@ -11,9 +11,25 @@
 #include "daemon/worker/core/link.h"
 #include "daemon/worker/datapath/qp.h"
 #include "daemon/worker/policy/cm_quota.h"
+#include "daemon/worker/verbs/aim.h"
+
+/* NULL if it has none, or that has gone. */
+static struct qp *qp_of(const struct cm_id *id)
+{
+	return object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
+}
+
+static bool has_peer(enum cm_state state)
+{
+	return state == CM_CONNECTING || state == CM_CONNECTED;
+}
 
 void cm_id_set_state(struct cm_id *id, enum cm_state state)
 {
+	const struct qp *qp = qp_of(id);
+
+	if (qp && has_peer(id->state) && !has_peer(state))
+		aim_note_disconnected(qp);
 	if (id->state == CM_REQUESTED && state != CM_REQUESTED)
 		cm_quota_remove_request();
 	cm_quota_count_listener((state == CM_LISTENING) - (id->state == CM_LISTENING));
@@ -227,11 +243,9 @@ static void cm_id_describe(struct object *object, struct description *descriptio
 /* The end of an identifier moves no QP, and two programs that agree could go on sending. */
 static void break_qp(const struct cm_id *id)
 {
-	struct qp *qp =
-		object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
+	struct qp *qp = qp_of(id);
 
-	if (!qp || qp->object.context->is_lost || id->qp_type == IBV_QPT_UD ||
-	    (id->state != CM_CONNECTING && id->state != CM_CONNECTED))
+	if (!qp || qp->object.context->is_lost || id->qp_type == IBV_QPT_UD || !has_peer(id->state))
 		return;
 	poller_pause(qp->poller);
 	if (!qp->stopped && qp->requested_state != IBV_QPS_RESET)

@@ -12,7 +12,6 @@
 #include "daemon/worker/core/link.h"
 #include "daemon/worker/datapath/poller.h"
 #include "daemon/worker/policy/cm_quota.h"
-#include "daemon/worker/verbs/aim.h"
 #include "proto/node.h"
 
 /* The client's requests get a turn after so many, however fast the network sends. */
@@ -63,16 +62,6 @@ static bool repeats_address_change(const struct cm_id *id, const struct cm_event
 		       event->type;
 }
 
-static void end_connection(struct cm_id *id)
-{
-	const struct qp *qp =
-		object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
-
-	if (qp)
-		aim_note_disconnected(qp);
-	cm_id_set_state(id, CM_ENDED);
-}
-
 static void follow(struct cm_id *id, Vb__CmEventType type)
 {
 	switch (type) {
@@ -89,7 +78,7 @@ static void follow(struct cm_id *id, Vb__CmEventType type)
 	case EVENT(UNREACHABLE):
 	case EVENT(REJECTED):
 	case EVENT(DISCONNECTED):
-		end_connection(id);
+		cm_id_set_state(id, CM_ENDED);
 		break;
 	case EVENT(DEVICE_REMOVAL):
 		cm_id_release(id);
