@@ -19,6 +19,7 @@ man_sources = \
 	doc/man/vb_alloc_td.3.scd \
 	doc/man/vb_amount.3.scd \
 	doc/man/vb_attach.3.scd \
+	doc/man/vb_attach_mcast.3.scd \
 	doc/man/vb_check_connection.3.scd \
 	doc/man/vb_connect.3.scd \
 	doc/man/vb_connect_qp.3.scd \
