@@ -81,11 +81,13 @@ static void check_modules(struct report *report)
 			   "ib_uverbs is not loaded, so no program can open an RDMA device",
 			   "run \"modprobe ib_uverbs\", and list it in /etc/modules-load.d");
 	else if (access(SYSFS_CM, F_OK) < 0)
-		report_add(&topic, STATUS_WARNING,
-			   "rdma_ucm is not loaded, so no program can connect by address",
-			   "run \"modprobe rdma_ucm\", list it in /etc/modules-load.d, and restart verbsd");
+		report_add(
+			&topic, STATUS_WARNING,
+			"rdma_ucm is not loaded, so no program can connect by address",
+			"run \"modprobe rdma_ucm\", list it in /etc/modules-load.d, and restart verbsd");
 	else
-		found_ok(&topic, "ib_uverbs and rdma_ucm are loaded, and the kernel has %zu RDMA device%s",
+		found_ok(&topic,
+			 "ib_uverbs and rdma_ucm are loaded, and the kernel has %zu RDMA device%s",
 			 devices, plural(devices));
 }
 
@@ -263,10 +265,12 @@ static void check_cm_node(const struct topic *topic, const struct insight *insig
 	if (status.st_mode & S_IWOTH)
 		report_add(topic, STATUS_WARNING, NODE_CM_PATH " is open to everyone", ADVICE);
 	else if (is_closed_to(insight->daemon, NODE_CM_PATH))
-		report_add(topic, STATUS_WARNING,
-			   SAY(NODE_CM_PATH " is closed to the daemon's user, %s, so no program can connect by address",
-			       user_name(insight->daemon->uid).text),
-			   ADVICE);
+		report_add(
+			topic, STATUS_WARNING,
+			SAY(NODE_CM_PATH
+			    " is closed to the daemon's user, %s, so no program can connect by address",
+			    user_name(insight->daemon->uid).text),
+			ADVICE);
 }
 
 static void check_nodes(struct report *report, const struct insight *insight)
