@@ -57,10 +57,18 @@ static int descriptor_for(const char *name)
 	return ends[0];
 }
 
-struct sample sample_make(const char *name)
+/* The one of them that goes in this field of Request, or NULL. */
+static void *copy_body(const ProtobufCFieldDescriptor *field, const void *const *bodies,
+		       size_t count)
 {
-	const ProtobufCFieldDescriptor *field =
-		protobuf_c_message_descriptor_get_field_by_name(&vb__request__descriptor, name);
+	for (size_t i = 0; i < count; i++)
+		if (((const ProtobufCMessage *)bodies[i])->descriptor == field->descriptor)
+			return copy_message(bodies[i]);
+	return NULL;
+}
+
+static void *verbs_body(const ProtobufCFieldDescriptor *field)
+{
 	const struct raw_objects *o = &objects;
 	Vb__AhAttr address = raw_own_address(o);
 	Vb__SrqAttr *srq = RAW_MESSAGE(SrqAttr, srq_attr, RAW_SET(max_wr, 4), RAW_SET(max_sge, 1));
@@ -73,12 +81,6 @@ struct sample sample_make(const char *name)
 					  .length = RAW_BUFFER_SIZE, RAW_SET(file, true));
 	Vb__Mapping *mapping = RAW_MESSAGE(Mapping, mapping, RAW_SET(segment, 1));
 	Vb__Ece *ece = RAW_MESSAGE(Ece, ece, .vendor_id = 0xffffff, .options = 1);
-	Vb__CmAddress *host = RAW_MESSAGE(CmAddress, cm_address, .family = AF_INET,
-					  .address = { 4, (uint8_t[]){ 127, 0, 0, 1 } });
-	Vb__CmAddress *cm_group = RAW_MESSAGE(CmAddress, cm_address, .family = AF_INET,
-					      .address = { 4, (uint8_t[]){ 239, 1, 2, 3 } });
-	Vb__CmParameters *parameters =
-		RAW_MESSAGE(CmParameters, cm_parameters, RAW_SET(qp_num, o->fresh.number));
 	Vb__McastGroup *group =
 		RAW_MESSAGE(McastGroup, mcast_group, .gid = { 16, (uint8_t[16]){ 0xff, 0x0e } });
 	struct raw_connection connection;
@@ -132,6 +134,21 @@ struct sample sample_make(const char *name)
 		RAW_MESSAGE(DetachMcast, detach_mcast, .qp = o->ud.handle, .group = group),
 		RAW_MESSAGE(CreateAh, create_ah, .pd = o->pd, .attr = &address),
 		RAW_MESSAGE(AllocMw, alloc_mw, .pd = o->pd, .type = IBV_MW_TYPE_1),
+	};
+
+	return copy_body(field, bodies, ARRAY_SIZE(bodies));
+}
+
+static void *cm_body(const ProtobufCFieldDescriptor *field)
+{
+	const struct raw_objects *o = &objects;
+	Vb__CmAddress *host = RAW_MESSAGE(CmAddress, cm_address, .family = AF_INET,
+					  .address = { 4, (uint8_t[]){ 127, 0, 0, 1 } });
+	Vb__CmAddress *cm_group = RAW_MESSAGE(CmAddress, cm_address, .family = AF_INET,
+					      .address = { 4, (uint8_t[]){ 239, 1, 2, 3 } });
+	Vb__CmParameters *parameters =
+		RAW_MESSAGE(CmParameters, cm_parameters, RAW_SET(qp_num, o->fresh.number));
+	const void *const bodies[] = {
 		RAW_MESSAGE(CreateCmChannel, create_cm_channel),
 		RAW_MESSAGE(CreateCmId, create_cm_id, .channel = o->cm_channel,
 			    .port_space = CM_SPACE_IB, RAW_SET(qp_type, IBV_QPT_RC)),
@@ -158,11 +175,19 @@ struct sample sample_make(const char *name)
 		RAW_MESSAGE(TakeCmEvent, take_cm_event, .channel = o->cm_channel),
 	};
 
+	return copy_body(field, bodies, ARRAY_SIZE(bodies));
+}
+
+struct sample sample_make(const char *name)
+{
+	const ProtobufCFieldDescriptor *field =
+		protobuf_c_message_descriptor_get_field_by_name(&vb__request__descriptor, name);
+	void *body;
+
 	ck_assert_ptr_nonnull(field);
-	for (size_t i = 0; i < ARRAY_SIZE(bodies); i++)
-		if (((const ProtobufCMessage *)bodies[i])->descriptor == field->descriptor)
-			return (struct sample){ copy_message(bodies[i]), descriptor_for(name) };
-	ck_abort_msg("the request %s has no sample: add one", name);
+	body = verbs_body(field) ?: cm_body(field);
+	ck_assert_msg(body, "the request %s has no sample: add one", name);
+	return (struct sample){ body, descriptor_for(name) };
 }
 
 void sample_clear(struct sample *sample)
