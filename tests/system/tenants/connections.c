@@ -309,6 +309,48 @@ TEST(unread_events_have_a_quota_that_loses_none)
 	ck_assert_int_eq(post_event(id), 0);
 }
 
+static int aim_at_unseen(struct raw_cm *cm)
+{
+	/* No device here gives a QP this number. */
+	const struct raw_qp unseen = { .number = 0xabcdef };
+	struct raw_connection connection;
+
+	raw_reset_qp(&cm->raw, &cm->objects.rc);
+	return raw_cm_try(cm, raw_connection(&connection, &cm->objects, &cm->objects.rc, &unseen));
+}
+
+static uint32_t qp_state_of(struct raw_cm *cm)
+{
+	return raw_call(&cm->raw, RAW_MESSAGE(QueryQp, query_qp, .qp = cm->objects.rc.handle), -1)
+		->qp_attr->qp_state;
+}
+
+/* As when another host gives the number of blue's last peer to the QP that it makes for red. */
+TEST(a_connection_that_has_ended_keeps_no_stranger_from_its_peers_number)
+{
+	uint32_t caller, accepted;
+
+	start("", CM_SPACE_TCP);
+	raw_cm_make_qp(blue);
+	caller = raw_cm_call(red, PORT);
+	accepted = raw_cm_expect(blue, RAW_CM_EVENT(CONNECT_REQUEST))->id;
+	ck_assert_int_eq(aim_at_unseen(blue), 0);
+	ck_assert_int_eq(raw_cm_accept(blue, accepted, blue->objects.rc.number), 0);
+	raw_cm_expect(red, RAW_CM_EVENT(CONNECT_RESPONSE));
+	raw_call(&red->raw, RAW_MESSAGE(AcceptCmId, accept_cm_id, .id = caller), -1);
+	raw_cm_expect(blue, RAW_CM_EVENT(ESTABLISHED));
+	ck_assert_int_eq(aim_at_unseen(red), -EPERM);
+
+	raw_cm_destroy(red, caller);
+	raw_cm_expect(blue, RAW_CM_EVENT(DISCONNECTED));
+	/* Its worker has then had a later answer from the supervisor. */
+	raw_call(&blue->raw, RAW_MESSAGE(AllocPd, alloc_pd, .context = blue->objects.context), -1);
+	ck_assert_uint_eq(qp_state_of(blue), IBV_QPS_RTS);
+	ck_assert_int_eq(aim_at_unseen(red), 0);
+	ck_assert_uint_eq(qp_state_of(blue), IBV_QPS_ERR);
+	ck_assert_int_eq(aim_at_unseen(blue), -EPERM);
+}
+
 /* Against `peers`, and against a quota. */
 static const struct {
 	const char *line;
@@ -352,46 +394,4 @@ TEST_EACH(a_flood_of_requests_costs_a_bounded_amount, floods)
 	vb_admin_free_refusals(refusals);
 	ck_assert_int_gt(count, 0);
 	ck_assert_int_le(count, RATION_BURST + 3 + 2 * (clock_now() - start_time) / NSEC_PER_SEC);
-}
-
-static int aim_at_unseen(struct raw_cm *cm)
-{
-	/* No device here gives a QP this number. */
-	const struct raw_qp unseen = { .number = 0xabcdef };
-	struct raw_connection connection;
-
-	raw_reset_qp(&cm->raw, &cm->objects.rc);
-	return raw_cm_try(cm, raw_connection(&connection, &cm->objects, &cm->objects.rc, &unseen));
-}
-
-static uint32_t qp_state_of(struct raw_cm *cm)
-{
-	return raw_call(&cm->raw, RAW_MESSAGE(QueryQp, query_qp, .qp = cm->objects.rc.handle), -1)
-		->qp_attr->qp_state;
-}
-
-/* As when another host gives the number of blue's last peer to the QP that it makes for red. */
-TEST(a_connection_that_has_ended_keeps_no_stranger_from_its_peers_number)
-{
-	uint32_t caller, accepted;
-
-	start("", CM_SPACE_TCP);
-	raw_cm_make_qp(blue);
-	caller = raw_cm_call(red, PORT);
-	accepted = raw_cm_expect(blue, RAW_CM_EVENT(CONNECT_REQUEST))->id;
-	ck_assert_int_eq(aim_at_unseen(blue), 0);
-	ck_assert_int_eq(raw_cm_accept(blue, accepted, blue->objects.rc.number), 0);
-	raw_cm_expect(red, RAW_CM_EVENT(CONNECT_RESPONSE));
-	raw_call(&red->raw, RAW_MESSAGE(AcceptCmId, accept_cm_id, .id = caller), -1);
-	raw_cm_expect(blue, RAW_CM_EVENT(ESTABLISHED));
-	ck_assert_int_eq(aim_at_unseen(red), -EPERM);
-
-	raw_cm_destroy(red, caller);
-	raw_cm_expect(blue, RAW_CM_EVENT(DISCONNECTED));
-	/* Its worker has then had a later answer from the supervisor. */
-	raw_call(&blue->raw, RAW_MESSAGE(AllocPd, alloc_pd, .context = blue->objects.context), -1);
-	ck_assert_uint_eq(qp_state_of(blue), IBV_QPS_RTS);
-	ck_assert_int_eq(aim_at_unseen(red), 0);
-	ck_assert_uint_eq(qp_state_of(blue), IBV_QPS_ERR);
-	ck_assert_int_eq(aim_at_unseen(blue), -EPERM);
 }
