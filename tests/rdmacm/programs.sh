@@ -111,7 +111,12 @@ run_libfabric() {
 }
 
 run_libfabric_msg() { run_libfabric -p verbs -e msg; }
-run_libfabric_rdm() { run_libfabric -p 'verbs;ofi_rxm' -e rdm; }
+
+# By default it makes a CQ for 1,024 peers, which is larger than Soft-RoCE allows.
+run_libfabric_rdm() {
+	[[ $device != rxe* ]] || local -x FI_UNIVERSE_SIZE=16
+	run_libfabric -p 'verbs;ofi_rxm' -e rdm
+}
 
 run_fio() {
 	local fio=(fio --name=rdma --ioengine=rdma --port="$port" --bs=64k --size=1m --iodepth=2)
