@@ -13,6 +13,7 @@
 
 struct bench {
 	const struct test_daemon *daemon;
+	const char *program; /* The verbsd to start, if it is not the product. */
 	bool instant; /* That daemon's device completes at once, and moves nothing. */
 	const char *device;
 	const char *odp;

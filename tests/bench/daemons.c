@@ -14,7 +14,7 @@ struct test_daemon *daemon_start(const struct bench *bench, const char *lines)
 	const struct test_daemon_options options = {
 		.config = config,
 		.soft = true,
-		.program = bench->instant ? BUILD_DIRECTORY "/tests/bench/instant/verbsd" : NULL,
+		.program = bench->program,
 	};
 	struct test_daemon *daemon;
 
@@ -45,6 +45,7 @@ double measure_instantly(const struct bench *bench, measurement *measure)
 {
 	struct bench instant = *bench;
 
+	instant.program = BUILD_DIRECTORY "/tests/bench/instant/verbsd";
 	instant.instant = true;
 	return measure_with(&instant, "", measure);
 }

@@ -6,6 +6,7 @@ tests_bench_bench_SOURCES = \
 	tests/bench/bare.c \
 	tests/bench/bench.h \
 	tests/bench/clients.c \
+	tests/bench/commands.c \
 	tests/bench/compare.c tests/bench/compare.h \
 	tests/bench/daemons.c tests/bench/daemons.h \
 	tests/bench/idle.c \
@@ -30,7 +31,8 @@ tests_bench_bench_SOURCES = \
 tests_bench_bench_LDADD = tests/harness/libharness.la lib/libverbsd.la $(test_daemon_libs)
 # What it runs, besides the product.
 EXTRA_tests_bench_bench_DEPENDENCIES = tests/bench/empty$(EXEEXT) tests/bench/plain/plain$(EXEEXT) \
-	tests/bench/instant/verbsd$(EXEEXT) tests/bench/instant/verbsd-worker$(EXEEXT)
+	tests/bench/instant/verbsd$(EXEEXT) tests/bench/instant/verbsd-worker$(EXEEXT) \
+	tests/system/commands/verbsd$(EXEEXT) tests/system/commands/verbsd-worker$(EXEEXT)
 
 tests_bench_plain_plain_SOURCES = \
 	tests/bench/plain/connecting.c \

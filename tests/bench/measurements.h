@@ -21,6 +21,10 @@ obstacle unless_direct, unless_perftest;
 /* query.c */
 measurement qp_query, socket_echo;
 
+/* commands.c. The size is the time of a command, in milliseconds. */
+measurement write_beside_commands, slow_command;
+obstacle unless_slowable;
+
 /* start.c */
 measurement session_at_rest, program_at_rest, session_back_to_back, program_back_to_back;
 

@@ -18,7 +18,7 @@ struct change {
 	const struct context *context;
 	struct ibv_qp_attr attr;
 	uint32_t mask;
-	enum ibv_qp_state to;
+	enum ibv_qp_state from, to;
 	/* What the QP will have. The port is the shown one. */
 	uint8_t port;
 	uint16_t pkey_index;
@@ -340,8 +340,8 @@ static int advance(struct change *change)
 	poller_pause(qp->poller);
 	if (error != 0)
 		return error;
-	/* Only RESET leads out of ERR, so it has failed during the command. */
-	if (qp->state == IBV_QPS_ERR && change->to != IBV_QPS_ERR)
+	/* Meanwhile it has failed or, on iWARP, the kernel has connected it. */
+	if (qp->state != change->from && change->to != IBV_QPS_ERR)
 		return 0;
 	qp->state = change->to;
 	qp->stopped = change->to == IBV_QPS_ERR;
@@ -361,7 +361,8 @@ static int apply(struct change *change)
 	if (r != 0)
 		return refuse_change(change, r);
 
-	qp->requested_state = change->to;
+	if (change->mask & IBV_QP_STATE)
+		qp->requested_state = change->to;
 	qp->has_left_srq &= qp->state == IBV_QPS_ERR;
 	qp->aim = change->aim;
 	qp->port = change->port;
@@ -393,6 +394,7 @@ static int take_step(struct qp *qp, const Vb__ModifyQp__Step *step)
 	if (!qp_attr_from_wire(&change.attr, step->attr))
 		return refuse(EINVAL, "an attribute does not fit its field of struct ibv_qp_attr");
 	poller_pause(qp->poller);
+	change.from = qp->state;
 	change.to = change.mask & IBV_QP_STATE ? change.attr.qp_state : qp->state;
 	change.port = change.mask & IBV_QP_PORT ? change.attr.port_num : qp->port;
 	change.pkey_index =
