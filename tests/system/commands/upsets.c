@@ -134,6 +134,37 @@ TEST(a_reload_stops_a_qp_that_was_being_connected)
 	expect_state(peer->qp, IBV_QPS_ERR);
 }
 
+/* A stranger's QP is aimed at one that now connects elsewhere. */
+TEST_LOOP(a_qp_that_must_stop_is_stopped_before_its_target_connects, 0, 3)
+{
+	int (*const commands[])(void *qp) = { change_timer, reset_qp, destroy_qp };
+	struct errand errand, connecting;
+	struct peer *stranger, *target;
+
+	rig_start(NULL);
+	expect_ok(apply("{'name': 'job', 'devices': ['soft0']}"));
+	stranger = PEER(.socket = JOB_SOCKET);
+	target = PEER();
+	peer_walk(stranger, peer_path(stranger, target), IBV_QPS_RTS);
+	errand_stall(&errand, commands[_i], stranger->qp);
+
+	errand_start(&connecting, connect_to_itself, target->qp);
+	if (commands[_i] == change_timer) {
+		errand_succeed(&connecting);
+		wait_event(stranger->context, IBV_EVENT_QP_FATAL);
+		release(0);
+		ck_assert_int_eq(errand_finish(&errand), -EINVAL);
+	} else {
+		/* Until the command takes effect, the QP could still send. */
+		let_order_arrive(&connecting);
+		release(0);
+		errand_succeed(&connecting);
+		errand_succeed(&errand);
+	}
+	peers_close();
+	delete_job();
+}
+
 static int remove_device(void *admin)
 {
 	return vb_admin_set_fault(admin, &VB_FAULT(.kind = VB_FAULT_VANISH, .device = "soft0"),
