@@ -37,9 +37,8 @@ static void note_stopped(struct qp *qp)
 	qp->state = IBV_QPS_ERR;
 	qp->stopped = true;
 	/* If this is dropped, strangers are only kept from its peer until it is reset. */
-	if (qp->is_aimed)
+	if (atomic_exchange(&qp->is_aimed, false))
 		link_offer_stopped(qp_name_on_link(qp));
-	qp->is_aimed = false;
 	backlog_hurry(qp);
 	qp_expect_flushes(qp);
 }
@@ -122,13 +121,14 @@ int qp_query(struct qp *qp, struct ibv_qp_attr *attr)
 
 	poller_pause(qp->poller);
 	r = COMMAND(qp->object.context, query(qp, attr, ALL_ATTRIBUTES));
-	poller_pause(qp->poller);
 	if (r == EOPNOTSUPP)
 		recall(qp, attr);
 	else if (r != 0)
 		return context_refuse(qp->object.context, r, "query a QP");
-	if (attr->qp_state == IBV_QPS_ERR)
-		qp_notice_error(qp, false);
+	if (attr->qp_state == IBV_QPS_ERR) {
+		poller_pause(qp->poller);
+		qp_notice_failed_work(qp, r == 0);
+	}
 	return 0;
 }
 

@@ -81,7 +81,7 @@ struct qp {
 	/* The attributes that it has been given, for a device that cannot be asked. */
 	struct ibv_qp_attr given;
 	/* The supervisor takes it to lead somewhere. */
-	bool is_aimed;
+	atomic_bool is_aimed;
 	/* Only for the next client of a held session. */
 	uint32_t sq_psn, habitual_port;
 	/* For that too: the handle of the identifier that has connected it since its last RESET. */
@@ -108,7 +108,7 @@ struct qp {
 
 Vb__Link__QpName qp_name_on_link(const struct qp *qp);
 
-/* All its attributes, as the device has them. A command, after which its poller is paused. */
+/* All its attributes, as the device has them. It is a command. */
 int qp_query(struct qp *qp, struct ibv_qp_attr *attr);
 
 /* Enters it in its context's `qps`, and takes it out. */
@@ -156,7 +156,7 @@ void qp_break(struct qp *qp);
  */
 void qp_notice_error(struct qp *qp, bool is_fatal);
 
-/* The same after a failed completion. It spares the poller two commands where it can. */
+/* The same on news that cannot be stale, such as a completion. It spares commands where it can. */
 void qp_notice_failed_work(struct qp *qp, bool is_fatal);
 
 /* Some providers make up flushed completions when they are polled, and raise no event for them. */

@@ -107,12 +107,9 @@ int aim_announce(struct qp *qp, const struct aim *aim)
 	message.dest_qp_num = aim->dest_qp_num;
 
 	/* Already now, since a Stop may come before the verdict. */
-	poller_pause(qp->poller);
 	qp->is_aimed = aim->n_paths > 0;
 	pollers_resume(qp->object.session);
-	r = ask(qp, message);
-	poller_pause(qp->poller);
-	return r;
+	return ask(qp, message);
 }
 
 void aim_note_disconnected(const struct qp *qp)

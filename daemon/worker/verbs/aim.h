@@ -15,8 +15,8 @@
 int aim_note_created(const struct qp *qp);
 
 /*
- * Asks to aim the QP so, and returns when no stranger is aimed at it. Its poller is paused before
- * and after, and runs meanwhile. Any QP of the session may have been stopped by then, this one too.
+ * Asks to aim the QP so, and returns when no stranger is aimed at it. It makes commands. Any QP of
+ * the session may have been stopped by then, this one too.
  */
 int aim_announce(struct qp *qp, const struct aim *aim);
 

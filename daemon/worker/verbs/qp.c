@@ -74,6 +74,7 @@ static void qp_describe(struct object *object, struct description *description)
 	struct ibv_qp_attr attr;
 	const bool answered = qp_query(qp, &attr) == 0;
 
+	poller_pause(qp->poller);
 	SET(info, qp_num, qp->number);
 	SET(info, qp_type, qp->type);
 	SET(info, qp_state, answered ? attr.qp_state : qp->state);

@@ -60,12 +60,12 @@ static const char *mask_name(uint32_t mask)
 static int check_transition(const struct change *change)
 {
 	const struct qp *qp = change->qp;
-	const char *from = qp_state_name(qp->state), *to = qp_state_name(change->to);
+	const char *from = qp_state_name(change->from), *to = qp_state_name(change->to);
 	struct transition transition;
 
 	if (device_is_iwarp(&change->context->device)
-		    ? !transition_find_iwarp(qp->state, change->to, &transition)
-		    : !transition_find(qp->type, qp->state, change->to, &transition))
+		    ? !transition_find_iwarp(change->from, change->to, &transition)
+		    : !transition_find(qp->type, change->from, change->to, &transition))
 		return refuse(
 			EINVAL,
 			"a QP cannot go from %s to %s; the way is RESET, INIT, RTR, RTS, from any state to RESET, and from INIT or later to ERR",
@@ -163,10 +163,9 @@ static int admit_port_and_path(struct change *change)
 	if (r < 0)
 		return r;
 
-	poller_pause(change->qp->poller);
 	/* The old path's GID index would mean another GID on the new port. */
 	if (!(change->mask & IBV_QP_AV) && change->port != change->qp->port &&
-	    qp_type_of(change->qp->type)->is_connected && change->qp->state > IBV_QPS_INIT)
+	    qp_type_of(change->qp->type)->is_connected && change->from > IBV_QPS_INIT)
 		return refuse(EINVAL,
 			      "a connected QP needs a new path with a new port; add IBV_QP_AV");
 	if ((change->mask & IBV_QP_AV) && path_port != change->port)
@@ -217,12 +216,13 @@ static int admit(struct change *change)
 	return r < 0 ? r : admit_alternate_path(change);
 }
 
-static int refuse_change(const struct change *change, int error)
+static int refuse_change(struct change *change, int error)
 {
 	int r;
 
 	/* The device may know of an error that we do not. */
 	qp_notice_error(change->qp, false);
+	change->from = change->qp->state;
 	r = check_transition(change);
 	if (r < 0)
 		return r;
@@ -276,7 +276,6 @@ static int take_aim(struct change *change)
 
 	if (r >= 0)
 		r = aim_announce(qp, &change->aim);
-	poller_pause(qp->poller);
 	if (r >= 0 && !qp->is_aimed)
 		r = refuse(
 			EPERM,
@@ -294,6 +293,7 @@ static void restate_aim(struct qp *qp)
 {
 	const struct refusal refusal = last_refusal;
 
+	poller_pause(qp->poller);
 	if (leads_nowhere(qp))
 		qp->aim = (struct aim){};
 	if (aim_announce(qp, &qp->aim) < 0 && qp->aim.n_paths > 0) {
@@ -332,11 +332,24 @@ static int reset(struct change *change)
 	return error;
 }
 
+/* A poller vets a send with invalidation by the QP's path: see datapath/binding.h. */
+static bool needs_pause(const struct change *change)
+{
+	return change->context->device.has_lax_windows && (change->mask & IBV_QP_AV) &&
+	       change->from >= IBV_QPS_RTS;
+}
+
 static int advance(struct change *change)
 {
 	struct qp *qp = change->qp;
-	const int error = COMMAND(change->context, modify(change));
+	int error;
 
+	if (needs_pause(change))
+		poller_pause(qp->poller);
+	else
+		command_begin(change->context);
+	error = modify(change);
+	command_end();
 	poller_pause(qp->poller);
 	if (error != 0)
 		return error;
@@ -383,6 +396,16 @@ static int apply(struct change *change)
 	return 0;
 }
 
+static bool sends_keep_path(const struct change *change)
+{
+	const struct qp *qp = change->qp;
+
+	if (change->from < IBV_QPS_RTS)
+		return false;
+	poller_pause(qp->poller);
+	return qp->keeps_path && queue_outstanding(&qp->send) > 0;
+}
+
 static int take_step(struct qp *qp, const Vb__ModifyQp__Step *step)
 {
 	struct change change = {
@@ -401,12 +424,10 @@ static int take_step(struct qp *qp, const Vb__ModifyQp__Step *step)
 		change.mask & IBV_QP_PKEY_INDEX ? change.attr.pkey_index : qp->pkey_index;
 
 	r = admit(&change);
-	poller_pause(qp->poller);
 	if (r < 0)
 		return r;
 	r = sets_path(&change) ? take_aim(&change) : 0;
-	if (r >= 0 && (change.mask & IBV_QP_AV) && qp->keeps_path &&
-	    queue_outstanding(&qp->send) > 0)
+	if (r >= 0 && (change.mask & IBV_QP_AV) && sends_keep_path(&change))
 		r = refuse(
 			EBUSY,
 			"on %s a send with invalidation keeps its path; let the QP's sends complete first",
