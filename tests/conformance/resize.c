@@ -122,7 +122,8 @@ TEST(another_thread_may_poll_and_arm_meanwhile)
 	struct vb_cq *cq;
 
 	if (!through_verbsd())
-		tap_skip("a ConnectX may take a resize for a completion");
+		tap_skip(
+			"each resize leaves a CQE that only the next poll gives back to the model");
 	is_finished = false;
 	ck_assert_int_eq(pthread_create(&thread, NULL, keep_resizing, p.a->send_cq), 0);
 	for (uint64_t id = 0; id < RACING_WRITES; id++) {

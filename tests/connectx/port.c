@@ -186,8 +186,10 @@ int port_gid(uint32_t index, struct ib_uverbs_gid_entry *entry)
 
 static bool has_gid(const uint8_t raw[16])
 {
-	for (uint32_t i = 0; gid_at(i); i++)
-		if (memcmp(gid_at(i)->raw, raw, 16) == 0)
+	const struct gid *gid;
+
+	for (uint32_t i = 0; (gid = gid_at(i)); i++)
+		if (memcmp(gid->raw, raw, sizeof(gid->raw)) == 0)
 			return true;
 	return false;
 }

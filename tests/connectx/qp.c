@@ -124,7 +124,8 @@ static bool are_in_range(const struct ib_uverbs_modify_qp *in)
 static void set_attributes(struct ib_uverbs_query_qp_resp *attr,
 			   const struct ib_uverbs_modify_qp *in)
 {
-#define SET(bit, member, value) attr->member = in->attr_mask & IBV_QP_##bit ? (value) : attr->member
+#define SET(bit, member, value) \
+	(attr->member = in->attr_mask & IBV_QP_##bit ? (value) : attr->member)
 	SET(AV, dest, in->dest);
 	SET(QKEY, qkey, in->qkey);
 	SET(RQ_PSN, rq_psn, in->rq_psn & PSN_MASK);
