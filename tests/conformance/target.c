@@ -5,6 +5,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 struct target target = { .device = "soft0", .poll = "adaptive" };
 
@@ -59,7 +62,7 @@ static void try_verbs(struct vb_session *session, struct vb_context *context)
 	target.has_ud = vb_create_qp(pd, &attr, &qp) == 0;
 }
 
-void target_survey(void)
+static void survey(void)
 {
 	struct vb_session *session;
 	struct vb_context *context;
@@ -73,4 +76,25 @@ void target_survey(void)
 	target.empty_gid_slot = find_empty_gid_slot(context);
 	try_verbs(session, context);
 	vb_disconnect(session);
+}
+
+/* In a child, so that each test starts from a process that has never had a session. */
+void target_survey(void)
+{
+	struct target *found = mmap(NULL, sizeof(*found), PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	const pid_t child = found == MAP_FAILED ? -1 : fork();
+	int status = -1;
+
+	if (child < 0)
+		err(EXIT_FAILURE, "cannot examine %s", target.device);
+	if (child == 0) {
+		survey();
+		*found = target;
+		_exit(EXIT_SUCCESS);
+	}
+	if (waitpid(child, &status, 0) < 0 || status != 0)
+		errx(EXIT_FAILURE, "no test can run on %s", target.device);
+	target = *found;
+	munmap(found, sizeof(*found));
 }
