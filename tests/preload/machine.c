@@ -223,7 +223,7 @@ TEST(the_files_follow_a_change)
 	ck_assert_str_eq(text_of(CLASS "_verbs/uverbs1/ibdev"), "soft0\n");
 	inject(VB_FAULT_VANISH, "soft2");
 	ck_assert_str_eq(names_in(CLASS), "soft0");
-	ck_assert_str_eq(names_in("/dev/infiniband"), "uverbs1");
+	ck_assert_str_eq(names_in("/dev/infiniband"), "rdma_cm uverbs1");
 }
 
 TEST(the_soft_device_has_a_place)
