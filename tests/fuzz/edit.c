@@ -188,6 +188,7 @@ void edit_encode(const ProtobufCMessageDescriptor *type, char *edit, FILE *strea
 	char *path = strsep(&edit, "=");
 	uint64_t number;
 
+	REQUIRE(edit, "the edit of %s has no value", path);
 	for (const char *name; (name = strsep(&path, "."));) {
 		const ProtobufCFieldDescriptor *field =
 			protobuf_c_message_descriptor_get_field_by_name(type, name);
@@ -202,8 +203,10 @@ void edit_encode(const ProtobufCMessageDescriptor *type, char *edit, FILE *strea
 			return;
 		}
 		fputc((int)choice, stream);
-		if (field->label == PROTOBUF_C_LABEL_REPEATED)
+		if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+			REQUIRE(path, "the list %s has no index", name);
 			fputc((int)strtoul(strsep(&path, "."), NULL, 10), stream);
+		}
 		type = field->descriptor;
 	}
 
