@@ -77,6 +77,9 @@ TEST(a_global_address_brings_a_header_on_any_port)
 	ck_assert_mem_eq(back.grh.dgid.raw, p.b->remote_endpoint.gid, sizeof(back.grh.dgid));
 }
 
+/* On a shared device, a number near ours may be that of another program's QP. */
+#define LAST_QP_NUM 0xfffffe
+
 /* The Q_Key is wrong, or there is no such QP. */
 TEST_LOOP(a_misaddressed_datagram_is_dropped, 0, 2)
 {
@@ -84,7 +87,7 @@ TEST_LOOP(a_misaddressed_datagram_is_dropped, 0, 2)
 	struct ibv_send_wr wr = peer_wr(p.a, 1, IBV_WR_SEND, NULL);
 
 	if (_i)
-		wr.wr.ud.remote_qpn ^= 0x5000;
+		wr.wr.ud.remote_qpn = on_soft() ? wr.wr.ud.remote_qpn ^ 0x5000 : LAST_QP_NUM;
 	else
 		wr.wr.ud.remote_qkey ^= 1;
 	post_recv(p.b, 2, 0, 1000);

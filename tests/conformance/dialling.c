@@ -2,8 +2,10 @@
 /* Connecting by address. */
 #include "tests/harness/dialling.h"
 
+#include <arpa/inet.h>
 #include <pthread.h>
 
+#include "base/gid.h"
 #include "tests/conformance/suite.h"
 
 /* For documentation, and routed nowhere. No device of a test has it. */
@@ -307,6 +309,26 @@ TEST(the_end_of_the_session_wakes_its_listeners_and_connections)
 
 /* Addresses */
 
+/* If any of the port's GIDs is an IPv4 address, `first` is one of those. */
+static void expect_ipv4_first(struct vb_context *context, const char *first)
+{
+	bool has_ipv4 = false;
+
+	for (int i = 0; i < target.port.gid_tbl_len; i++) {
+		char text[INET_ADDRSTRLEN];
+		union ibv_gid gid;
+
+		expect_ok(vb_query_gid(context, 1, i, &gid));
+		if (!gid_is_ipv4(gid.raw))
+			continue;
+		has_ipv4 = true;
+		if (strcmp(inet_ntop(AF_INET, gid.raw + GID_IPV4_OFFSET, text, sizeof(text)),
+			   first) == 0)
+			return;
+	}
+	ck_assert_msg(!has_ipv4, "%s is not one of the port's IPv4 addresses", first);
+}
+
 TEST(every_listed_host_reaches_a_listener_on_every_address)
 {
 	struct peer *server = PEER();
@@ -329,8 +351,10 @@ TEST(every_listed_host_reaches_a_listener_on_every_address)
 		check_send(client, 10);
 	}
 	ck_assert_int_gt(reached, 0);
-	if (!on_nic())
-		ck_assert_str_eq(hosts[0]->address, on_rxe() ? "192.0.2.1" : "127.0.0.1");
+	if (on_soft())
+		ck_assert_str_eq(hosts[0]->address, "127.0.0.1");
+	else if (on_roce())
+		expect_ipv4_first(server->context, hosts[0]->address);
 	vb_free_host_list(hosts);
 }
 
@@ -394,12 +418,23 @@ TEST(what_is_no_address_is_refused)
 		       EINVAL, "the other IPv6");
 }
 
+/* To connect a UDP socket sends nothing. */
+static bool has_route_to_foreign_host(void)
+{
+	_cleanup_(closep) int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	const struct sockaddr_in address = { AF_INET, htons(7471), { inet_addr(FOREIGN_HOST) } };
+
+	return connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0;
+}
+
 TEST(an_address_that_no_device_has_or_reaches)
 {
 	struct vb_session *session = PEER()->session;
 	struct vb_connection *connection;
 	struct vb_listener *listener;
 
+	if (!on_soft() && has_route_to_foreign_host())
+		tap_skip("the host has a default route, which may lead through the device");
 	expect_refusal(vb_resolve(session, FOREIGN_HOST ":7471", NULL, &connection), EHOSTUNREACH,
 		       "no device of yours reaches " FOREIGN_HOST);
 	expect_refusal(vb_listen(session, FOREIGN_HOST ":0", &listener), EADDRNOTAVAIL, "verbsctl");
@@ -408,7 +443,7 @@ TEST(an_address_that_no_device_has_or_reaches)
 /* Whether the first listener is on every address, and whether the second is. */
 TEST_LOOP(a_port_that_is_taken, 0, 4, .omit_if = on_nic())
 {
-	const char *host = on_rxe() ? "192.0.2.1" : "127.0.0.1";
+	const char *host = ipv4_address();
 	struct vb_session *session = PEER()->session;
 	char address[VB_ADDRESS_SIZE];
 	struct vb_listener *listener;

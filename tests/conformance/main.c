@@ -25,9 +25,9 @@ static const char *configure(const struct setup *setup)
 	free(config);
 	/* The supervisor's checks would wake a poller that had slept through a post. */
 	config = format_string(
-		"[daemon]\nworker_timeout = never\npoll = %s\n[device %s]\n%s\nhabits = %s\n%s\n[tenant suite]\nusers = %u\n%s\n",
+		"[daemon]\nworker_timeout = never\npoll = %s\n[device %s]\n%s\nhabits = %s\n%s\n[tenant suite]\nusers = %u\ndevices = %s\n%s\n",
 		setup->poll ?: target.poll, target.device, profiles[target.kind], target.habits,
-		setup->device ?: "", geteuid(), setup->tenant ?: "");
+		setup->device ?: "", geteuid(), target.device, setup->tenant ?: "");
 	return config;
 }
 

@@ -13,8 +13,8 @@ TEST(a_job_publishes_an_address_of_the_host_and_connects_out)
 {
 	struct peer *client = PEER(), *server = PEER();
 	const struct server where = serve(server->session);
-	_cleanup_(freep) char *expected = format_string(
-		"%s:%u", on_rxe() ? "192.0.2.1" : "127.0.0.1", vb_listener_port(where.listener));
+	_cleanup_(freep) char *expected =
+		format_string("%s:%u", ipv4_address(), vb_listener_port(where.listener));
 
 	ck_assert_str_eq(where.address, expected);
 	dial_pair(client, server, &where);
@@ -66,10 +66,11 @@ TEST(to_listen_on_its_own_address_or_dial_it_is_refused_with_the_cure)
 TEST(an_address_that_the_host_has_too_is_the_hosts, .omit_if = !on_rxe())
 {
 	struct peer *client = PEER(), *server = PEER();
+	_cleanup_(freep) char *address = format_string("%s:0", ipv4_address());
 	struct server where;
 
-	give_namespace("192.0.2.1");
-	expect_ok(vb_listen(server->session, "192.0.2.1:0", &where.listener));
+	give_namespace(ipv4_address());
+	expect_ok(vb_listen(server->session, address, &where.listener));
 	expect_ok(vb_listener_address(where.listener, where.address, sizeof(where.address)));
 	dial_pair(client, server, &where);
 }

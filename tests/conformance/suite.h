@@ -43,7 +43,10 @@ static inline bool is_native(enum vb_feature feature)
 
 /* For the `skip` of a case. */
 #define UNLESS(condition, reason) ((condition) ? NULL : (reason))
-#define UNLESS_CONNECTION_MANAGER UNLESS(!on_model(), "the model has no connection manager")
+#define UNLESS_CONNECTION_MANAGER                                   \
+	(UNLESS(!on_model(), "the model has no connection manager") \
+		 ?: UNLESS(!on_nic() || *target.address,            \
+			   "the device has no IP address, or rdma_ucm is not loaded"))
 #define UNLESS_WINDOWS                                                            \
 	UNLESS(target_has(IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B), \
 	       "the device lacks memory windows of type 1 or 2B")
@@ -97,6 +100,14 @@ static inline void breaks_the_rules(void)
 {
 	if (!through_verbsd())
 		provoke_complaints();
+}
+
+/* For a test that writes the device's address before a port, or gives it to an interface. */
+static inline const char *ipv4_address(void)
+{
+	if (strchr(target.address, ':'))
+		tap_skip("the device has no IPv4 address");
+	return target.address;
 }
 
 static inline void require_roce(void)

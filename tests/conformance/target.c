@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -62,6 +63,19 @@ static void try_verbs(struct vb_session *session, struct vb_context *context)
 	target.has_ud = vb_create_qp(pd, &attr, &qp) == 0;
 }
 
+/* The host may lack rdma_ucm, and an InfiniBand port need have no IP address. */
+static void find_address(struct vb_session *session)
+{
+	struct vb_listener *listener;
+	struct vb_host **hosts;
+
+	if (on_nic() && vb_listen(session, ":0", &listener) < 0)
+		return;
+	if (need(vb_get_host_list(session, &hosts)) > 0)
+		snprintf(target.address, sizeof(target.address), "%s", hosts[0]->address);
+	vb_free_host_list(hosts);
+}
+
 static void survey(void)
 {
 	struct vb_session *session;
@@ -75,6 +89,8 @@ static void survey(void)
 		target.support[feature] = need(vb_query_feature(context, feature));
 	target.empty_gid_slot = find_empty_gid_slot(context);
 	try_verbs(session, context);
+	if (through_verbsd() && !on_model())
+		find_address(session);
 	vb_disconnect(session);
 }
 

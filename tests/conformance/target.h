@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <netinet/in.h>
 #include <string.h>
 #include <verbsd/verbsd.h>
 
@@ -27,6 +28,8 @@ struct target {
 	struct ibv_port_attr port;
 	enum vb_support support[VB_FEATURE_SRQ + 1];
 	bool has_uc, has_ud, has_ece, has_rereg, has_dmabuf;
+	/* Its best IP address. It is empty if nothing can connect by address. */
+	char address[INET6_ADDRSTRLEN];
 	/* -1 if the table is full. */
 	int empty_gid_slot;
 };
