@@ -44,6 +44,7 @@ include systemd/local.mk
 include doc/local.mk
 include doc/man/local.mk
 include tests/local.mk
+include client/selftest/local.mk
 
 # Everything that `make check` would build.
 programs: all

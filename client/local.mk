@@ -27,6 +27,13 @@ client_verbsctl_SOURCES = \
 	client/run/program.c client/run/program.h \
 	client/run/run.c \
 	client/run/witness.c client/run/witness.h \
+	client/selftest/compare.c client/selftest/compare.h \
+	client/selftest/report.c client/selftest/report.h \
+	client/selftest/scrub.c client/selftest/scrub.h \
+	client/selftest/selftest.c \
+	client/selftest/suite.c client/selftest/suite.h \
+	client/selftest/survey.c client/selftest/survey.h \
+	client/selftest/task.c client/selftest/task.h \
 	client/sessions.c \
 	client/show.c \
 	client/tenants.c \
@@ -34,7 +41,7 @@ client_verbsctl_SOURCES = \
 	client/top/screen.c client/top/screen.h \
 	client/top/top.c
 client_verbsctl_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_C_CFLAGS) $(SMARTCOLS_CFLAGS) \
-	-DSBINDIR='"$(sbindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
+	-DSBINDIR='"$(sbindir)"' -DPKGLIBDIR='"$(pkglibdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 client_verbsctl_LDADD = lib/libverbsd.la base/libbase.la $(JSON_C_LIBS) $(SMARTCOLS_LIBS)
 
 # Bash looks for a file that is named as the command is.

@@ -21,14 +21,15 @@ enum {
 /* Each is in the file or the folder of its name. whoami is in tenants.c. */
 extern const struct command addresses_command, devices_command, doctor_command, fault_command,
 	metrics_command, ping_command, provision_command, refusals_command, reload_command,
-	revoke_command, run_command, sessions_command, show_command, tenants_command, top_command,
-	whoami_command;
+	revoke_command, run_command, selftest_command, sessions_command, show_command,
+	tenants_command, top_command, whoami_command;
 
 static const struct command *const commands[] = {
-	&devices_command, &addresses_command, &whoami_command,	 &doctor_command,
-	&ping_command,	  &run_command,	      &sessions_command, &tenants_command,
-	&top_command,	  &show_command,      &refusals_command, &revoke_command,
-	&fault_command,	  &reload_command,    &metrics_command,	 &provision_command,
+	&devices_command,   &addresses_command, &whoami_command, &doctor_command,
+	&selftest_command,  &ping_command,	&run_command,	 &sessions_command,
+	&tenants_command,   &top_command,	&show_command,	 &refusals_command,
+	&revoke_command,    &fault_command,	&reload_command, &metrics_command,
+	&provision_command,
 };
 
 static void print_help(FILE *stream)

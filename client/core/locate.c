@@ -45,6 +45,18 @@ int locate_drop_in(char path[PATH_MAX])
 	return locate("dropin/.libs/" DROP_IN_NAME, PKGLIBDIR "/" DROP_IN_NAME, path);
 }
 
+int locate_conformance(char path[PATH_MAX])
+{
+	return locate("client/selftest/verbsd-conformance", PKGLIBEXECDIR "/verbsd-conformance",
+		      path);
+}
+
+int locate_selftest_job(char path[PATH_MAX])
+{
+	return locate("client/selftest/verbsd-selftest-job", PKGLIBEXECDIR "/verbsd-selftest-job",
+		      path);
+}
+
 struct search {
 	const char *name;
 	const char *found;

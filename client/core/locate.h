@@ -10,6 +10,8 @@ const char *locate_socket(void);
 /* Each gives an absolute path and returns an exit status. After a failure it has told why. */
 int locate_daemon(char path[PATH_MAX]);
 int locate_drop_in(char path[PATH_MAX]);
+int locate_conformance(char path[PATH_MAX]);
+int locate_selftest_job(char path[PATH_MAX]);
 
 /* One that verbsctl has loaded, such as "libverbsd" or "libprotobuf-c". It ends in the soname. */
 int locate_library(const char *name, char path[PATH_MAX]);

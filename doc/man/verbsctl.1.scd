@@ -19,13 +19,21 @@ sizes are in bytes. In both, control characters and invalid UTF-8 appear as
 
 # COMMANDS FOR USERS
 
-All but *doctor* and *run --soft* need the caller to be in a tenant.
+All but *doctor*, *selftest* and *run --soft* need the caller to be in a tenant.
 
 *doctor* [*--user* _NAME_]
 	Check modules, device nodes, ports, GIDs, Landlock, the daemon, its
 	memlock limit and group membership; move real data; and say what to fix.
 	Root sees more, and can check another user. Only errors give exit status
 	1, and warnings do not.
+
+*selftest* [_DEVICE_] [*--cases* _NAME_,...] [*--seconds* _N_]
+	Run a small job through the running daemon, compare that job with direct
+	use of the device, and run the conformance tests, or the cases of them
+	that are named. The last two use private daemons, so on a real device they
+	need root or the group *rdma-direct*. It ends within 120 seconds, or _N_,
+	and says what it had no time for. The report has no addresses, host names
+	or user names, so it can be pasted into a bug report.
 
 *whoami*
 	The caller's tenant, its limits and its use.
@@ -143,6 +151,9 @@ These are for root and the daemon's own user.
 # EXIT STATUS
 
 0, or 1 for a failure, or 2 for a wrong call. Reasons go to standard error.
+
+*selftest* gives 3 if nothing failed, but it was interrupted or no conformance
+test could run.
 
 *run* passes on the program's. It gives 127 if there is no such program, and 126
 if it cannot be run, as when it is static or set-uid.

@@ -69,6 +69,9 @@ status=$?
 tap_test "the unprivileged daemon exits with 0" test "$status" -eq 0
 
 run_conformance || tap_failed=1
+if tap_has_time_for "verbsctl selftest on rxe0"; then
+	"$abs_top_srcdir/tests/guest/selftest.sh" || tap_failed=1
+fi
 # Soft-RoCE takes no dma-buf, but the guest can make one, which the host may be unable to.
 CK_RUN_CASE=real-dmabufs ./conformance soft0 || tap_failed=1
 if tap_has_time_for "dma-bufs through the drop-in, and under a provider's copy"; then

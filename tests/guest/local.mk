@@ -22,4 +22,4 @@ TESTS += tests/guest/run.sh
 EXTRA_DIST += tests/guest/connecting.sh tests/guest/doctor.sh tests/guest/drop-in.sh \
 	tests/guest/exact.sh tests/guest/machine.sh \
 	tests/guest/inside.sh tests/guest/provisions.sh tests/guest/rdma-vm tests/guest/run.sh \
-	tests/guest/setup.sh tests/guest/two-hosts.sh
+	tests/guest/selftest.sh tests/guest/setup.sh tests/guest/two-hosts.sh

@@ -24,6 +24,11 @@
 /* A guard against hanging, which an emulated CPU under load must not reach. */
 #define PATIENCE_MS 60000
 
+/* The tests that are installed have the installed one. */
+#ifndef DEFAULT_DAEMON
+#define DEFAULT_DAEMON BUILD_DIRECTORY "/daemon/verbsd"
+#endif
+
 /* What the supervisor logs about a worker that did not exit with 0. */
 #define WORKER_DEATH "worker died"
 
@@ -117,7 +122,7 @@ static _Noreturn void exec_daemon(const struct test_daemon *daemon,
 		setenv("LD_PRELOAD", preload, 1);
 
 	if (!program)
-		program = BUILD_DIRECTORY "/daemon/verbsd";
+		program = DEFAULT_DAEMON;
 	execl(program, program, "--config", daemon->config, "--runtime-dir", daemon->runtime_dir,
 	      options->soft ? "--soft" : NULL, NULL);
 	err(EXIT_FAILURE, "cannot run %s", program);

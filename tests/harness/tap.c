@@ -163,24 +163,54 @@ void tap_enrol(struct tap_entry *entry)
 	*place = entry;
 }
 
-/* A Suite for each case, so that results are printed as they come. */
-static void run_case(struct tap_case plan, const struct tap_entry *tests,
-		     const struct tap_entry *end)
+static TCase *add_case(Suite *suite, struct tap_case plan)
 {
-	Suite *suite = suite_create(plan.name);
 	TCase *tcase =
 		tap_case(plan.name, plan.timeout > 0 ? plan.timeout : DEFAULT_TIMEOUT_SECONDS, NULL,
 			 plan.clean_up);
 
 	/* Check tears down in the reverse order. */
 	tcase_add_checked_fixture(tcase, plan.set_up, plan.tear_down);
+	suite_add_tcase(suite, tcase);
+	return tcase;
+}
+
+static void run_one_by_one(struct tap_case plan, const struct tap_entry *tests,
+			   const struct tap_entry *end)
+{
+	if (strcmp(getenv("CK_RUN_CASE") ?: plan.name, plan.name) != 0)
+		return;
+	for (; tests != end; tests = tests->next) {
+		const struct tap_test test = tests->get_test();
+
+		for (int i = test.from; !test.omit_if && i < test.to; i++) {
+			Suite *suite = suite_create(plan.name);
+
+			tcase_add_loop_test(add_case(suite, plan), test.test, i, i + 1);
+			tap_run_suite(suite);
+		}
+	}
+}
+
+/* A Suite for each case, so that results are printed as they come. */
+static void run_case(struct tap_case plan, const struct tap_entry *tests,
+		     const struct tap_entry *end)
+{
+	Suite *suite;
+	TCase *tcase;
+
+	if (getenv("VERBSD_TEST_ONE_BY_ONE")) {
+		run_one_by_one(plan, tests, end);
+		return;
+	}
+	suite = suite_create(plan.name);
+	tcase = add_case(suite, plan);
 	for (; tests != end; tests = tests->next) {
 		const struct tap_test test = tests->get_test();
 
 		if (!test.omit_if)
 			tcase_add_loop_test(tcase, test.test, test.from, test.to);
 	}
-	suite_add_tcase(suite, tcase);
 	tap_run_suite(suite);
 }
 

@@ -11,7 +11,8 @@
  *
  * A test belongs to the case above it, and runs in a process of its own. Nothing else has to name
  * it, and the program needs no main(). Check's variables work, so CK_RUN_CASE selects a case and
- * CK_FORK=no suits a debugger.
+ * CK_FORK=no suits a debugger. Results are printed after each case, or with VERBSD_TEST_ONE_BY_ONE
+ * after each test, for a reader that may not wait for the end.
  *
  * The tests of a case get a TMPDIR of their own. Files named *.log that they leave in it are shown
  * if a test failed, and then it is removed.

@@ -29,9 +29,9 @@ read -r -u "$listening"
 
 tap_test "it is registered" complete -p verbsctl
 tap_test "every command" offers \
-	"devices addresses whoami doctor ping run sessions tenants top show refusals revoke fault reload metrics provision" ''
+	"devices addresses whoami doctor selftest ping run sessions tenants top show refusals revoke fault reload metrics provision" ''
 tap_test "a command's beginning" offers "refusals revoke reload" re
-tap_test "a command after --json" offers sessions --json se
+tap_test "a command after --json" offers sessions --json ses
 tap_test "a command's flags" offers "--count --interval --json --help" top -
 tap_test "no flag from an example or the text" offers "--json --help" tenants --
 tap_test "session IDs for show" offers 1 show ''
@@ -40,6 +40,7 @@ tap_test "tenants" offers "blue red.1" revoke --tenant ''
 tap_test "tenants after =" offers "blue red.1" refusals --tenant =
 tap_test "a tenant's beginning after =" offers red.1 refusals --tenant = r
 tap_test "devices" offers soft7 ping --device soft
+tap_test "a device for selftest" offers soft7 selftest soft
 tap_test "users" offers root doctor --user root
 tap_test "provision's actions" offers "apply list show delete cdi" provision ''
 tap_test "a document's file" offers "$abs_top_srcdir/LICENSE" provision apply "$abs_top_srcdir/LIC"
