@@ -98,7 +98,9 @@ void post_send(struct peer *peer, uint64_t wr_id, size_t offset, size_t length)
 
 struct ibv_ah *group_address(struct peer *sender, const union ibv_gid *group)
 {
-	struct ibv_ah_attr attr = peer_path(sender, sender).ah_attr;
+	/* On a copy, since peer_path() changes whom a peer talks to. */
+	struct peer copy = *sender;
+	struct ibv_ah_attr attr = peer_path(&copy, &copy).ah_attr;
 	struct ibv_ah *ah;
 
 	attr.grh.dgid = *group;

@@ -117,7 +117,7 @@ TEST_LOOP(multicast_goes_on_during_a_restart_and_after_it, 0, 2)
 		check_send(pair.a, 64);
 		go_on();
 	}
-	ck_assert_uint_eq(in_use("memberships"), 1);
+	assert_use(VB_QUOTA_MEMBERSHIPS, 1);
 }
 
 TEST(the_new_configuration_applies)
