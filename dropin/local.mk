@@ -25,6 +25,7 @@ dropin_libverbsd_preload_la_SOURCES = \
 	dropin/libc/next.h \
 	dropin/libc/open.c dropin/libc/open.h \
 	dropin/libc/paths.c \
+	dropin/libc/poll.c \
 	dropin/libc/search.c \
 	dropin/libc/shared.c dropin/libc/shared.h \
 	dropin/libc/status.c \

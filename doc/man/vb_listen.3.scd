@@ -48,7 +48,8 @@ over requests whose senders are known to have given up. Requests wait within the
 tenant's *max_cm_requests*, and further ones are rejected.
 
 *vb_listener_fd*() is readable while a request waits, and when the listener has
-just failed or the session has ended. Poll it, and do not read or close it.
+just failed. It reports *POLLHUP*, which may come without *POLLIN*, once the
+session has ended. Poll it, and do not read or close it.
 
 *vb_close_listener*() frees the port, and rejects the requests that have not been
 taken. Connections go on. No other thread may be using the listener.

@@ -101,6 +101,13 @@ struct node *node_find(int fd)
 	return node && inode_of(fd) == node->inode ? TAKE_PTR(node) : NULL;
 }
 
+bool node_has_descriptor(int fd)
+{
+	_cleanup_(node_putp) struct node *node = node_find(fd);
+
+	return node != NULL;
+}
+
 static int give_descriptor(struct node *node, int flags)
 {
 	const int pipe = vbi_cm_channel_fd(node->channel);

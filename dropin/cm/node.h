@@ -2,7 +2,7 @@
 /*
  * The program's descriptors of /dev/infiniband/rdma_cm. Each time that librdmacm opens that node,
  * it gets a new event channel. The descriptor is the reading end of the channel's pipe, so poll(),
- * epoll and O_NONBLOCK need no help. The calls that copy or close a descriptor report here, and the
+ * epoll and O_NONBLOCK work on it. The calls that copy or close a descriptor report here, and the
  * channel goes with its last one.
  *
  * All but node_open() keep errno. For any other descriptor they make no system call.
@@ -34,6 +34,7 @@ int node_open(int flags);
 
 /* A reference, for stable_put(). NULL if the descriptor is something else. */
 struct node *node_find(int fd);
+bool node_has_descriptor(int fd);
 
 /* After `copy` has been made of `fd`. A negative `copy` is ignored. Returns it. */
 int node_copied(int fd, int copy);

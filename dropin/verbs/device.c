@@ -32,8 +32,7 @@ struct device {
 	struct device *next;
 };
 
-/* As in libibverbs, a device has the same address in each of a session's lists. None is ever freed.
- */
+/* As in libibverbs, a device has one address in all of a session's lists. None is ever freed. */
 static _Atomic(struct device *) devices;
 
 static struct device *device_new(int session, const struct vb_device *from)

@@ -42,7 +42,8 @@ struct vbi_cm_event {
 int vbi_cm_create_channel(struct vb_session *session, struct vbi_cm_channel **channel);
 /* Destroys the identifiers that are left on it. A thread that waits on it gets -ECANCELED. */
 int vbi_cm_destroy_channel(struct vbi_cm_channel *channel);
-/* The reading end of a pipe, which is readable when an event waits or the session has ended. */
+/* The reading end of a pipe, which is readable when an event waits, and hangs up with the session.
+ */
 int vbi_cm_channel_fd(const struct vbi_cm_channel *channel);
 
 /* Waits as read() on the descriptor would: it may give -EAGAIN or -EINTR, and can be cancelled. */

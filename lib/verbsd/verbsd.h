@@ -85,8 +85,10 @@ enum ibv_node_type vb_device_node_type(const struct vb_device *device);
 /* 1 for a soft device, which reaches only the sessions of the same daemon. */
 int vb_device_is_soft(const struct vb_device *device);
 
-/* A NULL `name` means the first device that has an active port, or else the first. iWARP comes
- * last. */
+/*
+ * A NULL `name` means the first device that has an active port, or else the first. iWARP devices
+ * come last.
+ */
 int vb_open_device(struct vb_session *session, const char *name, struct vb_context **context);
 /* Destroys the objects that are left in it. */
 int vb_close_device(struct vb_context *context);
@@ -505,7 +507,7 @@ void vb_free_host_list(struct vb_host **list);
 int vb_listen(struct vb_session *session, const char *address, struct vb_listener **listener);
 /* Rejects the requests that still wait. Its connections go on. */
 int vb_close_listener(struct vb_listener *listener);
-/* Readable when vb_get_request() has something to tell. Poll it, and do not read it. */
+/* Gives POLLIN or POLLHUP when vb_get_request() has something to tell. Do not read it. */
 int vb_listener_fd(const struct vb_listener *listener);
 uint16_t vb_listener_port(const struct vb_listener *listener);
 /* What to tell peers. For a listener on every address, it has the best of vb_get_host_list(). */
@@ -561,11 +563,10 @@ int vb_accept(struct vb_connection *connection, struct vb_qp *qp,
 	      const struct vb_connection_attr *attr);
 int vb_reject(struct vb_connection *connection, const void *private_data, size_t length);
 
-/* What came with the peer's request, acceptance or rejection. The network may pad it with zeroes.
- */
+/* What came with the peer's request, acceptance or rejection. It may be padded with zeroes. */
 const void *vb_connection_private_data(const struct vb_connection *connection, size_t *length);
 
-/* Readable when vb_check_connection() has something to do. Poll it, and do not read it. */
+/* Gives POLLIN or POLLHUP when vb_check_connection() has something to do. Do not read it. */
 int vb_connection_fd(const struct vb_connection *connection);
 /*
  * Never waits. 0 while it is connected, and -EINPROGRESS before that. -ENOTCONN once the peer has
@@ -573,8 +574,7 @@ int vb_connection_fd(const struct vb_connection *connection);
  */
 int vb_check_connection(struct vb_connection *connection);
 
-/* Disconnects or rejects, and frees it. A QP that was connected goes to ERR, and is not destroyed.
- */
+/* Disconnects or rejects, and frees it. A connected QP goes to ERR, and is not destroyed. */
 int vb_close_connection(struct vb_connection *connection);
 
 /* Address handles */

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <poll.h>
 #include <rdma/rdma_cma.h>
 #include <rdma/rdma_cma_abi.h>
 #include <sys/stat.h>
@@ -99,6 +100,29 @@ TEST(the_end_of_the_session_removes_the_device_and_a_new_session_has_it_again)
 	channel = rdma_create_event_channel();
 	expect_zero(bind_to(ids[0] = new_id(), 0));
 	ck_assert_ptr_nonnull(ibv_create_cq(ids[0]->verbs, 1, NULL, NULL, 0));
+}
+
+TEST(poll_shows_the_end_of_the_session_as_an_event_and_leaves_other_pipes_alone)
+{
+	struct pollfd fds[] = { { -1, POLLIN }, { -1, POLLIN }, { -1, POLLIN } };
+	struct rdma_cm_id *id;
+	int ends[2];
+
+	start_with("");
+	id = new_id();
+	expect_ok(vb_admin_revoke_session(the_admin(), newest_session()));
+	wait_readable(channel->fd);
+	expect_zero(pipe(ends));
+	expect_zero(close(ends[1]));
+	fds[1].fd = ends[0];
+	fds[2].fd = channel->fd;
+
+	ck_assert_int_eq(poll(fds, ARRAY_SIZE(fds), -1), 2);
+	ck_assert(fds[0].revents == 0 && fds[1].revents == POLLHUP && fds[2].revents == POLLIN);
+	take_event(RDMA_CM_EVENT_DEVICE_REMOVAL, id);
+	expect_said("the session has ended");
+	ck_assert_int_eq(ppoll(fds, ARRAY_SIZE(fds), NULL, NULL), 2);
+	ck_assert_int_eq(fds[2].revents, POLLIN);
 }
 
 TEST(librdmacm_has_the_devices_in_the_order_of_their_list)

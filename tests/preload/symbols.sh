@@ -69,7 +69,7 @@ exports_nothing_else() {
 			printf '%s\n' daemon dup2 dup3 fork forkpty freopen freopen64 madvise \
 				free malloc_trim mmap mmap64 mremap munmap realloc syscall \
 				process_vm_readv process_vm_writev brk sbrk shmat shmdt \
-				mlock mlock2 mlockall msync close dup fcntl fcntl64 \
+				mlock mlock2 mlockall msync close dup fcntl fcntl64 {,p}poll __{,p}poll_chk \
 				dlopen getenv __gmon_start__ "${files[@]}" "${private[@]}" "${waits[@]}" _Fork clone
 	} | sort) | sed -E '/^(mlx[45]|efa|mana)dv_/d' | nothing
 }
