@@ -38,8 +38,9 @@ neither the work of other QPs nor other threads' calls on other objects. A
 session serves up to 16 calls at a time. Calls on one QP take turns.
 
 A thread may be cancelled while it waits in *vb_get_cq_event*(3),
-*vb_get_async_event*(3) or *vb_get_request*(3). A post, a poll or a request to the daemon is never cut
-short by *pthread_cancel*(3).
+*vb_get_async_event*(3) or *vb_get_request*(3). A post, a poll or a request to
+the daemon is never cut short by *pthread_cancel*(3). Nor is *vb_resolve*(3),
+*vb_dial*(3) or *vb_accept*(3).
 
 So that later releases can add members, the library's structs carry their own
 size, which *VB_QP_ATTR*() and its like fill in. Members that are left out are

@@ -64,8 +64,8 @@ _private_data_, _private_data_length_
 
 _timeout_ms_
 	How long to wait for the peer. By default the call waits until the
-	connection manager gives up, which can take over a minute. A signal does
-	not end the wait.
+	connection manager gives up, which can take over a minute. Neither a
+	signal nor *pthread_cancel*(3) ends the wait.
 
 _flags_
 	With *VB_CONNECTION_NO_WAIT*, the call returns *-EINPROGRESS* as soon as it

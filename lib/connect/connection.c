@@ -303,14 +303,17 @@ static int take_event(struct vb_connection *connection)
 	return 1;
 }
 
+static int fail_in_progress(const struct vb_connection *connection)
+{
+	return fail_routinely(EINPROGRESS, "the connection with %s is not made yet",
+			      connection->peer_address);
+}
+
 static int verdict(const struct vb_connection *connection)
 {
 	if (connection->outlet.error)
 		return outlet_fail_ended(&connection->outlet);
-	if (connection->state == CONNECTION_ESTABLISHED)
-		return 0;
-	return fail_routinely(EINPROGRESS, "the connection with %s is not made yet",
-			      connection->peer_address);
+	return connection->state == CONNECTION_ESTABLISHED ? 0 : fail_in_progress(connection);
 }
 
 int vb_check_connection(struct vb_connection *connection)
@@ -340,15 +343,16 @@ static int step_while_waiting(struct vb_connection *connection, bool is_late, ui
 	return r < 0 ? r : verdict(connection);
 }
 
+/* A thread that was cancelled here would leave `is_awaited` set, and the connection stuck. */
 static int await_peer(struct vb_connection *connection, const struct vb_connection_attr *attr)
 {
+	SHIELD();
 	const uint64_t deadline =
 		attr->timeout_ms ? clock_now() + attr->timeout_ms * NSEC_PER_MSEC : NO_DEADLINE;
 	int r;
 
 	if (attr->flags & VB_CONNECTION_NO_WAIT)
-		return fail_routinely(EINPROGRESS, "the connection with %s is not made yet",
-				      connection->peer_address);
+		return fail_in_progress(connection);
 	do {
 		const bool is_late = outlet_wait(&connection->outlet, deadline) == -EAGAIN;
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "lib/connect/address.h"
 #include "lib/connect/connection.h"
 #include "lib/core/sized.h"
@@ -128,6 +129,7 @@ static int try_each(const struct attempt *attempt, const struct candidates *sour
 int vb_resolve(struct vb_session *session, const char *address, const struct vb_resolve_attr *given,
 	       struct vb_connection **out)
 {
+	SHIELD();
 	_cleanup_(outlet_closep) struct vb_connection *connection = NULL;
 	struct candidates sources = {}, destinations = {};
 	struct vb_resolve_attr attr;

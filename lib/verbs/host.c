@@ -132,6 +132,7 @@ static const char *text_of(const struct sockaddr *address, char text[INET6_ADDRS
 
 static int is_on_an_interface(const char *address)
 {
+	SHIELD();
 	_cleanup_(freeifaddrsp) struct ifaddrs *all = NULL;
 	char text[INET6_ADDRSTRLEN];
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "tests/conformance/suite.h"
+#include "tests/harness/dialling.h"
 
 #define THREADS 4
 #define EACH 250
@@ -243,4 +244,37 @@ TEST(the_debug_switch_catches_two_threads_in_a_domain)
 	check_traffic(crew.pairs[0]);
 	run_crew(&crew, poll_until_caught);
 	check_traffic(crew.pairs[0]);
+}
+
+struct dialler {
+	struct peer *peer;
+	const char *address;
+	int result;
+};
+
+static void *dial_while_cancelled(void *argument)
+{
+	const struct vb_connection_attr attr = VB_CONNECTION_ATTR(.timeout_ms = 1);
+	struct dialler *dialler = argument;
+	struct vb_connection *connection;
+
+	pthread_cancel(pthread_self());
+	dialler->result = vb_resolve(dialler->peer->session, dialler->address, NULL, &connection);
+	if (dialler->result == 0)
+		dialler->result = vb_dial(connection, dialler->peer->qp, &attr);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+	return NULL;
+}
+
+DAEMON_CASE("threads that dial", .skip = UNLESS_CONNECTION_MANAGER, .tear_down = expect_release);
+
+TEST(cancelling_cuts_short_neither_resolving_nor_dialling)
+{
+	const struct server where = serve(PEER()->session);
+	struct dialler dialler = { PEER(), where.address };
+	pthread_t thread;
+
+	ck_assert_int_eq(pthread_create(&thread, NULL, dial_while_cancelled, &dialler), 0);
+	ck_assert_int_eq(pthread_join(thread, NULL), 0);
+	ck_assert_int_eq(dialler.result, -ETIMEDOUT);
 }
