@@ -95,6 +95,22 @@ TEST(destroying_one_end_disconnects_the_other)
 	expect_event(pair.server->channel, RDMA_CM_EVENT_DISCONNECTED);
 }
 
+TEST(a_disconnect_does_not_overtake_the_last_message)
+{
+	const struct pair pair = connect_pair(IPV4);
+	struct ibv_send_wr send = { .opcode = IBV_WR_SEND };
+	struct ibv_recv_wr receive = {};
+	struct ibv_wc wc;
+
+	expect_ok(ibv_post_recv(pair.server->qp, &receive, &(struct ibv_recv_wr *){ NULL }));
+	expect_ok(ibv_post_send(pair.client->qp, &send, &(struct ibv_send_wr *){ NULL }));
+	expect_completion(pair.client->send_cq, IBV_WC_SUCCESS);
+	expect_ok(rdma_disconnect(pair.client));
+	expect_event(pair.server->channel, RDMA_CM_EVENT_DISCONNECTED);
+	ck_assert_int_eq(ibv_poll_cq(pair.server->recv_cq, 1, &wc), 1);
+	ck_assert_int_eq(wc.status, IBV_WC_SUCCESS);
+}
+
 TEST(a_rejection_carries_data)
 {
 	const struct pair pair = prepare_pair(IPV4);

@@ -6,7 +6,9 @@
 #include "daemon/worker/cm/connection.h"
 #include "daemon/worker/cm/group.h"
 #include "daemon/worker/cm/screen.h"
+#include "daemon/worker/datapath/qp.h"
 #include "daemon/worker/policy/cm_quota.h"
+#include "daemon/worker/verbs/event.h"
 #include "proto/convert.h"
 
 #define EVENT(name) VB__CM_EVENT_TYPE__CM_##name
@@ -93,6 +95,16 @@ static bool carries_route(Vb__CmEventType type)
 	       type == EVENT(CONNECT_REQUEST) || type == EVENT(ESTABLISHED);
 }
 
+/* A program that hears of a disconnect may poll once more, and take what it finds for all. */
+static void pass_on_completions(const struct cm_id *id)
+{
+	const struct qp *qp =
+		object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
+
+	if (qp && !qp->is_leaving && !qp->object.context->is_lost)
+		events_drain_qp(qp);
+}
+
 /* `id` is the event's own, or the one that a connection request has brought. */
 static void answer_event(struct call *call, const struct waiting_event *waiting,
 			 const struct cm_id *id)
@@ -116,6 +128,8 @@ static void answer_event(struct call *call, const struct waiting_event *waiting,
 
 	if (event->type == EVENT(ESTABLISHED) && cm_follow_qp(id))
 		SET(answer, ready_qp, id->qp);
+	if (event->type == EVENT(DISCONNECTED))
+		pass_on_completions(id);
 	if (carries_route(event->type))
 		r = screen_show_route(id->object.session, call, &id->route, &answer->route);
 	if (r >= 0 && event->ah_attr.port_num)

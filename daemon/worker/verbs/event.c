@@ -45,8 +45,7 @@ static void forward_cq_error(struct cq *cq)
 	cq_overrun(cq);
 }
 
-/* An event must not overtake the completions that came before it. */
-static void drain_qp(const struct qp *qp)
+void events_drain_qp(const struct qp *qp)
 {
 	poller_pause(qp->poller);
 	cq_drain(qp->send_cq);
@@ -74,7 +73,7 @@ static void forward_srq_event(const struct srq *srq, enum ibv_event_type type)
 
 static void forward_qp_event(struct qp *qp, enum ibv_event_type type)
 {
-	drain_qp(qp);
+	events_drain_qp(qp);
 	if (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_QP_REQ_ERR ||
 	    type == IBV_EVENT_QP_ACCESS_ERR)
 		qp_notice_error(qp, true);
