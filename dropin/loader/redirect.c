@@ -129,6 +129,15 @@ static int index_for_librdmacm(const struct ibv_device *device)
 	return index_of_device(session_latest_number(), device->name);
 }
 
+/*
+ * If its node cannot be opened, librdmacm uses inotify to wait 5 s for udev, and opens the host's
+ * node through /dev/char. Without inotify it fails at once, and with the errno of our refusal.
+ */
+static int no_inotify(_unused_ int flags)
+{
+	return -1;
+}
+
 static int bind_for_librdmacm(const struct image *librdmacm, const void *word, const char *name,
 			      const void *data)
 {
@@ -136,6 +145,8 @@ static int bind_for_librdmacm(const struct image *librdmacm, const void *word, c
 
 	if (strcmp(name, "ibv_get_device_index") == 0)
 		return image_write(librdmacm, word, (uintptr_t)index_for_librdmacm);
+	if (strcmp(name, "inotify_init1") == 0)
+		return image_write(librdmacm, word, (uintptr_t)no_inotify);
 
 	/* With RTLD_DEEPBIND, it would call the C library directly, and open the host's node. */
 	for (size_t i = 0; i < ARRAY_SIZE(node_calls); i++) {

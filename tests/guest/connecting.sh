@@ -26,6 +26,7 @@ as() {
 with_everything() { as 2011 "$@"; }
 with_one_address() { as 2012 "$@"; }
 with_rxe1() { as 2013 "$@"; }
+with_no_channel() { as 2014 "$@"; }
 directly() { timeout --kill-after 10 300 "$@"; }
 
 await() {
@@ -70,6 +71,11 @@ closed_node_is_explained() {
 	chmod 660 "$node" && ((status == 0))
 }
 
+# librdmacm's second try is by way of /dev/char, which would give it the host's node or another errno.
+refused_channel_has_its_errno() {
+	mkdir -p /dev/char && fails 'channel: Disk quota exceeded' with_no_channel rping -c -a "$on_rxe0"
+}
+
 # The host would choose the other address, and its GID has another index than the tenant's 0.
 source_is_the_tenants() { serve directly "$on_rxe0" -C 2 && pings with_one_address "$on_rxe0"; }
 
@@ -109,7 +115,8 @@ ip address add "$also_on_rxe0/24" dev net0 && await has_gid rxe0 c000:0207 || ex
 chgrp "$daemon_id" /dev/infiniband/* && chmod 660 /dev/infiniband/* || exit
 install -d -o "$daemon_id" connecting
 printf '%s\n' '[tenant everything]' 'users = 2011' '[tenant address]' 'users = 2012' \
-	"gid = $also_on_rxe0" '[tenant device]' 'users = 2013' 'devices = rxe1' >connecting.conf
+	"gid = $also_on_rxe0" '[tenant device]' 'users = 2013' 'devices = rxe1' \
+	'[tenant no-channel]' 'users = 2014' 'max_channels = 0' >connecting.conf
 prlimit --memlock=$((256 << 20)) setpriv --reuid "$daemon_id" --regid "$daemon_id" --clear-groups \
 	./verbsd --config connecting.conf --runtime-dir "$PWD/connecting" 2>connecting.log &
 daemon=$!
@@ -117,6 +124,7 @@ until [[ -S $VERBSD_SOCKET ]] || ! kill -0 "$daemon"; do sleep 0.1; done
 
 tap_slow "rdma_cm: a missing node is explained" missing_node_is_explained
 tap_slow "rdma_cm: a closed node is explained" closed_node_is_explained
+tap_test "rdma_cm: a refused event channel has its errno" refused_channel_has_its_errno
 tap_test "rdma_cm: a connection leaves from the tenant's address" source_is_the_tenants
 tap_slow "rdma_cm: a wildcard has only the tenant's address" wildcard_has_only_the_tenants_address
 tap_slow "rdma_cm: a hidden device has no address" hidden_device_has_no_address
