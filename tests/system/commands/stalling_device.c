@@ -20,6 +20,8 @@ __attribute__((constructor)) static void find_firmware(void)
 	const char *path = getenv(FIRMWARE_VARIABLE);
 	_cleanup_(closep) int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
 
+	if (fd < 0)
+		errx(EXIT_FAILURE, "cannot open the page that " FIRMWARE_VARIABLE " should name");
 	firmware = firmware_map(fd);
 }
 
