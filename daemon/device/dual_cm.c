@@ -140,6 +140,18 @@ static enum side side_of(const struct dual *dual, const union cm_address *addres
 	return claim == SOFT_CLAIMS_ALONE ? SOFT : KERNEL;
 }
 
+/* A resolution that has failed leaves an identifier on no device, and its next may go elsewhere. */
+static bool can_choose(const struct dual *dual, const struct twin *twin)
+{
+	struct cm_route route;
+
+	if (!twin->is_decided)
+		return true;
+	return twin->is_in[KERNEL] && twin->is_in[SOFT] &&
+	       IN(dual, twin, twin->side, query_route, &route) == 0 && !*route.device &&
+	       cm_address_is_wildcard(&route.source);
+}
+
 /* Operations that involve both */
 
 static int destroy_id(struct cm *cm, uint32_t id)
@@ -184,7 +196,7 @@ static int set_option(struct cm *cm, uint32_t id, enum cm_option option, uint8_t
 {
 	WITH_TWIN(cm, id);
 
-	if (twin->is_decided)
+	if (!can_choose(dual, twin))
 		return IN(dual, twin, twin->side, set_option, option, value);
 	return IN(dual, twin, KERNEL, set_option, option, value)
 		       ?: IN(dual, twin, SOFT, set_option, option, value);
@@ -263,12 +275,14 @@ static int resolve_address(struct cm *cm, uint32_t id, const union cm_address *s
 {
 	WITH_TWIN(cm, id);
 	const bool has_source = !twin->is_bound && !cm_address_is_wildcard(source);
-	enum side side = twin->side;
+	enum side side;
 	int r;
 
-	if (!twin->is_decided && has_source)
+	if (!can_choose(dual, twin))
+		side = twin->side;
+	else if (has_source)
 		side = side_of(dual, source);
-	else if (!twin->is_decided)
+	else
 		side = cm_address_is_wildcard(destination) ? SOFT : side_of(dual, destination);
 	r = IN(dual, twin, side, resolve_address, source, destination, timeout_ms);
 	if (r == 0)
