@@ -172,10 +172,20 @@ static int common_bits(const union ibv_gid *a, const union ibv_gid *b)
 
 struct choice {
 	union ibv_gid destination;
+	/* The network interface of a link-local destination, or else 0. */
+	uint32_t interface;
 	struct ibv_gid_entry source;
 	/* -1 while there is no source. */
 	int common_bits;
 };
+
+/* A soft device is on no interface, and its own GID is all that it has of the link. */
+static bool is_on_link(const struct ibv_gid_entry *gid, const struct choice *choice)
+{
+	if (choice->interface == 0)
+		return true;
+	return gid->ndev_ifindex != 0 ? gid->ndev_ifindex == choice->interface : memcmp(&gid->gid, &choice->destination, sizeof(gid->gid)) == 0;
+}
 
 static int consider_port(const struct context *context, uint8_t port, struct choice *choice)
 {
@@ -190,7 +200,7 @@ static int consider_port(const struct context *context, uint8_t port, struct cho
 		if (gids[i].gid_type == IBV_GID_TYPE_IB || withdrawn.of[gids[i].gid_index] ||
 		    gid_is_ipv4(gids[i].gid.raw) != gid_is_ipv4(wanted) ||
 		    gid_is_link_local(gids[i].gid.raw) != gid_is_link_local(wanted) ||
-		    bits <= choice->common_bits)
+		    !is_on_link(&gids[i], choice) || bits <= choice->common_bits)
 			continue;
 		choice->source = gids[i];
 		choice->common_bits = bits;
@@ -209,6 +219,16 @@ static int consider_device(struct session *session, const char *name, struct cho
 	return r;
 }
 
+/*
+ * With `source_ports` the worker binds the identifier before it resolves. The kernel then heeds the
+ * interface of a link-local source, and no longer that of the destination.
+ */
+static bool needs_source(const struct policy *policy, const struct choice *choice)
+{
+	return !sees_all_gids(policy) ||
+	       (choice->interface != 0 && policy->reach->n_source_ports > 0);
+}
+
 int screen_choose_source(struct session *session, const union cm_address *destination,
 			 union cm_address *source)
 {
@@ -217,7 +237,10 @@ int screen_choose_source(struct session *session, const union cm_address *destin
 	const sa_family_t family = destination->any.sa_family;
 	int r, count;
 
-	if (sees_all_gids(&session->policy) || family == AF_IB || family != source->any.sa_family)
+	if (family == AF_INET6 && gid_is_link_local(choice.destination.raw))
+		choice.interface = destination->in6.sin6_scope_id;
+	if (family == AF_IB || family != source->any.sa_family ||
+	    !needs_source(&session->policy, &choice))
 		return 0;
 	r = count = catalog_list(session, &devices);
 	for (int i = 0; r >= 0 && i < count; i++)

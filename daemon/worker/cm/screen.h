@@ -24,6 +24,7 @@ int screen_query_route(struct session *session, uint32_t number, enum direction 
 /*
  * The host would choose a source from all of its addresses. For a tenant that has only some GIDs,
  * this replaces the wildcard in `source` by the one of those that is nearest to the destination.
+ * It does the same where a wildcard would lose the interface of a link-local destination.
  */
 int screen_choose_source(struct session *session, const union cm_address *destination,
 			 union cm_address *source);
