@@ -22,6 +22,7 @@ struct vbi_cm_channel *cm_channel_new(struct vb_session *session)
 	object_init(&channel->object, &cm_channel_object_type, session, NULL,
 		    &session->cm_channels);
 	event_pipe_init(&channel->events, &channel->object);
+	channel->events.cannot_sift = true;
 	list_init(&channel->ids);
 	return channel;
 }

@@ -15,7 +15,7 @@ struct event_pipe {
 	atomic_uint taken;
 	/* Odd while the worker is sifting, for which it empties the pipe for a moment. */
 	atomic_uint sifts;
-	/* The daemon is of release 1.0. Under `control`. */
+	/* The daemon is of release 1.0, or the pipe only says that events wait. Under `control`. */
 	bool cannot_sift;
 };
 

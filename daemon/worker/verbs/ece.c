@@ -15,6 +15,17 @@ static int answer_ece(struct call *call, const struct ibv_ece *ece)
 	return 0;
 }
 
+/* librdmacm asks for each QP that it makes, and goes on without. */
+static int refuse_no_ece(const struct context *context)
+{
+	const int r = refuse(EOPNOTSUPP,
+			     "%s has no enhanced connection establishment; connect without it",
+			     context_name(context));
+
+	last_refusal.unremarkable = true;
+	return r;
+}
+
 /* Finds the QP, and asks the device what the QP has. */
 static int get_ece(struct session *session, uint32_t handle, struct qp **qp, struct ibv_ece *ece)
 {
@@ -27,8 +38,7 @@ static int get_ece(struct session *session, uint32_t handle, struct qp **qp, str
 	r = abs(COMMAND((*qp)->object.context,
 			ops_of(&(*qp)->object)->query_ece((*qp)->verbs, ece)));
 	if (r == EOPNOTSUPP)
-		return refuse(r, "%s has no enhanced connection establishment; connect without it",
-			      context_name((*qp)->object.context));
+		return refuse_no_ece((*qp)->object.context);
 	return r == 0 ? 0 : context_refuse((*qp)->object.context, r, "query a QP's ECE options");
 }
 

@@ -7,6 +7,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "lib/verbsd/cm.h"
+#include "tests/harness/peer.h"
 #include "tests/harness/puppets.h"
 
 #define KEPT 128
@@ -137,6 +139,53 @@ TEST_LOOP(a_refusal_needs_an_errno, 0, 2)
 	report(&puppet, _i ? 4096 : 0, NULL, "");
 	puppet_expect_farewell(&puppet, "reported a refusal with error");
 	list_refusals(NULL, 0);
+}
+
+/* The worker's reports keep their order, so none can come after this one. */
+static void expect_first_refusal(struct peer *peer)
+{
+	struct vb_refusal_info **list = NULL;
+	struct patience patience = {};
+	struct ibv_port_attr port;
+
+	expect_refusal(vb_query_port(peer->context, 9, &port, sizeof(port)), EINVAL, "no port 9");
+	while (expect_ok(vb_admin_list_refusals(the_admin(), NULL, &list)) == 0) {
+		vb_admin_free_refusals(list);
+		patience_wait(&patience, "the record of a refusal");
+	}
+	assert_contains(list[0]->reason, "no port 9");
+	ck_assert_ptr_null(list[1]);
+	vb_admin_free_refusals(list);
+}
+
+TEST(the_question_about_ece_that_librdmacm_always_asks_is_not_recorded)
+{
+	struct ibv_ece ece = {};
+	struct peer *peer;
+
+	start_daemon("[device bare0]\nsoft = bare");
+	peer = PEER(.device = "bare0");
+	expect_refusal(vb_query_ece(peer->qp, &ece), EOPNOTSUPP, "no enhanced connection");
+	expect_first_refusal(peer);
+}
+
+TEST(a_long_queue_of_a_connection_managers_events_causes_no_refusal)
+{
+	const int count = 300;
+	struct vbi_cm_channel *channel;
+	struct vbi_cm_event event;
+	struct vbi_cm_id *id;
+	struct peer *peer;
+
+	start_daemon(NULL);
+	peer = PEER(.device = "soft0");
+	expect_ok(vbi_cm_create_channel(peer->session, &channel));
+	expect_ok(vbi_cm_create_id(channel, CM_SPACE_TCP, IBV_QPT_RC, 1, &id));
+	for (int i = 0; i < count; i++)
+		expect_ok(vbi_cm_post_event(id, VB__CM_EVENT_TYPE__CM_USER, 0, 0));
+	for (int i = 0; i < count; i++)
+		expect_ok(vbi_cm_get_event(channel, &event));
+	expect_first_refusal(peer);
 }
 
 TEST(a_denied_user_is_recorded_and_its_name_stays_text)
