@@ -99,8 +99,7 @@ static void set_qp(struct cm_id *id, uint32_t handle)
 
 uint32_t cm_follow_qp(const struct cm_id *id)
 {
-	struct qp *qp =
-		object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
+	struct qp *qp = cm_id_qp(id);
 
 	if (!qp || qp->object.context->is_lost || !device_is_iwarp(&qp->object.context->device))
 		return 0;
@@ -251,8 +250,9 @@ int on_disconnect_cm_id(struct session *session, struct call *call)
 	r = id->cm->ops->disconnect(id->cm, id->number);
 	if (r < 0)
 		return cm_id_refuse(id, r, "disconnect");
+	/* The kernel ends a UD identifier's exchange with ESTABLISHED, and sends nothing later. */
 	if (id->state == CM_CONNECTED)
-		cm_id_set_state(id, CM_ENDED);
+		cm_id_set_state(id, id->qp_type == IBV_QPT_UD ? CM_ENDED : CM_DISCONNECTING);
 	return 0;
 }
 

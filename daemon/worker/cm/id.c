@@ -13,10 +13,12 @@
 #include "daemon/worker/policy/cm_quota.h"
 #include "daemon/worker/verbs/aim.h"
 
-/* NULL if it has none, or that has gone. */
-static struct qp *qp_of(const struct cm_id *id)
+struct qp *cm_id_qp(const struct cm_id *id)
 {
-	return object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
+	struct qp *qp =
+		object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
+
+	return qp && qp->cm_id == id->object.handle ? qp : NULL;
 }
 
 static bool has_peer(enum cm_state state)
@@ -26,7 +28,7 @@ static bool has_peer(enum cm_state state)
 
 void cm_id_set_state(struct cm_id *id, enum cm_state state)
 {
-	const struct qp *qp = qp_of(id);
+	const struct qp *qp = cm_id_qp(id);
 
 	if (qp && has_peer(id->state) && !has_peer(state))
 		aim_note_disconnected(qp);
@@ -128,6 +130,7 @@ static struct cm_event last_event_of(enum cm_state state)
 {
 	switch (state) {
 	case CM_CONNECTED:
+	case CM_DISCONNECTING:
 		return (struct cm_event){ VB__CM_EVENT_TYPE__CM_DISCONNECTED };
 	case CM_CONNECTING:
 		return (struct cm_event){ VB__CM_EVENT_TYPE__CM_CONNECT_ERROR, -EPERM };
@@ -211,6 +214,7 @@ static void cm_id_describe(struct object *object, struct description *descriptio
 		[CM_REQUESTED] = VB__CM_STATE__CM_STATE_REQUESTED,
 		[CM_CONNECTING] = VB__CM_STATE__CM_STATE_CONNECTING,
 		[CM_CONNECTED] = VB__CM_STATE__CM_STATE_CONNECTED,
+		[CM_DISCONNECTING] = VB__CM_STATE__CM_STATE_ENDED,
 		[CM_ENDED] = VB__CM_STATE__CM_STATE_ENDED,
 		[CM_STOPPED] = VB__CM_STATE__CM_STATE_STOPPED,
 	};
@@ -243,7 +247,7 @@ static void cm_id_describe(struct object *object, struct description *descriptio
 /* The end of an identifier moves no QP, and two programs that agree could go on sending. */
 static void break_qp(const struct cm_id *id)
 {
-	struct qp *qp = qp_of(id);
+	struct qp *qp = cm_id_qp(id);
 
 	if (!qp || qp->object.context->is_lost || id->qp_type == IBV_QPT_UD || !has_peer(id->state))
 		return;
@@ -349,6 +353,7 @@ static const char *state_name(enum cm_state state)
 		[CM_REQUESTED] = "a request that has not been answered",
 		[CM_CONNECTING] = "connecting",
 		[CM_CONNECTED] = "connected",
+		[CM_DISCONNECTING] = "disconnecting",
 		[CM_ENDED] = "at the end of its connection",
 		[CM_STOPPED] = "stopped",
 	};

@@ -16,6 +16,8 @@ enum cm_state {
 	CM_REQUESTED,
 	CM_CONNECTING,
 	CM_CONNECTED,
+	/* The client has disconnected it, and DISCONNECTED is still to come. */
+	CM_DISCONNECTING,
 	/* It has been disconnected or rejected, or could not connect. */
 	CM_ENDED,
 	/* The manager has it no more: see cm_id_stop(). */
@@ -46,7 +48,7 @@ struct cm_id {
 	bool has_resolved_route;
 	/* As the manager last gave it, with the device's own port. */
 	struct cm_route route;
-	/* The handle of the QP that it was connected or accepted with, or 0. That may have gone. */
+	/* The handle of the QP that it was connected or accepted with, or 0: see cm_id_qp(). */
 	uint32_t qp;
 
 	/* The groups that it has joined, and the number of the last: see group.h. */
@@ -68,6 +70,9 @@ int cm_id_new(struct cm_channel *channel, enum cm_port_space space, enum ibv_qp_
 
 /* The identifier that a client's handle names, unless it is stopped, or else a refusal. */
 int cm_id_get(const struct session *session, uint32_t handle, struct cm_id **id);
+
+/* NULL if it has no QP, or that has since been destroyed, reset or given to another identifier. */
+struct qp *cm_id_qp(const struct cm_id *id);
 
 /* The refusal for an operation that failed with `error`. `what` is "listen" or the like. */
 int cm_id_refuse(const struct cm_id *id, int error, const char *what);

@@ -8,10 +8,9 @@
 
 static bool has_named_qp(const struct cm_id *id)
 {
-	const struct qp *qp =
-		object_as(handle_find(&id->object.session->handles, id->qp), VB__KIND__KIND_QP);
+	const struct qp *qp = cm_id_qp(id);
 
-	return qp && qp->object.name && qp->cm_id == id->object.handle;
+	return qp && qp->object.name;
 }
 
 int cm_id_check_keep(const struct object *object)
@@ -55,7 +54,7 @@ void cm_id_detach(struct object *object)
 	/* Only a listener has never had a QP. */
 	if (id->qp && !has_named_qp(id))
 		free(TAKE_PTR(object->name));
-	if (!object->name || (id->state != CM_ENDED && id->state != CM_STOPPED))
+	if (!object->name || id->state < CM_DISCONNECTING)
 		return;
 
 	cm_id_answer_disconnect(id);

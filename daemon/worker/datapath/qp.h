@@ -84,7 +84,7 @@ struct qp {
 	atomic_bool is_aimed;
 	/* Only for the next client of a held session. */
 	uint32_t sq_psn, habitual_port;
-	/* For that too: the handle of the identifier that has connected it since its last RESET. */
+	/* The handle of the identifier that has connected it since its last RESET. */
 	uint32_t cm_id;
 
 	/* NULL until they are bound. */

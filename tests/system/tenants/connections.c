@@ -191,6 +191,19 @@ TEST(a_reload_ends_the_connections_of_a_peer_that_it_takes)
 	}
 }
 
+TEST(a_reload_ends_a_disconnect_that_the_peer_has_not_answered)
+{
+	uint32_t id;
+
+	start("", CM_SPACE_TCP);
+	id = raw_cm_join(red, blue, PORT).accepted;
+	raw_call(&blue->raw, RAW_MESSAGE(DisconnectCmId, disconnect_cm_id, .id = id), -1);
+	raw_cm_expect(red, RAW_CM_EVENT(DISCONNECTED));
+
+	site_reload(OTHER_PEERS);
+	ck_assert_uint_eq(raw_cm_expect(blue, RAW_CM_EVENT(DISCONNECTED))->id, id);
+}
+
 static const struct {
 	const char *line, *key;
 } other_paths[] = {
@@ -349,6 +362,26 @@ TEST(a_connection_that_has_ended_keeps_no_stranger_from_its_peers_number)
 	ck_assert_int_eq(aim_at_unseen(red), 0);
 	ck_assert_uint_eq(qp_state_of(blue), IBV_QPS_ERR);
 	ck_assert_int_eq(aim_at_unseen(blue), -EPERM);
+}
+
+/* The identifier ends by its client's doing, or by a reload that takes its port. */
+TEST_LOOP(the_end_of_an_identifier_spares_a_qp_that_was_reset_and_used_again, 0, 2)
+{
+	uint32_t accepted;
+
+	start("", CM_SPACE_TCP);
+	accepted = raw_cm_join(red, blue, PORT).accepted;
+	ck_assert_int_eq(aim_at_unseen(blue), 0);
+
+	if (_i)
+		site_reload("ports = 8000");
+	else
+		raw_cm_destroy(blue, accepted);
+	raw_cm_expect(red, RAW_CM_EVENT(DISCONNECTED));
+	/* Its worker has then had a later answer from the supervisor. */
+	raw_cm_make_qp(blue);
+	ck_assert_int_eq(aim_at_unseen(red), -EPERM);
+	ck_assert_uint_eq(qp_state_of(blue), IBV_QPS_RTS);
 }
 
 /* Against `peers`, and against a quota. */
