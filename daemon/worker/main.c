@@ -66,6 +66,7 @@ int main(void)
 	receipts_start(&page->surplus);
 	cm_quota_start(&page->cm);
 	policy_start(&session.policy, &frame);
+	soft_set_fabric_outdated(policy_is_outdated(&session.policy));
 	for (size_t i = 0; i < frame.n_fds; i++)
 		closep(&frame.fds[i]);
 	if (!confine_allows_devices(start->policy))

@@ -119,6 +119,7 @@ static void change_policy(struct session *session, struct frame *frame)
 		list_for_each(poller, &session->pollers, in_session)
 			throttle_reset(&poller->throttle);
 	}
+	soft_set_fabric_outdated(policy_is_outdated(&session->policy));
 	cm_quota_review();
 	withdraw_by_policy(session);
 }

@@ -16,7 +16,7 @@ static void on_message(struct soft_watch *watch, uint32_t events);
 
 static struct {
 	struct soft_watch watch;
-	bool is_watched;
+	bool is_watched, is_outdated;
 	/* One lease is asked for at a time. If it brought no block, `lease_error` says why. */
 	bool leasing;
 	int lease_error;
@@ -35,6 +35,13 @@ void soft_blocks_join(int socket)
 	SOFT_LOCKED;
 
 	fabric.watch.fd = socket;
+}
+
+void soft_blocks_set_outdated(bool is_outdated)
+{
+	SOFT_LOCKED;
+
+	fabric.is_outdated = is_outdated;
 }
 
 struct soft_block *soft_block_of(uint32_t qp_num)
@@ -154,6 +161,9 @@ static int ask(const Vb__Fabric__ToFabric *request)
 {
 	if (fabric.watch.fd < 0)
 		return -ENOTCONN;
+	if (fabric.is_outdated && request->body_case != VB__FABRIC__TO_FABRIC__BODY_LEASE &&
+	    request->body_case != VB__FABRIC__TO_FABRIC__BODY_CONNECT)
+		return -EOPNOTSUPP;
 	return frame_send(fabric.watch.fd, request, NULL, 0, MSG_DONTWAIT);
 }
 

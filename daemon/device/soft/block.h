@@ -18,8 +18,9 @@ struct soft_block {
 	struct soft_qp *qps[FABRIC_BLOCK_QPS];
 };
 
-/* As soft_join(). It takes the lock. */
+/* As soft_join() and soft_set_fabric_outdated(). They take the lock. */
 void soft_blocks_join(int socket);
+void soft_blocks_set_outdated(bool is_outdated);
 
 /* Sends the fabric a request. -EAGAIN if its socket is full. */
 int soft_fabric_ask(const Vb__Fabric__ToFabric *request);

@@ -33,6 +33,11 @@ void soft_join(int fabric)
 	soft_blocks_join(fabric);
 }
 
+void soft_set_fabric_outdated(bool is_outdated)
+{
+	soft_blocks_set_outdated(is_outdated);
+}
+
 __be64 soft_guid(const char *name)
 {
 	const uint64_t hash = hash_text(HASH_START, name);

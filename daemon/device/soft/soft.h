@@ -17,6 +17,9 @@ extern const struct device_ops soft_ops;
 /* Takes over the socket to the supervisor's fabric. Call it once, before soft_open(). */
 void soft_join(int fabric);
 
+/* Such a fabric knows only of QP numbers and circuits, and hangs up on any other request. */
+void soft_set_fabric_outdated(bool is_outdated);
+
 __be64 soft_guid(const char *name);
 
 /* As ibv_open_device(). Contexts reach each other if they have the same name. */

@@ -21,7 +21,9 @@ int on_create_cm_channel(struct session *session, struct call *call)
 
 	if (kept)
 		return cm_channel_renew(session, kept, call->frame->fds);
-	r = cm_intake_start(session);
+	r = policy_check_up_to_date(&session->policy);
+	if (r >= 0)
+		r = cm_intake_start(session);
 	if (r >= 0)
 		r = cm_channel_new(session, call->frame->fds, &channel);
 	if (r >= 0)

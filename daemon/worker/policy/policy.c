@@ -5,6 +5,7 @@
 
 #include "daemon/worker/core/end.h"
 #include "daemon/worker/core/link.h"
+#include "daemon/worker/core/refusal.h"
 #include "daemon/worker/policy/cpus.h"
 
 static void check_whole(const Vb__Link__Policy *policy, bool has_parent)
@@ -73,6 +74,20 @@ bool policy_update(struct policy *policy, struct frame *frame)
 
 	rates = granted_rates(policy);
 	return memcmp(&rates, &policy->rates, sizeof(rates)) != 0;
+}
+
+bool policy_is_outdated(const struct policy *policy)
+{
+	return !policy->reach->has_ports;
+}
+
+int policy_check_up_to_date(const struct policy *policy)
+{
+	if (!policy_is_outdated(policy))
+		return 0;
+	return refuse(
+		EAGAIN,
+		"verbsd has been upgraded, and has no connection manager and no multicast until it is restarted; ask the operator");
 }
 
 bool policy_grants_device(const struct policy *policy, const char *name)

@@ -30,5 +30,12 @@ void policy_start(struct policy *policy, struct frame *frame);
 bool policy_update(struct policy *policy, struct frame *frame);
 void policy_take_rates(struct policy *policy);
 
+/*
+ * After an upgrade of the packages, the old supervisor starts new workers until it is restarted. It
+ * may know nothing of connections by address and of multicast. The second refuses those.
+ */
+bool policy_is_outdated(const struct policy *policy);
+int policy_check_up_to_date(const struct policy *policy);
+
 /* Whether the session was given the device, and has not lost it since. */
 bool policy_grants_device(const struct policy *policy, const char *name);

@@ -30,10 +30,9 @@ static int claim_port(const struct policy *policy, struct port_claim *claim, uin
 	int r;
 
 	claim->port = 0;
-	if (!policy->reach->has_ports)
-		return refuse(
-			EAGAIN,
-			"verbsd has been upgraded, and hands out no ports until it is restarted; ask the operator");
+	r = policy_check_up_to_date(policy);
+	if (r < 0)
+		return r;
 	message.handle = claim->handle;
 	message.has_port = true;
 	message.port = port;
@@ -50,7 +49,7 @@ void ports_release(const struct policy *policy, struct port_claim *claim)
 	Vb__Link__Claim message = VB__LINK__CLAIM__INIT;
 
 	message.handle = claim->handle;
-	if (claim->port && policy->reach->has_ports)
+	if (claim->port && !policy_is_outdated(policy))
 		(void)link_claim(&message, NULL);
 	claim->port = 0;
 }
@@ -148,7 +147,8 @@ int ports_check_listen(const struct policy *policy, struct port_claim *claim, ui
 
 int ports_review(const struct policy *policy, struct port_claim *claim)
 {
-	return claim->port && policy->reach->has_ports ? claim_port(policy, claim, claim->port) : 0;
+	return claim->port && !policy_is_outdated(policy) ? claim_port(policy, claim, claim->port)
+							  : 0;
 }
 
 int ports_review_accepted(const struct policy *policy, uint16_t port)

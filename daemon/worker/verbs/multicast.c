@@ -174,6 +174,8 @@ int on_attach_mcast(struct session *session, struct call *call)
 			      context_name(qp->object.context));
 	r = read_group(qp, request->group, &group);
 	if (r >= 0)
+		r = policy_check_up_to_date(&session->policy);
+	if (r >= 0)
 		r = firewall_check_group(&session->policy, &group.gid);
 	if (r < 0)
 		return r;

@@ -7,6 +7,7 @@ supervisor_tests = \
 	tests/system/supervisor/admin \
 	tests/system/supervisor/link \
 	tests/system/supervisor/managed \
+	tests/system/supervisor/outdated \
 	tests/system/supervisor/oversight \
 	tests/system/supervisor/quotas \
 	tests/system/supervisor/refusals \
@@ -21,6 +22,7 @@ tests_system_supervisor_link_LDADD = $(test_libs)
 tests_system_supervisor_quotas_LDADD = $(test_libs)
 tests_system_supervisor_service_LDADD = $(test_libs)
 tests_system_supervisor_managed_LDADD = $(test_libs)
+tests_system_supervisor_outdated_LDADD = $(test_libs)
 tests_system_supervisor_oversight_LDADD = $(test_libs)
 tests_system_supervisor_refusals_LDADD = $(test_libs)
 tests_system_supervisor_reload_LDADD = $(test_libs)
@@ -36,3 +38,10 @@ tests_system_supervisor_restart_SOURCES = \
 	tests/system/supervisor/restart_instant.c \
 	tests/system/supervisor/restart_soft_ports.c
 tests_system_supervisor_restart_LDADD = $(test_libs)
+
+# It is in daemon/, since verbsd runs the worker beside it.
+check_PROGRAMS += daemon/verbsd-outdated
+daemon_verbsd_outdated_SOURCES = tests/system/supervisor/outdated_supervisor.c
+daemon_verbsd_outdated_LDFLAGS = -Wl,--wrap=policy_set_source_ports -Wl,--wrap=frame_peek_plain
+daemon_verbsd_outdated_LDADD = $(daemon_verbsd_OBJECTS) $(daemon_verbsd_LDADD)
+daemon_verbsd_outdated_DEPENDENCIES = $(daemon_verbsd_OBJECTS) $(daemon_verbsd_DEPENDENCIES)
