@@ -231,6 +231,7 @@ static void run_request(struct session *session, struct pending *pending)
 	}
 
 	pending_release(pending);
+	object_locks_next_round();
 	while ((pending = first_pending(PENDING_BLOCKED)))
 		pending->state = PENDING_READY;
 	read_while_there_is_room();

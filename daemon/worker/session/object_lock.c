@@ -11,11 +11,12 @@
 
 static _Thread_local struct {
 	bool is_running, overlaps;
-	/* No other request could meet the locks of one that does not overlap, so it only tries
-	 * them. */
+	/* One that does not overlap only tries its locks, since no other could meet them. */
 	struct object_lock *locks[MAX_LOCKS];
 	size_t n_locks;
 } request;
+
+static uint64_t this_round = 1;
 
 void object_locks_begin(bool overlaps)
 {
@@ -32,6 +33,11 @@ void object_locks_end(void)
 		lock->has_writer = false;
 	}
 	request.is_running = request.overlaps = false;
+}
+
+void object_locks_next_round(void)
+{
+	this_round++;
 }
 
 bool request_is_running(void)
@@ -57,7 +63,7 @@ int object_lock_read(struct object_lock *lock)
 {
 	if (find_own(lock))
 		return 0;
-	if (lock->has_writer)
+	if (lock->has_writer || lock->reserved_in == this_round)
 		return refuse_for_now();
 	if (request.overlaps) {
 		assert(request.n_locks < MAX_LOCKS);
@@ -73,8 +79,10 @@ int object_lock_write(struct object_lock *lock)
 
 	if (r < 0)
 		return r;
-	if (lock->readers > (request.overlaps ? 1 : 0))
+	if (lock->readers > (request.overlaps ? 1 : 0)) {
+		lock->reserved_in = this_round;
 		return refuse_for_now();
+	}
 	lock->has_writer = request.overlaps;
 	return 0;
 }
@@ -91,6 +99,9 @@ int refuse_for_now(void)
 {
 	const int r = refuse(EBUSY, "another request is using the object; try again");
 
+	for (size_t i = 0; i < request.n_locks; i++)
+		if (request.locks[i]->has_writer)
+			request.locks[i]->reserved_in = this_round;
 	last_refusal.is_for_now = true;
 	return r;
 }

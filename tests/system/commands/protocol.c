@@ -83,6 +83,42 @@ TEST(requests_on_one_qp_keep_their_order)
 	ck_assert_int_eq(client.error, EBADF);
 }
 
+/* In a thread domain, to reset a QP or to destroy one takes its CQ's write lock. */
+TEST(a_request_that_waits_for_the_cq_keeps_its_place_on_its_qp)
+{
+	const struct raw_qp other =
+		raw_make_qp(&client, objects.domain, &objects.domain_cq, IBV_QPT_RC);
+	struct raw_connection move;
+
+	stall(1, DESTROY(QP, other.handle));
+	ask(2, raw_move(&move, &objects.domain_rc, IBV_QPS_RESET));
+	ask(3, RAW_MESSAGE(QueryQp, query_qp, objects.domain_rc.handle));
+	overtake();
+
+	release(0);
+	expect_reply(1, RAW_DONE);
+	expect_reply(2, RAW_DONE);
+	ck_assert_uint_eq(expect_reply(3, RAW_DONE)->qp_attr->qp_state, IBV_QPS_RESET);
+}
+
+TEST(the_users_of_a_cq_do_not_starve_its_resize)
+{
+	_cleanup_(closep) int ring = raw_memfd(RAW_BUFFER_SIZE, RAW_SEALS);
+	Vb__Request resize = raw_request(
+		RAW_MESSAGE(ResizeCq, resize_cq, .cq = objects.cq.handle, .entries = 4));
+
+	resize.has_id = true;
+	resize.id = 2;
+	stall(1, DESTROY(QP, objects.fresh.handle));
+	raw_send(&client, &resize, &ring, 1);
+	ask(3, DESTROY(QP, objects.ud.handle));
+	overtake();
+
+	release(0);
+	for (uint32_t id = 1; id <= 3; id++)
+		expect_reply(id, RAW_DONE);
+}
+
 TEST(an_object_is_destroyed_once)
 {
 	stall(1, DESTROY(AH, objects.ah));
