@@ -93,7 +93,7 @@ static void forward_port_event(struct context *context, enum ibv_event_type type
 		context_post_event(context, type, 0, shown);
 }
 
-/* Our CQ, QP or SRQ that the event is about, or NULL. */
+/* Our CQ, QP or SRQ that the event is about, or NULL. The temporary ones of a command have none. */
 static void *subject_of(const struct ibv_async_event *event)
 {
 	switch (event_subject(event->event_type)) {
@@ -114,10 +114,12 @@ static void forward(struct context *context, const struct ibv_async_event *event
 
 	switch (event_subject(type)) {
 	case EVENT_OF_CQ:
-		forward_cq_error(subject);
+		if (subject)
+			forward_cq_error(subject);
 		break;
 	case EVENT_OF_QP:
-		forward_qp_event(subject, type);
+		if (subject)
+			forward_qp_event(subject, type);
 		break;
 	case EVENT_OF_SRQ:
 		forward_srq_event(subject, type);

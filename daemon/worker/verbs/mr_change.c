@@ -7,6 +7,7 @@
 #include "daemon/worker/datapath/queue.h"
 #include "daemon/worker/memory/buffer.h"
 #include "daemon/worker/verbs/mr.h"
+#include "daemon/worker/verbs/mw.h"
 
 static struct pd *pd_of(const struct mr *mr)
 {
@@ -165,6 +166,8 @@ int on_rereg_mr(struct session *session, struct call *call)
 
 	pollers_pause(session, mr->object.context);
 	r = check_change(mr, request->access);
+	if (r >= 0)
+		r = mws_check_cqs(&mr->object);
 	if (r >= 0)
 		r = mr_change(mr, pd, request->access);
 	if (r < 0)

@@ -86,8 +86,37 @@ int on_alloc_mw(struct session *session, struct call *call)
 	return 0;
 }
 
+static bool may_await_binds(const struct object *object)
+{
+	const struct mr *mr = object_as(object, VB__KIND__KIND_MR);
+	const struct qp *qp = object_as(object, VB__KIND__KIND_QP);
+
+	return object->type->kind == VB__KIND__KIND_MW || (mr && mr->key.bindable) ||
+	       (qp && windows_may_use_qp(qp));
+}
+
+int mws_check_cqs(const struct object *object)
+{
+	const struct qp *qp;
+
+	if (!may_await_binds(object))
+		return 0;
+	pollers_pause(object->session, object->context);
+	if (list_is_empty(&object->context->window_works))
+		return 0;
+	objects_for_each(qp, object->session, QP)
+		if (qp->object.context == object->context && !list_is_empty(&qp->window_works) &&
+		    qp->send_cq->is_aside)
+			return refuse_for_now();
+	return 0;
+}
+
 int mws_let_go(struct object *object)
 {
+	const int r = mws_check_cqs(object);
+
+	if (r < 0)
+		return r;
 	if (object->type->kind == VB__KIND__KIND_MR)
 		return mr_begin_destroy((struct mr *)object);
 	/* So says Soft-RoCE itself, in its later versions. */

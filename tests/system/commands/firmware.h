@@ -23,6 +23,8 @@ struct firmware {
 	_Atomic uint32_t command_usec;
 	/* So many of the next waits stall until `releases` changes, and count themselves. */
 	_Atomic uint32_t tickets, stalled, releases;
+	/* Before it changes a QP, the device raises an event about it. */
+	atomic_bool has_event_for_each_change;
 };
 
 static inline struct firmware *firmware_map(int fd)

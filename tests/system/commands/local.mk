@@ -20,7 +20,7 @@ tests_system_commands_verbsd_DEPENDENCIES = $(daemon_verbsd_OBJECTS) $(daemon_ve
 
 tests_system_commands_verbsd_worker_SOURCES = tests/system/commands/stalling_device.c
 tests_system_commands_verbsd_worker_LDFLAGS = $(daemon_verbsd_worker_LDFLAGS) \
-	-Wl,--wrap=soft_command_wait
+	-Wl,--wrap=soft_command_wait,--wrap=soft_modify_qp
 tests_system_commands_verbsd_worker_LDADD = \
 	$(daemon_verbsd_worker_OBJECTS) $(daemon_verbsd_worker_LDADD)
 tests_system_commands_verbsd_worker_DEPENDENCIES = \

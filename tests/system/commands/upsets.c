@@ -95,11 +95,87 @@ TEST(a_post_during_a_reset_is_refused)
 	check_traffic(pair_connect(p.a, p.b));
 }
 
-/* The pause is the input: the supervisor's order reaches the worker well within it. */
+/* The pause is the input: an order or a request reaches the worker well within it. */
 static void let_order_arrive(const struct errand *order)
 {
 	poll(NULL, 0, 200);
 	ck_assert(!order->is_done);
+}
+
+static int resize_cq(void *cq)
+{
+	return vb_resize_cq(cq, 1000);
+}
+
+static int free_window(void *mw)
+{
+	return vb_dealloc_mw(mw);
+}
+
+static int deregister(void *mr)
+{
+	return vb_dereg_mr(mr);
+}
+
+/* The device has done the bind, and the worker cannot poll the CQ that says so. */
+TEST_LOOP(a_bind_is_not_taken_for_stuck_during_a_resize, 0, 2)
+{
+	struct errand errand, freeing;
+	struct ibv_mw_bind bind = {};
+	struct ibv_mw *mw;
+	struct vb_mr *mr;
+	struct pair p;
+
+	rig_start(NULL);
+	p = PAIR();
+	mr = peer_register(p.a, 0, p.a->size, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+	succeed(vb_alloc_mw(p.a->pd, IBV_MW_TYPE_1, &mw));
+	bind.bind_info = (struct ibv_mw_bind_info){ vb_mr_for_bind(mr), (uintptr_t)p.a->data, 8,
+						    IBV_ACCESS_REMOTE_READ };
+	errand_stall(&errand, resize_cq, p.a->send_cq);
+	succeed(vb_bind_mw(p.a->qp, mw, &bind));
+	if (_i)
+		errand_start(&freeing, deregister, mr);
+	else
+		errand_start(&freeing, free_window, mw);
+	let_order_arrive(&freeing);
+
+	release(0);
+	errand_succeed(&errand);
+	if (_i) {
+		ck_assert_int_lt(errand_finish(&freeing), 0);
+		ck_assert_ptr_nonnull(strstr(freeing.reason, "is bound"));
+		succeed(vb_dealloc_mw(mw));
+	} else {
+		errand_succeed(&freeing);
+	}
+	check_traffic(p);
+}
+
+static int arm_solicited(void *cq)
+{
+	return vb_req_notify_cq(cq, 1);
+}
+
+/* The worker makes a QP of its own to disarm a CQ. */
+TEST(an_event_about_a_temporary_qp_is_dropped)
+{
+	struct errand errand;
+	struct pair p;
+
+	rig_start(NULL);
+	p = PAIR(.channel = true);
+	firmware->has_event_for_each_change = true;
+	errand_stall(&errand, arm_solicited, p.a->recv_cq);
+	do {
+		/* The loop has had a turn between the two. */
+		query_port(p.a->context);
+		query_port(p.a->context);
+		release(1);
+	} while (errand_stalls(&errand));
+	release(0);
+	errand_succeed(&errand);
+	check_traffic(p);
 }
 
 static int reload(void *admin)
