@@ -102,22 +102,44 @@ static int check_peers(const struct context *context, const struct cm_route *rou
 	return r;
 }
 
+/* On RoCE, the kernel leaves a part of a MAC address in the place of a path's LID. */
+static int check_lids(const struct context *context, const struct cm_route *route)
+{
+	struct ibv_port_attr port;
+	int r;
+
+	if (route->n_paths == 0)
+		return 0;
+	r = ibv_query_port(context->device.verbs, route->port, &port);
+	if (r != 0)
+		return context_refuse(context, r, "query a port");
+	if (port.link_layer != IBV_LINK_LAYER_INFINIBAND)
+		return 0;
+	for (size_t i = 0; r >= 0 && i < route->n_paths; i++)
+		r = firewall_check_lid(policy_of(context), be16toh(route->paths[i].dlid));
+	return r;
+}
+
 static int check_ends(struct session *session, const struct cm_route *route,
 		      enum direction direction)
 {
 	_cleanup_(catalog_give_back) struct borrowed device = {};
 	const struct policy *policy = &session->policy;
+	const bool reaches_all = policy->reach->n_peers == 0 && policy->reach->n_lids == 0;
 	int r;
 
 	if (!policy_grants_device(policy, route->device))
 		return refuse_hidden(policy, "devices");
-	if (sees_all_of(policy, route->device) && policy->reach->n_peers == 0)
+	if (sees_all_of(policy, route->device) && reaches_all)
 		return 0;
 
 	r = catalog_borrow(session, route->device, &device);
 	if (r >= 0)
 		r = check_source(device.context, route);
-	return r < 0 ? r : check_peers(device.context, route, direction);
+	if (r < 0 || reaches_all)
+		return r;
+	r = check_peers(device.context, route, direction);
+	return r < 0 ? r : check_lids(device.context, route);
 }
 
 /* The manager's own messages take the path too, before any QP does. */
@@ -126,7 +148,6 @@ static int check_path(const struct policy *policy, const struct ibv_path_record 
 	const struct ibv_ah_attr path = {
 		.grh = { .dgid = record->dgid, .traffic_class = record->tclass },
 		.sl = be16toh(record->qosclass_sl) & SERVICE_LEVEL_BITS,
-		.dlid = be16toh(record->dlid),
 		.is_global = true,
 	};
 	const int r = firewall_check_partition(policy, be16toh(record->pkey));

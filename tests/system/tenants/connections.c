@@ -74,6 +74,17 @@ TEST_LOOP(peers_bind_requests_that_come_in, 0, 2)
 	raw_cm_expect(blue, RAW_CM_EVENT(CONNECT_REQUEST));
 }
 
+/* The kernel's path has a part of a MAC address where InfiniBand has the LID. */
+TEST_LOOP(no_lid_binds_a_connection_on_roce, 0, 2)
+{
+	_cleanup_(freep) char *lines =
+		format_string("peers = %s\n%s", raw_cm_host(), _i ? "lids = 7" : "");
+
+	start(lines, CM_SPACE_TCP);
+	raw_cm_call(blue, PORT);
+	raw_cm_expect(blue, RAW_CM_EVENT(CONNECT_REQUEST));
+}
+
 static void kill_client(struct raw_cm *cm, _unused_ uint64_t session, _unused_ pid_t worker)
 {
 	const pid_t child = fork();
