@@ -112,10 +112,21 @@ static const struct item_list *items_of(const struct tenant_config *config,
 									    : list;
 }
 
+/* Its list of LIDs is empty, and here that does not mean all: see firewall_check_lid(). */
+static bool reaches_no_lid(const struct tenant_config *config)
+{
+	return config->peers.count > 0 && config->lids.count == 0;
+}
+
 /* Only the device knows which items such a word stands for, so no list can be compared with it. */
 static int check_words(const struct tenant_config *config, const struct tenant_config *parent,
 		       struct reason *reason)
 {
+	if (reaches_no_lid(parent) && config->lids.count > 0)
+		return explain(
+			reason, EPERM,
+			"lids: tenant \"%s\" has peers and no lids, so it reaches no LID, and a provision can only narrow its tenant; give the tenant lids, or leave the key out",
+			parent->name);
 	config_for_each_key(key) {
 		const struct item_list *list, *outer;
 
@@ -211,6 +222,8 @@ static bool list_may_take_away(const struct item_list *old, const struct item_li
 
 bool narrow_may_take_away(const struct tenant_config *old, const struct tenant_config *now)
 {
+	if (reaches_no_lid(now) && !reaches_no_lid(old))
+		return true;
 	config_for_each_key(key) {
 		if (key->kind == KEY_RATE &&
 		    *tenant_config_limit(now, key) < *tenant_config_limit(old, key))

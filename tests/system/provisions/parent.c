@@ -166,6 +166,17 @@ TEST(an_apply_must_be_within_the_parent_and_a_reload_narrows)
 		check_narrowing(&narrowings[i]);
 }
 
+TEST(a_parent_with_peers_and_no_lids_has_no_lid_to_give)
+{
+	start_daemon(blue_tenant("peers = fe80::/64"));
+	expect_refusal(apply(IN_BLUE(",'lids':'7'")), EPERM, "reaches no LID");
+	reload_with(blue_tenant("peers = fe80::/64\nlids = 1-9"));
+	expect_ok(apply(IN_BLUE(",'lids':'7'")));
+	reload_with(blue_tenant("peers = fe80::/64"));
+	expect_refusal(try_job(), EACCES, "suspended");
+	delete_job();
+}
+
 TEST(a_running_session_follows_the_reach_of_the_parent)
 {
 	struct vb_endpoint endpoint;

@@ -113,7 +113,7 @@ TEST(a_user_who_moves_loses_the_old_tenant)
 }
 
 /* The reload is in force only when the worker has answered the Check that follows its Policy. */
-TEST_LOOP(a_narrower_reload_waits_for_the_worker, 0, 2)
+TEST_LOOP(a_narrower_reload_waits_for_the_worker, 0, 3)
 {
 	_cleanup_(frame_clear) struct frame frame = {};
 	Vb__Link__ToSupervisor message = VB__LINK__TO_SUPERVISOR__INIT;
@@ -122,7 +122,8 @@ TEST_LOOP(a_narrower_reload_waits_for_the_worker, 0, 2)
 	pid_t operator;
 	int status;
 
-	start_daemon_with_puppets(blue_tenant(""));
+	/* With `peers`, to drop `lids` takes away every LID. */
+	start_daemon_with_puppets(blue_tenant(_i == 2 ? "peers = 192.0.2.0/24\nlids = 7" : ""));
 	puppet = puppet_connect();
 	puppet_hello(&puppet, _i ? LINK_VERSION : 1);
 	operator= fork();
@@ -144,7 +145,7 @@ TEST_LOOP(a_narrower_reload_waits_for_the_worker, 0, 2)
 	puppet_send(&puppet, &message);
 	ck_assert_int_eq(waitpid(operator, & status, 0), operator);
 	ck_assert_int_eq(status, 0);
-	list_sessions(_i);
+	list_sessions(_i > 0);
 	if (_i)
 		puppet_leave(&puppet);
 	else
