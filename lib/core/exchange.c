@@ -228,8 +228,7 @@ int exchange_run(struct vb_session *session, struct call *call)
 	int r;
 
 	{
-		/* Even while the lock is given up, this keeps cancellation and signal handlers out.
-		 */
+		/* Its scope keeps cancellation and signal handlers out, even when unlocked. */
 		SCOPED_LOCK(&session->exchange.lock);
 		int sent;
 

@@ -97,8 +97,7 @@ int object_adopt(struct object *object, uint32_t handle);
 /* The same for a new one. If that fails, the worker's is destroyed, and ours is the caller's. */
 int object_adopt_new(struct object *object, uint32_t handle);
 
-/* Destroys the worker's object, unless that has been done. One that hides others needs `control`.
- */
+/* Destroys the worker's object, if it is still there. One that hides others needs `control`. */
 int object_destroy_in_worker(struct object *object);
 /* The same, and releases ours. */
 int object_destroy(struct object *object);

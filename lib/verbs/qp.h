@@ -32,8 +32,7 @@ struct vb_qp {
 	/* What it was dialled or accepted with since its last RESET. That may have been freed. */
 	const struct vb_connection *_Atomic connection;
 
-	/* Locked over a change, so that the worker and we see changes in one order. For the rest.
-	 */
+	/* For the rest. It is locked over a change, so both sides see changes in one order. */
 	struct guard changing;
 	/* What vb_qp_endpoint() tells a peer. `route.port` is 0 until it has. */
 	struct route route;

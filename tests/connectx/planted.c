@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The model catches a worker that lets a bad SGE through, although the client sees no difference.
- */
+/* The model catches a worker that lets a bad SGE through, though the client cannot tell. */
 #include "tests/harness/complaints.h"
 #include "tests/harness/fixture.h"
 #include "tests/harness/traffic.h"

@@ -32,8 +32,7 @@ static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	bool is_down;
-	/* Threads that have put it down: those that wait for the device, and those that are back.
-	 */
+	/* Threads that have put it down, and wait for the device or are back from it. */
 	unsigned int away, back;
 	/* A thread is in baton_await_requests(). */
 	bool is_awaited;

@@ -338,8 +338,7 @@ static int poll_device(struct cq *cq, struct batch *batch)
 				   : ibv_poll_cq(cq->verbs, POLL_BATCH, batch->wcs);
 }
 
-/* On EFA, each completion that a destroyed or reset QP has left behind fails one poll with EINVAL.
- */
+/* On EFA, each completion that a destroyed or reset QP has left fails one poll with EINVAL. */
 static _cold_ _noinline_ int take_after_failure(struct cq *cq, struct batch *batch, int result)
 {
 	for (int left = cq->verbs->cqe; left > 0 && result == -EINVAL; left--)

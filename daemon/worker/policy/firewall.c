@@ -41,8 +41,7 @@ int firewall_check_lid(const struct policy *policy, uint16_t lid)
 {
 	const Vb__Link__Reach *reach = policy->reach;
 
-	/* Switches route by the LID, so a GID that is allowed says nothing of where a packet goes.
-	 */
+	/* Switches route by the LID, so an allowed GID says nothing of where a packet goes. */
 	if (reach->n_lids == 0 && reach->n_peers > 0)
 		return refuse_by_key(
 			"peers", EPERM,
