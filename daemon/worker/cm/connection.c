@@ -173,7 +173,6 @@ static int accept_request(struct cm_id *id, struct call *call)
 	if (r < 0)
 		return refuse_exchange(id, r, "accept", &parameters);
 	set_qp(id, qp);
-	id->cookie = request->cookie;
 	/* For UD the answer is all that there is to do. */
 	cm_id_set_state(id, id->qp_type == IBV_QPT_UD ? CM_ENDED : CM_CONNECTING);
 	if (cm_follow_qp(id))

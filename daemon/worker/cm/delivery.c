@@ -117,7 +117,6 @@ static void answer_event(struct call *call, const struct waiting_event *waiting,
 	answer->type = event->type;
 	answer->id = id->object.handle;
 	SET(answer, status, event->status);
-	SET(answer, cookie, waiting->id->cookie);
 	cm_group_hand_out(waiting->id, event, answer);
 	if (id != waiting->id)
 		SET(answer, listener, waiting->id->object.handle);

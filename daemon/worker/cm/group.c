@@ -17,7 +17,6 @@ struct membership {
 	/* The manager has it no more. */
 	bool is_lost;
 	union ibv_gid group;
-	uint64_t cookie;
 	uint32_t events_taken;
 };
 
@@ -109,9 +108,8 @@ int on_join_cm_group(struct session *session, struct call *call)
 	membership = malloc(sizeof(*membership));
 	if (!membership)
 		return refuse_no_memory();
-	*membership = (struct membership){ .number = next_number(id),
-					   .group = cm_address_gid(&address),
-					   .cookie = request->cookie };
+	*membership =
+		(struct membership){ .number = next_number(id), .group = cm_address_gid(&address) };
 	r = join(id, &address, request->send_only, membership);
 	if (r < 0)
 		return r;
@@ -177,7 +175,6 @@ void cm_group_hand_out(const struct cm_id *id, const struct cm_event *event, Vb_
 	if (!membership)
 		return;
 	SET(answer, group, number);
-	SET(answer, cookie, membership->cookie);
 	membership->events_taken++;
 }
 

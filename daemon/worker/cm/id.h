@@ -32,7 +32,6 @@ struct cm_id {
 	struct cm *cm;
 	/* The manager's number for it. Its `owner` there is its handle. */
 	uint32_t number;
-	uint64_t cookie;
 
 	enum cm_port_space space;
 	enum ibv_qp_type qp_type;

@@ -98,7 +98,6 @@ int on_create_cm_id(struct session *session, struct call *call)
 	if (r < 0)
 		return cm_id_refuse(id, r, "be made");
 	id->cm = cm;
-	id->cookie = request->cookie;
 	/* As in vb_connect_qp(), a program that does not choose gets the tenant's first. */
 	if (reach->n_traffic_classes > 0)
 		r = set_option(id, CM_OPTION_TYPE_OF_SERVICE, reach->traffic_classes[0]);

@@ -126,8 +126,7 @@ static int join(struct raw_cm *cm, uint32_t id, const char *group)
 	const union cm_address address = raw_cm_address(group, 0);
 	Vb__CmAddress wire;
 	const int r = raw_cm_try(cm, RAW_MESSAGE(JoinCmGroup, join_cm_group, .id = id,
-						 .address = cm_address_to_wire(&wire, &address),
-						 RAW_SET(cookie, address.in.sin_addr.s_addr)));
+						 .address = cm_address_to_wire(&wire, &address)));
 
 	return r < 0 ? r : (int)cm->raw.reply->value;
 }
@@ -169,7 +168,6 @@ TEST(a_join_gives_the_way_to_the_group)
 	event = raw_cm_expect(cm, RAW_CM_EVENT(MULTICAST_JOIN));
 	ck_assert_uint_eq(event->id, id);
 	ck_assert_int_eq(event->group, membership);
-	ck_assert_uint_eq(event->cookie, raw_cm_address(ALLOWED, 0).in.sin_addr.s_addr);
 	ck_assert_uint_eq(event->parameters->qp_num, MULTICAST_QP_NUM);
 	ck_assert_mem_eq(event->ah_attr->dgid.data, group.raw, sizeof(group));
 	ck_assert_int_eq(leave(cm, id, membership), 1);
