@@ -68,6 +68,22 @@ is_interrupted() {
 	cat report && has '^Selftest incomplete' '^  --cases .*windows' && left_nothing
 }
 
+# In a copy of the build tree, the daemon does not start for a test that needs one of its own.
+reports_a_failed_test() {
+	local build=$abs_top_builddir
+	mkdir -p tree/{client/.libs,daemon} && cp "$build/client/.libs/verbsctl" tree/client/.libs &&
+		ln -s "$build/client/selftest" tree/client && ln -s "$build/dropin" tree || return
+	cat >tree/daemon/verbsd <<-SCRIPT
+		#!/bin/sh
+		case \$TMPDIR in */verbsd-test.*) exit 1 ;; esac
+		exec "$build/daemon/verbsd" "\$@"
+	SCRIPT
+	chmod +x tree/daemon/verbsd
+	LD_LIBRARY_PATH=$build/lib/.libs reports 1 tree/client/.libs/verbsctl selftest soft7 --cases quotas &&
+		has '^conformance +failed' '^  quotas: [a-z_]+ [a-z]+\.c:[0-9]+$' '^    .*test_daemon_start' &&
+		grep -F 'quotas FAILED' progress
+}
+
 # on_model LINK ARGUMENT...
 on_model() {
 	# shellcheck disable=SC2016 # The inner shell expands them.
@@ -88,6 +104,7 @@ tap_test "an error completion fails it" \
 	fails_under 'the send failed: transport retry counter' fail-completions --status RETRY_EXC_ERR
 tap_test "a failed registration fails it" fails_under 'ibv_reg_mr' fail-registrations
 tap_test "a port that is down fails it" fails_under 'soft7 has no active port' port-down
+tap_test "a conformance test that fails is named, with its reason" reports_a_failed_test
 tap_test "an unknown case fails it" refuses 'there is no case "opcode"' soft7 --cases opcode
 tap_test "it ends on time when the device is stuck" ends_though_the_device_is_stuck
 tap_test "after a signal it cleans up, and says what it has not run" is_interrupted
