@@ -48,8 +48,7 @@ int cm_open(const Vb__Link__Policy *policy, struct cm **cm)
 	r = sees_real_device(policy);
 	if (r > 0)
 		r = kernel_cm_open(NODE_CM_PATH, &kernel);
-	/* A host that has not loaded rdma_ucm has no manager for its real devices. */
-	if (r < 0 && r != -ENOENT)
+	if (r < 0)
 		return r;
 	if (!kernel)
 		return soft_cm_open(policy, cm);

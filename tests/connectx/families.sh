@@ -30,6 +30,9 @@ tap_test "a path by LID alone needs no listed GID" \
 
 soft=$'[device soft0]\nsoft = full'
 tap_test "an adapter is the default device before a soft one" says mlx5_0 ctl "$soft" ping --count 1
+# The model has no connection manager.
+tap_test "the soft manager does not stand in for a missing one" \
+	says "modprobe rdma_ucm" ctl "$soft" ping --cm 127.0.0.1
 
 pose_as "4: RNIC"
 tap_test "iWARP is the default device only after the others" says soft0 ctl "$soft" ping --count 1
