@@ -14,7 +14,8 @@ through() { "$abs_top_builddir/client/verbsctl" run -- "$@"; }
 
 compiles() {
 	(cd "$abs_top_srcdir" && cc -fsyntax-only -std=gnu11 -Wall -Werror \
-		-include "$abs_top_builddir/config.h" -I. -Ilib -isystem "$conda/include" dropin/*/*.c)
+		-include "$abs_top_builddir/config.h" -I. -Ilib -I"$abs_top_builddir" \
+		-isystem "$conda/include" dropin/*/*.c)
 }
 
 # Only these libraries, since a sanitizer's runtime must not get conda-forge's libstdc++.
