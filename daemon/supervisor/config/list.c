@@ -386,10 +386,10 @@ static void join_ranges(char *text)
 
 	for (const char *from = text; *from;) {
 		const bool follows_digit = to > text && isdigit((unsigned char)to[-1]);
-		const char *dash = follows_digit ? from + strspn(from, " \t") : "";
+		const char *dash = follows_digit ? from + strspn(from, " \t") : from;
 		const char *next = *dash == '-' ? dash + 1 + strspn(dash + 1, " \t") : "";
 
-		if (isdigit((unsigned char)*next)) {
+		if (follows_digit && isdigit((unsigned char)*next)) {
 			*to++ = '-';
 			from = next;
 		}
