@@ -21,6 +21,7 @@
 #define ALL_CONNECTIONS 10000
 /* A connection takes about six steps. */
 #define MOST_STEPS_BETWEEN_KILLS 300
+#define KILLS_PER_REPORT 5
 
 static unsigned int seed;
 static struct setting setting;
@@ -105,7 +106,8 @@ TEST(nothing_is_left_of_connections_whose_ends_are_killed)
 			connections += await_step() == STEP_CONNECTED;
 		kill_program(victim);
 		start_program(victim);
-		kills++;
+		if (++kills % KILLS_PER_REPORT == 0)
+			printf("# %u connections so far\n", connections);
 	}
 	printf("# %u connections and %u kills\n", connections, kills);
 
