@@ -30,8 +30,8 @@ struct test_daemon {
 
 /*
  * Runs $VERBSD_TEST_DAEMON, or else the daemon of this build, and returns when it is ready. It
- * gets SIGTERM if the calling thread ends, and has $VERBSD_TEST_PRELOAD as its LD_PRELOAD. A failure
- * is explained on standard error.
+ * gets SIGTERM if the calling thread ends, and has $VERBSD_TEST_PRELOAD as its LD_PRELOAD. A
+ * failure is explained on standard error.
  */
 int test_daemon_start(const struct test_daemon_options *options, struct test_daemon **daemon);
 
