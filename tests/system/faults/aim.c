@@ -183,7 +183,7 @@ TEST(bad_faults_are_refused)
 	REFUSED(EOPNOTSUPP, "not a soft device", .kind = vanish, .device = "mlx5_0");
 	REFUSED(EINVAL, "several soft devices", .kind = vanish);
 	REFUSED(EINVAL, "no kind", .device = "soft0");
-	REFUSED(EINVAL, "no kind", .kind = vanish + 1);
+	REFUSED(EINVAL, "no kind", .kind = VB_FAULT_PEER_VANISH + 1);
 	REFUSED(EINVAL, "does not take", .kind = vanish, .count = 1);
 	REFUSED(EINVAL, "cannot be injected", .kind = VB_FAULT_FAIL_COMPLETIONS,
 		.status = IBV_WC_WR_FLUSH_ERR);
