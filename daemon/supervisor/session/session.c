@@ -209,6 +209,7 @@ bool session_advance(struct session *session)
 	/* For some connections with QPs of a usual size. */
 	static const struct amounts advance = { .of = {
 							[VB__RESOURCE__QPS] = 16,
+							[VB__RESOURCE__CHANNELS] = 16,
 							[VB__RESOURCE__MEMORY] = 512 * KIB,
 							[VB__RESOURCE__CM_IDS] = 16,
 							[VB__RESOURCE__CM_REQUESTS] = 16,

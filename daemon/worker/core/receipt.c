@@ -21,8 +21,8 @@ static const struct amounts most_surplus = { .of = {
 						     [VB__RESOURCE__CM_EVENTS] = 64,
 					     } };
 
-/* Only for a session that connects by address. */
-#define MOST_SURPLUS_QPS 64
+/* Only for a session that connects by address: each connection has a QP, and may have a channel. */
+#define MOST_SURPLUS_CONNECTIONS 64
 
 static const struct amounts none;
 
@@ -83,9 +83,11 @@ static bool pay_from_surplus(const struct amounts *cost)
 
 static uint64_t most_surplus_of(size_t resource)
 {
-	return resource == VB__RESOURCE__QPS && terms == SURPLUS_ADVANCED
-		       ? MOST_SURPLUS_QPS
-		       : most_surplus.of[resource];
+	const bool is_of_connection =
+		resource == VB__RESOURCE__QPS || resource == VB__RESOURCE__CHANNELS;
+
+	return is_of_connection && terms == SURPLUS_ADVANCED ? MOST_SURPLUS_CONNECTIONS
+							     : most_surplus.of[resource];
 }
 
 static bool keep_refunds_as_surplus(void)

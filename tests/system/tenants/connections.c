@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What binds connections by address, and what ends them, with a client that checks nothing. */
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -282,6 +283,32 @@ TEST(identifiers_have_a_quota)
 	raw_cm_destroy(colleague, id);
 	raw_cm_join(red, blue, PORT);
 	ck_assert_uint_eq(blue_use(VB_QUOTA_CM_IDS), 2);
+}
+
+static enum raw_outcome try_channel(struct raw_cm *cm)
+{
+	const Vb__Request request = raw_request(RAW_MESSAGE(CreateCmChannel, create_cm_channel));
+	int ends[2];
+
+	ck_assert_int_eq(pipe2(ends, O_CLOEXEC | O_NONBLOCK), 0);
+	raw_send(&cm->raw, &request, ends, 2);
+	close(ends[0]);
+	close(ends[1]);
+	return raw_receive(&cm->raw);
+}
+
+TEST(an_advance_to_a_listener_takes_no_channel_from_a_colleague)
+{
+	struct raw_cm *colleague;
+
+	start("max_channels = 20", CM_SPACE_TCP);
+	colleague = site_dialer();
+	ck_assert_int_eq(try_channel(blue), RAW_DONE);
+	for (int in_use = 3; in_use < 20; in_use++)
+		ck_assert_int_eq(try_channel(colleague), RAW_DONE);
+	ck_assert_int_eq(try_channel(blue), RAW_REFUSED);
+	ck_assert_int_eq(blue->raw.error, EDQUOT);
+	ck_assert_uint_eq(blue_use(VB_QUOTA_CHANNELS), 20);
 }
 
 TEST(waiting_requests_have_a_quota)
