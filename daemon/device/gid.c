@@ -7,6 +7,9 @@
 /* The kernel's answer has a 16-bit length. */
 #define MAX_ENTRIES (UINT16_MAX / sizeof(struct ibv_gid_entry))
 
+/* The kernel clears as much memory as it is offered, so the first offer is small. */
+#define USUAL_ENTRIES 64
+
 int gid_table_read(const struct device *device, uint8_t port, struct ibv_gid_entry **out)
 {
 	_cleanup_(freep) struct ibv_gid_entry *entries = malloc(MAX_ENTRIES * sizeof(*entries));
@@ -15,7 +18,9 @@ int gid_table_read(const struct device *device, uint8_t port, struct ibv_gid_ent
 
 	if (!entries)
 		return -ENOMEM;
-	total = device->ops->query_gid_table(device->verbs, entries, MAX_ENTRIES, 0);
+	total = device->ops->query_gid_table(device->verbs, entries, USUAL_ENTRIES, 0);
+	if (total == -EINVAL)
+		total = device->ops->query_gid_table(device->verbs, entries, MAX_ENTRIES, 0);
 	if (total < 0)
 		return (int)total;
 

@@ -2,6 +2,10 @@
 /* Views of ports and GID tables that no device here has, and the kernel's lists of CPUs. */
 #include "daemon/worker/policy/view.h"
 
+#include <errno.h>
+#include <stdlib.h>
+
+#include "daemon/device/gid.h"
 #include "daemon/worker/policy/cpus.h"
 #include "tests/harness/gid.h"
 #include "tests/harness/tap.h"
@@ -172,6 +176,32 @@ START_TEST(the_best_gid_is_shown_first)
 	ck_assert_int_eq(selection->own[count], END);
 }
 
+static const uint32_t table_sizes[] = { 1, 64, 65, 256 };
+static uint32_t table_size;
+
+/* As the kernel does, it refuses to give a part. */
+static ssize_t query_table(struct ibv_context *context, struct ibv_gid_entry *entries, size_t room,
+			   uint32_t flags)
+{
+	(void)context;
+	if (flags || room < table_size)
+		return -EINVAL;
+	for (uint32_t i = 0; i < table_size; i++)
+		entries[i] = (struct ibv_gid_entry){ .gid_index = i, .port_num = 1 };
+	return table_size;
+}
+
+START_TEST(a_table_of_any_size_is_read_whole)
+{
+	const struct device_ops ops = { .query_gid_table = query_table };
+	struct ibv_gid_entry *entries;
+
+	table_size = table_sizes[_i];
+	ck_assert_int_eq(gid_table_read(&(struct device){ .ops = &ops }, 1, &entries), table_size);
+	ck_assert_uint_eq(entries[table_size - 1].gid_index, table_size - 1);
+	free(entries);
+}
+
 START_TEST(a_prefix_of_any_length_ends_at_its_last_bit)
 {
 	union ibv_gid base = gid_from_text("2001:db8:a5a5:5a5a:ffff:0:1234:5678");
@@ -236,6 +266,7 @@ int main(void)
 	tcase_add_loop_test(tcase, ports_are_renumbered_in_the_order_of_the_list, 0,
 			    ARRAY_SIZE(port_lists));
 	tcase_add_loop_test(tcase, the_best_gid_is_shown_first, 0, ARRAY_SIZE(selections));
+	tcase_add_loop_test(tcase, a_table_of_any_size_is_read_whole, 0, ARRAY_SIZE(table_sizes));
 	tcase_add_test(tcase, a_prefix_of_any_length_ends_at_its_last_bit);
 	tcase_add_loop_test(tcase, a_list_of_cpus_is_read, 0, ARRAY_SIZE(cpu_lists));
 	tcase_add_test(tcase, other_text_is_no_list_of_cpus);

@@ -13,6 +13,7 @@
 struct route {
 	Vb__Link__Route message;
 	union ibv_gid source, target;
+	bool is_roce;
 };
 
 /* A port answers to every LID that differs from its own only in the `lmc` lowest bits. */
@@ -36,6 +37,7 @@ static int find_gids(const struct context *context, const struct ibv_ah_attr *pa
 			route->message.is_loopback = true;
 		if (gids[i].gid_index == path->grh.sgid_index) {
 			route->source = gids[i].gid;
+			route->is_roce = gids[i].gid_type != IBV_GID_TYPE_IB;
 			has_source = true;
 		}
 	}
@@ -50,22 +52,25 @@ static int find_route(const struct context *context, const struct ibv_ah_attr *p
 		      struct route *route)
 {
 	struct ibv_port_attr port;
-	int r = COMMAND(context, ibv_query_port(context->device.verbs, path->port_num, &port));
+	int r;
 
-	if (r != 0)
-		return context_refuse(context, r, "query a port");
 	*route = (struct route){ VB__LINK__ROUTE__INIT };
 	route->message.source = (ProtobufCBinaryData){ sizeof(route->source), route->source.raw };
 	route->message.target = (ProtobufCBinaryData){ sizeof(route->target), route->target.raw };
 	r = path->is_global ? find_gids(context, path, route) : 0;
+	if (r < 0 || route->is_roce)
+		return r;
 
+	r = COMMAND(context, ibv_query_port(context->device.verbs, path->port_num, &port));
+	if (r != 0)
+		return context_refuse(context, r, "query a port");
 	if (port.link_layer != IBV_LINK_LAYER_ETHERNET &&
 	    route->source.global.subnet_prefix == route->target.global.subnet_prefix) {
 		route->source = address_of_lid(port.lid, port.lmc);
 		route->target = address_of_lid(path->dlid, port.lmc);
 		route->message.is_loopback = port.lid >> port.lmc == path->dlid >> port.lmc;
 	}
-	return r;
+	return 0;
 }
 
 static void on_stop(void *session, const Vb__Link__QpName *name)

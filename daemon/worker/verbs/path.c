@@ -47,27 +47,22 @@ static int admit_route(const struct context *context, struct ibv_ah_attr *path, 
 			     best);
 }
 
-int path_admit(const struct context *context, struct ibv_ah_attr *path, const char *field)
+int path_admit_on_port(const struct context *context, const struct ibv_port_attr *port,
+		       struct ibv_ah_attr *path, const char *field)
 {
-	struct ibv_port_attr port;
-	int r;
+	int r = port_check_granted(context, path->port_num);
 
-	if (path->port_num == 0)
-		return refuse(EINVAL, "%s.port_num is 0; the first port is 1", field);
-	r = port_query(context, path->port_num, &port);
-	if (r >= 0)
-		r = port_check_granted(context, path->port_num);
 	if (r < 0)
 		return r;
 	if (path->sl > MAX_SERVICE_LEVEL)
 		return refuse(EINVAL, "%s.sl is %u; it goes up to %d", field, path->sl,
 			      MAX_SERVICE_LEVEL);
 
-	if (path->is_global || port.link_layer == IBV_LINK_LAYER_ETHERNET)
+	if (path->is_global || port->link_layer == IBV_LINK_LAYER_ETHERNET)
 		r = admit_route(context, path, field);
 	else
 		path->grh = (struct ibv_global_route){};
-	if (port.link_layer != IBV_LINK_LAYER_INFINIBAND)
+	if (port->link_layer != IBV_LINK_LAYER_INFINIBAND)
 		path->dlid = 0;
 	else if (r >= 0 && path->dlid == 0)
 		r = firewall_check_lid(policy_of(context), 0);
@@ -76,6 +71,17 @@ int path_admit(const struct context *context, struct ibv_ah_attr *path, const ch
 
 	path->port_num = port_own(context, path->port_num);
 	return firewall_check_path(policy_of(context), path, field);
+}
+
+int path_admit(const struct context *context, struct ibv_ah_attr *path, const char *field)
+{
+	struct ibv_port_attr port;
+	int r;
+
+	if (path->port_num == 0)
+		return refuse(EINVAL, "%s.port_num is 0; the first port is 1", field);
+	r = port_query(context, path->port_num, &port);
+	return r < 0 ? r : path_admit_on_port(context, &port, path, field);
 }
 
 void path_show(const struct context *context, struct ibv_ah_attr *path)

@@ -10,6 +10,10 @@
  */
 int path_admit(const struct context *context, struct ibv_ah_attr *path, const char *field);
 
+/* The same, for a caller that has just queried the path's port. */
+int path_admit_on_port(const struct context *context, const struct ibv_port_attr *port,
+		       struct ibv_ah_attr *path, const char *field);
+
 /* The reverse, for one that the device reports. What is hidden becomes 0. */
 void path_show(const struct context *context, struct ibv_ah_attr *path);
 

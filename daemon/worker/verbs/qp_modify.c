@@ -159,7 +159,9 @@ static int admit_port_and_path(struct change *change)
 		r = check_pkey(change->context, change->port, port.pkey_tbl_len, "pkey_index",
 			       change->pkey_index);
 	if (r >= 0 && (change->mask & IBV_QP_AV))
-		r = path_admit(change->context, &attr->ah_attr, "ah_attr");
+		r = path_port == change->port
+			    ? path_admit_on_port(change->context, &port, &attr->ah_attr, "ah_attr")
+			    : path_admit(change->context, &attr->ah_attr, "ah_attr");
 	if (r < 0)
 		return r;
 
@@ -198,7 +200,7 @@ static int admit_alternate_path(struct change *change)
 		r = check_pkey(change->context, attr->alt_port_num, port.pkey_tbl_len,
 			       "alt_pkey_index", attr->alt_pkey_index);
 	if (r >= 0)
-		r = path_admit(change->context, &attr->alt_ah_attr, "alt_ah_attr");
+		r = path_admit_on_port(change->context, &port, &attr->alt_ah_attr, "alt_ah_attr");
 	attr->alt_port_num = attr->alt_ah_attr.port_num;
 	return r;
 }
