@@ -66,9 +66,12 @@ static void open_session(void)
 		give_up("the device has no IPv4 address");
 }
 
+/* It carries nothing, and large queues would take an emulated CPU much of the test's time. */
 static void make_qp(struct end *end)
 {
-	MUST(vb_create_qp(pd, &VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = cq, .recv_cq = cq),
+	MUST(vb_create_qp(pd,
+			  &VB_QP_ATTR(.type = IBV_QPT_RC, .send_cq = cq, .recv_cq = cq,
+				      .cap = { 1, 1, 1, 1 }),
 			  &end->qp));
 	report(STEP_OTHER);
 }
