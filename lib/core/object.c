@@ -8,7 +8,7 @@
 static bool table_add(struct object_table *table, struct object *object)
 {
 	const uint32_t index = handle_index(object->handle);
-	_Atomic(struct object *) *chunk;
+	struct object_entry *chunk;
 
 	SCOPED_LOCK(&table->lock);
 
@@ -19,7 +19,8 @@ static bool table_add(struct object_table *table, struct object *object)
 			return false;
 		table->chunks[index / CHUNK_ENTRIES] = chunk;
 	}
-	chunk[index % CHUNK_ENTRIES] = object;
+	chunk[index % CHUNK_ENTRIES].handle = object->handle;
+	chunk[index % CHUNK_ENTRIES].object = object;
 	return true;
 }
 
@@ -31,7 +32,7 @@ static void table_remove(struct object_table *table, const struct object *object
 	SCOPED_LOCK(&table->lock);
 
 	if (object_at(table, index) == object)
-		table->chunks[index / CHUNK_ENTRIES][index % CHUNK_ENTRIES] = NULL;
+		table->chunks[index / CHUNK_ENTRIES][index % CHUNK_ENTRIES].object = NULL;
 }
 
 void object_init(struct object *object, const struct object_type *type, struct vb_session *session,

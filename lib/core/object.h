@@ -68,20 +68,32 @@ static inline int fail_bad_kept(const struct kept *kept)
 		kept->wire->kind);
 }
 
+static inline const struct object_entry *object_entry(const struct object_table *table,
+						      uint32_t index)
+{
+	const struct object_entry *chunk = table->chunks[index >> OBJECT_CHUNK_BITS];
+
+	return chunk ? &chunk[index % (1 << OBJECT_CHUNK_BITS)] : NULL;
+}
+
 /* The object whose handle has this index, or NULL. Takes no lock. */
 static inline struct object *object_at(const struct object_table *table, uint32_t index)
 {
-	_Atomic(struct object *) *chunk = table->chunks[index >> OBJECT_CHUNK_BITS];
+	const struct object_entry *entry = object_entry(table, index);
 
-	return chunk ? chunk[index % (1 << OBJECT_CHUNK_BITS)] : NULL;
+	return entry ? entry->object : NULL;
 }
 
-/* NULL if it has been destroyed. Takes no lock. */
+/*
+ * NULL if it has been destroyed. Takes no lock, and so does not read the object in the entry: that
+ * may be a later one, which another thread is freeing.
+ */
 static inline struct object *object_find(const struct object_table *table, uint32_t handle)
 {
-	struct object *object = object_at(table, handle_index(handle));
+	const struct object_entry *entry = object_entry(table, handle_index(handle));
+	struct object *object = entry ? entry->object : NULL;
 
-	return object && object->handle == handle ? object : NULL;
+	return object && entry->handle == handle ? object : NULL;
 }
 
 /* The same, and NULL too if it is of another kind. */

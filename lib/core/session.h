@@ -20,11 +20,17 @@
 
 #define OBJECT_CHUNK_BITS 10
 
+struct object_entry {
+	_Atomic(struct object *) object;
+	/* It is stored before `object`, and read after it. */
+	_Atomic uint32_t handle;
+};
+
 /* The way from a handle to an object: see object.h. */
 struct object_table {
 	/* Keeps an object alive for those who found it by an event's handle. */
 	pthread_mutex_t lock;
-	_Atomic(struct object *) *_Atomic chunks[1 << (HANDLE_INDEX_BITS - OBJECT_CHUNK_BITS)];
+	struct object_entry *_Atomic chunks[1 << (HANDLE_INDEX_BITS - OBJECT_CHUNK_BITS)];
 };
 
 struct vb_session {
