@@ -12,8 +12,16 @@ static int compare_numbers(const void *left, const void *right)
 	return (a->number > b->number) - (a->number < b->number);
 }
 
+static int compare_workers_numbers(const void *left, const void *right)
+{
+	const struct cm_group *a = left, *b = right;
+
+	return (a->workers_number > b->workers_number) - (a->workers_number < b->workers_number);
+}
+
 static void group_release(struct cm_group *group)
 {
+	tdelete(group, &group->id->joined, compare_workers_numbers);
 	tdelete(group, &group->id->object.session->cm_groups, compare_numbers);
 	list_remove(&group->in_id);
 	free(group);
@@ -41,12 +49,10 @@ static struct cm_group *group_new(struct vbi_cm_id *id, uint64_t tag)
 
 struct cm_group *cm_group_find(const struct vbi_cm_id *id, uint32_t workers_number)
 {
-	struct cm_group *group;
+	struct cm_group *const *node = tfind(&(struct cm_group){ .workers_number = workers_number },
+					     &id->joined, compare_workers_numbers);
 
-	list_for_each_reverse(group, &id->groups, in_id)
-		if (group->workers_number == workers_number)
-			return group;
-	return NULL;
+	return node ? *node : NULL;
 }
 
 void cm_groups_release(struct vbi_cm_id *id)
@@ -55,6 +61,16 @@ void cm_groups_release(struct vbi_cm_id *id)
 
 	list_for_each(group, &id->groups, in_id)
 		group_release(group);
+}
+
+static int leave_in_worker(const struct cm_group *group)
+{
+	Vb__LeaveCmGroup leave = VB__LEAVE_CM_GROUP__INIT;
+	CALL(.request = REQUEST(LEAVE_CM_GROUP, leave_cm_group, &leave));
+
+	leave.id = group->id->object.handle;
+	leave.group = group->workers_number;
+	return cm_id_call(group->id, &call);
 }
 
 int vbi_cm_join(struct vbi_cm_id *id, const union cm_address *address, bool send_only, uint64_t tag,
@@ -79,6 +95,10 @@ int vbi_cm_join(struct vbi_cm_id *id, const union cm_address *address, bool send
 	if (r < 0)
 		return r;
 	group->workers_number = call.reply->value;
+	if (!tsearch(group, &id->joined, compare_workers_numbers)) {
+		(void)leave_in_worker(group);
+		return fail_no_memory();
+	}
 	*number = TAKE_PTR(group)->number;
 	return 0;
 }
@@ -91,16 +111,12 @@ int vbi_cm_leave(struct vbi_cm_channel *channel, uint32_t number, uint32_t *even
 	struct cm_group *const *node =
 		tfind(&(struct cm_group){ .number = number }, &session->cm_groups, compare_numbers);
 	struct cm_group *group = node ? *node : NULL;
-	Vb__LeaveCmGroup leave = VB__LEAVE_CM_GROUP__INIT;
-	CALL(.request = REQUEST(LEAVE_CM_GROUP, leave_cm_group, &leave));
 	int r;
 
 	if (!group || group->id->object.owner != &channel->ids)
 		return fail(ENOENT, "the event channel has no membership %u; leave a group once",
 			    number);
-	leave.id = group->id->object.handle;
-	leave.group = group->workers_number;
-	r = cm_id_call(group->id, &call);
+	r = leave_in_worker(group);
 	if (r < 0 && !session_has_ended(session))
 		return r;
 	if (events)

@@ -35,6 +35,8 @@ struct vbi_cm_id {
 	struct cm_step steps[IBV_QPS_RTS + 1];
 	/* Its memberships of multicast groups: see group.h. */
 	struct list groups;
+	/* A tree of those that the worker has, by its numbers. */
+	void *joined;
 };
 
 extern const struct object_type cm_channel_object_type, cm_id_object_type;

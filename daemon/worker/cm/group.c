@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/worker/cm/group.h"
 
+#include <search.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -26,14 +27,19 @@ static uint64_t owner_of(const struct cm_id *id, const struct membership *member
 	return (uint64_t)membership->number << 32 | id->object.handle;
 }
 
+static int compare_numbers(const void *left, const void *right)
+{
+	const struct membership *a = left, *b = right;
+
+	return (a->number > b->number) - (a->number < b->number);
+}
+
 static struct membership *find_membership(const struct cm_id *id, uint32_t number)
 {
-	struct membership *membership;
+	struct membership *const *node = tfind(&(struct membership){ .number = number },
+					       &id->membership_tree, compare_numbers);
 
-	list_for_each(membership, &id->memberships, in_id)
-		if (membership->number == number)
-			return membership;
-	return NULL;
+	return node ? *node : NULL;
 }
 
 static uint32_t next_number(struct cm_id *id)
@@ -110,9 +116,13 @@ int on_join_cm_group(struct session *session, struct call *call)
 		return refuse_no_memory();
 	*membership =
 		(struct membership){ .number = next_number(id), .group = cm_address_gid(&address) };
+	if (!tsearch(membership, &id->membership_tree, compare_numbers))
+		return refuse_no_memory();
 	r = join(id, &address, request->send_only, membership);
-	if (r < 0)
+	if (r < 0) {
+		tdelete(membership, &id->membership_tree, compare_numbers);
 		return r;
+	}
 	call_answer_value(call, membership->number);
 	list_append(&id->memberships, &TAKE_PTR(membership)->in_id);
 	return 0;
@@ -154,6 +164,7 @@ int on_leave_cm_group(struct session *session, struct call *call)
 	withdraw(id, membership);
 	call_answer_value(call, membership->events_taken);
 	receipt_reduce(&id->object.receipt, VB__RESOURCE__MEMBERSHIPS, 1);
+	tdelete(membership, &id->membership_tree, compare_numbers);
 	list_remove(&membership->in_id);
 	free(membership);
 	return 0;
@@ -219,9 +230,6 @@ void cm_groups_review(struct cm_id *id)
 
 void cm_groups_free(struct cm_id *id)
 {
-	struct membership *membership;
-
-	list_for_each(membership, &id->memberships, in_id)
-		free(membership);
+	tdestroy(TAKE_PTR(id->membership_tree), free);
 	list_init(&id->memberships);
 }

@@ -50,8 +50,9 @@ struct cm_id {
 	/* The handle of the QP that it was connected or accepted with, or 0: see cm_id_qp(). */
 	uint32_t qp;
 
-	/* The groups that it has joined, and the number of the last: see group.h. */
+	/* The groups that it has joined, a tree of them by number, and the last number. */
 	struct list memberships;
+	void *membership_tree;
 	uint32_t last_membership;
 
 	/* Of struct waiting_event: see channel.h. */
