@@ -35,6 +35,23 @@ TEST(what_the_daemon_refuses_is_not_listed_again)
 	ck_assert_int_eq(list_so_far(1)[0]->origin, VB_ORIGIN_DAEMON);
 }
 
+TEST(a_search_for_the_inline_size_is_not_listed)
+{
+	struct ibv_qp_init_attr attr = { .send_cq = rig.send_cq,
+					 .recv_cq = rig.recv_cq,
+					 .cap.max_inline_data = 2048,
+					 .qp_type = IBV_QPT_RC };
+	struct ibv_qp *qp;
+
+	while (!(qp = ibv_create_qp(rig.pd, &attr))) {
+		ck_assert_int_eq(errno, EINVAL);
+		attr.cap.max_inline_data /= 2;
+	}
+	ck_assert_int_eq(ibv_destroy_qp(qp), 0);
+	expect_in_use(ibv_dealloc_pd(rig.pd), "still in use");
+	assert_contains(list_so_far(1)[0]->reason, "still in use");
+}
+
 TEST(an_error_completion_is_said_and_listed_and_its_flushes_are_not)
 {
 	const struct vb_refusal_info *refusal;

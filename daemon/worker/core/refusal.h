@@ -13,7 +13,7 @@ struct refusal {
 	char reason[REASON_MAX_BYTES];
 	/* The configuration key that forbade it, or NULL. */
 	const char *limit;
-	/* The supervisor need not hear of it: it made it, or the library deals with it. */
+	/* The supervisor need not hear of it: it made it, or good runs meet it too. */
 	bool unremarkable;
 	/* See refuse_for_now(). */
 	bool is_for_now;

@@ -232,6 +232,14 @@ static int get_parts(struct session *session, const Vb__CreateQp *request, struc
 	return 0;
 }
 
+/* No query gives the most inline data, so libfabric finds it by asking for too much, many times. */
+static int as_inline_probe(const struct ibv_qp_cap *cap, int r)
+{
+	if (r == -EINVAL && cap->max_inline_data > 0)
+		last_refusal.unremarkable = true;
+	return r;
+}
+
 static int check_size(const struct context *context, uint32_t type, const struct parts *parts)
 {
 	const struct ibv_device_attr *offered = &context->offered;
@@ -253,8 +261,9 @@ static int check_size(const struct context *context, uint32_t type, const struct
 			      cap->max_send_sge, cap->max_recv_sge, context_name(context),
 			      offered->max_sge);
 	if (cap->max_inline_data > RING_MAX_INLINE)
-		return refuse(EINVAL, "max_inline_data is %u; verbsd allows %d",
-			      cap->max_inline_data, RING_MAX_INLINE);
+		return as_inline_probe(cap,
+				       refuse(EINVAL, "max_inline_data is %u; verbsd allows %d",
+					      cap->max_inline_data, RING_MAX_INLINE));
 	return 0;
 }
 
@@ -370,7 +379,7 @@ static int qp_open(struct qp *qp, struct pd *pd)
 					: open_plain(qp, pd, &attr);
 
 	if (r < 0)
-		return r;
+		return as_inline_probe(&qp->cap, r);
 	poller_pause(qp->poller);
 	qp->number = qp->verbs->qp_num;
 	r = bindings_add_qp(qp);
