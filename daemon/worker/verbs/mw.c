@@ -95,6 +95,20 @@ static bool may_await_binds(const struct object *object)
 	       (qp && windows_may_use_qp(qp));
 }
 
+/* A peer may have invalidated the MR's last window, which only a receive's completion tells. */
+static bool may_miss_invalidation(const struct object *object)
+{
+	const struct mr *mr = object_as(object, VB__KIND__KIND_MR);
+	const struct cq *cq;
+
+	if (!mr || mr->key.n_windows == 0)
+		return false;
+	objects_for_each(cq, object->session, CQ)
+		if (cq->object.context == object->context && cq->is_aside)
+			return true;
+	return false;
+}
+
 int mws_check_cqs(const struct object *object)
 {
 	const struct qp *qp;
@@ -102,6 +116,8 @@ int mws_check_cqs(const struct object *object)
 	if (!may_await_binds(object))
 		return 0;
 	pollers_pause(object->session, object->context);
+	if (may_miss_invalidation(object))
+		return refuse_for_now();
 	if (list_is_empty(&object->context->window_works))
 		return 0;
 	objects_for_each(qp, object->session, QP)
