@@ -23,10 +23,11 @@ static struct cm_id *adopt_request(const struct waiting_event *waiting)
 {
 	const struct cm_id *listener = waiting->id;
 	struct session *session = listener->object.session;
+	const int r = screen_route(session, waiting->route, INBOUND);
 	struct cm_id *id = NULL;
 
-	if (screen_route(session, waiting->route, INBOUND) < 0 ||
-	    cm_id_new(listener->channel, listener->space, listener->qp_type, &id) < 0) {
+	cm_quota_yield_id();
+	if (r < 0 || cm_id_new(listener->channel, listener->space, listener->qp_type, &id) < 0) {
 		cm_quota_note_rejection();
 		cm_quota_remove_request();
 		cm_turn_away(session, waiting->event.id);

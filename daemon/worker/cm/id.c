@@ -96,6 +96,7 @@ void cm_turn_away(const struct session *session, uint32_t number)
 static void drop_request(struct waiting_event *waiting)
 {
 	cm_turn_away(waiting->id->object.session, waiting->event.id);
+	cm_quota_yield_id();
 	cm_quota_remove_request();
 	cm_id_remove_event(waiting);
 }

@@ -32,25 +32,29 @@ static void receive_request(struct cm_id *listener, const struct cm_event *event
 	cm_turn_away(listener->object.session, event->id);
 }
 
+void cm_intake_post_refusal(struct cm_id *id, Vb__CmEventType type, int error)
+{
+	if (ration_take(&id->object.session->cm.reports))
+		link_report_refusal(
+			&(Vb__Refusal){ PROTOBUF_C_MESSAGE_INIT(&vb__refusal__descriptor),
+					(uint32_t)-error, last_refusal.reason },
+			last_refusal.limit);
+	cm_id_post(id, &(struct cm_event){ type, error }, NULL, last_refusal.reason);
+}
+
 /* What the tenant may not use becomes an error, after which the identifier can resolve again. */
 static void receive_resolution(struct cm_id *id, const struct cm_event *event)
 {
 	const int r = cm_id_update_route(id);
-	const struct cm_event error = { event->type == EVENT(ADDR_RESOLVED) ? EVENT(ADDR_ERROR)
-									    : EVENT(ROUTE_ERROR),
-					r };
 
 	if (r >= 0) {
 		id->has_resolved_route = event->type == EVENT(ROUTE_RESOLVED);
 		cm_id_post(id, event, NULL, NULL);
 		return;
 	}
-	if (ration_take(&id->object.session->cm.reports))
-		link_report_refusal(
-			&(Vb__Refusal){ PROTOBUF_C_MESSAGE_INIT(&vb__refusal__descriptor),
-					(uint32_t)-r, last_refusal.reason },
-			last_refusal.limit);
-	cm_id_post(id, &error, NULL, last_refusal.reason);
+	cm_intake_post_refusal(
+		id, event->type == EVENT(ADDR_RESOLVED) ? EVENT(ADDR_ERROR) : EVENT(ROUTE_ERROR),
+		r);
 	cm_id_start_over(id);
 }
 

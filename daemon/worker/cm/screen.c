@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/gid.h"
 #include "daemon/worker/policy/firewall.h"
+#include "daemon/worker/policy/ports.h"
 #include "daemon/worker/verbs/catalog.h"
 #include "daemon/worker/verbs/port.h"
 
@@ -165,6 +166,17 @@ int screen_route(struct session *session, const struct cm_route *route, enum dir
 	for (size_t i = 0; r >= 0 && i < route->n_paths; i++)
 		r = check_path(&session->policy, &route->paths[i]);
 	return r;
+}
+
+int screen_destination(const struct policy *policy, const union cm_address *destination)
+{
+	const union ibv_gid peer = cm_address_gid(destination);
+
+	/* With `lids` the way may be over InfiniBand, where only resolving gives the GID. */
+	if (policy->reach->n_lids > 0 || destination->any.sa_family == AF_IB ||
+	    ports_is_wildcard(&peer) || gid_is_multicast(peer.raw))
+		return 0;
+	return firewall_check_peer(policy, &peer);
 }
 
 int screen_query_route(struct session *session, uint32_t number, enum direction direction,

@@ -40,3 +40,6 @@ int screen_show_path(struct session *session, const struct cm_route *route,
 /* The same for those of a QP's attributes that are in `mask`. */
 int screen_show_qp_attr(struct session *session, const struct cm_route *route,
 			struct ibv_qp_attr *attr, int mask);
+
+/* Before an address is resolved, which would already send packets to it. */
+int screen_destination(const struct policy *policy, const union cm_address *destination);

@@ -214,12 +214,23 @@ static int bind_to(struct binding_try *try, bool is_source)
 				  .is_source = is_source,
 				  .bind = try_port,
 				  .data = try };
+	struct cm_id *id = try->id;
+	int r, restored;
 
-	if (try->id->state != CM_IDLE)
-		return cm_id_refuse(try->id, EINVAL, "be bound");
+	if (id->state != CM_IDLE)
+		return cm_id_refuse(id, EINVAL, "be bound");
 	if (try->address.any.sa_family != AF_IB)
 		wish.address = cm_address_gid(&try->address);
-	return ports_bind(&try->id->object.session->policy, &try->id->claim, &wish);
+	if (wish.port != 0 || !id->options[CM_OPTION_REUSE_ADDRESS])
+		return ports_bind(&id->object.session->policy, &id->claim, &wish);
+
+	/* As in the kernel, a picked port is never another's, who could then not listen. */
+	r = set_option(id, CM_OPTION_REUSE_ADDRESS, false);
+	if (r < 0)
+		return r;
+	r = ports_bind(&id->object.session->policy, &id->claim, &wish);
+	restored = id->cm ? set_option(id, CM_OPTION_REUSE_ADDRESS, true) : 0;
+	return r < 0 ? r : restored;
 }
 
 /* For a request that has bound the identifier on its way, and is then refused. */
@@ -324,9 +335,14 @@ static int bind_source(struct binding_try *try, const union cm_address *destinat
 
 static int resolve(struct cm_id *id, const union cm_address *destination, uint32_t timeout_ms)
 {
-	const int r = id->cm->ops->resolve_address(id->cm, id->number, &(union cm_address){},
-						   destination, timeout_ms);
+	int r = screen_destination(&id->object.session->policy, destination);
 
+	if (r < 0) {
+		cm_intake_post_refusal(id, VB__CM_EVENT_TYPE__CM_ADDR_ERROR, r);
+		return 0;
+	}
+	r = id->cm->ops->resolve_address(id->cm, id->number, &(union cm_address){}, destination,
+					 timeout_ms);
 	if (r < 0)
 		return cm_id_refuse(id, r, "resolve the address");
 	cm_id_set_state(id, CM_RESOLVING);

@@ -50,11 +50,15 @@ int cm_quota_add_request(void)
 	if (r < 0)
 		return r;
 	uncharged_events = 0;
-	/* As surplus, these pay for what the caller adds. */
-	receipt_reduce(&receipt, VB__RESOURCE__CM_IDS, 1);
+	/* As surplus, this pays for the event that the caller adds. */
 	receipt_reduce(&receipt, VB__RESOURCE__CM_EVENTS, 1);
 	receipts_settle();
 	return 0;
+}
+
+void cm_quota_yield_id(void)
+{
+	receipt_reduce(&receipt, VB__RESOURCE__CM_IDS, 1);
 }
 
 void cm_quota_remove_request(void)

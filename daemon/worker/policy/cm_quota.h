@@ -13,9 +13,12 @@ void cm_quota_start(struct cm_counts *shared);
 
 /*
  * For a connection request that has come in. It is refused unless the tenant also has room for its
- * identifier and its event, which the caller adds.
+ * event, which the caller adds, and for its identifier. That is charged from now on, so a client
+ * that has been told of a request can take it.
  */
 int cm_quota_add_request(void);
+/* The request leaves its channel. That leaves room for its identifier, if it is made at once. */
+void cm_quota_yield_id(void);
 /* It has been accepted, rejected or destroyed. */
 void cm_quota_remove_request(void);
 

@@ -10,8 +10,7 @@
 /* The supervisor does not see connections' own ports, nor programs that use the device directly. */
 #define MAX_PICKS 64
 
-/* The kernel takes a loopback address for all of the host's. */
-static bool is_wildcard(const union ibv_gid *address)
+bool ports_is_wildcard(const union ibv_gid *address)
 {
 	struct in6_addr ip;
 
@@ -36,7 +35,7 @@ static int claim_port(const struct policy *policy, struct port_claim *claim, uin
 	message.handle = claim->handle;
 	message.has_port = true;
 	message.port = port;
-	message.has_address = !is_wildcard(&claim->address);
+	message.has_address = !ports_is_wildcard(&claim->address);
 	message.address = (ProtobufCBinaryData){ sizeof(claim->address), claim->address.raw };
 	r = link_claim(&message, &picked);
 	if (r == 0)

@@ -36,6 +36,9 @@ struct port_wish {
 	void *data;
 };
 
+/* The kernel takes a loopback address too for all of the host's. */
+bool ports_is_wildcard(const union ibv_gid *address);
+
 /* Checks the port or picks one, and has it bound. After a failure there is no claim. */
 int ports_bind(const struct policy *policy, struct port_claim *claim, const struct port_wish *wish);
 

@@ -163,6 +163,21 @@ TEST(peers_bind_destinations)
 	ck_assert_int_eq(raw_cm_connect(blue, id, 0), -EINVAL);
 }
 
+/* The soft device, which sends nothing, would say that it has no route to such a host. */
+TEST(a_forbidden_destination_is_not_resolved)
+{
+	const char *host = on_kernel_device() ? raw_cm_host() : "198.51.100.7";
+	uint32_t id;
+
+	start(OTHER_PEERS, CM_SPACE_TCP);
+	id = raw_cm_create(blue, CM_SPACE_TCP);
+	for (int i = 0; i < 2; i++) {
+		ck_assert_int_eq(raw_cm_resolve(blue, id, raw_cm_address(host, PORT)), 0);
+		ck_assert_int_eq(raw_cm_expect(blue, RAW_CM_EVENT(ADDR_ERROR))->status, -EPERM);
+	}
+	site_await_refusal("peers");
+}
+
 TEST(peers_bind_a_path_that_the_client_brings)
 {
 	_cleanup_(freep) char *allowed = format_string("peers = %s", raw_cm_host());
@@ -309,6 +324,22 @@ TEST(an_advance_to_a_listener_takes_no_channel_from_a_colleague)
 	ck_assert_int_eq(try_channel(blue), RAW_REFUSED);
 	ck_assert_int_eq(blue->raw.error, EDQUOT);
 	ck_assert_uint_eq(blue_use(VB_QUOTA_CHANNELS), 20);
+}
+
+TEST(a_waiting_request_keeps_room_for_its_identifier)
+{
+	start("max_cm_ids = 2", CM_SPACE_TCP);
+	raw_cm_call(red, PORT);
+	wait_readable(blue->pipe);
+	expect_cm_refusal(
+		blue,
+		raw_cm_try(blue, RAW_MESSAGE(CreateCmId, create_cm_id, .channel = blue->channel,
+					     .port_space = CM_SPACE_TCP)),
+		EDQUOT, "max_cm_ids = 2");
+	expect_rejection();
+
+	ck_assert_ptr_nonnull(raw_cm_take(blue));
+	ck_assert_uint_eq(blue_use(VB_QUOTA_CM_IDS), 2);
 }
 
 TEST(waiting_requests_have_a_quota)
@@ -460,7 +491,7 @@ TEST_EACH(a_flood_of_requests_costs_a_bounded_amount, floods)
 
 	ck_assert_uint_eq(find_tenant("blue")->rejected_requests, FLOOD);
 	ck_assert_uint_eq(blue_use(VB_QUOTA_CM_EVENTS), admitted);
-	ck_assert_uint_eq(blue_use(VB_QUOTA_CM_IDS), 1);
+	ck_assert_uint_eq(blue_use(VB_QUOTA_CM_IDS), 1 + admitted);
 	count = expect_ok(vb_admin_list_refusals(the_admin(), "blue", &refusals));
 	vb_admin_free_refusals(refusals);
 	ck_assert_int_gt(count, 0);

@@ -241,7 +241,8 @@ TEST(a_membership_that_goes_with_a_refused_resolution_says_so)
 	int membership;
 	uint32_t id;
 
-	site_start("peers = " ALLOWED);
+	/* With `lids`, the destination is checked only once it is resolved. */
+	site_start("lids = 7\npeers = " ALLOWED);
 	cm = site_dialer();
 	id = bound_id(cm, CM_SPACE_UDP);
 	membership = join(cm, id, ALLOWED);

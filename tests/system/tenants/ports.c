@@ -328,6 +328,23 @@ TEST(no_port_that_is_picked_is_in_anothers_list)
 	}
 }
 
+TEST(a_picked_source_port_is_none_that_a_stranger_has_bound)
+{
+	struct raw_cm *blue, *red;
+	uint32_t server;
+
+	site_start("");
+	expect_ok(apply("{'name': 'job', 'ports': '1024-40000, 40002-65535'}"));
+	blue = site_dialer();
+	red = site_job_dialer("red", "");
+	server = create_sharing(red, CM_SPACE_TCP);
+	ck_assert_int_eq(raw_cm_bind(red, server, raw_cm_address("0.0.0.0", 40001)), 40001);
+	ck_assert_int_eq(raw_cm_resolve(blue, create_sharing(blue, CM_SPACE_TCP),
+					raw_cm_address(raw_cm_host(), PORT)),
+			 -EADDRNOTAVAIL);
+	ck_assert_int_eq(raw_cm_listen(red, server), 40001);
+}
+
 TEST(a_tenant_with_no_ports_connects_out)
 {
 	struct raw_cm *blue, *red;
