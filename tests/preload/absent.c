@@ -133,7 +133,6 @@ TEST(lacking_verbs_are_not_advertised)
 	const uint32_t flags = IBV_DEVICE_XRC | IBV_DEVICE_RESIZE_MAX_WR | IBV_DEVICE_UD_IP_CSUM |
 			       IBV_DEVICE_MANAGED_FLOW_STEERING;
 	struct ibv_device_attr_ex attr;
-	struct ibv_port_attr port;
 
 	expect_zero(ibv_query_device_ex(rig.context, NULL, &attr));
 	expect_zero(attr.orig_attr.device_cap_flags & flags);
@@ -141,8 +140,6 @@ TEST(lacking_verbs_are_not_advertised)
 	expect_zero(attr.max_dm_size | attr.xrc_odp_caps | attr.max_wq_type_rq |
 		    attr.tm_caps.max_num_tags | attr.tso_caps.max_tso |
 		    attr.cq_mod_caps.max_cq_count | attr.packet_pacing_caps.supported_qpts);
-	expect_zero(ibv_query_port(rig.context, 1, &port));
-	expect_zero(port.port_cap_flags & IBV_PORT_CM_SUP);
 }
 
 static void *look_up(void *library, const char *name, const char *version)

@@ -208,6 +208,8 @@ is_served() {
 	local server_way=$2 client_way=$3 port server='' status=0
 
 	port=$(free_port)
+	# An earlier test may have had that port, and left files of another user's.
+	rm -f "$port".*
 	"run_$1" || status=1
 	[[ -z $server ]] || stop_server
 	tail -n 40 "$port".{server,client}
