@@ -213,7 +213,9 @@ is_served() {
 	"run_$1" || status=1
 	[[ -z $server ]] || stop_server
 	tail -n 40 "$port".{server,client}
-	((status == 0)) && ! grep -E 'verbs(d|ctl):|UCX +(ERROR|WARN)' "$port".{server,client}
+	# UCX's example may warn of its callbacks as it ends, on the bare device too.
+	((status == 0)) && ! grep -hv 'callbacks were not removed' "$port".{server,client} |
+		grep -E 'verbs(d|ctl):|UCX +(ERROR|WARN)'
 }
 
 # for_each_program COMMAND WHERE runs COMMAND NAME TITLE for each program that is to be tested
