@@ -92,6 +92,11 @@ void exchange_end(struct vb_session *session, const char *reason)
 
 /* Taking turns. All of these are called under `lock`. */
 
+static struct caller *first_of(const struct list *callers)
+{
+	return container_of(callers->next, struct caller, in_exchange);
+}
+
 static void wake(struct caller *caller)
 {
 	caller->is_woken = true;
@@ -119,6 +124,18 @@ static void admit(struct exchange *exchange, struct caller *caller)
 	caller->is_in_flight = true;
 }
 
+/* A call with memory of its own flies alone, so the reply that it reads into that is its own. */
+static bool has_room_for(const struct vb_session *session, const struct caller *caller)
+{
+	const struct exchange *exchange = &session->exchange;
+
+	if (exchange->n_in_flight == 0)
+		return true;
+	return (session->features & VB__HELLO_FEATURE__HELLO_IDS) &&
+	       exchange->n_in_flight < MAX_REQUESTS_IN_FLIGHT && !caller->call->memory &&
+	       !first_of(&exchange->in_flight)->call->memory;
+}
+
 static void join(struct vb_session *session, struct caller *caller)
 {
 	const bool has_ids = session->features & VB__HELLO_FEATURE__HELLO_IDS;
@@ -129,20 +146,22 @@ static void join(struct vb_session *session, struct caller *caller)
 	caller->request.id = ++exchange->last_id;
 
 	list_append(&exchange->queue, &caller->in_exchange);
-	if (exchange->n_in_flight < (has_ids ? MAX_REQUESTS_IN_FLIGHT : 1))
+	if (first_of(&exchange->queue) == caller && has_room_for(session, caller))
 		admit(exchange, caller);
 	while (!caller->is_in_flight)
 		sleep_until_woken(exchange, caller);
 }
 
-static void leave(struct exchange *exchange, struct caller *caller)
+static void leave(struct vb_session *session, struct caller *caller)
 {
+	struct exchange *exchange = &session->exchange;
 	struct caller *other;
 
 	list_remove(&caller->in_exchange);
 	exchange->n_in_flight--;
-	if (!list_is_empty(&exchange->queue)) {
-		other = container_of(exchange->queue.next, struct caller, in_exchange);
+	while (!list_is_empty(&exchange->queue) &&
+	       has_room_for(session, first_of(&exchange->queue))) {
+		other = first_of(&exchange->queue);
 		admit(exchange, other);
 		wake(other);
 	}
@@ -178,6 +197,8 @@ static int read_for_all(struct vb_session *session, struct caller *reader)
 	struct caller *caller;
 	int r;
 
+	if (reader->call->memory)
+		arena_lend(&frame.arena, reader->call->memory, reader->call->memory_size);
 	exchange->has_reader = true;
 	pthread_mutex_unlock(&exchange->lock);
 	pthread_mutex_lock(&exchange->reading);
@@ -235,7 +256,7 @@ int exchange_run(struct vb_session *session, struct call *call)
 		join(session, &caller);
 		sent = send_request(session, &caller);
 		r = sent < 0 ? 0 : await_reply(session, &caller);
-		leave(&session->exchange, &caller);
+		leave(session, &caller);
 		if (sent < 0)
 			return fail(-sent, "cannot send a request to verbsd: %s",
 				    frame_strerror(sent));

@@ -105,6 +105,10 @@ struct call {
 	/* Set if there was a reply, even a refusal. It lies in `frame`. */
 	const Vb__Reply *reply;
 	struct frame frame;
+	/* If set, the reply goes here as far as it fits, since a signal handler must not call
+	 * malloc(). */
+	max_align_t *memory;
+	size_t memory_size;
 };
 
 #define CALL(...) _cleanup_(call_clear) struct call call = { __VA_ARGS__ }

@@ -93,8 +93,7 @@ static void qp_release(struct object *object)
 {
 	struct vb_qp *qp = (struct vb_qp *)object;
 
-	/* It joins its CQs last. */
-	if (!list_is_empty(&qp->in_senders))
+	if (qp->has_joined_cqs)
 		qp_purge(qp, true);
 	recv_queue_clear(&qp->recv);
 	send_queue_clear(&qp->send);
@@ -206,7 +205,6 @@ static int qp_new(struct vb_pd *pd, const struct vb_qp_attr *attr, struct vb_qp 
 	qp->submitter = domain_submitter(pd);
 	qp->qkey = DEFAULT_QKEY;
 	guard_init(&qp->changing, GUARD_LOCK);
-	list_init(&qp->in_senders);
 	return init_queues(qp);
 }
 
@@ -214,6 +212,7 @@ static void join_cqs(struct vb_qp *qp)
 {
 	join(qp->attr.send_cq, &qp->attr.send_cq->senders, &qp->in_senders);
 	join(qp->attr.recv_cq, &qp->attr.recv_cq->receivers, &qp->in_receivers);
+	qp->has_joined_cqs = true;
 }
 
 int vb_create_qp(struct vb_pd *pd, const struct vb_qp_attr *given, struct vb_qp **out)

@@ -29,6 +29,8 @@ struct vb_qp {
 	/* Zeroes with an SRQ. */
 	struct recv_queue recv;
 	struct list in_senders, in_receivers;
+	/* Other QPs change those links, so only a guard would make them safe to ask. */
+	bool has_joined_cqs;
 	/* What it was dialled or accepted with since its last RESET. That may have been freed. */
 	const struct vb_connection *_Atomic connection;
 

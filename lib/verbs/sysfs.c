@@ -22,7 +22,8 @@ int vbi_look_up(struct vb_session *session, const char *path, bool list, struct 
 
 	if (scoped_locks > 0)
 		return -EDEADLK;
-	arena_lend(&call.frame.arena, memory, sizeof(memory));
+	call.memory = memory;
+	call.memory_size = sizeof(memory);
 	request.path = (char *)path;
 	request.has_list = request.list = list;
 	r = session_call(session, &call);
