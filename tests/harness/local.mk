@@ -1,20 +1,20 @@
 check_LTLIBRARIES += tests/harness/libscratch.la
 tests_harness_libscratch_la_SOURCES = tests/harness/scratch.c tests/harness/scratch.h
 
-check_LTLIBRARIES += tests/harness/libtap.la
+noinst_LTLIBRARIES += tests/harness/libtap.la
 tests_harness_libtap_la_SOURCES = tests/harness/main.c tests/harness/tap.c tests/harness/tap.h
 
 check_LTLIBRARIES += tests/harness/libdaemon.la
 tests_harness_libdaemon_la_SOURCES = tests/harness/daemon.c tests/harness/daemon.h
 
-check_LTLIBRARIES += tests/harness/libraw.la
+noinst_LTLIBRARIES += tests/harness/libraw.la
 tests_harness_libraw_la_SOURCES = \
 	tests/harness/raw.c tests/harness/raw.h \
 	tests/harness/raw_cm.c tests/harness/raw_cm.h \
 	tests/harness/raw_objects.c tests/harness/raw_objects.h
 
 # What needs libverbsd.
-check_LTLIBRARIES += tests/harness/libharness.la
+noinst_LTLIBRARIES += tests/harness/libharness.la
 tests_harness_libharness_la_SOURCES = \
 	tests/harness/complaints.c tests/harness/complaints.h \
 	tests/harness/dialling.c tests/harness/dialling.h \
